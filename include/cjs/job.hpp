@@ -1,0 +1,148 @@
+// What a user asks for, free of any scheduler's spelling. Strings are bytes, not necessarily UTF-8.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cjs {
+
+using Seconds = std::int64_t;  // a duration, or a time since the Unix epoch
+using StringMap = std::map<std::string, std::string>;
+
+struct JobId {
+  static constexpr std::int64_t kPlain = -2;
+  static constexpr std::int64_t kWholeArray = -1;
+
+  std::int64_t number = 0;
+  std::int64_t index = kPlain;
+
+  bool is_array() const { return index == kWholeArray; }
+  bool is_subjob() const { return index >= 0; }
+  auto operator<=>(const JobId&) const = default;
+};
+
+// "993.mars", "993[].mars" or "993[4].mars".
+inline std::string to_string(JobId id, const std::string& server) {
+  const std::string index = id.is_subjob() ? "[" + std::to_string(id.index) + "]" : id.is_array() ? "[]" : "";
+  return std::to_string(id.number) + index + "." + server;
+}
+
+// `count` equal parts of a job, each of which must fit on one node. Amounts are per part; 0 means not asked for.
+struct Chunk {
+  std::int64_t count = 1;
+  std::int64_t cpus = 1;
+  std::int64_t ranks = 0;
+  std::int64_t threads = 0;
+  std::int64_t gpus = 0;
+  std::int64_t memory_bytes = 0;
+  StringMap other;  // a site's own resources; an empty value is a bare word, such as a Torque node property
+  bool operator==(const Chunk&) const = default;
+};
+
+struct Resources {
+  std::vector<Chunk> chunks{Chunk{}};
+  Seconds walltime = 0;  // 0: the site's default
+  std::string place;     // PBS's `place`, e.g. "scatter:excl"; empty if not asked for
+  bool totals = false;   // asked for as bare ncpus= and mem=, which some sites insist on
+  StringMap other;       // job-wide resources that cjs does not model
+  bool operator==(const Resources&) const = default;
+
+  std::int64_t total(std::int64_t Chunk::*amount) const {
+    std::int64_t sum = 0;
+    for (const Chunk& chunk : chunks) sum += chunk.count * chunk.*amount;
+    return sum;
+  }
+  std::int64_t chunk_count() const {
+    std::int64_t sum = 0;
+    for (const Chunk& chunk : chunks) sum += chunk.count;
+    return sum;
+  }
+};
+
+enum class Dialect { pbspro, torque, nqsv, nqs };
+
+struct Destination {
+  std::string queue;    // empty: the cluster's default
+  std::string cluster;  // empty: any
+  bool operator==(const Destination&) const = default;
+};
+
+struct IndexRange {
+  std::int64_t first = 0;
+  std::int64_t last = 0;
+  std::int64_t step = 1;
+};
+
+struct ArraySpec {
+  std::vector<IndexRange> ranges;  // ascending and disjoint
+  std::string text;                // as shown in array_indices_submitted
+  std::optional<std::int64_t> max_running;
+};
+inline constexpr std::int64_t kMaxSubjobs = 1'000'000;
+
+struct Dependency {
+  enum class Kind { after, afterok, afternotok, afterany };
+  Kind kind = Kind::afterok;
+  JobId job;
+};
+
+// One file or directory of -W stagein or stageout.
+struct StagedFile {
+  std::string job_path;  // where the script sees it: absolute, or relative to the submit directory
+  std::string cluster;   // where it is kept; empty: this machine
+  std::string path;      // absolute there
+};
+
+struct JobSpec {
+  std::string name = "STDIN";
+  std::string script;                // without BOM and CRLF; empty if `command` is given
+  std::vector<std::string> command;  // qsub -- command...
+  std::string shell;                 // -S: the login shell to start from; empty: the user's own on that cluster
+  Dialect dialect = Dialect::pbspro;
+  bool once_per_node = false;               // NQSV's -b without -T
+  std::vector<std::string> native_options;  // words that only a scheduler of `dialect` understands, e.g. -T openmpi
+
+  std::vector<Destination> destinations;  // empty: anywhere
+  Resources resources;
+  StringMap resource_list;  // Resource_List as qstat shows it
+  std::string account;
+  std::string project;
+  std::string group;
+  int priority = 0;
+  bool rerunnable = true;
+  bool held = false;
+  Seconds start_after = 0;
+  std::optional<ArraySpec> array;
+  std::vector<Dependency> dependencies;
+
+  std::string workdir;    // the submit directory: absolute, without symbolic links
+  std::string start_dir;  // Torque's -d or `-l wd`: absolute; empty: the home directory on the cluster
+  // Absolute, or empty for the default name. A trailing slash means a directory. See output_paths().
+  std::string stdout_path;
+  std::string stderr_path;
+  std::string join = "n";  // n, oe or eo
+  std::string keep = "n";
+  std::string remove;  // -R: o, e or oe, dropped when the job succeeds
+  std::optional<int> umask;
+  std::vector<StagedFile> stage_in;
+  std::vector<StagedFile> stage_out;
+
+  StringMap origin;     // PBS_O_HOME and its like
+  StringMap variables;  // -v
+  StringMap exported;   // -V: the whole environment; `variables` wins
+
+  std::string mail_points = "a";
+  std::string mail_users;
+  std::string submit_arguments;
+  StringMap attributes;  // shown by qstat -f and otherwise of no effect on placement
+
+  StringMap cluster_accounts;     // if not empty: the only clusters allowed, each with the account to name there
+  std::string preferred_cluster;  // gets the first copy; the others join `preferred_for` seconds later
+  Seconds preferred_for = 0;
+};
+
+}  // namespace cjs

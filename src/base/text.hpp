@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cjs {
+
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+// Empty parts are kept; empty text has no parts.
+std::vector<std::string> split(std::string_view text, char separator);
+std::vector<std::string> split_words(std::string_view text);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+// The whole text as a decimal integer.
+std::optional<std::int64_t> parse_integer(std::string_view text);
+// The candidate with the fewest edits from `word`.
+std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
+// "1.5 GB"
+std::string human_bytes(std::int64_t bytes);
+// Control characters become '?', for text that goes on one line of a terminal, log or mail header.
+std::string one_line(std::string_view text);
+std::string random_hex(std::size_t digits);
+
+// Whether `path` is `directory` or below it. Both are absolute and normal.
+bool is_within(std::string_view path, std::string_view directory);
+
+// The only way that text enters a shell command: one POSIX sh word that stands for exactly these bytes.
+std::string sh_quote(std::string_view text);
+std::string sh_words(const std::vector<std::string>& words);
+
+}  // namespace cjs

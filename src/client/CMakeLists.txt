@@ -1,0 +1,1 @@
+cjs_library(client cjs_base)

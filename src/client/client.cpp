@@ -1,0 +1,70 @@
+#include "client/client.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+
+#include "base/text.hpp"
+
+namespace cjs {
+namespace {
+
+// `cjs-core --detach` returns once a core listens, or says why none can.
+void start_core() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("pipe");
+  const Fd complaints(ends[0]);
+  std::string program = program_directory() + "/cjs-core";
+  std::string option = "--detach";
+  std::array<char*, 3> arguments{program.data(), option.data(), nullptr};
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+  pid_t child = 0;
+  const int failure = posix_spawn(&child, program.c_str(), &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  close(ends[1]);
+  errno = failure;
+  if (failure != 0) throw_errno(program);
+  const std::string said = read_all(complaints.get(), program, 1 << 20);
+  waitpid(child, nullptr, 0);
+  if (!said.empty()) throw Error(std::string(trim(said)), pbs_status::kCannotConnect);
+}
+
+}  // namespace
+
+std::optional<Connection> call_running_core(const std::string& verb) {
+  auto core = Connection::open(state_directory() + "/socket");
+  if (!core) return std::nullopt;
+  const std::string config = environment_value("CJS_CONFIG");
+  try {
+    core->send(Hello{.verb = verb,
+                     .config = config.empty() ? "" : std::filesystem::absolute(config).string(),
+                     .ssh_agent = environment_value("SSH_AUTH_SOCK")});
+    core->receive<Nothing>();
+  } catch (const Disconnected&) {
+    return std::nullopt;  // it was on its way out, and has been asked for nothing yet
+  }
+  return core;
+}
+
+Connection call_core(const std::string& verb) {
+  for (int tries = 0; tries < 3; ++tries) {
+    if (auto core = call_running_core(verb)) return std::move(*core);
+    start_core();
+  }
+  throw Error("cannot connect to server: the core does not stay up; see " + state_directory() + "/log",
+              pbs_status::kCannotConnect);
+}
+
+int print(const Printout& printout) {
+  write_all(STDOUT_FILENO, printout.out, "standard output");
+  write_all(STDERR_FILENO, printout.err, "standard error");
+  return printout.status;
+}
+
+}  // namespace cjs

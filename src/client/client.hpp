@@ -1,0 +1,84 @@
+// How a command reaches the core: it names a verb, then the two ends exchange that verb's messages.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/connection.hpp"
+#include "job/submission.hpp"
+#include "pbs/server.hpp"
+
+namespace cjs {
+
+// Starts the core if none runs.
+Connection call_core(const std::string& verb);
+std::optional<Connection> call_running_core(const std::string& verb);
+
+template <class Answer, class Request>
+Answer ask_core(const std::string& verb, const Request& request) {
+  Connection core = call_core(verb);
+  core.send(request);
+  return core.receive<Answer>();
+}
+
+// Writes it to standard output and error, and returns its status.
+int print(const Printout& printout);
+
+inline constexpr int kProtocolVersion = 1;
+
+struct Hello {
+  int protocol = kProtocolVersion;
+  std::string verb;
+  std::string config;     // $CJS_CONFIG, absolute
+  std::string ssh_agent;  // $SSH_AUTH_SOCK
+};
+
+// The core's own verbs, each as: request -> answer.
+//   pbs          Invocation -> Printout
+//   submit       Submission -> Accepted
+//   wait         JobId -> JobDetails, once it has finished
+//   details      JobId -> JobDetails
+//   resolve      a job id as typed -> JobId
+//   overview     Nothing -> Overview
+//   survey       cluster names, or none for all -> Overview, after asking them for their nodes and queues
+//   explain      JobSpec -> std::vector<Explanation>
+//   interactive  JobSpec -> the command line that gives a terminal
+//   tail         TailRequest -> Printout, repeated while its status is kMoreFollows
+//   sync         Nothing -> Printout
+//   stop         Nothing -> Nothing
+
+struct Accepted {
+  JobId id;
+  std::string text;  // "993.mars"
+};
+
+struct Overview {
+  std::string server;
+  std::int64_t pid = 0;
+  std::string host;
+  Seconds started = 0;
+  std::string config_error;  // if the files have a mistake, and the last good configuration is still in use
+  std::int64_t unfinished_jobs = 0;
+  std::vector<ClusterView> clusters;
+  std::vector<JobDetails> active;  // jobs that have copies, without their `spec`
+};
+
+struct Explanation {
+  std::string cluster;
+  std::string why_not;  // empty if the job goes there
+  std::string batch_script;
+  std::string submit_command;
+  std::string script;            // as it would run there
+  std::string copied_directory;  // empty: used in place
+  std::int64_t files = 0;
+  std::int64_t bytes = 0;
+};
+
+struct TailRequest {
+  JobId id;
+  bool follow = false;
+};
+inline constexpr int kMoreFollows = -1;
+
+}  // namespace cjs

@@ -1,0 +1,84 @@
+// What stands on the core (flows, pipelines, the bank, logins) and what the core offers it.
+//
+// An extension keeps its own state in its own database in the state directory, and has its own threads. The core
+// holds no lock while it calls one, and may call it from several threads at once.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/connection.hpp"
+#include "link/link.hpp"
+#include "pbs/server.hpp"
+
+namespace cjs {
+
+class Stager;
+
+// Runs on the caller's own thread, and may block. An Error that it throws goes to the caller.
+using Handler = std::function<void(Connection&)>;
+
+// Thread-safe.
+class Services {
+ public:
+  virtual ~Services() = default;
+
+  virtual void serve(const std::string& verb, Handler handler) = 0;
+  virtual std::shared_ptr<const Config> config() = 0;
+  virtual std::string store_id() = 0;
+  virtual Server& server() = 0;
+  virtual Stager& stager() = 0;
+
+  // As qsub. A job submitted before under the same key is returned instead, so a crash repeats nothing.
+  virtual JobId submit(const JobSpec& job, const std::string& key) = 0;
+  // Returns when any job has changed since `seen`, or after `limit`, with the value to pass next time.
+  virtual std::uint64_t await_change(std::uint64_t seen, std::chrono::milliseconds limit) = 0;
+  virtual bool stopping() = 0;
+
+  virtual std::shared_ptr<Link> link(const std::string& cluster) = 0;
+  // Connects if need be. Throws LinkError while the cluster cannot be reached.
+  virtual Site site(const std::string& cluster) = 0;
+
+  // Lending a host to other work than jobs.
+  enum class HostUse {
+    free,
+    rerunnable_only,  // it takes only jobs that can be put back in the queue
+    taken,            // it takes no jobs, and its rerunnable ones are put back
+  };
+  // Returns how many jobs are still on the host. Not remembered across a restart.
+  virtual std::int64_t use_host(const std::string& cluster, HostUse use) = 0;
+};
+
+class Extension {
+ public:
+  virtual ~Extension() = default;
+
+  // The number for a new job, where they are handed out elsewhere. It must be at least `least`.
+  virtual std::optional<std::int64_t> job_number(std::int64_t /*least*/) { return std::nullopt; }
+  // Before a job is stored, and again before qalter or qrerun changes it. It may change the job, or throw to refuse.
+  // If the core then dies the job may never exist.
+  virtual void admit(JobId /*id*/, JobSpec& /*job*/) {}
+  // A job, subjob or array has finished, or was admitted and then not stored (it then has only `row.id`).
+  // Called again, after a crash or if it throws, until it returns.
+  virtual void finished(const JobDetails& /*job*/) {}
+  // Other users' jobs, for listings.
+  virtual std::vector<JobRow> other_jobs(const ListOptions& /*options*/) { return {}; }
+  // Whether `cjs poll` should revive the core for its sake.
+  virtual bool has_work() { return false; }
+};
+
+// A file in core/extensions/ adds its extension with one constant of this type.
+struct ExtensionEntry {
+  using Factory = std::unique_ptr<Extension> (*)(Services&);
+  explicit ExtensionEntry(Factory factory) { all().push_back(factory); }
+  static std::vector<Factory>& all() {
+    static std::vector<Factory> factories;
+    return factories;
+  }
+};
+
+}  // namespace cjs

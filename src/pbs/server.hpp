@@ -1,0 +1,145 @@
+// What the PBS commands need of the core. The core implements it, and runs the commands against it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/wire.hpp"
+#include "cjs/adapter.hpp"
+#include "cjs/error.hpp"
+#include "cjs/job.hpp"
+
+namespace cjs {
+
+// OpenPBS's error numbers modulo 256, which are its commands' exit statuses.
+namespace pbs_status {
+inline constexpr int kFinished = 35;
+inline constexpr int kFinishedSubjob = 55;
+inline constexpr int kUnknownJob = 153;
+inline constexpr int kUnauthorized = 159;
+inline constexpr int kUnknownServer = 160;
+inline constexpr int kCannotConnect = 162;
+inline constexpr int kRunning = 167;
+inline constexpr int kWrongState = 168;
+inline constexpr int kUnknownQueue = 170;
+inline constexpr int kUnknownResource = 187;
+inline constexpr int kExceedsLimits = 188;
+inline constexpr int kNotRerunnable = 190;
+}  // namespace pbs_status
+
+// A line of a listing: cheap for any number of jobs.
+struct JobRow {
+  JobId id;
+  char state = 'Q';  // Q H W R B F, or X for a finished subjob of an unfinished array
+  std::string owner;
+  std::string name;
+  std::string queue;  // the one asked for, else Server::default_queue()
+  std::int64_t nodes = 1;
+  std::int64_t cpus = 1;
+  std::int64_t memory_bytes = 0;
+  Seconds walltime = 0;
+  Seconds started = 0;  // 0: never
+  Seconds ended = 0;
+  Seconds cpu_used = 0;
+  std::string cluster;  // the winner's
+};
+
+struct CopyView {
+  std::string cluster;
+  std::string remote_id;
+  std::string state;  // in words: "queued", "sending inputs 40%", "running", "refused: ..."
+  bool holder = false;
+};
+
+struct ArrayProgress {
+  std::int64_t queued = 0;
+  std::int64_t running = 0;
+  std::int64_t finished = 0;
+  std::string remaining;  // "3-4", or "-"
+};
+
+enum class Ending {
+  none,
+  exited,      // see exit_status
+  deleted,     // by qdel, started or not
+  dependency,  // one of its dependencies can never be met
+  refused,     // by every cluster
+  unknown,     // its directory on the cluster was lost
+};
+
+struct JobDetails {
+  JobRow row;
+  JobSpec spec;  // `held` is the user's hold now; `dependencies` are those not yet met
+  Seconds created = 0;
+  Seconds modified = 0;
+  Seconds eligible = 0;
+  std::string comment;  // in plain words: why it waits, where it runs, how it ended
+  Ending ending = Ending::none;
+  std::optional<int> exit_status;
+  bool stageout_failed = false;
+  std::vector<std::string> notes;  // of its transfers
+  std::int64_t run_count = 0;
+  Seconds walltime_used = 0;  // over all its runs
+  Seconds gate_seconds = 0;   // what losing copies spent waiting at their gates
+  std::string exec_host;      // the first node
+  std::string remote_id;
+  std::string job_directory;
+  std::vector<CopyView> copies;
+  std::optional<ArrayProgress> array;
+};
+
+struct ClusterView {
+  std::string name;
+  std::string kind;
+  bool reachable = false;
+  std::string state;     // in words, with the cause if it is down
+  Survey survey;         // queues under our names
+  Seconds surveyed = 0;  // 0: never
+  std::int64_t copies_waiting = 0;
+  std::int64_t copies_running = 0;
+  std::int64_t logins = 0;
+  std::int64_t status_queries = 0;
+  std::int64_t bytes_sent = 0;
+  std::int64_t bytes_received = 0;
+};
+
+struct ListOptions {
+  bool finished = false;  // those too
+  bool subjobs = false;   // each array's, after it
+  std::optional<std::int64_t> number;
+};
+
+// Changes throw Error(OpenPBS's words without the id, its status), e.g. Error("Job has finished", 35).
+class Server {
+ public:
+  virtual ~Server() = default;
+  virtual std::string name() = 0;
+  virtual std::string default_queue() = 0;
+  virtual std::vector<ClusterView> clusters() = 0;
+
+  virtual std::vector<JobRow> list(const ListOptions& options) = 0;  // by id
+  virtual std::optional<JobRow> row(JobId id) = 0;
+  virtual std::optional<JobDetails> details(JobId id) = 0;
+
+  virtual void remove(JobId id, bool force) = 0;
+  virtual void forget(JobId id) = 0;  // qdel -x of a finished job
+  virtual void hold(JobId id, bool held) = 0;
+  // `spec` is details().spec, changed. The caller refuses what cannot change in a running job.
+  virtual void alter(JobId id, const JobSpec& spec) = 0;
+  virtual void signal(JobId id, const std::string& name) = 0;  // "USR1"
+  virtual void rerun(JobId id) = 0;
+};
+
+// A command line, and where it was typed.
+struct Invocation {
+  std::string program;  // "qstat"
+  std::vector<std::string> arguments;
+  std::string directory;
+  StringMap environment;  // only for qsub
+};
+
+// Any of the PBS commands but qsub.
+Printout run_pbs_command(const Invocation& invocation, Server& server);
+
+}  // namespace cjs

@@ -1,0 +1,93 @@
+// A job's files, out and home.
+//
+// A copy's private files are a sparse mirror of this machine's paths under DIRECTORY/files: the submit directory
+// /home/me/run is DIRECTORY/files/home/me/run. Its script's output goes to DIRECTORY/stdout and DIRECTORY/stderr.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cjs/job.hpp"
+#include "link/link.hpp"
+
+namespace cjs {
+
+// Trying again cannot help, e.g. a stage-in file that does not exist. Any other Error may pass: a full disk, a link.
+class StageRefused : public Error {
+ public:
+  using Error::Error;
+};
+
+// Told how far a transfer is. It may throw, to stop the transfer.
+using Progress = std::function<void(std::int64_t done_bytes, std::int64_t total_bytes)>;
+// Another cluster, by name. Throws LinkError while it cannot be reached.
+using SiteFinder = std::function<Site(const std::string& cluster)>;
+
+struct InputSummary {
+  std::string root;  // the directory that is copied; empty if it is used in place
+  std::int64_t files = 0;
+  std::int64_t bytes = 0;
+};
+
+struct SentInputs {
+  // sh for the wrapper, which reads it in DIRECTORY. It defines
+  //   inputs_present   true if all that the job needs is on this cluster; changes nothing; run before the claim
+  //   build_files      makes DIRECTORY/files and notes its state; run once, by the winner
+  std::string script;
+  // What this machine's files were when they were read. The core keeps it for collect().
+  std::string manifest;
+  std::vector<std::string> notes;  // for the user, e.g. the route that a remote input took
+};
+
+struct CollectRequest {
+  std::string directory;
+  std::string manifest;
+  std::string job_id;  // "993.mars", for the names of files that are kept beside others
+  Seconds submitted = 0;
+  std::string stdout_path;  // here; empty: not wanted
+  std::string stderr_path;
+  bool append_output = false;  // a rerun adds to the output of the run before
+  // The script still runs: bring home what has settled, but not its output or stage-out files.
+  bool interim = false;
+};
+
+struct Collected {
+  std::string manifest;              // for a later collect() of the same copy
+  std::vector<std::string> notes;    // for the user: versions kept side by side, routes taken
+  std::vector<std::string> missing;  // the job_path of each stage-out file that the script did not make
+};
+
+// Where the script sees `path` of this machine: the path itself if the cluster uses it in place.
+std::string path_in_job(const ClusterConfig& cluster, const std::string& directory, const std::string& path);
+
+// Thread-safe. Every call is safe to repeat after a crash, and then resumes.
+class Stager {
+ public:
+  Stager(std::string state_directory, SiteFinder find_site);
+  ~Stager();
+
+  // What would be sent. Refuses, without walking further, a directory past the configured limits.
+  InputSummary measure(const Config& config, const ClusterConfig& cluster, const JobSpec& job) const;
+  // Brings the cluster's cache up to date. It does not touch the copy's directory, which does not exist yet.
+  SentInputs send(const Config& config, const Site& site, const JobSpec& job, const Progress& progress);
+  // When it returns, all that the script made or changed is on disk at home, and the directory may go.
+  Collected collect(const Site& site, const JobSpec& job, const CollectRequest& request, const Progress& progress);
+  // Removes cached inputs that no copy in the spool names and that none has used for `lifetime`.
+  void prune_cache(const Site& site, Seconds lifetime);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+struct PackedFile {
+  std::string name;  // relative; directories on the way are made
+  std::string content;
+  unsigned mode = 0600;
+};
+// A tar archive for `take N | tar xf -`.
+std::string tar_of(const std::vector<PackedFile>& files);
+
+}  // namespace cjs
