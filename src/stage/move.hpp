@@ -1,0 +1,53 @@
+// Copies from one cluster to another, by the best route there is.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "stage/stage.hpp"
+
+namespace cjs {
+
+struct SitePath {
+  Site site;         // this machine is a Site too, with a local login
+  std::string path;  // absolute there
+};
+
+// From best to worst.
+enum class Route {
+  none,        // one login reaches both ends
+  filesystem,  // both mount a declared file system
+  push,        // the source logs in to the destination
+  pull,        // the destination logs in to the source
+  relay,       // through this process's memory
+};
+
+struct Moved {
+  Route route = Route::none;
+  std::int64_t bytes = 0;
+};
+
+// "pushed directly over SSH"
+std::string describe(Route route);
+
+// Thread-safe, for different destinations. Remembers for a while which clusters can reach each other.
+class Mover {
+ public:
+  // Copies a file or directory, with modes and times. `to.path` appears whole and checked, or not at all; its parents
+  // are made, and a file already there is replaced. After a failure or a crash, a repeated call resumes.
+  // Throws StageRefused if the source does not exist or the destination is a directory.
+  Moved copy(const SitePath& from, const SitePath& to, const Progress& progress);
+
+ private:
+  struct Probe {
+    bool works = false;
+    Seconds time = 0;
+  };
+  bool reaches(const Site& caller, const Site& callee);
+
+  std::mutex mutex_;
+  std::map<std::string, Probe> probes_;
+};
+
+}  // namespace cjs
