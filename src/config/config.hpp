@@ -10,6 +10,8 @@
 
 namespace cjs {
 
+struct Yaml;
+
 enum class ClusterKind { pbspro, torque, nqsv, nqs, slurm, host };
 
 // How to reach a shell. Entries with equal logins share one link.
@@ -102,9 +104,14 @@ struct Config {
 std::vector<std::string> config_files(const std::string& chosen);
 // Throws Error with file, line and cause.
 Config load_config(const std::string& chosen);
+// Later files overlay earlier ones.
+Config read_config(const std::vector<Yaml>& files);
 
+const std::vector<std::string>& kind_names();  // in ClusterKind's order
 std::string to_string(ClusterKind kind);
-// A configured path as one sh word in which only a leading `~`, $NAME and ${NAME} expand.
+// Whether it will do for a cluster, a pool or the server.
+bool is_safe_name(const std::string& name);
+// A configured path as one sh word in which only a leading `~`, $NAME and ${NAME} expand. An unset NAME fails.
 std::string remote_path_word(const std::string& path);
 
 // For how long from `time` the cluster stays open: 0 if it is closed, nothing if it has no end.
