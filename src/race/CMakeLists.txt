@@ -1,0 +1,2 @@
+cjs_library(race)
+cjs_unit_test(race cjs_race)

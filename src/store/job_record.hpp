@@ -1,0 +1,66 @@
+// All that the core remembers of a job, subjob or array, apart from its JobSpec.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pbs/server.hpp"
+#include "race/race.hpp"
+
+namespace cjs {
+
+// Subjobs exist as records only from when they are first placed or deleted.
+struct ArrayState {
+  std::int64_t size = 0;
+  std::optional<std::int64_t> max_running;
+  std::int64_t next = 0;  // all positions before this one have records
+  std::int64_t live = 0;  // records that have not finished
+  std::int64_t running = 0;
+  std::int64_t finished = 0;
+  std::int64_t failed = 0;
+  bool operator==(const ArrayState&) const = default;
+};
+
+struct Job {
+  JobRow row;
+  int priority = 0;
+  std::int64_t chain = 0;  // the number of the job that a user submitted and this one descends from
+
+  // Derived from the rest whenever the job changes, so that the store can be asked for them.
+  std::string backlog;  // while it waits for a first copy: a name shared by jobs that can go to the same clusters
+  Seconds wake_at = 0;
+  bool unsettled = false;  // finished, and the extensions have yet to hear of it
+
+  Seconds created = 0;
+  Seconds modified = 0;
+  Seconds eligible = 0;
+  bool held = false;
+  Seconds start_after = 0;
+  std::vector<Dependency> waits_for;
+  std::optional<JobId> awaits_files_of;  // the job that submitted it, until what that one wrote is home
+  std::string route_key;
+  bool not_here = false;  // submitted by a job that ran elsewhere
+  std::string preferred_cluster;
+  Seconds preferred_for = 0;
+  std::optional<ArrayState> array;
+
+  race::Race race;
+  std::string spec_before_alter;  // encoded; until it is known that the job had not started as it was
+
+  Ending ending = Ending::none;
+  std::optional<int> exit_status;
+  std::string reason;  // for the ending
+  std::vector<std::string> notes;
+  bool stageout_failed = false;
+  std::int64_t earlier_runs = 0;  // by copies that are no longer the winner
+  Seconds walltime_used = 0;
+  Seconds run_began = 0;
+  std::string node;
+  std::string remote_id;
+  std::string directory;
+
+  bool is_finished() const { return ending != Ending::none; }
+};
+
+}  // namespace cjs

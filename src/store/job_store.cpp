@@ -1,0 +1,253 @@
+#include "store/job_store.hpp"
+
+#include "base/job_fields.hpp"
+
+namespace cjs::race {
+CJS_FIELDS(Exit, cause, status, seconds)
+CJS_FIELDS(Sight, present, entrusted, lacked_inputs, verdict, claimed_by, taken_by, sealed, runs, node, exit,
+           seconds_used, cpu_seconds_used)
+CJS_FIELDS(Copy, serial, cluster, directory, placed_at, phase, remote_id, submitted_once, entrusted, unwanted,
+           claimed_at, seen, misses, cancelled, retired)
+CJS_FIELDS(Race, copies, last_serial, holder, unattended, rerunnable, deleted, rerun, outcome, refusals, failed_starts,
+           gate_seconds)
+}  // namespace cjs::race
+
+namespace cjs {
+
+extern template std::string encode(const JobSpec&);
+extern template JobSpec decode<JobSpec>(std::string_view);
+
+CJS_FIELDS(ArrayState, size, max_running, next, live, running, finished, failed)
+// The other fields are columns.
+CJS_FIELDS(Job, created, modified, eligible, held, start_after, waits_for, awaits_files_of, route_key, not_here,
+           preferred_cluster, preferred_for, array, race, spec_before_alter, ending, exit_status, reason, notes,
+           stageout_failed, earlier_runs, walltime_used, run_began, node, remote_id, directory)
+
+namespace {
+
+constexpr std::string_view kJobStoreFormat1 = R"(
+  CREATE TABLE settings(name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+  CREATE TABLE specs(number INTEGER PRIMARY KEY, idx, key, spec, script);
+  CREATE UNIQUE INDEX specs_by_key ON specs(key) WHERE key != '';
+  CREATE TABLE jobs(number, idx, state, name, queue, nodes, cpus, memory, walltime, started, ended, cpu_used, cluster,
+                    priority, chain, backlog, wake_at, unsettled, has_copies, record, UNIQUE(number, idx));
+  CREATE INDEX jobs_unfinished ON jobs(number, idx) WHERE ended = 0;
+  CREATE INDEX jobs_by_end ON jobs(ended) WHERE ended != 0 AND idx < 0;
+  CREATE INDEX jobs_by_backlog ON jobs(backlog, priority DESC, number, idx) WHERE backlog != '';
+  CREATE INDEX jobs_by_wake ON jobs(wake_at) WHERE wake_at != 0;
+  CREATE INDEX jobs_unsettled ON jobs(ended, number, idx) WHERE unsettled;
+  CREATE INDEX jobs_with_copies ON jobs(number, idx) WHERE has_copies;
+  CREATE TABLE dependents(number, idx, child_number, child_idx,
+                          PRIMARY KEY(number, idx, child_number, child_idx)) WITHOUT ROWID;
+  CREATE TABLE manifests(number, idx, serial, manifest, UNIQUE(number, idx, serial));
+  CREATE TABLE mail(message)
+)";
+
+std::string select_rows(std::string_view rest) {
+  return std::string(
+             "SELECT number, idx, state, name, queue, nodes, cpus, memory, walltime, started, ended, cpu_used, "
+             "cluster")
+      .append(rest);
+}
+
+JobRow job_row(const Row& row) {
+  return {.id = {row.integer(0), row.integer(1)},
+          .state = static_cast<char>(row.integer(2)),
+          .name = row.text(3),
+          .queue = row.text(4),
+          .nodes = row.integer(5),
+          .cpus = row.integer(6),
+          .memory_bytes = row.integer(7),
+          .walltime = row.integer(8),
+          .started = row.integer(9),
+          .ended = row.integer(10),
+          .cpu_used = row.integer(11),
+          .cluster = row.text(12)};
+}
+
+std::string encode_without_script(JobSpec spec) {
+  spec.script.clear();
+  return encode(spec);
+}
+
+}  // namespace
+
+JobStore::JobStore(const std::string& path) : database_(path, {kJobStoreFormat1}) {}
+
+std::string JobStore::setting(const std::string& name) {
+  return database_.text("SELECT value FROM settings WHERE name = ?", {name});
+}
+
+void JobStore::set_setting(const std::string& name, const std::string& value) {
+  database_.run("REPLACE INTO settings VALUES(?, ?)", {name, value});
+}
+
+void JobStore::add_spec(JobId id, const JobSpec& spec, const std::string& key) {
+  database_.run("INSERT INTO specs VALUES(?, ?, ?, ?, ?)",
+                {id.number, id.index, key, encode_without_script(spec), spec.script});
+}
+
+void JobStore::replace_spec(std::int64_t number, const JobSpec& spec) {
+  database_.run("UPDATE specs SET spec = ? WHERE number = ?", {encode_without_script(spec), number});
+}
+
+JobSpec JobStore::spec(std::int64_t number) {
+  return decode<JobSpec>(database_.text("SELECT spec FROM specs WHERE number = ?", {number}));
+}
+
+std::string JobStore::script(std::int64_t number) {
+  return database_.text("SELECT script FROM specs WHERE number = ?", {number});
+}
+
+std::optional<JobId> JobStore::submitted_under(const std::string& key) {
+  const auto found = ids("SELECT number, idx FROM specs WHERE key != '' AND key = ?", {key});
+  return found.empty() ? std::nullopt : std::optional(found.front());
+}
+
+void JobStore::save(const Job& job) {
+  const JobRow& row = job.row;
+  database_.run("REPLACE INTO jobs VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                {row.id.number,
+                 row.id.index,
+                 row.state,
+                 row.name,
+                 row.queue,
+                 row.nodes,
+                 row.cpus,
+                 row.memory_bytes,
+                 row.walltime,
+                 row.started,
+                 row.ended,
+                 row.cpu_used,
+                 row.cluster,
+                 job.priority,
+                 job.chain,
+                 job.backlog,
+                 job.wake_at,
+                 job.unsettled,
+                 !job.race.copies.empty(),
+                 encode(job)});
+}
+
+std::optional<Job> JobStore::load(JobId id) {
+  std::optional<Job> job;
+  database_.run(
+      select_rows(", priority, chain, backlog, wake_at, unsettled, record FROM jobs WHERE number = ? AND idx = ?"),
+      {id.number, id.index}, [&](const Row& row) {
+        job = decode<Job>(row.text(18));
+        job->row = job_row(row);
+        job->priority = static_cast<int>(row.integer(13));
+        job->chain = row.integer(14);
+        job->backlog = row.text(15);
+        job->wake_at = row.integer(16);
+        job->unsettled = row.integer(17) != 0;
+      });
+  return job;
+}
+
+void JobStore::forget(std::int64_t number) {
+  transaction([&] {
+    for (const char* table : {"specs", "jobs", "dependents", "manifests"}) {
+      database_.run(std::string("DELETE FROM ") + table + " WHERE number = ?", {number});
+    }
+  });
+}
+
+std::vector<JobRow> JobStore::rows(bool finished_too, std::optional<std::int64_t> number,
+                                   std::optional<std::int64_t> chain) {
+  std::vector<JobRow> rows;
+  database_.run(select_rows(std::string(" FROM jobs ") +
+                            (finished_too ? "WHERE" : "INDEXED BY jobs_unfinished WHERE ended = 0 AND") +
+                            " number BETWEEN ?1 AND ?2 AND idx < 0 AND (?3 = 0 OR chain = ?3) ORDER BY number, idx"),
+                {number.value_or(0), number.value_or(INT64_MAX), chain.value_or(0)},
+                [&](const Row& row) { rows.push_back(job_row(row)); });
+  return rows;
+}
+
+std::vector<JobRow> JobStore::rows_of_array(std::int64_t number) {
+  std::vector<JobRow> rows;
+  database_.run(select_rows(" FROM jobs WHERE number = ? AND idx >= 0 ORDER BY idx"), {number},
+                [&](const Row& row) { rows.push_back(job_row(row)); });
+  return rows;
+}
+
+std::int64_t JobStore::unfinished_count() {
+  return database_.integer("SELECT count(*) FROM jobs INDEXED BY jobs_unfinished WHERE ended = 0 AND idx < 0");
+}
+
+bool JobStore::has_unfinished() { return database_.integer("SELECT 1 FROM jobs WHERE ended = 0 LIMIT 1") != 0; }
+
+std::vector<JobId> JobStore::with_copies() { return ids("SELECT number, idx FROM jobs WHERE has_copies"); }
+
+std::vector<JobId> JobStore::due(Seconds now) {
+  return ids("SELECT number, idx FROM jobs WHERE wake_at != 0 AND wake_at <= ? LIMIT 1000", {now});
+}
+
+std::vector<JobId> JobStore::unsettled(std::int64_t limit) {
+  // An array comes after its subjobs.
+  return ids("SELECT number, idx FROM jobs WHERE unsettled ORDER BY ended, number, idx DESC LIMIT ?", {limit});
+}
+
+std::vector<std::int64_t> JobStore::expired(Seconds time, std::int64_t limit) {
+  std::vector<std::int64_t> numbers;
+  database_.run(
+      "SELECT number FROM jobs WHERE ended != 0 AND idx < 0 AND ended < ? AND number NOT IN "
+      "(SELECT number FROM jobs WHERE has_copies UNION SELECT number FROM jobs WHERE unsettled) LIMIT ?",
+      {time, limit}, [&](const Row& row) { numbers.push_back(row.integer(0)); });
+  return numbers;
+}
+
+std::vector<std::string> JobStore::backlogs() {
+  std::vector<std::string> names;
+  // One index look-up per name, where DISTINCT would read every job.
+  for (std::string name;
+       !(name = database_.text("SELECT min(backlog) FROM jobs WHERE backlog != '' AND backlog > ?", {name})).empty();) {
+    names.push_back(name);
+  }
+  return names;
+}
+
+std::vector<JobId> JobStore::backlog_head(const std::string& backlog, std::int64_t limit) {
+  return ids(
+      "SELECT number, idx FROM jobs WHERE backlog != '' AND backlog = ? ORDER BY priority DESC, number, idx LIMIT ?",
+      {backlog, limit});
+}
+
+void JobStore::add_dependent(JobId parent, JobId child) {
+  database_.run("REPLACE INTO dependents VALUES(?, ?, ?, ?)", {parent.number, parent.index, child.number, child.index});
+}
+
+std::vector<JobId> JobStore::dependents(JobId parent) {
+  return ids("SELECT child_number, child_idx FROM dependents WHERE number = ? AND idx = ?",
+             {parent.number, parent.index});
+}
+
+void JobStore::set_manifest(JobId id, int serial, const std::string& manifest) {
+  database_.run("REPLACE INTO manifests VALUES(?, ?, ?, ?)", {id.number, id.index, serial, manifest});
+}
+
+std::string JobStore::manifest(JobId id, int serial) {
+  return database_.text("SELECT manifest FROM manifests WHERE number = ? AND idx = ? AND serial = ?",
+                        {id.number, id.index, serial});
+}
+
+void JobStore::drop_manifest(JobId id, int serial) {
+  database_.run("DELETE FROM manifests WHERE number = ? AND idx = ? AND serial = ?", {id.number, id.index, serial});
+}
+
+void JobStore::add_mail(const std::string& message) { database_.run("INSERT INTO mail VALUES(?)", {message}); }
+
+std::optional<std::string> JobStore::take_mail() {
+  std::string message = database_.text("SELECT message FROM mail ORDER BY rowid LIMIT 1");
+  if (message.empty()) return std::nullopt;
+  database_.run("DELETE FROM mail WHERE rowid = (SELECT min(rowid) FROM mail)");
+  return message;
+}
+
+std::vector<JobId> JobStore::ids(std::string_view sql, Database::Values values) {
+  std::vector<JobId> found;
+  database_.run(sql, values, [&](const Row& row) { found.push_back({row.integer(0), row.integer(1)}); });
+  return found;
+}
+
+}  // namespace cjs
