@@ -1,7 +1,6 @@
 """What a test can do with any cluster, ours or one named in a YAML file."""
 
 import secrets
-import shlex
 import subprocess
 
 from .waiting import PATIENCE_SECONDS, wait_until

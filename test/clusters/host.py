@@ -20,7 +20,8 @@ module() {
   load | add | is-avail)
     for wanted in $(shift; echo "$@"); do
       case " $SITE_MODULES " in
-      *" $wanted "* | *" $wanted/"*) [ "$1" = is-avail ] || export LOADEDMODULES=${LOADEDMODULES:+$LOADEDMODULES:}$wanted ;;
+      *" $wanted "* | *" $wanted/"*)
+        [ "$1" = is-avail ] || export LOADEDMODULES=${LOADEDMODULES:+$LOADEDMODULES:}$wanted ;;
       *) echo "ERROR: Unable to locate a modulefile for '$wanted'" >&2; return 1 ;;
       esac
     done ;;
@@ -76,7 +77,7 @@ class Host(Cluster):
         replaced = {
             "/etc/passwd": f"root:x:0:0::/:/bin/sh\n{USER}:x:{UID}:{UID}::{self.home}:{shell}\n",
             "/etc/group": f"root:x:0:\n{USER}:x:{UID}:\n",
-            "/etc/hosts": f"127.0.0.1 localhost\n{self.address} {' '.join(self._host_names())}\n",
+            "/etc/hosts": "".join(f"127.0.0.1 {name}\n" for name in [*self._host_names(), "localhost"]),
             "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
         } | (files or {})
         overlays = {path: self._write(path.replace("/", "_"), text) for path, text in replaced.items()}
@@ -131,12 +132,13 @@ class Host(Cluster):
             self.run(f"kill -{signal} {' '.join(pids)}", check=False)
         return not pids
 
-    def _listens(self, port):
-        with socket.socket() as probe:
-            return probe.connect_ex((self.address, port)) == 0
-
-    def _wait_for_port(self, port):
-        wait_until(lambda: self._listens(port), lambda: f"port {port} of {self.name}\n{self.logs()}", timeout=60)
+    def _wait_for_port(self, address, port):
+        listener = f" {socket.inet_aton(address)[::-1].hex().upper()}:{port:04X} 00000000:0000 0A "
+        wait_until(
+            lambda: listener in Path("/proc/net/tcp").read_text(),
+            lambda: f"port {port} of {self.name}\n{self.logs()}",
+            timeout=60,
+        )
 
     def logs(self):
         return "\n".join(f"--- {log}\n{log.read_text(errors='replace')[-2000:]}" for log in self.root.glob("*.log"))
@@ -163,9 +165,9 @@ class Host(Cluster):
 
     def start_sshd(self):
         self._signal("CONT", ["sshd"])
-        if not self._listens(self.port):
+        if not self._named(["sshd"]):
             self.run(f"setsid -f /usr/sbin/sshd -D -f {self.root}/sshd_config -E {self.root}/sshd.log >/dev/null 2>&1")
-            self._wait_for_port(self.port)
+            self._wait_for_port(self.address, self.port)
 
     def stop_sshd(self):
         """Open connections end too. Jobs go on."""

@@ -1,12 +1,13 @@
 """A real Slurm, with its munge, behind the sshd."""
 
+import contextlib
 import os
+import random
+import socket
 
 from .cluster import OCCUPIER
 from .host import Host
 from .waiting import wait_until
-
-CONTROLLER_PORT = 26817
 
 CONFIGURATION = """\
 ClusterName={name}
@@ -35,6 +36,14 @@ GresTypes=gpu
 """
 
 
+def free_port():
+    """On 127.0.0.1, to which srun's replies go whatever the node's address; below the kernel's own choices."""
+    while True:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", random.SystemRandom().randrange(10000, 32000)))
+            return probe.getsockname()[1]
+
+
 class Slurm(Host):
     KIND = "slurm"
     DAEMONS = ("munged", "slurmctld", "slurmd")
@@ -42,6 +51,7 @@ class Slurm(Host):
     def __init__(self, lab, name, *, nodes=1, queues=("workq", "long"), slurm_conf=(), **options):
         """A queue is a name, then any of a partition's settings: "short MaxTime=10". The first is the default."""
         self.nodes = [f"{name}-n{number}" for number in range(1, nodes + 1)]
+        self._controller_port = free_port()
         self.queues = [queue.split()[0] for queue in queues]
         self._lines = [
             f"PartitionName={queue} Nodes=ALL Default={'YES' if queue == queues[0] else 'NO'}" for queue in queues
@@ -57,11 +67,10 @@ class Slurm(Host):
     def _scheduler_overlays(self):
         (self.root / "slurm").mkdir()
         nodes = [
-            f"NodeName={node} NodeHostname={self.name} Port={CONTROLLER_PORT + number} CPUs={self.slots} "
-            "RealMemory=16384 Gres=gpu:2"
-            for number, node in enumerate(self.nodes, 1)
+            f"NodeName={node} NodeHostname={self.name} Port={free_port()} CPUs={self.slots} RealMemory=16384 Gres=gpu:2"
+            for node in self.nodes
         ]
-        head = CONFIGURATION.format(name=self.name, port=CONTROLLER_PORT, user=self.user, root=self.root)
+        head = CONFIGURATION.format(name=self.name, port=self._controller_port, user=self.user, root=self.root)
         self._write("slurm/slurm.conf", "\n".join([head, *nodes, *self._lines, ""]))
         # Two devices that Slurm can hand out as GPUs.
         self._write("slurm/gres.conf", "Name=gpu File=/dev/zero\nName=gpu File=/dev/full\n")
@@ -76,10 +85,10 @@ class Slurm(Host):
         if not self._named(["munged"]):
             files = f"--socket={self.root}/munge.socket --key-file={self.root}/munge.key"
             files += f" --pid-file={self.root}/munge.pid --seed-file={self.root}/munge.seed"
-            self._start_daemon("munged", f"--foreground --force --origin={self.address} {files}")
+            self._start_daemon("munged", f"--foreground --force --origin=127.0.0.1 {files}")
             wait_until((self.root / "munge.socket").exists, self.logs)
         self._start_daemon("slurmctld", "-D")
-        self._wait_for_port(CONTROLLER_PORT)
+        self._wait_for_port("127.0.0.1", self._controller_port)
         if not self._named(["slurmd"]):
             for node in self.nodes:
                 self._start_daemon("slurmd", f"-D -N {node}")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 import yaml
-
 from clusters import KINDS, Desk, Lab, NoControl, Shared
 from clusters.cluster import NamedCluster
 from clusters.lab import remove_tree

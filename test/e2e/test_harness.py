@@ -3,7 +3,6 @@
 import subprocess
 
 import pytest
-
 from clusters import wait_until
 
 
@@ -14,10 +13,9 @@ def test_a_cluster_sees_the_shared_directory_but_not_ours_or_anothers(cjs, clust
     assert seen.split() == [str(first.home), str(shared.path), first.user]
 
 
-def test_a_cluster_listens_only_on_its_loopback_address(cluster):
-    address = cluster.address
+def test_a_cluster_listens_only_on_loopback(cluster):
     listening = [line.split()[3] for line in cluster.run("ss -Hltnp").splitlines() if "pid=" in line]
-    assert listening and all(socket.startswith(f"{address}:") for socket in listening)
+    assert listening and all(socket.startswith("127.") for socket in listening)
 
 
 @pytest.mark.slow
