@@ -8,6 +8,10 @@
 //   take N            copies exactly the next N bytes of the payload to standard output
 //   file_facts P...   a record per path, links not followed: "HEXMODE SIZE MTIME.NANOS STAMP PATH//\n". STAMP is one
 //                     word that changes with the inode or its ctime. No path holds "//", so any name can be parsed.
+//                     A path that does not exist has no record. Paths start with "/" or "./".
+//   tree_facts DIR    the same for all that is below DIR; fails if any of it cannot be read
+// Standard input is empty. If the link breaks during a payload, the script is killed before `take` returns. What a
+// script leaves running must have its output redirected, and outlives the link only in a session of its own (setsid).
 #pragma once
 
 #include <chrono>
@@ -15,6 +19,8 @@
 #include <future>
 #include <memory>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "cjs/adapter.hpp"
 #include "cjs/error.hpp"
@@ -45,7 +51,8 @@ class Link {
  public:
   virtual ~Link() = default;
 
-  // Logs in if there is no link and the back-off allows. Never repeats a login that was refused.
+  // Logs in if there is no link and the back-off allows. Throws LinkError unless the link is then up.
+  // Never repeats a login that was refused, even in a later process, until keys or SSH's files have changed.
   virtual void connect() = 0;
   // Ends the back-off; with a prompter, tries even a login that was refused. Then as connect().
   virtual void connect_now(const Prompter& prompter) = 0;
@@ -72,6 +79,9 @@ std::shared_ptr<Link> make_link(const Login& login);
 
 // The command line that runs `script` there with the user's terminal attached.
 std::vector<std::string> terminal_command(const Login& login, const std::string& script);
+
+// POSIX sh that defines file_facts and tree_facts, for where there is no agent.
+std::string_view file_facts_script();
 
 // A cluster that has been reached.
 struct Site {

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "base/system.hpp"
+
+namespace cjs {
+
+// A connection to the user's SSH agent, on which no call blocks for long. Not open if there is none.
+Fd connect_to_ssh_agent(const std::string& socket_path);
+// Its public keys, in its own encoding. Empty if there is none.
+std::string ssh_agent_keys(const std::string& socket_path);
+
+}  // namespace cjs

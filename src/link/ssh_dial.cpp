@@ -1,0 +1,104 @@
+#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "base/text.hpp"
+#include "link/openssh.hpp"
+#include "link/ssh_session.hpp"
+
+namespace cjs {
+namespace {
+
+constexpr std::chrono::milliseconds kDialStep{100};
+
+// Counts steps, not time, so that a user at a prompt is not hurried.
+template <class Step>
+bool comes_within(std::chrono::milliseconds limit, const LoginAttempt& attempt, Step step) {
+  for (auto left = limit / kDialStep; left > 0; --left) {
+    if (attempt.stop.stop_requested()) throw LinkError("the link is closed");
+    if (step()) return true;
+  }
+  return false;
+}
+
+// Returns 0 or an errno.
+int connect_within(const Fd& line, const addrinfo& address, const LoginAttempt& attempt) {
+  if (connect(line.get(), address.ai_addr, address.ai_addrlen) != 0 && errno != EINPROGRESS) return errno;
+  pollfd done{line.get(), POLLOUT, 0};
+  const auto limit = std::chrono::milliseconds(attempt.patience) / 4;
+  if (!comes_within(limit, attempt, [&] { return poll(&done, 1, kDialStep.count()) > 0; })) return ETIMEDOUT;
+  int error = 0;
+  socklen_t size = sizeof error;
+  getsockopt(line.get(), SOL_SOCKET, SO_ERROR, &error, &size);
+  return error;
+}
+
+Fd dial_directly(const std::string& host, const std::string& port, const LoginAttempt& attempt) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* first = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), port.c_str(), &hints, &first)) {
+    throw LinkError("cannot find the host " + host + ": " + gai_strerror(error));
+  }
+  const std::unique_ptr<addrinfo, SshDeleter<freeaddrinfo>> addresses(first);
+  int error = 0;
+  for (const addrinfo* address = first; address != nullptr; address = address->ai_next) {
+    Fd line(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    error = line ? connect_within(line, *address, attempt) : errno;
+    if (error != 0) continue;
+    const int yes = 1;
+    setsockopt(line.get(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
+    return line;
+  }
+  throw LinkError("cannot connect to " + host + " port " + port + ": " + std::generic_category().message(error));
+}
+
+// libssh has turned any ProxyJump into an ssh command, and has checked the characters of host and user.
+std::string proxy_command(ssh_session session, const LoginAttempt& attempt) {
+  const std::string pattern = ssh_option(session, SSH_OPTIONS_PROXYCOMMAND);
+  const StringMap tokens{{"%%", "%"},
+                         {"%h", ssh_option(session, SSH_OPTIONS_HOST)},
+                         {"%n", parse_ssh_address(attempt.login.ssh).host},
+                         {"%p", ssh_port(session)},
+                         {"%r", ssh_option(session, SSH_OPTIONS_USER)}};
+  std::string command;
+  for (std::size_t at = 0; at < pattern.size();) {
+    const auto token = tokens.find(pattern.substr(at, 2));
+    command += token != tokens.end() ? token->second : pattern.substr(at, 1);
+    at += token != tokens.end() ? 2 : 1;
+  }
+  if (command.starts_with("ssh ")) command.insert(4, sh_words(ssh_config_arguments()) + " ");
+  return command.empty() || command.starts_with("exec ") ? command : "exec " + command;
+}
+
+}  // namespace
+
+SshLine dial_ssh(ssh_session session, const LoginAttempt& attempt) {
+  const std::string command = proxy_command(session, attempt);
+  if (command.empty())
+    return {nullptr, dial_directly(ssh_option(session, SSH_OPTIONS_HOST), ssh_port(session), attempt)};
+
+  // A jump host's own questions come before the first byte from the server behind it.
+  auto proxy = std::make_unique<Child>(std::vector<std::string>{"/bin/sh", "-c", command}, attempt);
+  try {
+    if (!comes_within(attempt.patience, attempt, [&] { return proxy->wait(POLLIN, kDialStep); })) {
+      throw LinkError("no answer");
+    }
+    char byte = 0;
+    if (recv(proxy->socket(), &byte, 1, MSG_PEEK) != 1) proxy->throw_ended();
+  } catch (const LoginRefused& error) {
+    throw LoginRefused(std::string("at the jump host, ") + error.what());
+  } catch (const LinkError& error) {
+    throw LinkError(std::string("at the jump host, ") + error.what());
+  }
+  proxy->stop_asking();
+  Fd line(fcntl(proxy->socket(), F_DUPFD_CLOEXEC, 0));
+  return {std::move(proxy), std::move(line)};
+}
+
+}  // namespace cjs

@@ -1,0 +1,172 @@
+#include <fcntl.h>
+#include <libssh/callbacks.h>
+#include <libssh/server.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <list>
+
+#include "base/text.hpp"
+#include "link/ssh_agent.hpp"
+#include "link/ssh_session.hpp"
+
+namespace cjs {
+namespace {
+
+constexpr std::size_t kSshBatchBytes = std::size_t{128} << 10;
+
+// The far end's connections to the user's SSH agent.
+class AgentForwarding {
+ public:
+  explicit AgentForwarding(std::string socket_path) : socket_path_(std::move(socket_path)) {
+    ssh_callbacks_init(&callbacks_);
+  }
+
+  void offer(ssh_session session, ssh_channel shell) {
+    ssh_set_callbacks(session, &callbacks_);
+    ssh_channel_request_auth_agent(shell);
+  }
+
+  void add_to(std::vector<pollfd>& fds) const {
+    for (const Client& client : clients_) fds.push_back({client.agent.get(), POLLIN, 0});
+  }
+
+  void relay() {
+    for (auto client = clients_.begin(); client != clients_.end();) {
+      if (relay(*client)) {
+        ++client;
+      } else {
+        ssh_channel_free(client->channel);
+        client = clients_.erase(client);
+      }
+    }
+  }
+
+ private:
+  struct Client {
+    ssh_channel channel;
+    Fd agent;
+  };
+
+  static ssh_channel accept(ssh_session session, void* self) {
+    constexpr std::size_t kMaxClients = 32;
+    auto& me = *static_cast<AgentForwarding*>(self);
+    Fd agent = me.clients_.size() < kMaxClients ? connect_to_ssh_agent(me.socket_path_) : Fd();
+    ssh_channel channel = agent ? ssh_channel_new(session) : nullptr;
+    if (channel != nullptr) me.clients_.push_back({channel, std::move(agent)});
+    return channel;
+  }
+
+  // False once either side has ended.
+  static bool relay(const Client& client) {
+    std::array<char, 16384> buffer;
+    int asked = 0;
+    while ((asked = ssh_channel_read_nonblocking(client.channel, buffer.data(), buffer.size(), 0)) > 0) {
+      if (send(client.agent.get(), buffer.data(), asked, MSG_NOSIGNAL) != asked) return false;
+    }
+    const ssize_t answered = recv(client.agent.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+    if (answered > 0 && ssh_channel_write(client.channel, buffer.data(), answered) != answered) return false;
+    return answered != 0 && asked == 0 && ssh_channel_is_eof(client.channel) == 0;
+  }
+
+  std::string socket_path_;
+  std::list<Client> clients_;
+  ssh_callbacks_struct callbacks_{.userdata = this, .channel_open_request_auth_agent_function = accept};
+};
+
+class SshStream final : public Stream {
+ public:
+  explicit SshStream(const LoginAttempt& attempt)
+      : forwarding_(attempt.agent_socket), session_(configure_ssh(attempt)) {
+    line_ = dial_ssh(session(), attempt);
+    const std::stop_callback on_stop(attempt.stop, [this] { shutdown(line_.socket.get(), SHUT_RDWR); });
+    const socket_t theirs = fcntl(line_.socket.get(), F_DUPFD_CLOEXEC, 0);  // libssh closes it whenever it sees fit
+    if (theirs < 0) throw_errno("dup");
+    ssh_options_set(session(), SSH_OPTIONS_FD, &theirs);
+    ssh_set_counters(session(), &counter_, nullptr);
+    if (ssh_connect(session()) != SSH_OK) fail("no SSH connection to " + ssh_option(session(), SSH_OPTIONS_HOST));
+    verify_host_key(session(), attempt);
+    authenticate(session(), attempt);
+
+    channel_ = ssh_channel_new(session());
+    if (channel_ == nullptr) fail("no channel");
+    ssh_callbacks_init(&callbacks_);
+    ssh_set_channel_callbacks(channel_, &callbacks_);
+    if (ssh_channel_open_session(channel_) != SSH_OK) fail("the server opens no session");
+    if (attempt.login.forward_agent) forwarding_.offer(session(), channel_);
+    if (ssh_channel_request_shell(channel_) != SSH_OK) fail("the server starts no shell");
+    ssh_set_blocking(session(), 0);
+  }
+
+  ~SshStream() override { shutdown(line_.socket.get(), SHUT_RDWR); }
+
+  std::size_t write(std::string_view bytes) override {
+    const std::size_t size = std::min({bytes.size(), kSshBatchBytes, room()});
+    const int count = size > 0 ? ssh_channel_write(channel_, bytes.data(), static_cast<std::uint32_t>(size)) : 0;
+    if (count < 0) fail("the connection was closed");
+    return static_cast<std::size_t>(count);
+  }
+
+  std::string_view read(std::chrono::milliseconds limit, int wake_fd, bool /*writing*/) override {
+    if (arrived_.empty() && limit.count() > 0 && !has_ended()) {
+      const auto events = static_cast<short>(is_flushed() ? POLLIN : POLLIN | POLLOUT);
+      std::vector<pollfd> fds{{line_.socket.get(), events, 0}, {wake_fd, POLLIN, 0}};
+      forwarding_.add_to(fds);
+      poll(fds.data(), fds.size(), static_cast<int>(limit.count()));
+    }
+    // libssh reads a few kilobytes a call.
+    for (std::uint64_t before = ~counter_.in_bytes; before != counter_.in_bytes && arrived_.size() < kSshBatchBytes;) {
+      before = counter_.in_bytes;
+      if (ssh_channel_poll(channel_, 0) == SSH_ERROR) broken_ = true;
+    }
+    forwarding_.relay();
+    if (arrived_.empty() && has_ended()) fail("the connection was closed");
+    handed_out_.swap(arrived_);
+    arrived_.clear();
+    return handed_out_;
+  }
+
+  void ping() override { ssh_send_keepalive(session()); }
+  bool heard() override { return std::exchange(heard_bytes_, counter_.in_bytes) != counter_.in_bytes; }
+
+ private:
+  ssh_session session() const { return session_.get(); }
+  bool is_flushed() const { return (ssh_get_status(session()) & SSH_WRITE_PENDING) == 0; }
+  std::size_t room() const { return is_flushed() ? ssh_channel_window_size(channel_) : 0; }
+  bool has_ended() const { return broken_ || ssh_channel_is_eof(channel_) != 0 || ssh_channel_is_open(channel_) == 0; }
+
+  [[noreturn]] void fail(const std::string& what) const {
+    const bool fatal = ssh_get_error_code(session()) == SSH_FATAL && (broken_ || ssh_is_blocking(session()) != 0);
+    const std::string cause = fatal ? one_line(ssh_get_error(session())) : last_lines(messages_);
+    throw LinkError(cause.empty() ? what : what + ": " + cause);
+  }
+
+  static int on_data(ssh_session, ssh_channel, void* data, std::uint32_t size, int is_stderr, void* self) {
+    constexpr std::size_t kKeptBytes = 4096;
+    auto& me = *static_cast<SshStream*>(self);
+    (is_stderr != 0 ? me.messages_ : me.arrived_).append(static_cast<const char*>(data), size);
+    if (me.messages_.size() > kKeptBytes) me.messages_.erase(0, me.messages_.size() - kKeptBytes);
+    return static_cast<int>(size);
+  }
+
+  // The session calls into all of these until it is freed, so it comes last.
+  std::string arrived_;
+  std::string handed_out_;
+  std::string messages_;
+  ssh_counter_struct counter_{};
+  std::uint64_t heard_bytes_ = 0;
+  bool broken_ = false;
+  ssh_channel_callbacks_struct callbacks_{.userdata = this, .channel_data_function = on_data};
+  AgentForwarding forwarding_;
+  SshLine line_;
+  ssh_channel channel_ = nullptr;  // the session's
+  SshSession session_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stream> open_ssh_stream(const LoginAttempt& attempt) { return std::make_unique<SshStream>(attempt); }
+
+}  // namespace cjs

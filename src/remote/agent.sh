@@ -1,0 +1,146 @@
+# shellcheck shell=sh disable=SC2154
+# The agent: reads requests and answers them in order. link/frames.hpp describes both.
+#
+# It is sent after file_facts.sh, with cjs_word (marks requests and replies), cjs_name (of its directory) and cjs_nl
+# (a newline) set. It leads its own process group.
+
+set +efuC
+umask 077
+# An exported TMOUT would end `read` on an idle link.
+unset TMOUT CDPATH TAR_OPTIONS GREP_OPTIONS CJS_LOGIN SSH_ASKPASS SSH_ASKPASS_REQUIRE DISPLAY
+export LC_ALL=C CJS_AGENT=1
+cd 2>/dev/null || :
+# shellcheck disable=SC3045
+cjs_core_limit=$(ulimit -S -c)
+
+# cjs_copy N: exactly N bytes. `head -c` will not do, since it may read ahead.
+cjs_copy() { dd bs=65536 count="$1" iflag=fullblock,count_bytes status=none; }
+cjs_copy_works() { [ "$(printf abcd | { cjs_copy 2 && printf : && cat; } 2>/dev/null)" = ab:cd ]; }
+cjs_copy_works || cjs_copy() {
+  perl -e 'binmode STDIN; binmode STDOUT; $| = 1;
+    for ($n = shift; $n > 0 && ($got = sysread STDIN, $b, $n < 65536 ? $n : 65536); $n -= $got) {
+      print $b or die "write error: $!\n";
+    }' "$1"
+}
+cjs_copy_works || cjs_copy() { dd bs=1 count="$1" 2>/dev/null; }
+
+take() { [ "$1" -eq 0 ] || cjs_copy "$1" <&9; }
+
+cjs_choose_facts
+
+# "PID PARENT SESSION" for every process. POSIX ps knows no sessions, so there the process group stands in.
+cjs_processes() {
+  if [ -r /proc/self/stat ]; then
+    cat /proc/[0-9]*/stat | sed 's/ (.*) . \([0-9]*\) [0-9]* \([0-9]*\) .*/ \1 \2/'
+  else
+    ps -A -o pid= -o ppid= -o pgid=
+  fi 2>/dev/null
+}
+
+# The process $1 and its descendants, less those that have left our session.
+cjs_family() {
+  cjs_processes | awk -v root="$1" -v agent=$$ '{ parent[$1] = $2; session[$1] = $3 }
+    END {
+      for (pid in parent) {
+        for (up = pid; up != root && up in parent && steps[pid]++ < 999;) up = parent[up]
+        if (up == root && session[pid] == session[agent]) print pid
+      }
+    }'
+}
+
+# Tasks: what may be slow runs in the background. Its output goes to a file, as a reply marked with cjs_name.
+
+# The directory is looked for each time, because sites clean /tmp while a link stands.
+cjs_find_directory() {
+  for cjs_directory in "${TMPDIR:-/tmp}" /var/tmp /dev/shm "$HOME"; do
+    cjs_directory=$cjs_directory/$cjs_name
+    # shellcheck disable=SC3067
+    if [ -O "$cjs_directory" ] && [ ! -L "$cjs_directory" ] || mkdir "$cjs_directory" 2>/dev/null; then
+      echo 2>/dev/null >"$cjs_directory/$1" && return
+    fi
+  done
+  echo "no room for a temporary file in ${TMPDIR:-/tmp}, /var/tmp, /dev/shm or $HOME"
+  return 1
+}
+
+# cjs_start NUMBER SCRIPT: prints "PID FILE".
+cjs_start() {
+  cjs_find_directory "$1" || return
+  cjs_file=$cjs_directory/$1 cjs_script=$2
+  {
+    trap - INT QUIT
+    (cjs_evaluate)
+    printf '\n%s %d\n' "$cjs_name" $?
+    : >"$cjs_file.done"
+  } >"$cjs_file" 2>&1 &
+  printf '%s %s' $! "$cjs_file"
+}
+
+# cjs_poll PID FILE ...: a letter for each, y if it has ended.
+cjs_poll() {
+  while [ $# -gt 0 ]; do
+    if [ -e "$2.done" ] || ! kill -0 "$1" 2>/dev/null; then printf y; else printf n; fi
+    shift 2
+  done
+}
+
+# They are stopped first, so that none can fork unseen.
+cjs_kill() {
+  for cjs_signal in STOP KILL; do
+    for cjs_pid in $(cjs_family "$1"); do kill -s $cjs_signal "$cjs_pid"; done
+  done
+}
+
+cjs_end() {
+  trap '' HUP INT TERM PIPE
+  for cjs_pid in $(cjs_processes | awk -v agent=$$ '$3 == agent && $1 != agent { print $1 }'); do
+    kill -KILL "$cjs_pid"
+  done
+  rm -rf "${TMPDIR:-/tmp}/$cjs_name" "/var/tmp/$cjs_name" "/dev/shm/$cjs_name" "${HOME:-/tmp}/$cjs_name"
+  kill -KILL -$$
+}
+
+# Always called in a subshell. ksh only pretends to fork one, until a limit is set.
+cjs_evaluate() {
+  # shellcheck disable=SC3045
+  ulimit -S -c "$cjs_core_limit"
+  eval "$cjs_script"
+}
+
+cjs_answer() {
+  (
+    eval "cjs_script=$cjs_text"
+    unset cjs_word cjs_first cjs_text
+    cjs_evaluate
+  ) </dev/null 2>&1
+}
+
+# Half a payload must not pass for a whole one: if the stream ends early, the script dies before it sees the end.
+cjs_feed() {
+  cjs_copy "$cjs_length"
+  if ! read -r cjs_first || [ "$cjs_first" != "$cjs_word" ]; then kill -TERM -$$; fi
+}
+
+cjs_serve() {
+  exec 2>/dev/null
+  trap cjs_end HUP INT TERM PIPE
+  printf '\n%s 0\n' "$cjs_word"
+  while read -r cjs_first cjs_length cjs_text; do
+    [ "$cjs_first" = "$cjs_word" ] || continue
+    if [ "$cjs_length" = 0 ]; then
+      cjs_answer 9</dev/null
+    else
+      # The script gets a pipe of its own, so it can neither read past its payload nor leave any in the stream.
+      cjs_feed | (
+        cjs_answer 9<&0
+        cjs_status=$?
+        cat >/dev/null
+        exit $cjs_status
+      )
+    fi
+    printf '\n%s %d\n' "$cjs_word" $?
+  done
+  cjs_end
+}
+
+cjs_serve

@@ -1,0 +1,162 @@
+// The agent, through real links to shells on this machine.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "sandbox.hpp"
+
+namespace cjs::test {
+namespace {
+
+using namespace std::chrono_literals;
+using Catch::Contains;
+
+// A link whose agent is run by `shell`: it stands where the greeting says /bin/sh.
+Login agent_under(const std::string& shell) {
+  return {.command = {"/bin/sh", "-c", "read -r l; l=$(printf '%s' \"$l\" | sed \"s|/bin/sh -c|$1 -c|g\"); eval \"$l\"",
+                      "-sh", shell}};
+}
+
+}  // namespace
+
+TEST_CASE("the agent works under every shell") {
+  const std::string shell = GENERATE("dash", "busybox sh", "ksh", "bash --posix");
+  CAPTURE(shell);
+  const Sandbox sandbox;
+  const auto link = connected(agent_under(shell));
+
+  const std::string odd = "a'b\"c\\n $HOME `x` !!\n\n\t*\r\xff ";
+  CHECK(link->quick("printf %s " + sh_quote(odd)).output == odd);
+  const Reply failed = link->quick("echo out; echo err >&2; exit 7");
+  CHECK(failed.status == 7);
+  CHECK(failed.output == "out\nerr\n");
+
+  // Nothing that a script does reaches the next.
+  CHECK(link->quick("if then (").status != 0);
+  link->quick("cd /; umask 0; x=1; take() { :; }; trap 'echo bye' EXIT; exec >/dev/null; set -e; cat; take 5");
+  CHECK(link->quick("echo \"$PWD $x $LC_ALL $CJS_AGENT\"; umask -S").output == sandbox.home + "  C 1\nu=rwx,g=,o=\n");
+
+  const std::string bytes = noise(300'000);
+  const Reply taken = link->quick("take 1 >a; take 0; take 199999 | cat >b; take 100000 >c; cat a b c", bytes);
+  CHECK((taken.output == bytes));
+  CHECK(link->quick("take 999", "abc").output == "abc");
+  CHECK(link->quick("exit 3", "\ntouch unread\n" + bytes).status == 3);
+  CHECK(link->quick("echo next").output == "next\n");
+  CHECK(!sandbox.has("unread"));
+
+  const Reply ran = link->run("cat a b c; echo err >&2; exit 9", 60s);
+  CHECK(ran.status == 9);
+  CHECK((ran.output == bytes + "err\n"));
+
+  // At the end all goes, but for what has its own session.
+  auto hanging = std::async([&] { link->run("sleep 300 & echo $! >pid.new; mv pid.new pid; wait", 300s); });
+  const std::string job = link->run(
+                                  "setsid sh -c 'echo $$ >job; exec sleep 60' >/dev/null 2>&1 &\n"
+                                  "until [ -s job ] && [ -s pid ]; do sleep 0.01; done; cat job",
+                                  60s)
+                              .output;
+  const std::string agent = link->quick("echo $$").output;
+  const std::string directory = link->run("printf %s \"$cjs_directory\"", 60s).output;
+  CHECK(std::filesystem::exists(directory));
+  link->close();
+  CHECK_THROWS_AS(hanging.get(), LinkError);
+  CHECK(eventually([&] { return !is_running(agent) && !is_running(read_file(sandbox.home + "/pid")); }));
+  CHECK(!std::filesystem::exists(directory));
+  REQUIRE(is_running(job));
+  kill(std::stoi(job), SIGKILL);
+}
+
+TEST_CASE("take works without GNU dd, and without perl") {
+  const Sandbox sandbox;
+  sandbox.write(".profile", "PATH=$HOME/bin:$PATH\n");
+  sandbox.write("bin/dd", "#!/bin/sh\ncase $* in *iflag*) exit 1;; esac\nexec /bin/dd \"$@\"\n");
+  if (GENERATE(false, true)) sandbox.write("bin/perl", "#!/bin/sh\nexit 127\n");
+  const auto link = connected({.command = {"sh"}});
+  const std::string bytes = noise(3000);
+  CHECK((link->quick("take 1000; echo; take 2000", bytes).output == bytes.substr(0, 1000) + "\n" + bytes.substr(1000)));
+}
+
+TEST_CASE("a script never sees half a payload as whole") {
+  const Sandbox sandbox;
+  // Passes the handshake on, and then ends the stream within the first long payload.
+  const auto link = connected({.command = {"sh", "-c", "dd bs=1 count=20000 2>/dev/null | setsid sh"}});
+  const std::string agent = link->quick("echo $$").output;
+  CHECK_THROWS_AS(link->quick("take 30000 >half && mv half whole", noise(30000)), LinkError);
+  CHECK(eventually([&] { return !is_running(agent); }));
+  CHECK(!sandbox.has("whole"));
+}
+
+TEST_CASE("a task that hangs holds up nothing, and is killed with its children") {
+  const Sandbox sandbox;
+  const auto link = connected();
+  auto hanging = std::async([&] { link->run("timeout 300 sh -c 'echo $$ >pid; exec sleep 300'", 1s); });
+  std::vector<std::future<Reply>> others;
+  others.reserve(8);
+  for (int i = 0; i < 8; ++i)
+    others.push_back(std::async([&, i] { return link->run(fmt::format("echo {}", i), 60s); }));
+  for (int i = 0; i < 8; ++i) CHECK(others[i].get().output == fmt::format("{}\n", i));
+  CHECK_THROWS_WITH(hanging.get(), Contains("did not end within 1 s"));
+  CHECK(eventually([&] { return !is_running(read_file(sandbox.home + "/pid")); }));
+  CHECK(link->status().logins == 1);
+}
+
+TEST_CASE("a task's output is whole or an error") {
+  const Sandbox sandbox;
+  sandbox.write(".profile", "export TMPDIR=$HOME/tmp; mkdir $TMPDIR; ulimit -f 16; trap '' XFSZ\n");
+  const auto link = connected({.command = {"sh"}});
+  CHECK_THROWS_WITH(link->run("yes | head -c 100000; true", 60s), Contains("is full"));
+  link->quick("rm -rf tmp/.cjs*");
+  CHECK(link->run("echo after a clean-up", 60s).output == "after a clean-up\n");
+  link->quick("rm -rf tmp");
+  CHECK(link->run("echo elsewhere", 60s).output == "elsewhere\n");
+}
+
+TEST_CASE("pieces from several threads each get their own reply") {
+  const Sandbox sandbox;
+  const auto link = connected();
+  const auto transfer = [&](unsigned seed) {
+    const std::string bytes = noise(100'000, seed);
+    std::vector<std::future<Reply>> replies(5);
+    for (auto& reply : replies) reply = link->piece("take 100000", bytes);
+    return std::ranges::all_of(replies, [&](auto& reply) { return reply.get().output == bytes; });
+  };
+  auto other = std::async(transfer, 2);
+  CHECK(transfer(3));
+  CHECK(other.get());
+  CHECK(link->piece_bytes() % 65536 == 0);
+  CHECK(link->status().bytes_received > 1'000'000);
+}
+
+TEST_CASE("file_facts and tree_facts give the same records with every tool") {
+  const std::string tool = GENERATE("gnu", "busybox", "perl");
+  CAPTURE(tool);
+  const Sandbox sandbox;
+  sandbox.write(".profile", "PATH=$HOME/bin:$PATH\n");
+  if (tool != "gnu")
+    sandbox.write("bin/stat", tool == "perl" ? "#!/bin/sh\nexit 1\n" : "#!/bin/sh\nexec busybox stat \"$@\"\n");
+  std::filesystem::create_directories(sandbox.home + "/d");
+  const std::string name = "d/-a b\n'\xff\n";
+  const std::string path = sandbox.write(name, "12345");
+  const std::array<timespec, 2> times{{{1'700'000'000, 250'000'000}, {1'700'000'000, 250'000'000}}};
+  utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
+  std::filesystem::create_symlink("nowhere", sandbox.home + "/link");
+
+  const auto link = connected({.command = {"sh"}});
+  CHECK(link->quick("printf %s $cjs_facts").output == tool);
+  const Reply one = link->quick("file_facts ./missing " + sh_quote("./" + name));
+  CHECK(one.status == 0);
+  CHECK_THAT(one.output, Catch::StartsWith("81c0 5 1700000000.250000000 ") && Catch::EndsWith(" ./" + name + "//\n"));
+  CHECK(link->quick("tree_facts ./d").output == one.output);
+  CHECK_THAT(link->quick("file_facts ./link").output, Catch::StartsWith("a1ff 7 "));
+  CHECK(link->quick("file_facts; file_facts ./missing").output.empty());
+  CHECK(link->quick("tree_facts ./missing").status != 0);
+  CHECK(link->quick("sh -euc " + sh_quote(std::string(file_facts_script()) + "\ntree_facts ./d")).output == one.output);
+
+  std::this_thread::sleep_for(20ms);
+  link->quick("chmod 700 d/*");
+  CHECK(link->quick("tree_facts ./d").output != one.output);
+}
+
+}  // namespace cjs::test
