@@ -1,0 +1,6 @@
+cjs_library(front cjs_client cjs_job)
+cjs_program(qsub SOURCES qsub_main.cpp LINK cjs_front)
+foreach(program qstat qdel qhold qrls qalter qsig qrerun qselect pbsnodes)
+  cjs_program(${program} SOURCES command_main.cpp LINK cjs_front)
+  target_compile_definitions(${program} PRIVATE CJS_PROGRAM="${program}")
+endforeach()

@@ -1,0 +1,199 @@
+// The commands that act on jobs named by id.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <set>
+
+#include "base/text.hpp"
+#include "job/job_options.hpp"
+#include "job/paths.hpp"
+#include "job/values.hpp"
+#include "pbs/commands.hpp"
+#include "pbs/job_id.hpp"
+
+namespace cjs {
+namespace {
+
+constexpr int kInvalidRequest = 156;
+constexpr int kUnknownSignal = 165;
+
+// By Linux's numbers, from 1.
+constexpr std::string_view kSignalNames =
+    "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG "
+    "XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
+
+CommandLine scan_with_ids(const PbsCall& call, const Grammar& grammar) {
+  CommandLine line = scan_command_line(call.invocation.arguments, grammar);
+  if (line.operands.empty()) throw Mistake::usage("");
+  return line;
+}
+
+// OpenPBS puts the id after the message, except that only qdel says which job has finished.
+void report_for(PbsCall& call, JobId id, const Error& error) {
+  if (error.status() == pbs_status::kUnknownJob) return call.report(unknown_job(call.id_text(id)));
+  const auto* mistake = dynamic_cast<const Mistake*>(&error);
+  const bool bare = error.status() == pbs_status::kFinished && call.invocation.program != "qdel";
+  call.report(Mistake(error.what() + (bare ? "" : " " + call.id_text(id)), error.status(),
+                      mistake != nullptr ? mistake->explanation() : ""));
+}
+
+void for_each_job(PbsCall& call, const CommandLine& line, const std::function<void(const JobRow&)>& act) {
+  std::set<JobId> seen;
+  for (const std::string& operand : line.operands) {
+    std::vector<JobId> ids;
+    try {
+      ids = expand_job_id(operand, call.server);
+    } catch (const Error& error) {
+      call.report(error);
+    }
+    for (const JobId id : ids) {
+      if (!seen.insert(id).second) continue;
+      try {
+        const auto row = call.server.row(id);
+        if (!row && id.is_subjob() && call.server.row({id.number, JobId::kWholeArray})) {
+          throw Error("Invalid request", kInvalidRequest);
+        }
+        if (!row) throw unknown_job("");
+        const bool done_part_of_range = ids.size() > 1 && row->state == 'X';
+        if (!done_part_of_range) act(*row);
+      } catch (const Error& error) {
+        if (error.status() == Mistake::kUsage) throw;
+        report_for(call, id, error);
+      }
+    }
+  }
+}
+
+void require_unfinished(const JobRow& row) {
+  if (row.state == 'F') throw Error("Job has finished", pbs_status::kFinished);
+  if (row.state == 'X') throw Error("Request invalid for finished array subjob", pbs_status::kFinishedSubjob);
+}
+
+Mistake unauthorized(std::string why) { return {"Unauthorized Request ", pbs_status::kUnauthorized, std::move(why)}; }
+
+// Whether -h names the user's hold.
+bool names_user_hold(const Option* types) {
+  if (types == nullptr || types->value == "u") return true;
+  if (types->value == "n") return false;
+  if (types->value.empty() || types->value.find_first_not_of("uosp") != std::string::npos)
+    throw types->illegal("use u or n");
+  throw unauthorized("cjs has only the user's hold; a dependency is changed with qalter -W depend");
+}
+
+void change_hold(PbsCall& call, bool held) {
+  const CommandLine line = scan_with_ids(call, {"h:"});
+  for_each_job(call, line, [&](const JobRow& row) {
+    const bool named = names_user_hold(line.last("-h"));
+    require_unfinished(row);
+    if (named) call.server.hold(row.id, held);
+  });
+}
+
+std::string signal_name(const std::string& typed) {
+  if (typed.ends_with("suspend") || typed.ends_with("resume"))
+    throw unauthorized("only a cluster's operator can do that");
+  const auto names = split_words(kSignalNames);
+  const auto number = parse_integer(typed).value_or(0);
+  if (number >= 1 && number <= std::ssize(names)) return names[static_cast<std::size_t>(number - 1)];
+  std::string name = typed.starts_with("SIG") ? typed.substr(3) : typed;
+  if (std::ranges::count(names, name) > 0) return name;
+  throw Mistake("Unknown/illegal signal name", kUnknownSignal, "the nearest is " + nearest(name, names));
+}
+
+void check_alterable_while_running(const std::vector<Option>& options, const JobSpec& before, const JobSpec& after) {
+  for (const Option& option : options) {
+    if (option.name.size() == 2 && contains("mMNp", option.name.substr(1))) continue;
+    const std::string why = option.explain("its cluster already has the job as it was");
+    if (after.resources.walltime > before.resources.walltime) throw unauthorized(why);
+    const std::string attribute =
+        option.name.starts_with("-l ") ? "Resource_List." + option.name.substr(3) : option.name;
+    throw Mistake("Cannot modify attribute while job running  " + attribute, pbs_status::kRunning, why);
+  }
+}
+
+JobSpec altered_spec(const PbsCall& call, const JobDetails& job, const std::vector<Option>& options) {
+  SubmitContext context{.directory = call.invocation.directory, .now = call.now};
+  for (const auto& [name, value] : job.spec.origin) {
+    if (name == "PBS_O_HOST") context.host = value;
+    if (name == "PBS_O_HOME") context.environment["HOME"] = value;
+  }
+  Submission changed{job.spec};
+  apply_job_options(options, context, Occasion::alter, changed);
+  for (std::size_t at = 0; at < changed.dependency_servers.size(); ++at) {
+    const std::string& server = changed.dependency_servers[at];
+    const JobId parent = changed.spec.dependencies.at(at).job;
+    if ((!server.empty() && !same_host(server, call.server_name)) || !call.server.row(parent)) {
+      throw Error(fmt::format("Invalid Job Dependency on unknown job {} for",
+                              to_string(parent, server.empty() ? call.server_name : server)),
+                  kInvalidRequest);
+    }
+  }
+  // As in OpenPBS, a new name does not rename the output files.
+  if (changed.spec.name != job.spec.name) {
+    if (changed.spec.stdout_path.empty())
+      changed.spec.stdout_path = stream_path(job.spec, 'o', job.row.id, call.server_name);
+    if (changed.spec.stderr_path.empty())
+      changed.spec.stderr_path = stream_path(job.spec, 'e', job.row.id, call.server_name);
+  }
+  return std::move(changed.spec);
+}
+
+}  // namespace
+
+void run_qdel(PbsCall& call) {
+  const CommandLine line = scan_with_ids(call, {"W:x"});
+  bool force = false;
+  for (const Option& option : line.options) {
+    if (option.name != "-W") continue;
+    force |= option.value == "force";
+    // Deleting one's own job sends no mail, so there is none to suppress.
+    if (option.value != "force" && !option.value.starts_with("suppress_email=")) throw option.illegal("use -W force");
+  }
+  for_each_job(call, line, [&](const JobRow& row) {
+    if (row.state == 'F' && line.has("-x")) return call.server.forget(row.id);
+    require_unfinished(row);
+    call.server.remove(row.id, force);
+  });
+}
+
+void run_qhold(PbsCall& call) { change_hold(call, true); }
+
+void run_qrls(PbsCall& call) { change_hold(call, false); }
+
+void run_qsig(PbsCall& call) {
+  const CommandLine line = scan_with_ids(call, {"s:"});
+  const Option* signal = line.last("-s");
+  for_each_job(call, line, [&](const JobRow& row) {
+    require_unfinished(row);
+    call.server.signal(row.id, signal_name(signal != nullptr ? signal->value : "TERM"));
+  });
+}
+
+void run_qrerun(PbsCall& call) {
+  const CommandLine line = scan_with_ids(call, {"W:"});
+  if (const Option* option = line.last("-W")) {
+    throw option->illegal("a job is queued again only once its cluster has stopped it; to give up, use qdel -W force");
+  }
+  for_each_job(call, line, [&](const JobRow& row) { call.server.rerun(row.id); });
+}
+
+void run_qalter(PbsCall& call) {
+  const CommandLine line = scan_with_ids(call, qalter_grammar());
+  std::vector<Option> options = itemize(line.options);
+  std::erase_if(options, [](const Option& option) { return option.name == "-h"; });
+  const Option* hold = line.last("-h");
+  for_each_job(call, line, [&](const JobRow& row) {
+    require_unfinished(row);
+    const bool held = names_user_hold(hold);
+    if (const auto job = options.empty() ? std::nullopt : call.server.details(row.id)) {
+      if (row.id.is_subjob()) throw Mistake("Invalid request", kInvalidRequest, "alter the whole array");
+      const JobSpec spec = altered_spec(call, *job, options);
+      if (row.state == 'R') check_alterable_while_running(options, job->spec, spec);
+      call.server.alter(row.id, spec);
+    }
+    if (hold != nullptr) call.server.hold(row.id, held);
+  });
+}
+
+}  // namespace cjs

@@ -1,0 +1,69 @@
+#include "pbs/job_id.hpp"
+
+#include "base/text.hpp"
+#include "job/mistake.hpp"
+#include "job/values.hpp"
+
+namespace cjs {
+namespace {
+
+Error ill_formed(const std::string& typed) { return Error("illegally formed job identifier: " + one_line(typed)); }
+
+// "993.a-long-na*", copied from a narrow table.
+bool is_cut_from(std::string_view typed, const std::string& server) {
+  return typed.ends_with('*') && server.starts_with(typed.substr(0, typed.size() - 1));
+}
+
+TypedId checked_id(const std::string& typed, const std::string& server) {
+  const auto id = split_job_id(typed);
+  if (!id) throw ill_formed(typed);
+  for (const std::string& name : {id->server, id->at_server}) {
+    if (!name.empty() && !same_host(name, server) && !is_cut_from(name, server)) throw ill_formed(typed);
+  }
+  return *id;
+}
+
+std::string shown_id(const TypedId& id, const std::string& server) {
+  return id.number + (id.indices ? "[" + *id.indices + "]" : "") + "." + server;
+}
+
+std::int64_t number_of(const TypedId& id, const std::string& server) {
+  const auto number = parse_integer(id.number);
+  if (!number || id.number[0] == '0') throw unknown_job(one_line(shown_id(id, server)));
+  return *number;
+}
+
+}  // namespace
+
+Error unknown_job(const std::string& id) { return Error("Unknown Job Id " + id, pbs_status::kUnknownJob); }
+
+JobId parse_job_id(const std::string& typed, const std::string& server) {
+  const TypedId id = checked_id(typed, server);
+  const std::int64_t number = number_of(id, server);
+  if (!id.indices) return {number};
+  if (id.indices->empty()) return {number, JobId::kWholeArray};
+  const auto index = parse_integer(*id.indices);
+  if (!index || *index < 0) throw ill_formed(typed);
+  return {number, *index};
+}
+
+std::vector<JobId> expand_job_id(const std::string& typed, Server& server) {
+  const std::string name = server.name();
+  const TypedId id = checked_id(typed, name);
+  if (!id.indices || id.indices->find_first_of("-,") == std::string::npos) return {parse_job_id(typed, name)};
+
+  std::vector<IndexRange> ranges;
+  try {
+    ranges = parse_index_ranges(*id.indices);
+  } catch (const BadValue&) {
+    throw ill_formed(typed);
+  }
+  std::vector<JobId> ids;
+  for (const JobRow& row : server.list({.finished = true, .subjobs = true, .number = number_of(id, name)})) {
+    if (row.id.is_subjob() && has_index(ranges, row.id.index)) ids.push_back(row.id);
+  }
+  if (ids.empty()) throw unknown_job(shown_id(id, name));
+  return ids;
+}
+
+}  // namespace cjs

@@ -1,0 +1,24 @@
+// The queues of all clusters as those of one server, with this user's jobs counted in them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pbs/commands.hpp"
+#include "pbs/record.hpp"
+
+namespace cjs {
+
+// Those of `rows` in QUEUE, QUEUE@SERVER, @SERVER or @CLUSTER; nothing if there is no such queue.
+// Throws Error if there is no such server or cluster.
+std::optional<std::vector<JobRow>> rows_in_destination(PbsCall& call, std::vector<JobRow> rows,
+                                                       const std::string& text);
+// Whether the owner is one of USER[@HOST],...
+bool is_owned_by(const JobRow& row, const std::string& users);
+
+// qstat -Q and -q
+void print_queues(PbsCall& call, const CommandLine& line);
+// qstat -B
+void print_server(PbsCall& call, const CommandLine& line);
+
+}  // namespace cjs
