@@ -66,6 +66,10 @@ StringMap path_map(const Yaml& value) {
   StringMap paths;
   for (const Yaml& entry : value.entries()) {
     if (absolute_path(entry, entry.key) == "/") entry.fail("name a directory below /");
+    // It goes into scripts of any language, inside quotes or not.
+    if (entry.text().find_first_of(" !\"#$&'()*;<>?[\\]`{|}") != std::string::npos) {
+      entry.fail("the new path cannot hold blanks, quotes, variables or other shell syntax");
+    }
     paths[absolute_path(entry, entry.key)] = absolute_path(entry, entry.text());
   }
   return paths;

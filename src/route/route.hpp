@@ -13,6 +13,9 @@
 
 namespace cjs {
 
+// Our name for a cluster's default queue, where it has no name of its own for it.
+inline const std::string kDefaultQueue = "workq";
+
 // Something that a script plainly cannot do without, in our names.
 struct Need {
   enum class Kind { module, directory, processor };
@@ -20,6 +23,8 @@ struct Need {
   std::string name;
   auto operator<=>(const Need&) const = default;
 };
+
+std::string to_string(const Need& need);
 
 // What is known of a cluster beyond its entry.
 struct ClusterFacts {
@@ -32,7 +37,7 @@ struct Route {
   enum class Verdict {
     yes,
     no,
-    unknown,  // until the cluster is surveyed, or `ask` is answered
+    unknown,  // until the cluster is surveyed, or `ask` is answered: its own or, if that is empty, another's
   };
   std::string cluster;
   Verdict verdict = Verdict::no;
@@ -40,6 +45,7 @@ struct Route {
   std::string reason;     // otherwise, in plain words
   std::vector<Need> ask;  // what to probe there
   bool unknown_queue = false;
+  bool too_large = false;
 };
 
 // Reads the first bytes of programs that the script starts as ./name, and nothing else.

@@ -1,0 +1,1 @@
+cjs_library(route cjs_adapters cjs_config)

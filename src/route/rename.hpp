@@ -1,0 +1,19 @@
+// Our names to a cluster's, by the maps in its entry. script_for() and variables_for() are in route.hpp.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cjs/adapter.hpp"
+#include "config/config.hpp"
+
+namespace cjs {
+
+// All but the queue.
+SiteRequest site_request(const ClusterConfig& cluster, const JobSpec& job);
+// The modules that stand for it there: none if it is dropped.
+std::vector<std::string> site_modules(const ClusterConfig& cluster, const std::string& module);
+// `text` with every path that starts with a key of `paths` renamed.
+std::string with_site_paths(const ClusterConfig& cluster, const std::string& text);
+
+}  // namespace cjs

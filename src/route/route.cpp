@@ -1,0 +1,179 @@
+#include "route/route.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "base/wire.hpp"
+#include "route/limits.hpp"
+#include "route/rename.hpp"
+
+namespace cjs {
+namespace {
+
+using Verdict = Route::Verdict;
+using AllFacts = std::map<std::string, ClusterFacts>;
+
+const ClusterFacts& facts_about(const AllFacts& facts, const std::string& cluster) {
+  static const ClusterFacts nothing;
+  const auto found = facts.find(cluster);
+  return found == facts.end() ? nothing : found->second;
+}
+
+bool is_named(const std::string& name, const ClusterConfig& cluster, const Config& config) {
+  if (name.empty() || name == cluster.name || name == cluster.pool) return true;
+  return name == config.server && config.find(name) == nullptr;
+}
+
+// Its verdict says whether the cluster has the queue, and `request.queue` what it is called there.
+Route find_queue(const std::string& queue, const ClusterConfig& cluster, const std::optional<Survey>& survey) {
+  const auto called = [](const std::string& name) {
+    return Route{.verdict = Verdict::yes, .request = {.queue = name}};
+  };
+  const std::string& ours = queue.empty() ? kDefaultQueue : queue;
+  std::vector<std::string> known;
+  if (cluster.queues && cluster.queues->contains(ours)) return called(cluster.queues->at(ours));
+  if (queue.empty()) return called("");
+  if (cluster.queues) {
+    for (const auto& entry : *cluster.queues) known.push_back(entry.first);
+  } else if (cluster.kind == ClusterKind::host) {
+    if (queue == kDefaultQueue) return called("");
+    known = {kDefaultQueue};
+  } else if (!survey) {
+    return {.verdict = Verdict::unknown, .reason = "it has not yet said whether it has queue " + queue};
+  } else {
+    for (const QueueInfo& info : survey->queues) known.push_back(info.name);
+    // A scheduler that lists no queues judges for itself.
+    if (known.empty()) return called(queue == kDefaultQueue ? "" : queue);
+    if (std::ranges::find(known, queue) != known.end()) return called(queue);
+  }
+  const std::string hint = known.empty() ? "" : fmt::format(" (the nearest is {})", nearest(queue, known));
+  return {.reason = "it has no queue " + queue + hint, .unknown_queue = true};
+}
+
+Route route_to_queue(const JobSpec& job, const std::string& queue, const ClusterConfig& cluster,
+                     const std::optional<Survey>& survey) {
+  Route route = find_queue(queue, cluster, survey);
+  if (route.verdict == Verdict::no) return route;
+  SiteRequest request = site_request(cluster, job);
+  request.queue = route.request.queue;
+  if (const auto reason = make_adapter(cluster)->cannot_express(request)) return {.reason = *reason};
+  if (const auto reason = beyond_limits(request, cluster, survey)) return {.reason = *reason, .too_large = true};
+  route.request = std::move(request);
+  return route;
+}
+
+// Leaving needs aside. Of several destinations, the first that works there.
+Route route_to_cluster(const JobSpec& job, const ClusterConfig& cluster, const Config& config,
+                       const std::optional<Survey>& survey) {
+  if (!job.cluster_accounts.empty() && !job.cluster_accounts.contains(cluster.name)) {
+    return {.reason = "the job's account cannot be used there"};
+  }
+  std::optional<Route> best;
+  for (const Destination& destination : job.destinations.empty() ? std::vector<Destination>(1) : job.destinations) {
+    if (!is_named(destination.cluster, cluster, config)) continue;
+    Route route = route_to_queue(job, destination.queue, cluster, survey);
+    if (route.verdict == Verdict::yes) return route;
+    if (!best || route.verdict == Verdict::unknown || (best->unknown_queue && !route.unknown_queue)) best = route;
+  }
+  return best.value_or(Route{.reason = "-q names other clusters"});
+}
+
+// Those of `needs` that the cluster has, once it has answered for all.
+std::optional<std::set<Need>> needs_met(const ClusterFacts& facts, const std::vector<Need>& needs) {
+  std::set<Need> met;
+  for (const Need& need : needs) {
+    const auto answer = facts.has.find(need);
+    if (answer == facts.has.end()) return std::nullopt;
+    if (answer->second) met.insert(need);
+  }
+  return met;
+}
+
+std::string needs_text(const std::vector<Need>& needs, const std::set<Need>& but) {
+  std::vector<std::string> texts;
+  for (const Need& need : needs) {
+    if (!but.contains(need)) texts.push_back(to_string(need));
+  }
+  return join(texts, ", ");
+}
+
+// A cluster stays out only for one that has all it has and more. So a need that none has excludes none, and some
+// candidate always remains.
+void weigh_needs(std::vector<Route>& routes, const std::vector<Need>& needs, const AllFacts& facts) {
+  std::map<std::set<Need>, std::string> offers;
+  bool answers_due = false;
+  for (const Route& route : routes) {
+    if (route.verdict == Verdict::no) continue;
+    const ClusterFacts& known = facts_about(facts, route.cluster);
+    const auto met = needs_met(known, needs);
+    if (met && route.verdict == Verdict::yes) {
+      offers.emplace(*met, route.cluster);
+    } else if (known.reachable) {
+      answers_due = true;
+    }
+  }
+  for (Route& route : routes) {
+    if (route.verdict != Verdict::yes) continue;
+    const auto met = needs_met(facts_about(facts, route.cluster), needs);
+    if (!met) {  // all are asked, since one module may bring the next into view
+      route = {
+          route.cluster, Verdict::unknown, {}, "it has not yet said whether it has " + needs_text(needs, {}), needs};
+      continue;
+    }
+    const auto better = std::ranges::find_if(offers, [&](const auto& offer) {
+      return offer.first.size() > met->size() && std::ranges::includes(offer.first, *met);
+    });
+    if (better != offers.end()) {
+      const std::string lacks = needs_text({better->first.begin(), better->first.end()}, *met);
+      route = {route.cluster, Verdict::no, {}, fmt::format("it lacks {}, which {} has", lacks, better->second)};
+    } else if (answers_due && met->size() < needs.size()) {
+      route = {route.cluster, Verdict::unknown, {}, "it lacks " + needs_text(needs, *met) + "; others are being asked"};
+    }
+  }
+}
+
+}  // namespace
+
+std::string to_string(const Need& need) {
+  if (need.kind == Need::Kind::module) return "module " + need.name;
+  return need.kind == Need::Kind::processor ? "the " + need.name + " processor" : need.name;
+}
+
+std::vector<Route> routes_for(const JobSpec& job, const std::vector<Need>& needs, const Config& config,
+                              const AllFacts& facts) {
+  std::vector<Route> routes;
+  for (const ClusterConfig& cluster : config.clusters) {
+    routes.push_back(route_to_cluster(job, cluster, config, facts_about(facts, cluster.name).survey));
+    routes.back().cluster = cluster.name;
+  }
+  const auto candidates =
+      std::ranges::count_if(routes, [](const Route& route) { return route.verdict != Verdict::no; });
+  if (candidates > 1 && !needs.empty()) weigh_needs(routes, needs, facts);
+  return routes;
+}
+
+std::string route_key(const JobSpec& job, const std::vector<Need>& needs) {
+  std::string key = encode(JobSpec{.dialect = job.dialect,
+                                   .once_per_node = job.once_per_node,
+                                   .native_options = job.native_options,
+                                   .destinations = job.destinations,
+                                   .resources = job.resources,
+                                   .account = job.account,
+                                   .project = job.project,
+                                   .group = job.group,
+                                   .priority = job.priority,
+                                   .rerunnable = job.rerunnable,
+                                   .cluster_accounts = job.cluster_accounts});
+  for (const Need& need : needs) key += "\n" + to_string(need);
+  return key;
+}
+
+bool only_a_site_can_judge(const JobSpec& job) {
+  return !job.resources.other.empty() || !job.native_options.empty() ||
+         std::ranges::any_of(job.resources.chunks, [](const Chunk& chunk) { return !chunk.other.empty(); });
+}
+
+}  // namespace cjs

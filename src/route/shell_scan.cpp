@@ -1,0 +1,194 @@
+#include "route/shell_scan.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace cjs {
+namespace {
+
+bool among(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, word) != words.end();
+}
+
+bool is_shell_script(std::string_view script) {
+  if (!script.starts_with("#!")) return true;
+  return std::ranges::any_of(split_words(script.substr(2, script.find('\n') - 2)), [](const std::string& word) {
+    return among(word.substr(word.rfind('/') + 1), {"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh", "csh", "tcsh"});
+  });
+}
+
+class Scanner {
+ public:
+  explicit Scanner(std::string_view script) : script_(script) {}
+
+  std::vector<ShellCommand> scan() {
+    while (at_ < script_.size()) {
+      if (take(" ") || take("\t") || take("\\\n")) continue;
+      if (script_[at_] == '#') {
+        skip_to('\n');
+      } else if (!take_redirection() && !take_separator()) {
+        take_command_word();
+      }
+    }
+    finish_command("");
+    return std::move(commands_);
+  }
+
+ private:
+  bool take(std::string_view text) {
+    const bool found = script_.substr(at_).starts_with(text);
+    if (found) at_ += text.size();
+    return found;
+  }
+  void skip_to(char letter) { at_ = std::min(script_.find(letter, at_), script_.size()); }
+
+  void skip_brackets(char open, char close) {
+    for (int depth = 1; depth > 0 && at_ < script_.size(); ++at_) {
+      if (script_[at_] == open) ++depth;
+      if (script_[at_] == close) --depth;
+    }
+  }
+
+  bool take_expansion() {
+    if (take("$(")) {
+      skip_brackets('(', ')');
+    } else if (take("${")) {
+      skip_brackets('{', '}');
+    } else if (take("`")) {
+      skip_to('`');
+      take("`");
+    } else {
+      return take("$");
+    }
+    return true;
+  }
+
+  ShellWord take_word() {
+    while (take(" ") || take("\t")) continue;
+    ShellWord word{.begin = at_};
+    char quote = 0;
+    while (at_ < script_.size() && (quote != 0 || !contains(" \t\n;&|()<>", script_.substr(at_, 1)))) {
+      if (quote != '\'' && take("\\\n")) continue;
+      if (quote != '\'' && take_expansion()) {
+        word.literal = false;
+        continue;
+      }
+      const bool escaped = quote != '\'' && at_ + 1 < script_.size() && take("\\");
+      const char letter = script_[at_++];
+      if (!escaped && (letter == '\'' || letter == '"') && (quote == 0 || quote == letter)) {
+        quote = quote == 0 ? letter : '\0';
+        continue;
+      }
+      const bool pattern = letter == '*' || letter == '?' || ((letter == '[' || letter == '{') && !word.text.empty());
+      if (!escaped && quote == 0 && pattern && word.text != "[") word.literal = false;
+      if (word.literal) word.text += letter;
+    }
+    word.end = at_;
+    return word;
+  }
+
+  bool take_redirection() {
+    if (script_.size() > at_ + 1 && script_[at_ + 1] == '>' && contains("&12", script_.substr(at_, 1))) ++at_;
+    if (take("<<<")) {
+      take_word();
+    } else if (take("<<-") || take("<<")) {
+      here_ends_.push_back(take_word().text);
+    } else if (take(">>") || take(">&") || take(">") || take("<")) {
+      current_.redirected.push_back(take_word());
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  bool take_separator() {
+    if (take("((")) {  // arithmetic, where << is a shift
+      skip_brackets('(', ')');
+      take(")");
+      return true;
+    }
+    for (const std::string_view separator : {"&&", "||", ";", "&", "|", "(", ")", "\n"}) {
+      if (!take(separator)) continue;
+      finish_command(separator);
+      if (separator == "\n") skip_here_documents();
+      return true;
+    }
+    return false;
+  }
+
+  void skip_here_documents() {
+    for (const std::string& end : std::exchange(here_ends_, {})) {
+      for (bool ended = false; !ended && at_ < script_.size(); take("\n")) {
+        const std::size_t start = at_;
+        skip_to('\n');
+        ended = trim(script_.substr(start, at_ - start)) == end;
+      }
+    }
+  }
+
+  void take_command_word() {
+    ShellWord word = take_word();
+    const std::string_view first = current_.words.empty() ? script_.substr(word.begin, word.end - word.begin) : "";
+    if (among(first, {"if", "case", "switch", "for", "foreach", "while", "until", "{"})) {
+      if (first != "if" || !after_else_) ++depth_;  // csh's `else if` shares one endif
+    } else if (among(first, {"fi", "endif", "esac", "endsw", "done", "end", "}"})) {
+      depth_ = std::max(depth_ - 1, 0);
+    } else if (!among(first, {"then", "else", "elif", "do", "!"})) {
+      if (word.text == "{" && !current_.words.empty() && current_.words[0].text == "function") ++depth_;
+      current_.words.push_back(std::move(word));
+    }
+    after_else_ = first == "else";
+  }
+
+  void finish_command(std::string_view separator) {
+    ShellCommand command = std::exchange(current_, {});
+    after_else_ = false;
+    if (command.words.empty()) return;
+    const std::string& name = command.words[0].text;
+    if (after_or_ && !among(name, {"exit", "echo", "die"})) commands_.back().certain = false;
+    command.certain = depth_ == 0 && !guarded_;
+    after_or_ = separator == "||";
+    guarded_ = after_or_ || (separator == "&&" && (guarded_ || !among(name, {"module", "ml", "cd", "mkdir"})));
+    commands_.push_back(std::move(command));
+  }
+
+  std::string_view script_;
+  std::size_t at_ = 0;
+  int depth_ = 0;
+  bool after_else_ = false;
+  bool after_or_ = false;
+  bool guarded_ = false;  // the next command runs only if the last one says so
+  std::vector<std::string> here_ends_;
+  ShellCommand current_;
+  std::vector<ShellCommand> commands_;
+};
+
+}  // namespace
+
+std::vector<ShellCommand> scan_commands(const std::string& script) {
+  return is_shell_script(script) ? Scanner(script).scan() : std::vector<ShellCommand>{};
+}
+
+ModuleWords module_words(const ShellCommand& command) {
+  const std::string& program = command.words[0].text;
+  if (!among(program, {"module", "ml"})) return {};
+  std::vector<std::size_t> names;
+  for (std::size_t i = 1; i < command.words.size(); ++i) {
+    if (!command.words[i].text.starts_with('-')) names.push_back(i);
+  }
+  if (names.empty()) return {};
+  const std::string& verb = command.words[names[0]].text;
+  const std::vector<std::size_t> rest(names.begin() + 1, names.end());
+  if (among(verb, {"load", "add"})) return {.loaded = rest};
+  if (among(verb, {"unload", "rm", "del"})) return {.unloaded = rest};
+  if (among(verb, {"swap", "switch"})) {
+    return rest.size() == 2 ? ModuleWords{{rest[1]}, {rest[0]}} : ModuleWords{.loaded = rest};
+  }
+  const bool other_verb = among(verb, {"purge", "list", "avail", "av", "use", "unuse", "show", "spider", "reset",
+                                       "save", "restore", "whatis", "help", "try-load", "is-loaded", "is-avail"});
+  return program == "ml" && !other_verb ? ModuleWords{.loaded = names} : ModuleWords{};  // Lmod's `ml gcc`
+}
+
+}  // namespace cjs

@@ -1,0 +1,32 @@
+// Enough of sh and csh to find a script's commands and words. It runs and expands nothing.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace cjs {
+
+struct ShellWord {
+  std::string text;  // without quotes, and cut at the first thing that the shell would expand
+  bool literal = true;
+  std::size_t begin = 0;  // in the script
+  std::size_t end = 0;
+};
+
+struct ShellCommand {
+  std::vector<ShellWord> words;  // never empty; without `then`, `do` and their like
+  std::vector<ShellWord> redirected;
+  bool certain = true;  // not in a branch, loop or function, and with no fallback after ||
+};
+
+// None, if the #! line names something other than a shell.
+std::vector<ShellCommand> scan_commands(const std::string& script);
+
+// The module names in `module load a b` and its like, as indices into the words.
+struct ModuleWords {
+  std::vector<std::size_t> loaded;
+  std::vector<std::size_t> unloaded;
+};
+ModuleWords module_words(const ShellCommand& command);
+
+}  // namespace cjs
