@@ -88,13 +88,16 @@ struct Dependency {
   enum class Kind { after, afterok, afternotok, afterany };
   Kind kind = Kind::afterok;
   JobId job;
+  bool operator==(const Dependency&) const = default;
 };
 
 // One file or directory of -W stagein or stageout.
 struct StagedFile {
   std::string job_path;  // where the script sees it: absolute, or relative to the submit directory
-  std::string cluster;   // where it is kept; empty: this machine
-  std::string path;      // absolute there
+  // Where it is kept: a cluster or a declared file system; "." for whichever cluster runs the job; empty for here.
+  std::string cluster;
+  std::string path;           // absolute there, or relative to cjs's spool on that cluster
+  bool must_be_made = false;  // stage-out: one that the script left as it found it counts as missing
 };
 
 struct JobSpec {

@@ -14,8 +14,6 @@
 namespace cjs {
 namespace {
 
-constexpr std::size_t kMaxMessageBytes = std::size_t{1} << 30;
-
 // A socket's address holds about 100 bytes, so its directory is named by a descriptor.
 class SocketAddress {
  public:
@@ -47,10 +45,17 @@ std::string receive_exactly(int socket, std::size_t size) {
 
 }  // namespace
 
-std::optional<Connection> Connection::open(const std::string& socket_path) {
-  Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (connect(socket.get(), SocketAddress(socket_path).get(), sizeof(sockaddr_un)) != 0) return std::nullopt;
-  return Connection(std::move(socket));
+std::optional<Connection> Connection::open(const std::string& socket_path, std::chrono::milliseconds patience) {
+  Connection connection(Fd(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)));
+  if (patience.count() > 0) connection.set_patience(patience);  // connect() waits too, once the backlog is full
+  if (connect(connection.fd(), SocketAddress(socket_path).get(), sizeof(sockaddr_un)) != 0) return std::nullopt;
+  return connection;
+}
+
+void Connection::set_patience(std::chrono::milliseconds patience) {
+  const timeval limit{patience.count() / 1000, patience.count() % 1000 * 1000};
+  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
+    setsockopt(socket_.get(), SOL_SOCKET, option, &limit, sizeof limit);
 }
 
 void Connection::send_error(const Error& error) {
@@ -78,7 +83,7 @@ std::string Connection::receive_bytes() {
   std::uint32_t size = 0;
   const std::string header = receive_exactly(socket_.get(), sizeof size + 1);
   std::memcpy(&size, header.data(), sizeof size);
-  if (size > kMaxMessageBytes) throw Disconnected("the message is too large");
+  if (size > limit_bytes_) throw Disconnected("the message is too large");
   std::string bytes = receive_exactly(socket_.get(), size);
   if (header.back() != 'e') return bytes;
   const auto failure = decode<Printout>(bytes);

@@ -1,6 +1,7 @@
 // Messages over a Unix socket: a length, a tag and bytes.
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,7 +22,11 @@ class Connection {
  public:
   explicit Connection(Fd socket) : socket_(std::move(socket)) {}
   // Nothing if no one listens there; errno then says why. The path may be of any length.
-  static std::optional<Connection> open(const std::string& socket_path);
+  static std::optional<Connection> open(const std::string& socket_path, std::chrono::milliseconds patience = {});
+
+  // For a peer that is not trusted: a longer silence, or a larger message, counts as its having gone.
+  void set_patience(std::chrono::milliseconds patience);
+  void set_limit(std::size_t bytes) { limit_bytes_ = bytes; }
 
   template <class T>
   void send(const T& message) {
@@ -41,7 +46,9 @@ class Connection {
   void send_bytes(std::string_view bytes, char tag = 'm');
   std::string receive_bytes();
 
+  static constexpr std::size_t kMaxMessageBytes = std::size_t{1} << 30;
   Fd socket_;
+  std::size_t limit_bytes_ = kMaxMessageBytes;
 };
 
 // Replaces any socket at that path. The caller makes sure that no one else listens there.

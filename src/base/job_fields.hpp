@@ -14,7 +14,7 @@ CJS_FIELDS(Destination, queue, cluster)
 CJS_FIELDS(IndexRange, first, last, step)
 CJS_FIELDS(ArraySpec, ranges, text, max_running)
 CJS_FIELDS(Dependency, kind, job)
-CJS_FIELDS(StagedFile, job_path, cluster, path)
+CJS_FIELDS(StagedFile, job_path, cluster, path, must_be_made)
 CJS_FIELDS(JobSpec, name, script, command, shell, dialect, once_per_node, native_options, destinations, resources,
            resource_list, account, project, group, priority, rerunnable, held, start_after, array, dependencies,
            workdir, start_dir, stdout_path, stderr_path, join, keep, remove, umask, stage_in, stage_out, origin,

@@ -1,7 +1,8 @@
 // What stands on the core (flows, pipelines, the bank, logins) and what the core offers it.
 //
 // An extension keeps its own state in its own database in the state directory, and has its own threads. The core
-// holds no lock while it calls one, and may call it from several threads at once.
+// holds no lock while it calls one, and may call it from several threads at once. Stopping is a crash like any
+// other: an extension is never destroyed.
 #pragma once
 
 #include <chrono>
@@ -28,9 +29,9 @@ class Services {
   virtual ~Services() = default;
 
   virtual void serve(const std::string& verb, Handler handler) = 0;
-  virtual std::shared_ptr<const Config> config() = 0;
+  virtual std::shared_ptr<const Config> config() = 0;  // read again, if its files have changed, before each request
   virtual std::string store_id() = 0;
-  virtual Server& server() = 0;
+  virtual Server& server() = 0;  // this user's jobs only
   virtual Stager& stager() = 0;
 
   // As qsub. A job submitted before under the same key is returned instead, so a crash repeats nothing.
@@ -67,6 +68,8 @@ class Extension {
   virtual void finished(const JobDetails& /*job*/) {}
   // Other users' jobs, for listings.
   virtual std::vector<JobRow> other_jobs(const ListOptions& /*options*/) { return {}; }
+  // May bring newer node status than this core's own.
+  virtual void amend_clusters(std::vector<ClusterView>& /*clusters*/) {}
   // Whether `cjs poll` should revive the core for its sake.
   virtual bool has_work() { return false; }
 };

@@ -43,6 +43,7 @@ struct JobRow {
   Seconds ended = 0;
   Seconds cpu_used = 0;
   std::string cluster;  // the winner's
+  bool operator==(const JobRow&) const = default;
 };
 
 struct CopyView {

@@ -22,7 +22,7 @@ print_script() {
 }
 
 print_request() {
-  cjs_locale=${LC_ALL-} LC_ALL=C awk 'function field(text) { printf "%d:%s", length(text), text }
+  env cjs_locale="${LC_ALL-}" LC_ALL=C awk 'function field(text) { printf "%d:%s", length(text), text }
     BEGIN {
       for (name in ENVIRON) if (name !~ /^(LC_ALL|cjs_locale)$/) variable[++count] = name "=" ENVIRON[name]
       if (ENVIRON["cjs_locale"] != "") variable[++count] = "LC_ALL=" ENVIRON["cjs_locale"]
@@ -37,7 +37,7 @@ print_request() {
 
 cjs_request=$(date +%s).$$.$(uname -n)
 cjs_reply=$cjs_directory/reply.$cjs_request
-if ! print_request "$@" >"$cjs_directory/ask.$cjs_request" || ! ln -s - "$cjs_directory/gate/ask.$cjs_request"; then
+if ! print_request "$@" >"$cjs_directory/ask.$cjs_request" || ! ln -s yes "$cjs_directory/gate/ask.$cjs_request"; then
   rm -f "$cjs_directory/ask.$cjs_request"
   exit 1
 fi

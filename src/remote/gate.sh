@@ -14,7 +14,7 @@ look() {
 # A purge by age takes `made` before any later record. Without it, the lack of a verdict proves nothing.
 put() { [ ! -h "$1/gate/made" ] || ln -s "$3" "$1/gate/$2" 2>/dev/null; }
 
-entrust() { put "$1" holder -; look "$1"; }
+entrust() { put "$1" holder yes; look "$1"; }
 grant() { put "$1" verdict go; look "$1"; }
 revoke() { put "$1" verdict lose; look "$1"; }
 seal() { put "$1" verdict lose || put "$1" taken sealed; look "$1"; }

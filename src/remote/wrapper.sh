@@ -3,7 +3,7 @@
 # Every fact is a symbolic link in gate/: making one is atomic, also on NFS, carries a value, and needs no disk block.
 # The script runs in the foreground, and signals reach it as they reach every process of the job; the wrapper only
 # outlives them, to record the end.
-# shellcheck disable=SC2154  # `job` sets the cjs_* variables
+# shellcheck disable=SC2154,SC2030,SC2031  # `job` sets the cjs_* variables; the script's are its own
 
 cjs_directory=${0%/*}
 gate=$cjs_directory/gate
@@ -40,8 +40,8 @@ pause() {
 pass_gate() {
   if [ ! -h "$gate/verdict" ]; then
     # shellcheck source=/dev/null
-    if ! (. ./inputs && inputs_present); then
-      record lacking -
+    if ! (. ./inputs.sh && inputs_present); then
+      record lacking yes
       record verdict lose
     elif [ ! -h "$gate/holder" ]; then
       record claim "$cjs_remote_id"
@@ -86,7 +86,8 @@ record_exit() {
 run_script() (
   [ -z "$cjs_own_jobid" ] || unset PBS_JOBID
   export PBS_JOBID="${PBS_JOBID:-$cjs_jobid}" PBS_NODEFILE="${PBS_NODEFILE:-$cjs_directory/nodefile}"
-  export HOME="${HOME:-$cjs_home}" CJS_DIRECTORY="$cjs_directory" CJS_START="${cjs_start:-${HOME:-$cjs_home}}"
+  export HOME="${HOME:-$cjs_home}"
+  export CJS_DIRECTORY="$cjs_directory" CJS_START="${cjs_start:-$HOME}"
   case $cjs_shell in
     *csh) launch=launch.csh ;;
     *fish | */nologin | */false) cjs_shell=/bin/sh launch=launch.sh ;;
@@ -117,7 +118,7 @@ follow_first_node() {
     if [ -h "$gate/taken" ]; then
       count_runs
       if ! says taken "$cjs_remote_id" || has_ended_for_good; then return; fi
-      [ "$runs" != 0 ] && [ ! -h "$gate/exit.$runs" ] && record "joined.$runs.$cjs_node" - && break
+      [ "$runs" != 0 ] && [ ! -h "$gate/exit.$runs" ] && record "joined.$runs.$cjs_node" yes && break
     fi
     pause
   done
@@ -208,7 +209,7 @@ began=$(date +%s)
 if [ "$runs" = 0 ] && [ ! -h "$gate/built" ]; then
   tell_core
   # shellcheck source=/dev/null
-  if ! { (. ./inputs && build_files) 2>>stderr && record built - && [ -z "$terminated" ]; }; then
+  if ! { (. ./inputs.sh && build_files) 2>>stderr && record built yes && [ -z "$terminated" ]; }; then
     record_exit unstarted 254
     exit 0
   fi

@@ -7,6 +7,7 @@
 
 #include "pbs/server.hpp"
 #include "race/race.hpp"
+#include "route/route.hpp"
 
 namespace cjs {
 
@@ -39,6 +40,7 @@ struct Job {
   Seconds start_after = 0;
   std::vector<Dependency> waits_for;
   std::optional<JobId> awaits_files_of;  // the job that submitted it, until what that one wrote is home
+  std::vector<Need> needs;
   std::string route_key;
   bool not_here = false;  // submitted by a job that ran elsewhere
   std::string preferred_cluster;
@@ -60,6 +62,7 @@ struct Job {
   std::string remote_id;
   std::string directory;
 
+  bool operator==(const Job&) const = default;
   bool is_finished() const { return ending != Ending::none; }
 };
 

@@ -17,9 +17,10 @@ namespace cjs {
 extern template std::string encode(const JobSpec&);
 extern template JobSpec decode<JobSpec>(std::string_view);
 
+CJS_FIELDS(Need, kind, name)
 CJS_FIELDS(ArrayState, size, max_running, next, live, running, finished, failed)
 // The other fields are columns.
-CJS_FIELDS(Job, created, modified, eligible, held, start_after, waits_for, awaits_files_of, route_key, not_here,
+CJS_FIELDS(Job, created, modified, eligible, held, start_after, waits_for, awaits_files_of, needs, route_key, not_here,
            preferred_cluster, preferred_for, array, race, spec_before_alter, ending, exit_status, reason, notes,
            stageout_failed, earlier_runs, walltime_used, run_began, node, remote_id, directory)
 
