@@ -27,6 +27,7 @@ constexpr std::int64_t kKilobyte = 1024;
 
 constexpr std::string_view kChunkNames = "mem mpiprocs ncpus ngpus ompthreads";
 constexpr std::string_view kJobWideNames = "cput nodes pcput place pmem pvmem select walltime";
+constexpr std::string_view kSizeNames = "cpunum_job gpunum_job memsz_job nodect nodes place pmem procs select";
 constexpr std::string_view kNqsvNames =
     "coresz_prc cpunum_job cputim_job cputim_prc datasz_prc elapstim_req filenum_prc filesz_prc gpunum_job memsz_job "
     "socknum_job stacksz_prc vecputim_prc vememsz_prc vmemsz_job vmemsz_prc";
@@ -347,6 +348,12 @@ StringMap present_size(const JobSpec& job, const ResourceRequests& changes) {
   std::string_view names = "select";
   if (changed("select")) {
     names = "";
+  } else if (changed("cpunum_job gpunum_job memsz_job")) {
+    const Chunk& node = job.resources.chunks.at(0);
+    return {{"lhosts", std::to_string(node.count)},
+            {"cpunum_job", std::to_string(node.cpus)},
+            {"gpunum_job", std::to_string(node.gpus)},
+            {"memsz_job", node.memory_bytes > 0 ? format_size(exact_size(node.memory_bytes)) : ""}};
   } else if (changed("nodes procs")) {
     names = "mem";
   } else if (job.resource_list.contains("nodes") || job.resource_list.contains("procs")) {
@@ -383,7 +390,11 @@ std::optional<Dialect> dialect_of_resource(const std::string& name) {
 void set_resources(ResourceRequests requests, JobSpec& job) { ResourceReader(std::move(requests), job).read(); }
 
 void change_resources(const ResourceRequests& changes, JobSpec& job) {
-  StringMap present = present_size(job, changes);
+  const bool resized = std::ranges::any_of(changes, [](const auto& change) {
+    return is_among(change.first, kChunkNames) || is_among(change.first, kSizeNames);
+  });
+  const JobSpec before = job;
+  StringMap present = resized ? present_size(job, changes) : StringMap{};
   present.insert(job.resources.other.begin(), job.resources.other.end());
   if (job.resources.walltime > 0 && !changes.contains("elapstim_req")) {
     present["walltime"] = format_duration(job.resources.walltime);
@@ -391,6 +402,13 @@ void change_resources(const ResourceRequests& changes, JobSpec& job) {
   ResourceRequests requests = changes;
   for (const auto& [name, value] : present) requests.emplace(name, Option{"-l " + name, value});
   set_resources(std::move(requests), job);
+  if (resized) return;
+  job.resources.chunks = before.resources.chunks;
+  job.resources.place = before.resources.place;
+  job.resources.totals = before.resources.totals;
+  for (const auto& [name, value] : before.resource_list) {
+    if (is_among(name, kChunkNames) || is_among(name, kSizeNames)) job.resource_list[name] = value;
+  }
 }
 
 }  // namespace cjs

@@ -1,0 +1,18 @@
+option(CJS_FUZZ "Build the libFuzzer targets; scripts/fuzz sets the compiler and its flags" OFF)
+if(NOT CJS_FUZZ)
+  return()
+endif()
+
+# Each *_fuzz.cpp is a program. It is linked with the library of every folder that it includes a header of.
+file(GLOB sources CONFIGURE_DEPENDS *_fuzz.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  cjs_configure(${name})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  file(STRINGS ${source} includes REGEX "^#include \"[a-z]+/")
+  list(TRANSFORM includes REPLACE "cjs/adapter.hpp" "adapters/")
+  list(TRANSFORM includes REPLACE "^#include \"([a-z]+)/.*" "$<TARGET_NAME_IF_EXISTS:cjs_\\1>")
+  target_link_libraries(${name} PRIVATE ${includes})
+endforeach()
