@@ -1,0 +1,34 @@
+#include "cjs/adapter.hpp"
+
+#include "adapters/kinds.hpp"
+#include "base/text.hpp"
+#include "config/config.hpp"
+
+namespace cjs {
+
+std::unique_ptr<Adapter> make_adapter(const ClusterConfig& cluster) {
+  switch (cluster.kind) {
+    case ClusterKind::pbspro:
+      return adapters::make_pbspro(cluster);
+    case ClusterKind::torque:
+      return adapters::make_torque(cluster);
+    case ClusterKind::nqsv:
+      return adapters::make_nqsv(cluster);
+    case ClusterKind::nqs:
+      return adapters::make_nqs(cluster);
+    case ClusterKind::slurm:
+      return adapters::make_slurm(cluster);
+    case ClusterKind::host:
+      break;
+  }
+  return adapters::make_host(cluster);
+}
+
+bool same_remote_job(const std::string& id, const std::string& other) {
+  // A host's id is "PID.TOKEN" and never cut. Its number alone may be used again.
+  if (contains(id, ".cjs-") && contains(other, ".cjs-") && !contains(id + other, "*")) return id == other;
+  const auto number = [](const std::string& text) { return text.substr(0, text.find_first_of(".*")); };
+  return !id.empty() && number(id) == number(other);
+}
+
+}  // namespace cjs

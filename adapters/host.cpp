@@ -1,0 +1,114 @@
+// A machine with no scheduler. The core counts its slots, and the wrapper keeps time.
+#include "embedded/host.hpp"
+
+#include <fmt/core.h>
+
+#include "adapters/kinds.hpp"
+#include "adapters/scheduler.hpp"
+#include "base/text.hpp"
+#include "config/config.hpp"
+
+namespace cjs::adapters {
+namespace {
+
+// Nothing of the link may stay open in a process that outlives it.
+constexpr std::string_view kDetached = "</dev/null 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-";
+
+class Host final : public Scheduler {
+ public:
+  explicit Host(const ClusterConfig& cluster) : Scheduler(cluster), slots_(cluster.slots) {}
+
+  Objection cannot_express(const SiteRequest& request) const override {
+    const Resources& resources = request.resources;
+    if (is_scattered(resources)) return fmt::format("it is one machine, not {} nodes", resources.chunk_count());
+    return first_of({objection_to_resources(beyond_process_limits(resources), {"pmem"}),
+                     objection_to_resources(on_one_node(resources).other),
+                     objection_to_options(request, std::nullopt)});
+  }
+
+  // The pid is printed from inside the new session, so the job is out of the link's reach once we have it.
+  // A shell leaves SIGINT and SIGQUIT ignored in what it starts with &, for good; only a recent env can undo that.
+  std::string submit_command(const SiteRequest&, const std::string& token,
+                             const std::string& directory) const override {
+    const std::string start = R"(echo "$$.$1"; exec /bin/sh "$0" "$1" >/dev/null 2>&1)";
+    return submit_preamble(directory) + "defaults=$(env --default-signal true 2>/dev/null && echo --default-signal)\n" +
+           fmt::format("started=$({} env $defaults -i {} /bin/sh -c {} {} 2>&1 &)\n", call("setsid"), kJobVariables,
+                       sh_words({start, directory + "/batch", token}), kDetached) +
+           "printf '%s\\n' \"$started\"\n" +
+           fmt::format("case $started in *[0-9].{}) ;; *) exit 1 ;; esac", sh_quote(token));
+  }
+
+  SubmitResult parse_submit(const Reply& reply) const override {
+    const Words lines = lines_of(reply.output);
+    return judge_submission(reply, !lines.empty() && is_job_id(lines.back()) ? lines.back() : "");
+  }
+
+  std::string list_command() const override { return with_library("host_jobs"); }
+
+  std::optional<std::vector<ListedJob>> parse_list(const Reply& reply) const override {
+    const Words lines = lines_of(reply.output);
+    if (reply.status != 0 || lines.empty() || lines.back() != "end") return std::nullopt;
+    std::vector<ListedJob> jobs;
+    for (const std::string& line : lines) {
+      if (is_job_id(line)) jobs.push_back({line, line.substr(line.find('.') + 1)});
+    }
+    return jobs;
+  }
+
+  std::string cancel_command(const Words& ids) const override {
+    return with_library(fmt::format("sessions=$(host_sessions {}) || exit\n", sh_words(ids)) +
+                        "host_kill TERM \"$sessions\" too && host_kill CONT \"$sessions\" too || exit 0\n" +
+                        fmt::format("({} /bin/sh -c {} cjs-cancel \"$sessions\" >/dev/null 2>&1 {} &)", call("setsid"),
+                                    sh_quote(std::string(embedded::host) + "host_finish \"$1\""), kDetached));
+  }
+
+  bool parse_cancel(const Reply& reply) const override { return reply.status == 0; }
+
+  std::string signal_command(const std::string& id, const std::string& signal) const override {
+    return with_library(
+        fmt::format(R"sh(host_kill {} "$(host_sessions {})" || {{ echo 'it is not running'; exit 1; }})sh",
+                    sh_quote(for_kill(signal)), sh_quote(id)));
+  }
+
+  std::string survey_command() const override {
+    return preamble() +
+           "gpus=0; for device in /dev/nvidia[0-9]*; do [ ! -e \"$device\" ] || gpus=$((gpus + 1)); done\n"
+           "echo host \"$(uname -n)\" \"$(getconf _NPROCESSORS_ONLN || nproc)\" $gpus"
+           " \"$(awk '/^MemTotal:/ { print $2 \"kb\" }' /proc/meminfo)\"";
+  }
+
+  std::optional<Survey> parse_survey(const Reply& reply) const override {
+    for (const std::string& line : lines_of(reply.output)) {
+      const Words words = split_words(line);
+      if (reply.status != 0 || words.size() < 4 || words[0] != "host" || !is_number(words[2])) continue;
+      return Survey{.nodes = {{.name = words[1],
+                               .state = "free",
+                               .cpus = slots_ > 0 ? slots_ : count_in(words[2]),
+                               .gpus = count_in(words[3]),
+                               .memory_bytes = words.size() > 4 ? bytes_in(words[4]) : 0}}};
+    }
+    return std::nullopt;
+  }
+
+  std::string job_prelude(const SiteRequest& request) const override {
+    return Prelude{.setup = process_limits(request.resources),
+                   .remote_id = "$$.${1-}",
+                   .nodefile = "uname -n | " + repeat_lines(on_one_node(request.resources).ranks)}
+        .text();
+  }
+
+  std::string interactive_command(const SiteRequest&) const override { return "exec \"${SHELL:-/bin/sh}\" -l"; }
+
+ private:
+  std::string with_library(const std::string& script) const {
+    return fmt::format("{}{}{}", preamble(), embedded::host, script);
+  }
+
+  std::int64_t slots_;
+};
+
+}  // namespace
+
+std::unique_ptr<Adapter> make_host(const ClusterConfig& cluster) { return std::make_unique<Host>(cluster); }
+
+}  // namespace cjs::adapters

@@ -1,0 +1,37 @@
+# shellcheck shell=sh
+# Jobs on a machine with no scheduler. A job is a session, led by its wrapper.
+# Its id is PID.TOKEN, and counts only while that process has that token as its last argument: pids are used again.
+
+# Prints the ids of the running jobs, then "end".
+host_jobs() {
+  all=$(unset COLUMNS && ps -A -o pid= -o sid= -o args=) || return
+  printf '%s\n' "$all" |
+    awk '$1 == $2 && $NF ~ /^cjs-[0-9a-z_-]+$/ && $(NF - 1) ~ /\/(batch|wrapper)$/ { print $1 "." $NF }
+         END { print "end" }'
+}
+
+# host_sessions ID...: prints the pids of those that are running.
+host_sessions() {
+  running=$(host_jobs) || return
+  printf '%s\n' "$running" | awk -v ids=" $* " 'index(ids, " " $0 " ") { sub(/[.].*/, ""); printf "%s ", $0 }'
+}
+
+# host_kill SIGNAL SESSIONS [LEADERS]: fails if there was no process to signal.
+host_kill() {
+  pids=$(ps -A -o pid= -o sid= | awk -v sessions=" $2 " -v leaders="${3-}" \
+    'index(sessions, " " $2 " ") && (leaders || $1 != $2) { print $1 }')
+  [ -n "$pids" ] || return
+  # shellcheck disable=SC2086  # one word each
+  kill -s "$1" $pids 2>/dev/null
+  return 0
+}
+
+# host_finish SESSIONS: the wrappers are killed last, so that they can record the end.
+host_finish() {
+  for step in 0 0 0 0 0 0 0 0 0 0 KILL 0; do
+    sleep 1
+    host_kill 0 "$1" too || return 0
+    [ "$step" = 0 ] || host_kill KILL "$1"
+  done
+  host_kill KILL "$1" too
+}

@@ -1,0 +1,120 @@
+// Classic NQS, with SUPER-UX's spelling where ports disagree. One node, no GPUs, and limits on CPU time only.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "adapters/kinds.hpp"
+#include "adapters/nqs_family.hpp"
+#include "base/text.hpp"
+#include "job/submission.hpp"
+
+namespace cjs::adapters {
+namespace {
+
+// qstat shows 15 characters of a name, too few for a token. This is its FNV-1a hash, which must never change.
+std::string nqs_name(const std::string& token) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const unsigned char letter : token) hash = (hash ^ letter) * 0x100000001b3;
+  return fmt::format("cjs{:011x}", (hash ^ hash >> 44) & 0xfffffffffff);
+}
+
+bool is_nqs_id(const std::string& word) {
+  const auto dot = word.find('.');
+  return is_job_id(word) && dot != word.npos && std::isalpha(static_cast<unsigned char>(word[dot + 1]));
+}
+
+class Nqs final : public NqsFamily {
+ public:
+  using NqsFamily::NqsFamily;
+
+  Objection cannot_express(const SiteRequest& request) const override {
+    const Resources& resources = request.resources;
+    if (is_scattered(resources)) return "classic NQS runs a request on one node";
+    if (resources.total(&Chunk::gpus) > 0) return "classic NQS has no GPUs";
+    if (is_exclusive(resources)) return "classic NQS cannot reserve a whole node";
+    return first_of({objection_to_text(request, ""), objection_to_resources(beyond_process_limits(resources)),
+                     objection_to_resources(on_one_node(resources).other),
+                     objection_to_options(request, Dialect::nqs)});
+  }
+
+  std::string submit_command(const SiteRequest& request, const std::string& token,
+                             const std::string& directory) const override {
+    const Chunk chunk = on_one_node(request.resources);
+    Words words{"-r", nqs_name(token), "-eo"};
+    add_option(words, "-q", request.queue);
+    add_option(words, "-A", charged_to(request));
+    if (!request.rerunnable) words.emplace_back("-nr");
+    if (chunk.cpus > 1) add_option(words, "-c", std::to_string(chunk.cpus));
+    if (chunk.memory_bytes > 0) add_option(words, "-lM", fmt::format("{}mb", in_units(chunk.memory_bytes, kMebibyte)));
+    if (const Seconds time = request.resources.walltime; time > 0) {
+      add_option(words, "-lT", format_duration(request.dialect == Dialect::nqs ? time : time * chunk.cpus));
+    }
+    return submit_with(request.dialect == Dialect::nqs ? words + request.native_options : words, directory);
+  }
+
+  // Ports differ in their columns. In a line with no full id any number may be one, which errs towards "still there".
+  std::optional<std::vector<ListedJob>> parse_list(const Reply& reply) const override {
+    if (reply.status != 0) return std::nullopt;
+    std::vector<ListedJob> jobs;
+    for (const std::string& line : lines_of(reply.output)) {
+      const Words words = split_words(line);
+      if (const auto id = std::ranges::find_if(words, is_nqs_id); id != words.end()) {
+        const Words after(id + 1, words.end());
+        jobs.push_back({*id, "", std::ranges::any_of(after, [](const std::string& word) {
+                          return is_one_of(lower(word), {"queued", "holding"});
+                        })});
+        continue;
+      }
+      for (const std::string& word : words) {
+        if (is_number(word)) jobs.push_back({word});
+      }
+    }
+    return jobs;
+  }
+
+  std::optional<Words> parse_find(const Reply& reply, const std::string& token) const override {
+    if (reply.status != 0) return std::nullopt;
+    const std::string name = nqs_name(token);
+    Words ids;
+    for (const std::string& line : lines_of(reply.output)) {
+      const Words words = split_words(line);
+      const auto id = std::ranges::find_if(words, is_nqs_id);
+      if (id != words.end() && contains(line, name)) ids.push_back(*id);
+    }
+    return ids;
+  }
+
+  // Without -k, qdel leaves a running request alone.
+  std::string cancel_command(const Words& ids) const override { return cancel_with({"-k"}, ids); }
+
+  // qdel takes a signal by its number there.
+  std::string signal_command(const std::string& id, const std::string& signal) const override {
+    return preamble() + fmt::format("n=1\nuntil [ $n = {0} ] || [ \"$(kill -l $n)\" = {0} ]; do\n", sh_quote(signal)) +
+           "[ $((n += 1)) -lt 65 ] || { echo 'no such signal'; exit 1; }\ndone 2>/dev/null\n" +
+           fmt::format("{} -$n {}", call("qdel"), sh_quote(id));
+  }
+
+  // No source shows how queues are listed. This only tells whether the scheduler answers.
+  std::string survey_command() const override { return list_command(); }
+  std::optional<Survey> parse_survey(const Reply& reply) const override {
+    return reply.status == 0 ? std::optional(Survey{}) : std::nullopt;
+  }
+
+  std::string job_prelude(const SiteRequest& request) const override {
+    return Prelude{.setup = process_limits(request.resources),
+                   .remote_id = "$QSUB_REQID",
+                   .nodefile = "uname -n | " + repeat_lines(on_one_node(request.resources).ranks)}
+        .text();
+  }
+
+  std::string interactive_command(const SiteRequest&) const override {
+    return "echo 'classic NQS has no interactive jobs' >&2; exit 1";
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Adapter> make_nqs(const ClusterConfig& cluster) { return std::make_unique<Nqs>(cluster); }
+
+}  // namespace cjs::adapters

@@ -1,0 +1,171 @@
+// NEC's NQSV and NQSII. A request of several logical hosts starts its script on each, unless -T names an MPI.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "adapters/kinds.hpp"
+#include "adapters/nqs_family.hpp"
+#include "base/text.hpp"
+#include "job/submission.hpp"
+
+namespace cjs::adapters {
+namespace {
+
+// Many sites charge for a whole node per logical host, so single CPUs that may go anywhere are put on one.
+Chunk nqsv_chunk(const Resources& resources) {
+  const auto chunk = uniform_chunk(resources);
+  return chunk && (chunk->cpus > 1 || chunk->gpus > 0 || is_scattered(resources)) ? *chunk : on_one_node(resources);
+}
+
+bool names_an_mpi(const Words& words) {
+  for (std::size_t at = 0; at < words.size(); ++at) {
+    if (!words[at].starts_with("-T")) continue;
+    if ((words[at] == "-T" && at + 1 < words.size() ? words[at + 1] : words[at].substr(2)) != "distrib") return true;
+  }
+  return false;
+}
+
+Words nqsv_options(const SiteRequest& request) {
+  const Resources& resources = request.resources;
+  const Chunk chunk = nqsv_chunk(resources);
+  const Words native = request.dialect == Dialect::nqsv ? request.native_options : Words{};
+  Words words;
+  add_option(words, "-q", request.queue);
+  add_option(words, "-A", request.account.empty() ? request.project : request.account);
+  if (!request.group.empty()) words.push_back("--group=" + request.group);
+  if (request.priority != 0) add_option(words, "-p", std::to_string(request.priority));
+  if (chunk.count > 1) add_option(words, "-b", std::to_string(chunk.count));
+  if (is_exclusive(resources)) words.emplace_back("--exclusive");
+
+  StringMap limits = resources.other;
+  limits.insert(chunk.other.begin(), chunk.other.end());
+  // A script for NQSV that names no CPUs means the queue's default, which is often the whole node.
+  const bool names_cpus = request.dialect == Dialect::nqsv ? chunk.cpus > 1 : !has_default_size(resources);
+  if (names_cpus) limits["cpunum_job"] = std::to_string(chunk.cpus);
+  if (chunk.gpus > 0) limits["gpunum_job"] = std::to_string(chunk.gpus);
+  if (chunk.memory_bytes > 0) limits["memsz_job"] = fmt::format("{}mb", in_units(chunk.memory_bytes, kMebibyte));
+  if (resources.walltime > 0) limits["elapstim_req"] = format_duration(resources.walltime);
+  // A limit with a warning is among the script's own words.
+  for (const std::string& word : native) limits.erase(word.substr(0, word.find('=')));
+  for (const auto& [name, value] : limits) {
+    add_option(words, "-l", fmt::format("{0}={2}{1}{2}", name, value, contains(value, ",") ? "\"" : ""));
+  }
+  return words + native;
+}
+
+// A row of `qstat -Q`. Tables of other kinds than execution queues have other columns.
+std::optional<QueueInfo> read_nqsv_queue(const Words& columns, const Words& row) {
+  const auto has = [&](const char* word) { return std::ranges::count(row, word) > 0; };
+  if (!has("ENA") && !has("DIS")) return std::nullopt;
+  const auto cell = [&](const char* name) {
+    const auto at = static_cast<std::size_t>(std::ranges::find(columns, name) - columns.begin());
+    return at < row.size() && columns.size() == row.size() ? count_in(row[at]) : 0;
+  };
+  return QueueInfo{.name = row[0], .open = has("ENA") && !has("INA"), .waiting = cell("QUE"), .running = cell("RUN")};
+}
+
+class Nqsv final : public NqsFamily {
+ public:
+  using NqsFamily::NqsFamily;
+
+  Objection cannot_express(const SiteRequest& request) const override {
+    if (request.once_per_node && nqsv_chunk(request.resources).count > 1 && !starts_on_all_nodes(request)) {
+      return "the script must start on every node, but the cluster's directives name an MPI with -T";
+    }
+    return first_of({objection_to_text(request, "'\"\\"), objection_to_mixed_chunks(request.resources),
+                     objection_to_grouping(request.resources), objection_to_options(request, Dialect::nqsv)});
+  }
+
+  std::string submit_command(const SiteRequest& request, const std::string& token,
+                             const std::string& directory) const override {
+    const Words always{"-N", token, "-r", request.rerunnable ? "y" : "n", "-m", "n", "-j", "o"};
+    return submit_with(always + nqsv_options(request), directory);
+  }
+
+  std::optional<std::vector<ListedJob>> parse_list(const Reply& reply) const override {
+    constexpr std::size_t kStateColumn = 5;
+    const Words lines = lines_of(reply.output);
+    if (reply.status != 0 || (!lines.empty() && !contains(reply.output, "RequestID"))) return std::nullopt;
+    std::vector<ListedJob> jobs;
+    for (const std::string& line : lines) {
+      const Words words = split_words(line);
+      if (!is_number(words[0].substr(0, words[0].find('.')))) continue;
+      jobs.push_back(
+          {words[0], "", words.size() > kStateColumn && is_one_of(words[kStateColumn], {"QUE", "WAT", "HLD", "STG"})});
+    }
+    return jobs;
+  }
+
+  // The listing cuts names, and ids too.
+  std::string find_command(const std::string&) const override {
+    return preamble() + fmt::format("listing=$({}) || exit\n", call("qstat")) +
+           R"(ids=$(printf '%s\n' "$listing" | sed -n 's/^ *\([0-9][0-9]*\)[.].*/\1/p'))" +
+           fmt::format("\n[ -z \"$ids\" ] || {} $ids", call("qstat", {"-f"}));
+  }
+
+  std::optional<Words> parse_find(const Reply& reply, const std::string& token) const override {
+    if (reply.status != 0) return std::nullopt;
+    Words ids;
+    std::string id;
+    for (const std::string& line : lines_of(reply.output)) {
+      const Words words = split_words(line);
+      if (words.size() == 3 && line.starts_with("Request ID:")) id = words[2];
+      if (words == Words{"Request", "Name", "=", token} && is_job_id(id)) ids.push_back(id);
+    }
+    return ids;
+  }
+
+  std::string cancel_command(const Words& ids) const override { return cancel_with({}, ids); }
+
+  std::string signal_command(const std::string& id, const std::string& signal) const override {
+    return preamble() + call("qsig", {"-s", with_sig(signal), id});
+  }
+
+  std::string survey_command() const override { return preamble() + call("qstat", {"-Q"}); }
+
+  std::optional<Survey> parse_survey(const Reply& reply) const override {
+    if (reply.status != 0) return std::nullopt;
+    Survey survey;
+    Words columns;
+    bool interactive = false;
+    for (const std::string& line : lines_of(reply.output)) {
+      const Words words = split_words(line);
+      if (line[0] == '[') {
+        interactive = line.starts_with("[INTERACTIVE");
+      } else if (words[0] == "QueueName") {
+        columns = words;
+      } else if (const auto queue = read_nqsv_queue(columns, words); queue && !interactive) {
+        survey.queues.push_back(*queue);
+      }
+    }
+    return survey;
+  }
+
+  // PBS_JOBID is "NODE:ID", and the node file has a line per node.
+  std::string job_prelude(const SiteRequest& request) const override {
+    const std::int64_t lines = node_lines(nqsv_chunk(request.resources));
+    return Prelude{
+        .setup = fmt::format("cjs_nqsv_nodes=${{PBS_NODEFILE-}}\n{}", lines > 1 ? "unset PBS_NODEFILE\n" : ""),
+        .remote_id = "${PBS_JOBID#*:}",
+        .node = "$(case $PBS_JOBID in (*:*) expr \"${PBS_JOBID%%:*}\" + 0 ;; (*) echo 0 ;; esac)",
+        .starts_all = starts_on_all_nodes(request),
+        .nodefile = "{ cat \"$cjs_nqsv_nodes\" 2>/dev/null || uname -n; } | " + repeat_lines(lines)}
+        .text();
+  }
+
+  std::string interactive_command(const SiteRequest& request) const override {
+    return preamble() + call("qlogin", nqsv_options(request));
+  }
+
+ private:
+  bool starts_on_all_nodes(const SiteRequest& request) const {
+    return nqsv_chunk(request.resources).count > 1 && !names_an_mpi(request.native_options) &&
+           !names_an_mpi(split_words(join(directives(), " ")));
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Adapter> make_nqsv(const ClusterConfig& cluster) { return std::make_unique<Nqsv>(cluster); }
+
+}  // namespace cjs::adapters

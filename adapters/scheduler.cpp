@@ -1,0 +1,104 @@
+#include "adapters/scheduler.hpp"
+
+#include <fmt/core.h>
+
+#include <cctype>
+
+#include "base/text.hpp"
+#include "config/config.hpp"
+
+namespace cjs::adapters {
+namespace {
+
+// In seconds or kibibytes; 0 if the resource is no valid limit of that kind.
+std::int64_t ulimit_value(const Resources& resources, const std::string& name) {
+  const auto found = resources.other.find(name);
+  if (found == resources.other.end()) return 0;
+  if (is_one_of(name, {"cput", "pcput"})) return seconds_in(found->second);
+  return is_one_of(name, {"vmem", "pvmem"}) ? in_units(bytes_in(found->second), kKibibyte) : 0;
+}
+
+}  // namespace
+
+Scheduler::Scheduler(const ClusterConfig& cluster)
+    : preamble_("export CJS_AGENT=1\n"), commands_(cluster.commands), directives_(cluster.directives) {
+  if (!cluster.path.empty()) preamble_ += fmt::format("PATH={}:$PATH\n", remote_path_word(cluster.path));
+}
+
+// The job's own options go on the command line, where they are quoted. Some schedulers ignore the first line and
+// give the rest to the user's login shell, so it means the same in csh.
+std::string Scheduler::batch_script(const SiteRequest&, const std::string& token, const std::string& directory) const {
+  const std::string wrapper = sh_quote(directory + "/wrapper");
+  const Words commands{fmt::format("test -r {} || exit 0", wrapper),
+                       fmt::format("exec /bin/sh {} {}\n", wrapper, sh_quote(token))};
+  return join(Words{"#!/bin/sh"} + directives_ + commands, "\n");
+}
+
+std::string Scheduler::find_command(const std::string&) const { return list_command(); }
+
+std::optional<Words> Scheduler::parse_find(const Reply& reply, const std::string& token) const {
+  const auto jobs = parse_list(reply);
+  if (!jobs) return std::nullopt;
+  Words ids;
+  for (const ListedJob& job : *jobs) {
+    if (job.name == token) ids.push_back(job.id);
+  }
+  return ids;
+}
+
+std::string Scheduler::submit_preamble(const std::string& directory) const {
+  return fmt::format("{0}[ -r {1}/batch ] && cd {1}/.. || {{ echo '{2} its directory is missing'; exit 1; }}\n",
+                     preamble_, sh_quote(directory), kTryLater);
+}
+
+std::string Scheduler::call(const std::string& name, const Words& arguments) const {
+  const auto replaced = commands_.find(name);
+  const std::string program(replaced == commands_.end() ? name : trim(replaced->second));
+  return arguments.empty() ? program : program + " " + sh_words(arguments);
+}
+
+void add_option(Words& words, const std::string& option, const std::string& value) {
+  if (!value.empty()) words.insert(words.end(), {option, value});
+}
+
+Words operator+(Words words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
+std::string with_sig(const std::string& signal) {
+  return !signal.empty() && std::isupper(static_cast<unsigned char>(signal[0])) ? "SIG" + signal : signal;
+}
+
+std::string for_kill(const std::string& signal) {
+  return signal == "suspend" ? "STOP" : signal == "resume" ? "CONT" : signal;
+}
+
+std::string process_limits(const Resources& resources) {
+  std::string commands;
+  // In this order, a limit per process comes after the one for the whole job.
+  for (const char* name : {"cput", "pcput", "vmem", "pvmem"}) {
+    if (const std::int64_t limit = ulimit_value(resources, name)) {
+      commands += fmt::format("ulimit -S -{} {} 2>/dev/null\n", contains(name, "cput") ? 't' : 'v', limit);
+    }
+  }
+  return commands;
+}
+
+StringMap beyond_process_limits(const Resources& resources) {
+  StringMap rest = resources.other;
+  std::erase_if(rest, [&](const auto& resource) { return ulimit_value(resources, resource.first) > 0; });
+  return rest;
+}
+
+std::string repeat_lines(std::int64_t times) {
+  return fmt::format("awk '{{ for (i = 0; i < {}; i++) print }}'", times);
+}
+
+std::string Prelude::text() const {
+  return fmt::format("{}cjs_remote_id={}\ncjs_node={}\ncjs_starts_all={}\n", setup, remote_id, node,
+                     starts_all ? "1" : "") +
+         fmt::format("cjs_nodefile() (\n{}\n)\ncjs_each_node() (\n{}\n)\n", nodefile, each_node);
+}
+
+}  // namespace cjs::adapters

@@ -1,0 +1,67 @@
+// What all adapters do alike: the site's own command lines, and the batch file.
+#pragma once
+
+#include <string>
+
+#include "adapters/request.hpp"
+#include "cjs/adapter.hpp"
+
+namespace cjs::adapters {
+
+class Scheduler : public Adapter {
+ public:
+  explicit Scheduler(const ClusterConfig& cluster);
+
+  std::string batch_script(const SiteRequest& request, const std::string& token,
+                           const std::string& directory) const override;
+  // Looks for the name in the listing.
+  std::string find_command(const std::string& token) const override;
+  std::optional<Words> parse_find(const Reply& reply, const std::string& token) const override;
+
+ protected:
+  // Lines that put the scheduler's commands on PATH, and make our own programs of the same names step aside.
+  const std::string& preamble() const { return preamble_; }
+  // The preamble, and a move to the spool: the copy's own directory may be gone by the time that the job starts.
+  std::string submit_preamble(const std::string& directory) const;
+  // One of the scheduler's commands as the site spells it, with these arguments quoted.
+  std::string call(const std::string& name, const Words& arguments = {}) const;
+  const Words& directives() const { return directives_; }
+
+ private:
+  std::string preamble_;
+  StringMap commands_;
+  Words directives_;
+};
+
+inline constexpr std::string_view kThisUser = "\"$(id -un)\"";
+// All the variables that a job takes along, as words. Its login shell sets the rest.
+inline constexpr std::string_view kJobVariables =
+    R"sh("HOME=$HOME" "USER=$(id -un)" "LOGNAME=$(id -un)" "SHELL=${SHELL:-/bin/sh}" "PATH=$PATH")sh";
+
+// Adds the option and its value as two words, if there is a value.
+void add_option(Words& words, const std::string& option, const std::string& value);
+Words operator+(Words words, const Words& more);
+// "SIGUSR1" for "USR1". Numbers and PBS's words, such as "suspend", stay.
+std::string with_sig(const std::string& signal);
+// The same as kill names it.
+std::string for_kill(const std::string& signal);
+// sh that applies PBS's limits on CPU time and address space, where the scheduler has none such.
+std::string process_limits(const Resources& resources);
+// The job-wide resources but those limits.
+StringMap beyond_process_limits(const Resources& resources);
+// sh that prints each line of its input `times` times.
+std::string repeat_lines(std::int64_t times);
+
+// The parts of a job's prelude, as sh.
+struct Prelude {
+  std::string setup;
+  std::string remote_id;
+  std::string node = "0";
+  bool starts_all = false;
+  std::string nodefile;
+  std::string each_node = "\"$@\"";
+
+  std::string text() const;
+};
+
+}  // namespace cjs::adapters

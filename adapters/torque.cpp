@@ -1,0 +1,95 @@
+// Torque counts nodes and the CPUs on each, and knows nothing of ranks.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "adapters/kinds.hpp"
+#include "adapters/pbs_family.hpp"
+#include "base/text.hpp"
+
+namespace cjs::adapters {
+namespace {
+
+std::vector<Chunk> torque_chunks(const Resources& resources) {
+  return has_place(resources, "pack") ? std::vector{on_one_node(resources)} : resources.chunks;
+}
+
+std::string torque_node(const Chunk& chunk) {
+  const auto host = chunk.other.find("host");
+  std::string text = fmt::format("{}:ppn={}", host == chunk.other.end() ? std::to_string(chunk.count) : host->second,
+                                 chunk.cpus * (host == chunk.other.end() ? 1 : chunk.count));
+  if (chunk.gpus > 0) text += fmt::format(":gpus={}", chunk.gpus * (host == chunk.other.end() ? 1 : chunk.count));
+  for (const auto& [name, value] : chunk.other) {
+    if (name != "host") text += is_property(value) ? ":" + name : fmt::format(":{}={}", name, value);
+  }
+  return text;
+}
+
+std::string torque_size(const Resources& resources) {
+  const std::vector<Chunk> chunks = torque_chunks(resources);
+  const bool loose_cpus = chunks.size() == 1 && chunks[0].count > 1 && chunks[0].cpus == 1 && chunks[0].gpus == 0 &&
+                          chunks[0].other.empty() && !is_scattered(resources);
+  if (loose_cpus) return fmt::format("procs={}", chunks[0].count);
+  Words nodes;
+  std::ranges::transform(chunks, std::back_inserter(nodes), torque_node);
+  return "nodes=" + join(nodes, "+");
+}
+
+class Torque final : public PbsFamily {
+ public:
+  using PbsFamily::PbsFamily;
+
+  Objection cannot_express(const SiteRequest& request) const override {
+    return first_of({objection_to_text(request, ",'\"\\"), objection_to_grouping(request.resources),
+                     objection_to_options(request, Dialect::torque)});
+  }
+
+  // `-m n` still lets mail about a failed or deleted job through. `-m p` does not, but older releases lack it.
+  std::string submit_command(const SiteRequest& request, const std::string& token,
+                             const std::string& directory) const override {
+    return submit_preamble(directory) + "for mail in p n; do\n" +
+           fmt::format("reply=$({} -m $mail {} 2>&1)\n", call("qsub"),
+                       sh_words(batch_arguments(request, token, directory))) +
+           "code=$?\ncase $reply in *'illegal -m value'*) ;; *) break ;; esac\ndone\n"
+           "printf '%s\\n' \"$reply\"\nexit $code";
+  }
+
+  // Torque's node file has a line per CPU. Where that is not a line per rank, the wrapper is made to write its own.
+  std::string job_prelude(const SiteRequest& request) const override {
+    const std::vector<Chunk> chunks = torque_chunks(request.resources);
+    const bool fits = std::ranges::all_of(chunks, [](const Chunk& chunk) { return node_lines(chunk) == chunk.cpus; });
+    Words shapes;
+    for (const Chunk& chunk : chunks)
+      shapes.push_back(fmt::format("{} {} {}", chunk.count, chunk.cpus, node_lines(chunk)));
+    const std::string reshape =
+        "'{ host[NR] = $0 } END { n = split(shapes, s, \" \"); at = 1; for (c = 1; c < n; c += 3)"
+        " for (k = 0; k < s[c]; k++) { for (r = 0; r < s[c + 2]; r++) print host[at > NR ? NR : at]; at += s[c + 1] } "
+        "}'";
+    return Prelude{
+        .setup = fmt::format("cjs_torque_nodes=${{PBS_NODEFILE-}}\n{}", fits ? "" : "unset PBS_NODEFILE\n"),
+        .remote_id = "$PBS_JOBID",
+        .nodefile = fmt::format("awk -v shapes='{}' {} \"$cjs_torque_nodes\"", join(shapes, " "), reshape),
+        .each_node = fmt::format("{}PBS_NODEFILE=$cjs_torque_nodes {} -u \"$@\"", preamble(), call("pbsdsh"))}
+        .text();
+  }
+
+ private:
+  // Here -P would mean a proxy user.
+  Words own_options(const SiteRequest& request) const override {
+    const Resources& resources = request.resources;
+    Words words = request.dialect == Dialect::torque ? request.native_options : Words{};
+    add_option(words, "-A", request.account.empty() ? request.project : request.account);
+    if (!has_default_size(resources)) add_option(words, "-l", torque_size(resources));
+    if (const auto bytes = resources.total(&Chunk::memory_bytes)) {
+      add_option(words, "-l", fmt::format("mem={}kb", in_units(bytes, kKibibyte)));
+    }
+    if (is_exclusive(resources)) words.emplace_back("-n");
+    return words;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Adapter> make_torque(const ClusterConfig& cluster) { return std::make_unique<Torque>(cluster); }
+
+}  // namespace cjs::adapters
