@@ -7,12 +7,13 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from .doubles import NqsDouble, NqsvDouble, PbsProDouble, TorqueDouble
 from .host import Host, make_key
 from .slurm import Slurm
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(os.environ.get("CJS_BIN") or REPOSITORY / "build/bin").resolve()
-KINDS = {kind.KIND: kind for kind in (Slurm, Host)}
+KINDS = {kind.KIND: kind for kind in (Slurm, Host, PbsProDouble, TorqueDouble, NqsvDouble, NqsDouble)}
 
 
 def remove_tree(path):
