@@ -12,13 +12,19 @@ constexpr const char* kVanished =
 Copy* copy_of(Race& race, int serial) { return const_cast<Copy*>(race.find(serial)); }
 
 // One listing can miss a job that is moving between queues or servers. One that is known to be ending needs no second.
-bool has_left_scheduler(const Copy& copy) { return copy.misses >= (copy.seen.exit || copy.cancelled ? 1 : 2); }
+constexpr int kMissesToBeGone = 2;
+bool has_left_scheduler(const Copy& copy) {
+  return copy.misses >= (copy.seen.exit || copy.cancelled ? 1 : kMissesToBeGone);
+}
+
+// A purge takes the verdict before the later records, and anyone may then write `lose` in its place.
+bool has_go(const Sight& sight) { return sight.verdict == Verdict::go || !sight.taken_by.empty() || sight.runs > 0; }
 
 bool is_claiming(const Copy& copy) { return copy.is_waiting() && copy.claimed_at != 0 && !copy.unwanted; }
 
 // Only for a copy whose script cannot begin any more.
 void drop(Race& race, Copy& copy) {
-  if (copy.phase == Phase::preparing || has_left_scheduler(copy)) copy.cancelled = true;
+  if (copy.phase == Phase::preparing || copy.misses >= kMissesToBeGone) copy.cancelled = true;
   copy.phase = Phase::over;
   if (race.holder == copy.serial) race.holder = 0;
 }
@@ -77,10 +83,13 @@ void on_go(Race& race, Copy& copy, const Seen& event) {
   const auto& exit = copy.seen.exit;
   if (exit && exit->cause == Exit::Cause::unstarted) {
     drop_failed(race, copy, "its files could not be set up (is the quota full?)");
-  } else if ((event.after_seal && has_left_scheduler(copy)) ||
-             (exit && (exit->cause != Exit::Cause::interrupted || copy.cancelled))) {
+  } else if (exit && (exit->cause != Exit::Cause::interrupted || copy.cancelled)) {
     copy.phase = Phase::ended;
     copy.cancelled = true;
+  } else if (event.after_seal && has_left_scheduler(copy) && !sight.taken_by.empty()) {
+    copy.phase = Phase::ended;
+    // After one miss it may yet be on its way back into the queue, so it is cancelled before it is collected.
+    copy.cancelled = copy.cancelled || copy.misses >= kMissesToBeGone;
   }
 }
 
@@ -155,21 +164,18 @@ struct Handler {
       if (copy->remote_id.empty()) copy->remote_id = sight.claimed_by;
       copy->phase = std::max(copy->phase, Phase::queued);
     }
-    if (sight.sealed || (sight.verdict == Verdict::lose && event.after_seal)) {
-      drop_failed(race, *copy, kVanished);
-    } else if (sight.verdict == Verdict::go) {
-      on_go(race, *copy, event);
-    } else if (sight.verdict == Verdict::lose && sight.lacked_inputs) {
-      drop_failed(race, *copy, "its inputs were missing on the compute node");
-    } else if (sight.verdict == Verdict::lose) {
-      drop(race, *copy);
-    }
+    if (sight.sealed) return drop_failed(race, *copy, kVanished);
+    if (has_go(sight)) return on_go(race, *copy, event);
+    if (sight.verdict != Verdict::lose) return;
+    if (sight.lacked_inputs) return drop_failed(race, *copy, "its inputs were missing on the compute node");
+    event.after_seal ? drop_failed(race, *copy, kVanished) : drop(race, *copy);
   }
 
   void operator()(const Listed& event) const {
     Copy* copy = copy_of(race, event.before.serial);
     if (copy == nullptr || !copy->is_live() || copy->phase == Phase::ended) return;
-    if (copy->remote_id.empty() || copy->remote_id != event.before.remote_id) return;
+    // A winner can lack an id, if the reply to its submission was lost; the listing then goes by its token.
+    if (event.before.phase < Phase::queued || copy->remote_id != event.before.remote_id) return;
     copy->misses = event.as == Listed::As::absent ? copy->misses + 1 : 0;
     if (copy->seen.present) {
       if (has_left_scheduler(*copy) && race.holder != copy->serial) drop_failed(race, *copy, kVanished);
@@ -184,7 +190,7 @@ struct Handler {
 
   void operator()(const Cancelled& event) const {
     Copy* copy = copy_of(race, event.serial);
-    if (copy == nullptr) return;
+    if (copy == nullptr || (event.remote_id && *event.remote_id != copy->remote_id)) return;
     copy->cancelled = true;
     if (copy->phase == Phase::won && copy->seen.exit) copy->phase = Phase::ended;
   }
@@ -263,7 +269,7 @@ std::vector<Effect> effects(const Race& race) {
     if (copy.phase == Phase::preparing) {
       want(Action::prepare);
     } else if (copy.phase == Phase::ended) {
-      want(Action::collect);
+      want(copy.cancelled ? Action::collect : Action::cancel);
     } else if (copy.phase == Phase::over) {
       if (!copy.retired) want(Action::retire);
       if (!copy.cancelled) want(Action::cancel);

@@ -137,6 +137,7 @@ struct Submitted {
   std::string remote_id;
   bool first_try;
 };
+// Asked for only once the copy is prepared. `present`: the gate's listing has `made` or `taken`.
 struct Seen {
   int serial;
   Sight sight;
@@ -151,6 +152,7 @@ struct Listed {
 };
 struct Cancelled {
   int serial;
+  std::optional<std::string> remote_id;  // the copy's when this was asked for: a twin may have got in since
 };
 struct Collected {
   int serial;

@@ -57,6 +57,7 @@ class Cluster {
   void make_directory(Token token, Directory directory, bool entrusted);
   std::string submit(Token token, bool rerunnable, bool late);
   std::optional<std::string> find_by_token(Token token) const;
+  bool awaits_submission(Token token) { return has(token, "made") && !has(token, "verdict"); }
   void cancel(Token token, const std::string& id);
   Listing list();
   bool collect(Token token);
@@ -97,6 +98,7 @@ class Cluster {
   Process wrapper(Batch& batch);
   void begin_script(Batch& batch);
   bool is_left_to_the_core(const Batch& batch) const;
+  void note_death(const Batch& batch);
   void signal(Batches::iterator batch);
   void end(Batches::iterator batch);
 

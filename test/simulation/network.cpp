@@ -66,6 +66,8 @@ Process Driver::carry_out(Message& message) {
     std::optional<std::string> id;
     if (!message.is_first_try) id = cluster.find_by_token(token);
     co_await kStep;
+    if (!id && !cluster.awaits_submission(token)) co_return;
+    co_await kStep;
     if (!id && !world_.calm && world_.one_in(50)) {
       reply(race::GiveUp{token.serial, "refused"});
       co_return;
@@ -74,7 +76,7 @@ Process Driver::carry_out(Message& message) {
     reply(race::Submitted{token.serial, *id, message.is_first_try});
   } else if (message.action == Action::cancel) {
     cluster.cancel(token, message.copy.remote_id);
-    reply(race::Cancelled{token.serial});
+    reply(race::Cancelled{token.serial, message.copy.remote_id});
   } else if (message.action == Action::collect) {
     if (cluster.collect(token)) reply(race::Collected{token.serial});
   } else if (message.action == Action::retire) {

@@ -66,7 +66,13 @@ void Cluster::advance_a_job() {
   if (batch != batches_.end() && batch->wrapper.is_running() && !batch->wrapper.step()) end(batch);
 }
 
+void Cluster::note_death(const Batch& batch) {
+  if (says(batch.token, "taken", batch.id) && !batch.began_script)
+    world_.jobs[batch.token.job].died_before_start = true;
+}
+
 void Cluster::signal(Batches::iterator batch) {
+  note_death(*batch);
   batch->signalled = true;
   if (!batch->traps_signals) end(batch);
 }
@@ -75,7 +81,7 @@ void Cluster::end(Batches::iterator batch) {
   Truth& truth = world_.jobs[batch->token.job];
   const bool requeued = batch->requeuing && !batch->cancelled;
   world_.trace("{}: {} {}", name_, batch->id, requeued ? "is requeued" : "leaves");
-  if (says(batch->token, "taken", batch->id) && !batch->began_script) truth.died_before_start = true;
+  note_death(*batch);
   if (!requeued) {
     batches_.erase(batch);
     return;

@@ -26,8 +26,8 @@ race::Sight read_gate(const Gate& gate) {
     if (name == "verdict") sight.verdict = value == "go" ? race::Verdict::go : race::Verdict::lose;
     if (name == "taken" && value == "sealed") sight.sealed = true;
     if (name == "taken" && value != "sealed") sight.taken_by = value;
-    if (name.starts_with("start.")) sight.runs = std::max(sight.runs, std::stoi(name.substr(6)));
   }
+  while (find_record(gate, "start." + std::to_string(sight.runs + 1)) != nullptr) ++sight.runs;
   if (const std::string* cause = find_record(gate, "exit." + std::to_string(sight.runs))) {
     sight.exit = race::Exit{static_cast<race::Exit::Cause>(std::ranges::find(kCauses, *cause) - kCauses.begin())};
   }
@@ -105,7 +105,7 @@ Process Cluster::use_gate(Token token, std::optional<race::Action> action, std::
   // `ls` may miss any record that is made while it reads.
   Gate listed = directory(token)->gate;
   std::erase_if(listed, [&](const Record& one) { return !find_record(at_first, one.name) && world_.one_in(2); });
-  sight = read_gate(listed);
+  if (const race::Sight read = read_gate(listed); read.present) sight = read;
 }
 
 Process Cluster::retire(Token token) {
