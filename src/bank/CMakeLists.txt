@@ -1,0 +1,3 @@
+add_subdirectory(client)
+cjs_library(bank cjs_bank_client cjs_store)
+cjs_unit_test(bank cjs_bank)

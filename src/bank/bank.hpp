@@ -1,0 +1,60 @@
+// The bank: in the gateway for many users, or in a lone user's own core. Thread-safe, and each call is one
+// transaction. A refusal is an Error.
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "bank/client/messages.hpp"
+#include "bank/ledger.hpp"
+#include "bank/registry.hpp"
+
+namespace cjs {
+
+struct Caller {
+  std::string user;
+  bool admin = false;
+};
+
+// Something that an owner should hear of without asking.
+struct Notice {
+  std::string user;
+  std::string subject;
+  std::string text;
+};
+
+struct Visit;
+
+class Bank {
+ public:
+  struct Surroundings {
+    std::function<Seconds()> clock;
+    std::function<bool(const std::string&)> is_user;
+    std::function<void(const Notice&)> notify;  // after the commit
+  };
+  Bank(const std::string& path, Surroundings surroundings);
+
+  BankAnswer run(const Caller& caller, const BankCommand& command);
+  Booking reserve(const std::string& user, const Claim& claim);
+  void settle(const std::string& user, const Usage& usage);
+  std::vector<std::int64_t> reserved_jobs(const std::string& user, const std::string& store);
+  // Those whose jobs need the ledger.
+  std::set<std::string> users();
+
+ private:
+  void transact(const Caller& caller, const std::function<void(Visit&)>& work);
+
+  Surroundings surroundings_;
+  std::mutex mutex_;
+  Database database_;
+  Ledger ledger_{database_};
+  Registry registry_{database_};
+};
+
+// This machine's clock, users and mail. `sendmail` gives the program to use.
+Bank::Surroundings real_surroundings(const std::function<std::string()>& sendmail);
+
+}  // namespace cjs

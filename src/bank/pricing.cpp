@@ -1,0 +1,67 @@
+#include "bank/pricing.hpp"
+
+#include <algorithm>
+
+#include "bank/rules.hpp"
+
+namespace cjs {
+namespace {
+
+std::int64_t rate_on(const ClusterConfig& cluster, const JobSpec& job) {
+  return rate_of(job.resources, cluster.cpu_rate_milli, cluster.gpu_rate_milli);
+}
+
+std::int64_t part_count(JobId id, const JobSpec& job) {
+  if (!id.is_array() || !job.array) return 1;
+  std::int64_t count = 0;
+  for (const IndexRange& range : job.array->ranges) count += (range.last - range.first) / range.step + 1;
+  return count;
+}
+
+}  // namespace
+
+bool changes_claim(const JobSpec& before, const JobSpec& after) {
+  if (before.account != after.account) return true;
+  return is_booked(before) && (before.resources != after.resources || before.destinations != after.destinations);
+}
+
+Claim claim_for(JobId id, const JobSpec& job, const Config& config, const std::vector<std::string>& clusters) {
+  Claim claim{
+      .number = id.number, .account = job.account, .parts = part_count(id, job), .walltime = job.resources.walltime};
+  for (const std::string& name : clusters) claim.rates[name] = rate_on(*config.find(name), job);
+  return claim;
+}
+
+void apply_booking(const Booking& booking, const Claim& claim, const Config& config, JobSpec& job) {
+  job.cluster_accounts.clear();
+  if (booking.account.empty()) return;
+  job.account = booking.account;
+  for (const auto& [name, rate] : claim.rates) {
+    const ClusterConfig& cluster = *config.find(name);
+    if (booking.projects.contains(name)) {
+      job.cluster_accounts[name] = booking.projects.at(name);
+    } else if (booking.projects.empty()) {
+      // Our name for the account means nothing to a cluster, unless its entry translates it.
+      const auto mapped = cluster.accounts.find(booking.account);
+      job.cluster_accounts[name] = mapped != cluster.accounts.end() ? mapped->second : cluster.account;
+    }
+  }
+}
+
+Usage usage_of(const JobDetails& job, const Config& config) {
+  // A job that was put back in the queue and then deleted has no winner: it pays the lowest rate that it could have.
+  std::optional<std::int64_t> rate;
+  for (const ClusterConfig& cluster : config.clusters) {
+    if (job.row.cluster.empty() ? job.spec.cluster_accounts.contains(cluster.name) : job.row.cluster == cluster.name) {
+      rate = std::min(rate.value_or(kMaxAmount), rate_on(cluster, job.spec));
+    }
+  }
+  return {.id = job.row.id,
+          .account = job.spec.account,
+          .cluster = job.row.cluster,
+          .rate = rate.value_or(rate_on({}, job.spec)),
+          .seconds = std::clamp<Seconds>(job.walltime_used, 0, kMaxAmount),
+          .gate_seconds = std::clamp<Seconds>(job.gate_seconds, 0, kMaxAmount)};
+}
+
+}  // namespace cjs

@@ -1,0 +1,23 @@
+// A job in the bank's terms, and the bank's answer in the job's. Pure decisions.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "bank/client/messages.hpp"
+#include "config/config.hpp"
+#include "pbs/server.hpp"
+
+namespace cjs {
+
+inline bool is_booked(const JobSpec& job) { return !job.cluster_accounts.empty(); }
+// Whether a change to a job is any business of the bank's.
+bool changes_claim(const JobSpec& before, const JobSpec& after);
+
+// `clusters` are those that could take the job.
+Claim claim_for(JobId id, const JobSpec& job, const Config& config, const std::vector<std::string>& clusters);
+// The job may go only where it was priced and its account is valid.
+void apply_booking(const Booking& booking, const Claim& claim, const Config& config, JobSpec& job);
+Usage usage_of(const JobDetails& job, const Config& config);
+
+}  // namespace cjs

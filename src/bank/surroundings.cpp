@@ -1,0 +1,39 @@
+#include <fmt/core.h>
+#include <pwd.h>
+
+#include <array>
+#include <cstdio>
+
+#include "bank/bank.hpp"
+#include "base/system.hpp"
+#include "base/text.hpp"
+
+namespace cjs {
+namespace {
+
+bool is_local_user(const std::string& name) {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 16384> buffer{};
+  getpwnam_r(name.c_str(), &entry, buffer.data(), buffer.size(), &found);
+  // In a container the caller may have only a number for a name.
+  return (found != nullptr && name == entry.pw_name) || name == user_name();
+}
+
+// In the background, so that a slow mail system delays no job. Its complaints go to our log.
+void mail_notice(const std::string& sendmail, const Notice& notice) {
+  log_line(fmt::format("bank: to {}: {}", notice.user, notice.text));
+  const std::string message =
+      fmt::format("To: {}\nSubject: cjs: {}\n\n{}\n", one_line(notice.user), one_line(notice.subject), notice.text);
+  const std::string command =
+      fmt::format("printf %s {} | {} &", sh_quote(message), sh_words({sendmail, "-i", "--", notice.user}));
+  if (FILE* shell = popen(command.c_str(), "we")) pclose(shell);
+}
+
+}  // namespace
+
+Bank::Surroundings real_surroundings(const std::function<std::string()>& sendmail) {
+  return {now, is_local_user, [sendmail](const Notice& notice) { mail_notice(sendmail(), notice); }};
+}
+
+}  // namespace cjs

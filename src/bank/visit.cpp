@@ -1,0 +1,85 @@
+#include "bank/visit.hpp"
+
+#include <fmt/core.h>
+
+#include <ctime>
+
+#include "base/text.hpp"
+#include "pbs/server.hpp"
+
+namespace cjs {
+
+Date local_date(Seconds time) {
+  const std::time_t moment = time;
+  std::tm local{};
+  localtime_r(&moment, &local);
+  return fmt::format("{:04}-{:02}-{:02}", local.tm_year + 1900, local.tm_mon + 1, local.tm_mday);
+}
+
+Account Visit::find(const std::string& id) {
+  const auto accounts = registry.accounts();
+  const auto found = accounts->find(id);
+  if (found != accounts->end() && may_read(*accounts, found->second)) return found->second;
+  std::vector<std::string> known;
+  for (const auto& [other, account] : *accounts) {
+    if (!account.closed && may_read(*accounts, account)) known.push_back(other);
+  }
+  throw Error(fmt::format("{} no account '{}'{}", caller.admin ? "there is" : "you have", one_line(id),
+                          known.empty() ? "" : "; the nearest is " + nearest(id, known)));
+}
+
+Account Visit::find_open(const std::string& id) {
+  Account account = find(id);
+  if (account.closed) throw Error("account " + id + " is closed");
+  return account;
+}
+
+void Visit::require_admin(const std::string& action) const {
+  if (!caller.admin) throw Error("only an admin may run `cjs bank " + action + "`", pbs_status::kUnauthorized);
+}
+
+Entry Visit::entry(EntryKind kind, const std::string& account, Amount amount) const {
+  return {.kind = kind, .account = account, .amount = amount, .time = time, .user = caller.user};
+}
+
+void Visit::record(const std::string& account, const std::string& what) {
+  registry.record({time, caller.user, account, what});
+}
+
+Offer Visit::offer(const Account& account, std::optional<Amount> price) {
+  return {account.id, account.grant, valid_until(*registry.accounts(), account), ledger.balance(account.id).available,
+          price};
+}
+
+void Visit::take_over(const std::string& main, const std::string& next, const std::string& because) {
+  Account head = registry.accounts()->at(main);
+  const std::string what = fmt::format("default changed from {} to {}: {}", head.default_id(), next, because);
+  head.chosen = next;
+  registry.save(head);
+  registry.record({time, "(automatic)", main, what});
+  notices.push_back({head.owner, "jobs are now charged to " + next, fmt::format("Account {}: {}.", main, what)});
+}
+
+void Visit::replace_default(const std::string& main, const std::string& because) {
+  const auto accounts = registry.accounts();
+  std::vector<Offer> offers;
+  for (const Account* account : family_of(*accounts, accounts->at(main))) offers.push_back(offer(*account, 1));
+  if (const auto next = successor(offers, today)) take_over(main, next->id, because);
+}
+
+void Visit::warn_if_low(const std::string& id) {
+  const auto accounts = registry.accounts();
+  Account account = accounts->at(id);
+  const Balance balance = ledger.balance(id);
+  if (account.warned || account.closed || !runs_low(balance.available, balance.deposited)) return;
+  account.warned = true;
+  registry.save(account);
+  const std::string text =
+      fmt::format("Account {} has {} of its {} CPU-seconds left, with {} more reserved for unfinished jobs.", id,
+                  grouped(balance.available), grouped(balance.deposited), grouped(balance.reserved));
+  for (const std::string& owner : std::set{account.owner, accounts->at(account.head()).owner}) {
+    notices.push_back({owner, "account " + id + " is running low", text});
+  }
+}
+
+}  // namespace cjs
