@@ -1,0 +1,213 @@
+// The core's dealings with the bank and the gateway.
+//
+// It keeps no record of charges of its own: the core repeats finished() until it returns, and the ledger takes
+// repeats in its stride. What a crash or a lost answer leaves reserved is found by comparing the two.
+#include <atomic>
+#include <set>
+#include <thread>
+
+#include "bank/client/gateway.hpp"
+#include "bank/pricing.hpp"
+#include "bank/teller.hpp"
+#include "core/extension.hpp"
+#include "route/route.hpp"
+#include "site/lessee.hpp"
+#include "site/publisher.hpp"
+
+namespace cjs {
+namespace {
+
+class BankExtension : public Extension {
+ public:
+  explicit BankExtension(Services& services)
+      : services_(services),
+        store_(services.store_id()),
+        teller_(state_directory() + "/bank.db", store_,
+                real_surroundings([&services] { return services.config()->sendmail; })),
+        lessee_(state_directory() + "/lease", store_),
+        publisher_(services.server(), store_) {
+    services.serve("bank", [this](Connection& caller) { caller.send(teller_.run_own(caller.receive<BankCommand>())); });
+    std::thread([this] { keep_in_step(); }).detach();
+  }
+
+  std::optional<std::int64_t> job_number(std::int64_t least) override {
+    const std::string site = services_.config()->site;
+    return site.empty() ? std::nullopt : std::optional(lessee_.take_number(site, least));
+  }
+
+  void admit(JobId id, JobSpec& job) override {
+    const auto config = services_.config();
+    if (config->site.empty() && !teller_.has_own_bank()) return;
+    const auto stored = services_.server().details(id);
+    const bool is_live = stored && stored->row.state != 'F';
+    if (is_live && !changes_claim(stored->spec, job)) return;
+    const bool was_booked = stored && is_booked(stored->spec);
+    if (is_live && was_booked && stored->row.state == 'R' && stored->spec.account != job.account) {
+      throw Error("Cannot modify attribute while job running  Account_Name", pbs_status::kRunning);
+    }
+
+    const bool needs_ledger = config->site.empty() || was_booked || lessee_.is_charged(config->site);
+    // Anyone else asks only so as to be told that the account they name is not theirs.
+    if (!needs_ledger && (job.account.empty() || frozen_)) return;
+    const Claim claim = claim_for(id, job, *config, possible_clusters(job, *config));
+    set_admitted(id.number, true);
+    Booking booking;
+    try {
+      booking = teller_.reserve(config->site, claim, needs_ledger ? kGatewayWait : kGatewayGlance);
+    } catch (const GatewayDown& down) {
+      set_admitted(id.number, false);
+      unsure_ = true;
+      if (!needs_ledger) return;
+      throw GatewayDown(std::string("this job needs the ledger, but ") + down.what());
+    } catch (...) {
+      set_admitted(id.number, false);
+      throw;
+    }
+    set_admitted(id.number, !booking.account.empty());
+    apply_booking(booking, claim, *config, job);
+  }
+
+  void finished(const JobDetails& job) override {
+    const auto config = services_.config();
+    if (config->site.empty() && !teller_.has_own_bank()) return;
+    const JobId id = job.row.id;
+    if (!id.is_subjob()) {
+      const std::lock_guard lock(mutex_);
+      if (!config->site.empty() && newly_finished_.size() < Publisher::kMaxRows) newly_finished_.insert(id);
+      // If it was never stored, this is all the word there will be, and the gateway may not be there to hear it.
+      if (admitted_.erase(id.number) > 0 && !is_booked(job.spec)) unsure_ = true;
+    }
+    if (!is_booked(job.spec)) return;
+    if (frozen_) throw GatewayDown("the gateway does not answer");
+    Usage usage = usage_of(job, *config);
+    const auto row = services_.server().row(id);
+    usage.over = !row || row->state == 'F';
+    noting_silence([&] { teller_.settle(config->site, usage, kBackgroundPatience); });
+  }
+
+  std::vector<JobRow> other_jobs(const ListOptions& options) override {
+    const std::string site = services_.config()->site;
+    std::vector<JobRow> rows;
+    if (site.empty() || frozen_) return rows;
+    const ListingRequest request{store_, options.finished, options.subjobs, options.number.value_or(0)};
+    try {
+      noting_silence([&] { rows = ask_gateway<std::vector<JobRow>>(site, "jobs", request, kGatewayGlance); });
+    } catch (const Error&) {
+      // The user's own jobs are listed all the same.
+    }
+    return rows;
+  }
+
+  void amend_clusters(std::vector<ClusterView>& clusters) override {
+    if (!frozen_) merge_shared_nodes(services_.config()->site, clusters);
+  }
+
+ private:
+  static constexpr std::chrono::milliseconds kBackgroundPatience{1000};
+  static constexpr std::chrono::milliseconds kIdlePause{500};
+  static constexpr std::int64_t kRoundMilliseconds = 60'000;
+
+  // If no cluster can take it the core says so, in better words than the bank could.
+  static std::vector<std::string> possible_clusters(JobSpec job, const Config& config) {
+    job.account.clear();
+    job.cluster_accounts.clear();
+    std::vector<std::string> possible;
+    std::vector<std::string> all;
+    for (const Route& route : routes_for(job, {}, config, {})) {
+      all.push_back(route.cluster);
+      if (route.verdict != Route::Verdict::no) possible.push_back(route.cluster);
+    }
+    return possible.empty() ? all : possible;
+  }
+
+  void set_admitted(std::int64_t number, bool admitted) {
+    const std::lock_guard lock(mutex_);
+    admitted_.erase(number);
+    if (admitted) admitted_.insert(number);
+  }
+
+  // Only one caller should have to find out that the gateway is frozen. The keeper finds out that it has thawed.
+  void noting_silence(const std::function<void()>& call) {
+    const std::int64_t began = steady_milliseconds();
+    try {
+      call();
+    } catch (const GatewayDown&) {
+      frozen_ = steady_milliseconds() - began >= kGatewayGlance.count() / 2;
+      throw;
+    }
+  }
+
+  // Frees what is reserved for jobs that do not exist, or have finished.
+  void reconcile(const Config& config) {
+    for (const std::int64_t number : teller_.reserved_jobs(config.site, kBackgroundPatience)) {
+      const std::lock_guard lock(mutex_);  // or the number might be admitted between the look and the release
+      if (admitted_.contains(number)) continue;
+      const auto rows = services_.server().list({.finished = true, .number = number});
+      if (!rows.empty() && rows[0].state != 'F') continue;
+      const auto job = rows.empty() ? std::nullopt : services_.server().details(rows[0].id);
+      teller_.settle(config.site, job ? usage_of(*job, config) : Usage{.id = {number}}, kBackgroundPatience);
+    }
+  }
+
+  void take_turn(const Config& config, bool thorough, bool changed) {
+    if (!config.site.empty() && (thorough || lessee_.runs_short(config.site))) {
+      lessee_.renew(config.site, 1, kBackgroundPatience);
+    }
+    frozen_ = false;
+    if (thorough) reconcile(config);
+    std::unique_lock lock(mutex_);
+    const std::set<JobId> finished = std::exchange(newly_finished_, {});
+    lock.unlock();
+    if (!config.site.empty() && (thorough || changed || !finished.empty())) {
+      publisher_.publish(config.site, thorough, finished, kBackgroundPatience);
+    }
+  }
+
+  // The keeper: a thread that renews the lease, reconciles, and publishes our jobs.
+  void keep_in_step() {
+    std::uint64_t seen = 0;
+    std::int64_t next_round = 0;
+    std::string site;
+    std::string complaint;
+    while (!services_.stopping()) {
+      const auto config = services_.config();
+      const std::int64_t began = steady_milliseconds();
+      const bool moved = std::exchange(site, config->site) != config->site;
+      const bool thorough = unsure_.exchange(false) || frozen_ || moved || began >= next_round;
+      const std::uint64_t before = seen;
+      if (!site.empty()) seen = services_.await_change(seen, {});
+      std::chrono::milliseconds rest = kIdlePause;
+      try {
+        noting_silence([&] { take_turn(*config, thorough, seen != before); });
+        if (thorough) next_round = began + kRoundMilliseconds;
+        complaint.clear();
+        // However many jobs there are, listing them takes a small share of the core's time.
+        if (!site.empty()) rest = std::chrono::milliseconds(thorough ? 0 : 20 + 10 * (steady_milliseconds() - began));
+      } catch (const std::exception& error) {
+        next_round = 0;
+        if (std::exchange(complaint, error.what()) != error.what()) log_line("bank: " + complaint);
+      }
+      std::this_thread::sleep_for(rest);
+      if (!site.empty()) services_.await_change(seen, kIdlePause);
+    }
+  }
+
+  Services& services_;
+  const std::string store_;
+  Teller teller_;
+  Lessee lessee_;
+  Publisher publisher_;  // the keeper's alone
+
+  std::mutex mutex_;
+  std::set<std::int64_t> admitted_;  // by this process, which will hear how each ends
+  std::set<JobId> newly_finished_;
+  std::atomic<bool> frozen_ = false;
+  std::atomic<bool> unsure_ = false;  // of what the ledger has reserved
+};
+
+const ExtensionEntry kBankExtension([](Services& services) -> std::unique_ptr<Extension> {
+  return std::make_unique<BankExtension>(services);
+});
+
+}  // namespace
+}  // namespace cjs

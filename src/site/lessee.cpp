@@ -1,0 +1,74 @@
+#include "site/lessee.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "bank/client/gateway.hpp"
+#include "base/text.hpp"
+#include "site/numbers.hpp"
+
+namespace cjs {
+
+const Lease& Lessee::lease_from(const std::string& site) {
+  if (!lease_) {
+    const Lease stored = std::filesystem::exists(path_) ? decode<Lease>(read_file(path_)) : Lease{};
+    if (stored.format > Lease{}.format) throw Error(path_ + ": written by a newer cjs");
+    lease_ = stored;
+  }
+  if (lease_->site != site) lease_ = Lease{.site = site};
+  return *lease_;
+}
+
+std::int64_t Lessee::take_number(const std::string& site, std::int64_t least) {
+  std::unique_lock lock(mutex_);
+  next_ = std::max(next_, least);
+  if (next_ < kEndOfLeasedNumbers && !first_number(lease_from(site).blocks, next_)) {
+    lock.unlock();
+    try {
+      renew(site, least, kGatewayWait);
+    } catch (const GatewayDown& down) {
+      log_line(std::string(down.what()) + ", and no leased job number is left: taking them from this user's own range");
+    }
+    lock.lock();
+  }
+  auto number = first_number(lease_from(site).blocks, next_);
+  if (!number) number = first_number({private_numbers(geteuid())}, next_);
+  if (!number) throw Error("this store has used up its job numbers: start a new state directory");
+  next_ = *number + 1;
+  return *number;
+}
+
+bool Lessee::runs_short(const std::string& site) {
+  const std::lock_guard lock(mutex_);
+  const auto& blocks = lease_from(site).blocks;
+  return !blocks.empty() && numbers_left(blocks, next_) < kNumbersPerBlock;
+}
+
+void Lessee::renew(const std::string& site, std::int64_t least, std::chrono::milliseconds patience) {
+  const std::lock_guard turn(renewing_);
+  std::unique_lock lock(mutex_);
+  const LeaseRequest request{store_, next_ = std::max(next_, least)};
+  lock.unlock();
+  auto lease = ask_gateway<Lease>(site, "lease", request, patience);
+  lease.site = site;
+  lock.lock();
+  if (lease == lease_from(site)) return;
+  write_file(path_, encode(lease));
+  lease_ = lease;
+}
+
+bool Lessee::is_charged(const std::string& site) {
+  std::string roster;
+  try {
+    roster = read_file(roster_path(site));
+  } catch (const Error&) {
+    // The socket's directory did not outlast a reboot.
+  }
+  if (roster.starts_with(std::string(kRosterHeading) + "\n")) return contains(roster, "\n" + user_name() + "\n");
+  const std::lock_guard lock(mutex_);
+  return lease_from(site).charged;
+}
+
+}  // namespace cjs
