@@ -1,0 +1,145 @@
+"""The bank of a lone user, who is their own admin."""
+
+import csv
+import io
+import json
+
+import pytest
+from clusters import wait_until
+
+UNTIL = "2099-12-31"
+
+
+def bank(user, *words, **how):
+    return user.run("cjs", "bank", *words, **how)
+
+
+def open_account(admin, name, hours, *options, until=UNTIL):
+    bank(admin, "open", name, "--hours", hours, "--until", until, *options)
+
+
+def accounts(user):
+    return {row["account"]: row for row in json.loads(bank(user, "show", "--json").stdout)}
+
+
+def entries(user, account, kind):
+    return [row for row in json.loads(bank(user, "statement", account, "--json").stdout) if row["kind"] == kind]
+
+
+def await_settled(user):
+    wait_until(lambda: not any(row["reserved"] for row in accounts(user).values()), lambda: accounts(user))
+
+
+def seconds_used(attributes):
+    hours, minutes, seconds = map(int, attributes["resources_used"]["walltime"].split(":"))
+    return hours * 3600 + minutes * 60 + seconds
+
+
+def refusal(user, *words):
+    done = user.run(*words, input="true", check=False)
+    assert done.returncode != 0 and done.stdout == "", done
+    return done.stderr
+
+
+def test_with_no_accounts_nothing_changes(cjs):
+    job = cjs.submit("true", "-h", "-A", "whatever")
+    assert cjs.job(job)["Account_Name"] == "whatever"
+    assert bank(cjs, "show").stdout == "no accounts are open\n"
+    assert not [path for path in cjs.state.iterdir() if path.name.startswith(("bank", "lease"))]
+
+
+def test_a_race_reserves_once_and_pays_the_winners_rate(cjs, clusters, shared):
+    first, second, invalid = clusters
+    cjs.configure(first.entry(cpu_rate_milli=3000), second.entry(cpu_rate_milli=2000), invalid)
+    open_account(cjs, "main", 100000, "--project", f"{first.name}=p1", "--project", f"{second.name}=p2")
+    first.occupy()
+    second.occupy()
+    job = cjs.submit(shared.record_start() + "echo $SLURM_JOB_ACCOUNT; sleep 2", "-l", "ncpus=2,walltime=100")
+    first.wait_queue(1)
+    second.wait_queue(1)
+    assert accounts(cjs)["main"]["reserved"] == 2 * 100 * 3
+    second.free()
+    assert cjs.output(job) == ("p2\n" if second.KIND == "slurm" else "\n")
+    assert shared.starts(job) == [second.name]
+
+    await_settled(cjs)
+    (charge,) = entries(cjs, "main", "charge")
+    used = seconds_used(cjs.job(job))
+    assert used >= 2
+    assert (charge["cluster"], charge["amount"]) == (second.name, -2 * used * 2)
+    assert accounts(cjs)["main"]["available"] == 360_000_000 - 2 * used * 2
+
+
+def test_another_account_takes_over_and_the_owner_is_told(cjs):
+    open_account(cjs, "main", 0)
+    open_account(cjs, "late", 3, "--grant")
+    open_account(cjs, "soon", 1, "--grant", until="2098-01-01")
+    bank(cjs, "family", "main", "late", "soon")
+    jobs = [cjs.submit("true", "-h", "-l", f"walltime={hours}:00:00") for hours in (1, 2)]
+    assert [cjs.job(job)["Account_Name"] for job in jobs] == ["soon", "late"]
+    assert "no time left for this job" in refusal(cjs, "qsub", "-l", "walltime=2:00:00")
+    for subject in ("jobs are now charged to soon", "account soon is running low", "jobs are now charged to late"):
+        wait_until(lambda subject=subject: any(subject in mail for mail in cjs.mails()), subject)
+    assert "default changed from soon to late" in bank(cjs, "history").stdout
+
+    cjs.run("qdel", *jobs)
+    await_settled(cjs)
+    assert {name: row["available"] for name, row in accounts(cjs).items()} == {"main": 0, "late": 10800, "soon": 3600}
+
+
+def test_qalter_moves_the_reservation(cjs):
+    open_account(cjs, "main", 2)
+    open_account(cjs, "grant", 5, "--grant")
+    job = cjs.submit("true", "-h")
+    assert accounts(cjs)["main"]["reserved"] == 3600  # it states no walltime
+    assert "the job needs 10,800" in refusal(cjs, "qalter", "-l", "walltime=3:00:00", job)
+    cjs.run("qalter", "-A", "grant", "-l", "walltime=3:00:00", job)
+    cjs.kill_core()
+    assert {name: row["reserved"] for name, row in accounts(cjs).items()} == {"main": 0, "grant": 10800}
+    assert cjs.job(job)["Account_Name"] == "grant"
+
+
+def test_a_job_that_the_core_refuses_reserves_nothing(cjs):
+    open_account(cjs, "main", 2)
+    refusal(cjs, "qsub", "-W", "depend=afterok:999")
+    refusal(cjs, "qsub", "-q", "@nowhere")
+    await_settled(cjs)
+
+
+def test_each_subjob_is_charged(cjs):
+    cjs.configure({"here": {"kind": "host", "slots": 4}})
+    open_account(cjs, "main", 1)
+    job = cjs.submit("sleep 1", "-h", "-J", "1-5:2", "-l", "walltime=100")
+    assert accounts(cjs)["main"]["reserved"] == 300
+    cjs.run("qrls", job)
+    cjs.wait(job)
+    wait_until(lambda: len(entries(cjs, "main", "charge")) == 3, "three charges")
+    await_settled(cjs)
+    charges = {row["job"]: -row["amount"] for row in entries(cjs, "main", "charge")}
+    assert charges == {label: seconds_used(cjs.job(label)) for label in ("1[1]", "1[3]", "1[5]")}
+
+
+def test_a_rerun_pays_for_both_runs(cjs, shared):
+    open_account(cjs, "main", 1)
+    job = cjs.submit("sleep 2\n" + shared.record_start() + shared.await_release(), "-l", "walltime=500")
+    wait_until(shared.starts, "the first run")
+    cjs.run("qrerun", job)
+    wait_until(lambda: len(shared.starts()) == 2, "the second run")
+    shared.release()
+    await_settled(cjs)
+    assert accounts(cjs)["main"]["spent"] >= 4
+
+
+def test_a_statement_is_safe_in_a_spreadsheet(cjs):
+    open_account(cjs, "main", 1, "--note", '=HYPERLINK("x","y")')
+    bank(cjs, "deposit", "main", "--hours", "-0.5")
+    rows = list(csv.DictReader(io.StringIO(bank(cjs, "statement", "main", "--csv").stdout)))
+    assert [(row["amount"], row["note"]) for row in rows] == [("3600", '\'=HYPERLINK("x","y")'), ("-1800", "")]
+
+
+@pytest.mark.parametrize(
+    ("hours", "until", "cause"), [("1,000", UNTIL, "not a number of hours"), ("5", "01/02/2031", "YYYY-MM-DD")]
+)
+def test_an_ambiguous_figure_is_refused(cjs, hours, until, cause):
+    assert cause in refusal(cjs, "cjs", "bank", "open", "main", "--hours", hours, "--until", until)
+    assert accounts(cjs) == {}
