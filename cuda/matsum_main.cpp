@@ -1,6 +1,4 @@
 // cjs-matsum: windows of A and B are loaded, summed and exchanged on a device, and striped across the servers.
-#include <sys/resource.h>
-
 #include <random>
 
 #include "device.hpp"
@@ -66,6 +64,15 @@ std::string new_run_id() {
   return hex(random(), 8) + hex(random(), 8);
 }
 
+// getrusage() would count the memory of the process that this one was forked from.
+std::uint64_t peak_memory_bytes() {
+  const File status(std::fopen("/proc/self/status", "r"));
+  for (std::optional<std::string> line; status && (line = read_line(status.get()));) {
+    if (begins(*line, "VmHWM:")) return std::stoull(line->substr(6)) * 1024;
+  }
+  return 0;
+}
+
 void load(Input& input, Type type, Workers& workers, const Window& window, char* out) {
   input.load(workers, window, out);
   if (input.matrix.type != type) widen(input.matrix.type, window.elements(), out);
@@ -120,9 +127,7 @@ Report run(const Options& options, const Operands& operands, Workers& workers, s
   report.send_seconds = striper.seconds();
   for (std::size_t i = 0; i < options.servers.size(); ++i) report.write_seconds.push_back(striper.write_seconds(i));
   report.total_seconds = watch.seconds();
-  rusage used{};
-  getrusage(RUSAGE_SELF, &used);
-  report.peak_memory_bytes = std::uint64_t(used.ru_maxrss) * 1024;
+  report.peak_memory_bytes = peak_memory_bytes();
   return report;
 }
 

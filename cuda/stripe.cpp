@@ -12,7 +12,7 @@
 namespace matsum {
 namespace {
 
-// `head -c` may read ahead, so nothing follows its bytes until it has answered.
+// GNU dd takes half the CPU time of `head -c`. That may read ahead, so nothing follows its bytes until it has answered.
 const char* const write_script = R"sh(
 read -r run bytes || exit 1
 stripe=$name.$run.stripe.part manifest=$name.$run.manifest.part old= locked=
@@ -30,6 +30,8 @@ with_lock_free() {
     sleep 1
   done
 }
+take() { dd bs=256k iflag=count_bytes,fullblock status=none count="$1"; }
+take 0 </dev/null 2>/dev/null || take() { head -c "$1"; }
 step() { say "$1"; read -r word || exit 1; }
 
 [ ! -e "$stripe" ] || die 'this is the same directory as an earlier server'
@@ -42,7 +44,7 @@ if [ "$bytes" = local ]; then
   step ready
 else
   say ready
-  head -c "$bytes" >>"$stripe" || exit 1
+  take "$bytes" >>"$stripe" || exit 1
   [ $(($(wc -c <"$stripe"))) = "$bytes" ] || exit 1
   say received
   times
@@ -51,7 +53,7 @@ fi
 sync "$stripe" || exit 1
 step durable
 
-head -c "$word" >"$manifest" && sync "$manifest" || exit 1
+take "$word" >"$manifest" && sync "$manifest" || exit 1
 step prepared
 
 with_lock_free mkdir

@@ -105,7 +105,7 @@ def gpu(directory):
     met = judge("against cuBLAS geam", best["geam"] / best["kernel"], 1)
     met &= judge("against the bandwidth of a device-to-device copy", 3 * best["copy"] / (2 * best["kernel"]), 0.9)
     tests = [sys.executable, "-m", "pytest", "-q", HERE.parent / "e2e" / "test_matsum.py"]
-    chosen = {"CJS_MATSUM_DEVICE": "gpu", "CJS_BUILD": str(directory)}
+    chosen = {"CJS_MATSUM_DEVICE": "gpu", "CJS_BIN": str(directory / "bin")}
     return subprocess.run(tests, env={**os.environ, **chosen}).returncode == 0 and met
 
 
