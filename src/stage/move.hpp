@@ -40,14 +40,13 @@ class Mover {
   Moved copy(const SitePath& from, const SitePath& to, const Progress& progress);
 
  private:
-  struct Probe {
-    bool works = false;
-    Seconds time = 0;
+  struct KnownRoute {
+    Route route = Route::relay;
+    Seconds until = 0;
   };
-  bool reaches(const Site& caller, const Site& callee);
 
   std::mutex mutex_;
-  std::map<std::string, Probe> probes_;
+  std::map<std::string, KnownRoute> routes_;
 };
 
 }  // namespace cjs

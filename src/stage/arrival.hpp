@@ -1,0 +1,41 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <string>
+
+#include "stage/listing.hpp"
+
+namespace cjs {
+
+// Where a file should go on this machine.
+struct Place {
+  // Which file that is already there may be replaced. Any other is kept, and the new one goes beside it.
+  enum class Replaces {
+    nothing,
+    seen,           // one that is as the job was given it
+    seen_or_older,  // also one from before the submission: the user named this very path for the job to write
+  };
+  std::string base;  // a directory that the user named; no link below it is followed
+  std::string path;  // within `base`
+  Replaces replaces = Replaces::nothing;
+};
+
+// A file, link or directory on its way home.
+struct Arrival {
+  RemoteFile remote;  // its path is absolute, or from the copy's directory
+  Place place;
+  bool is_result = false;  // it comes from the copy's files, and was not named
+  std::string temporary;   // holds a regular file until it is put in place
+  std::string target;      // a link's
+  std::string failure;     // why it could not be fetched
+  bool is_home = false;    // an earlier try has put it in place
+};
+
+// Whether the file here has the time that it would be given on arrival.
+inline bool has_time_of(const struct stat& here, const RemoteFile& remote) {
+  return here.st_mtim.tv_sec == remote.modified &&
+         (here.st_mtim.tv_nsec == remote.modified_nanoseconds || here.st_mtim.tv_nsec == 0);
+}
+
+}  // namespace cjs

@@ -1,0 +1,222 @@
+// A parcel grows in cache/part, where a later try finds it, and moves up once its checksum is right.
+#include "stage/cache.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "stage/checksum.hpp"
+
+namespace cjs {
+namespace {
+
+constexpr std::int64_t kCommitBytes = 256 << 20;
+constexpr int kDamagedStatus = 3;
+
+class CacheFiller {
+ public:
+  CacheFiller(const Site& site, Packer& packer, Meter& meter)
+      : site_(site), cache_(cache_directory(site)), packer_(packer), meter_(meter), queue_(*site.link) {}
+
+  // Also marks the others as used.
+  std::vector<Parcel*> missing_among(std::vector<Parcel*> parcels) {
+    std::map<std::int64_t, int> of_size;
+    std::set<std::string> patterns;
+    for (Parcel* parcel : parcels) {
+      if (parcel->name.empty()) packer_.recall(*parcel);
+      patterns.insert(parcel->name.empty() ? fmt::format("{}-*", parcel->size) : parcel->name);
+      ++of_size[parcel->size];
+    }
+    ask_sizes({patterns.begin(), patterns.end()});
+    // An unread file can only be there already, or be the twin of another, if something has its very size.
+    for (Parcel* parcel : parcels) {
+      if (!parcel->name.empty()) continue;
+      const std::string prefix = fmt::format("{}-", parcel->size);
+      const auto next = sizes_.lower_bound(prefix);
+      if (of_size[parcel->size] > 1 || (next != sizes_.end() && next->first.starts_with(prefix))) {
+        packer_.read_large(*parcel, meter_);
+      }
+    }
+    std::erase_if(parcels, [&](const Parcel* parcel) { return parcel->is_void || is_cached(*parcel); });
+    return parcels;
+  }
+
+  // False if something arrived damaged; it has then been removed.
+  bool send(const std::vector<Parcel*>& parcels) {
+    for (const Parcel* parcel : parcels) meter_.expect(parcel->size);
+    bool intact = true;
+    for (Parcel* parcel : parcels) {
+      if (is_cached(*parcel)) {
+        meter_.advance(parcel->size);
+      } else if (parcel->is_pack) {
+        send_pack(*parcel);
+      } else {
+        send_large(*parcel);
+      }
+      if (sent_.size() >= kNamesPerCommand || sent_bytes_ >= kCommitBytes) intact &= commit();
+    }
+    return commit() && intact;
+  }
+
+ private:
+  struct Sent {
+    std::string part;
+    std::string name;
+    std::string cksum;
+  };
+
+  std::int64_t size_there(const std::string& name) const {
+    const auto found = sizes_.find(name);
+    return found == sizes_.end() ? -1 : found->second;
+  }
+  bool is_cached(const Parcel& parcel) const { return size_there(parcel.name) == parcel.size; }
+
+  void ask_sizes(const std::vector<std::string>& patterns) {
+    sizes_.clear();
+    for (auto first = patterns.begin(); first != patterns.end();) {
+      const auto last = first + std::min<std::ptrdiff_t>(kNamesPerCommand, patterns.end() - first);
+      const std::string script = fmt::format(
+          "c={}; [ -d \"$c/part\" ] || mkdir -p \"$c/part\" || exit; cd \"$c\" || exit\n"
+          "for n in {}; do [ ! -f $n ] || set -- \"$@\" $n; done; [ $# = 0 ] || touch -c \"$@\"\n"
+          "for n in {}; do [ ! -f $n ] || set -- \"$@\" $n; done; [ $# = 0 ] || stat -c '%s %n' \"$@\" 2>/dev/null || "
+          ":",
+          sh_quote(cache_), join({first, last}, " "), first == patterns.begin() ? "part/*" : "");
+      queue_.add("set --; " + script, "", [this](Reply reply) {
+        for (const std::string& line : split(output_of(std::move(reply), "cannot use " + cache_), '\n')) {
+          const std::vector<std::string> words = split_words(line);
+          if (words.size() == 2) sizes_[words[1]] = parse_integer(words[0]).value_or(-1);
+        }
+      });
+      first = last;
+    }
+    queue_.finish();
+  }
+
+  void write_piece(const std::string& part, std::int64_t offset, std::string bytes) {
+    const std::int64_t count = std::ssize(bytes);
+    queue_.add(write_script(cache_ + "/part/" + part, offset, fmt::format("take {}", count)), std::move(bytes),
+               [this, count](Reply reply) {
+                 output_of(std::move(reply), "cannot write to " + cache_);
+                 meter_.advance(count);
+               });
+  }
+
+  std::int64_t bytes_there(const std::string& part, std::int64_t size) {
+    const std::int64_t there = std::max<std::int64_t>(size_there("part/" + part), 0);
+    const std::int64_t kept = there >= size ? size : resume_offset(there);
+    meter_.advance(kept);
+    return kept;
+  }
+
+  void send_pack(Parcel& pack) {
+    if (pack.bytes.empty()) read_pack(pack);
+    if (pack.is_void || is_cached(pack)) return;
+    const std::string bytes = std::exchange(pack.bytes, {});
+    for (std::int64_t offset = bytes_there(pack.name, pack.size); offset < pack.size;) {
+      const std::size_t count = site_.link->piece_bytes();
+      write_piece(pack.name, offset, bytes.substr(offset, count));
+      offset += static_cast<std::int64_t>(count);
+    }
+    note_sent(pack, pack.name, cksum_of(bytes));
+  }
+
+  // It is named for the bytes that were sent, whatever happens to the file meanwhile.
+  void send_large(Parcel& parcel) {
+    const LocalFile& file = *parcel.files[0];
+    const Fd input = open_input(file, parcel);
+    parcel.is_void = !input;
+    if (!input) return;
+    const std::string part = fmt::format("{:x}", file.identity);
+    Digest digest;
+    Cksum cksum;
+    const auto account = [&](std::string_view block) {
+      digest.add(block);
+      cksum.add(block);
+    };
+    read_blocks(input.get(), bytes_there(part, file.size), file.path, account);
+    while (cksum.size() < file.size) {
+      const std::int64_t offset = cksum.size();
+      std::string bytes =
+          read_some(input.get(), std::min<std::size_t>(site_.link->piece_bytes(), file.size - offset), file.path);
+      if (bytes.empty()) break;
+      account(bytes);
+      write_piece(part, offset, std::move(bytes));
+    }
+    // A log that grows is sent as far as it had come. A file that was cut short is being rewritten.
+    if (cksum.size() < file.size) throw Error(file.path + " changed while it was being sent");
+    packer_.name_large(parcel, file.size, digest.finish());
+    note_sent(parcel, part, cksum.text());
+  }
+
+  void note_sent(const Parcel& parcel, const std::string& part, const std::string& cksum) {
+    sent_.push_back({part, parcel.name, cksum});
+    sent_bytes_ += parcel.size;
+    sizes_[parcel.name] = parcel.size;
+  }
+
+  bool commit() {
+    if (sent_.empty()) return true;
+    std::string parts;
+    std::string expected;
+    std::string packs;
+    std::string moves;
+    for (const Sent& sent : std::exchange(sent_, {})) {
+      parts += " " + sent.part;
+      expected += (expected.empty() ? "" : "\n") + sent.cksum + " " + sent.part;
+      if (sent.part == sent.name) packs += " " + sent.part;
+      if (sent.part != sent.name) moves += fmt::format(" && mv -f {} ../{}", sent.part, sent.name);
+    }
+    const std::string script = fmt::format(
+        "cd {}/part || exit; want='{}'; got=$(cksum{} 2>/dev/null)\n"
+        "if [ \"$got\" != \"$want\" ]; then\n"
+        "printf '%s\\n' \"$want\" \"$got\" | sort | uniq -u | while read -r _ _ n; do rm -f \"$n\"; done; exit {}\n"
+        "fi; {}{}",
+        sh_quote(cache_), expected, parts, kDamagedStatus, packs.empty() ? ":" : "mv -f" + packs + " ..", moves);
+    // A small job's check follows its pieces down the line, without a round trip in between.
+    const std::int64_t bytes = std::exchange(sent_bytes_, 0);
+    if (bytes > kQuickBytes) queue_.finish();
+    Reply reply = meter_.await(start_sized(site_, script, bytes));
+    queue_.finish();
+    if (reply.status == kDamagedStatus) return false;
+    output_of(std::move(reply), "cannot write to " + cache_);
+    return true;
+  }
+
+  const Site& site_;
+  std::string cache_;
+  Packer& packer_;
+  Meter& meter_;
+  PieceQueue queue_;
+  std::map<std::string, std::int64_t> sizes_;
+  std::vector<Sent> sent_;
+  std::int64_t sent_bytes_ = 0;
+};
+
+}  // namespace
+
+std::string spool_key(const Site& site) {
+  return fmt::format("{} {}", static_cast<const void*>(site.link.get()), site.spool);
+}
+
+void fill_cache(const Site& site, std::vector<Parcel*> parcels, Packer& packer, Claims& senders, Meter& meter) {
+  CacheFiller filler(site, packer, meter);
+  const std::uint64_t releases = senders.releases();
+  parcels = filler.missing_among(std::move(parcels));
+  if (parcels.empty()) return;
+  std::vector<std::string> names;
+  names.reserve(parcels.size());
+  for (const Parcel* parcel : parcels) {
+    names.push_back(spool_key(site) + " " + (parcel->is_pack ? parcel->name : std::to_string(parcel->size)));
+  }
+  const Claims::Hold hold(senders, std::move(names), [&] { meter.advance(0); });
+  if (senders.releases() != releases) parcels = filler.missing_among(std::move(parcels));
+  // What a cut left behind may be wrong, so one failure means nothing.
+  if (!filler.send(parcels) && !filler.send(filler.missing_among(parcels))) {
+    throw Error("inputs arrived damaged in " + cache_directory(site));
+  }
+}
+
+}  // namespace cjs

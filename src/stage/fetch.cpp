@@ -1,0 +1,203 @@
+// The size that counts is the one that cksum reports: a listing may be stale on NFS, and a file may still be growing.
+#include "stage/fetch.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/system.hpp"
+#include "base/text.hpp"
+#include "stage/checksum.hpp"
+
+namespace cjs {
+namespace {
+
+using Arrivals = std::vector<Arrival*>;
+
+constexpr std::size_t kNameBytesPerCommand = 60'000;
+
+void write_temporary(const Arrival& arrival, std::int64_t offset, std::string_view bytes) {
+  const std::string& name = arrival.place.path;
+  Fd file(
+      open(arrival.temporary.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC | (offset == 0 ? O_TRUNC : 0), 0600));
+  if (!file || (offset != 0 && lseek(file.get(), offset, SEEK_SET) < 0)) throw_errno(name);
+  write_all(file.get(), bytes, name);
+  // The disk can work while the line does; the final sync then has little left.
+  if (offset != 0) sync_file_range(file.get(), offset, std::ssize(bytes), SYNC_FILE_RANGE_WRITE);
+  if (close(file.release()) != 0) throw_errno(name);
+}
+
+Cksum cksum_of_file(const std::string& path, std::int64_t max_size, Meter& meter) {
+  Cksum sum;
+  const Fd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0 || status.st_size > max_size) return sum;
+  read_blocks(file.get(), status.st_size, path, [&](std::string_view block) {
+    sum.add(block);
+    meter.advance(std::ssize(block));
+  });
+  return sum;
+}
+
+// The size in "CRC SIZE ...", or -1.
+std::int64_t size_in_cksum(std::string_view line) {
+  const std::vector<std::string> words = split_words(line.substr(0, 40));
+  return words.size() < 2 ? -1 : parse_integer(words[1]).value_or(-1);
+}
+
+class Fetcher {
+ public:
+  Fetcher(const Site& site, const std::string& directory, Meter& meter)
+      : site_(site), enter_("cd " + sh_quote(directory) + " || exit\n"), meter_(meter), queue_(*site.link) {}
+
+  void fetch(const Arrivals& arrivals) {
+    Arrivals links;
+    Arrivals small;
+    for (Arrival* arrival : arrivals) {
+      // cksum's lines could not be told apart with such a name in them.
+      const bool plain = arrival->remote.path.find_first_of("\n\r\\") == std::string::npos;
+      if (S_ISLNK(arrival->remote.mode)) {
+        links.push_back(arrival);
+      } else if (S_ISREG(arrival->remote.mode)) {
+        (plain && arrival->remote.size < kLargeFileBytes ? small : alone_).push_back(arrival);
+        meter_.expect(arrival->remote.size);
+      }
+    }
+    in_batches(links, true, &Fetcher::fetch_links);
+    in_batches(small, true, &Fetcher::fetch_together);
+    queue_.finish();
+    // What a cut left behind may be wrong, so one failure means nothing.
+    for (int tries = 0; tries < 2; ++tries) in_batches(std::exchange(alone_, {}), false, &Fetcher::fetch_each);
+  }
+
+ private:
+  struct Download {
+    Arrival* arrival = nullptr;
+    Cksum sum;  // of what is here
+  };
+
+  void in_batches(const Arrivals& arrivals, bool one_piece,
+                  void (Fetcher::*handle)(const Arrivals&, const std::string&)) {
+    for (auto next = arrivals.begin(); next != arrivals.end();) {
+      Arrivals batch;
+      std::string script = enter_ + "set --";
+      auto room = static_cast<std::int64_t>(site_.link->piece_bytes());
+      while (next != arrivals.end() && batch.size() < kNamesPerCommand && script.size() < kNameBytesPerCommand &&
+             (!one_piece || room > 0)) {
+        room -= (*next)->remote.size;
+        script += " " + sh_quote((*next)->remote.path);
+        batch.push_back(*next++);
+      }
+      (this->*handle)(batch, script + "\n");
+    }
+  }
+
+  void fetch_links(const Arrivals& batch, const std::string& script) {
+    queue_.add(script + R"(for f; do readlink "$f"; printf '\0'; done 2>/dev/null)", "", [batch](Reply reply) {
+      std::vector<std::string> targets = split(output_of(std::move(reply), "cannot read links"), '\0');
+      targets.resize(batch.size());
+      for (std::size_t index = 0; index < batch.size(); ++index) {
+        if (targets[index].size() < 2) batch[index]->failure = "the link cannot be read";
+        batch[index]->target = targets[index].substr(0, targets[index].size() - 1);
+      }
+    });
+  }
+
+  // Any file that is not right, for whatever reason, is fetched again alone.
+  void fetch_together(const Arrivals& batch, const std::string& script) {
+    queue_.add(script + R"({ cksum "$@"; echo; cat "$@"; } 2>/dev/null)", "", [this, batch](const Reply& reply) {
+      std::string_view sums = reply.output;
+      const auto gap = sums.find("\n\n");
+      std::string_view contents = gap == std::string_view::npos ? "" : sums.substr(gap + 2);
+      for (Arrival* arrival : batch) {
+        const std::string_view line = sums.substr(0, sums.find('\n'));
+        const std::string_view content = contents.substr(0, std::max<std::int64_t>(size_in_cksum(line), 0));
+        const std::string name = " " + arrival->remote.path;
+        if (line.ends_with(name)) {
+          sums.remove_prefix(std::min(sums.size(), line.size() + 1));
+          contents.remove_prefix(content.size());
+        }
+        if (line == cksum_of(content) + name) {
+          write_temporary(*arrival, 0, content);
+          meter_.advance(arrival->remote.size);
+        } else {
+          alone_.push_back(arrival);
+        }
+      }
+    });
+  }
+
+  void fetch_each(const Arrivals& batch, const std::string& script) {
+    std::int64_t bytes = 0;
+    for (const Arrival* arrival : batch) bytes += arrival->remote.size;
+    auto summing =
+        start_sized(site_, script + R"(for f; do [ -f "$f" ] && cksum <"$f" || echo; done 2>/dev/null)", bytes);
+    std::vector<Download> downloads;
+    downloads.reserve(batch.size());
+    for (Arrival* arrival : batch) {
+      downloads.push_back(resume(*arrival));
+      if (!arrival->is_home) extend(downloads.back(), arrival->remote.size);
+    }
+    queue_.finish();
+    std::vector<std::string> sums = split(output_of(meter_.await(std::move(summing)), "cannot read results"), '\n');
+    sums.resize(batch.size());
+    for (std::size_t index = 0; index < batch.size(); ++index) {
+      if (!batch[index]->is_home) extend(downloads[index], size_in_cksum(sums[index]));
+    }
+    queue_.finish();
+    for (std::size_t index = 0; index < batch.size(); ++index) {
+      Arrival& arrival = *batch[index];
+      arrival.failure.clear();
+      if (sums[index] == downloads[index].sum.text()) continue;
+      arrival.failure = sums[index].empty() ? "it cannot be read there" : "it keeps changing, or arrives damaged";
+      arrival.is_home = false;
+      unlink(arrival.temporary.c_str());
+      alone_.push_back(&arrival);
+    }
+  }
+
+  Download resume(Arrival& arrival) {
+    struct stat here {};
+    arrival.is_home = arrival.failure.empty() && arrival.remote.size >= kLargeFileBytes &&
+                      lstat(arrival.place.path.c_str(), &here) == 0 && S_ISREG(here.st_mode) &&
+                      here.st_size == arrival.remote.size && has_time_of(here, arrival.remote) &&
+                      here.st_mtim.tv_nsec != 0 && (here.st_mode & 0777) == (arrival.remote.mode & 0777);
+    Download download{
+        &arrival, cksum_of_file(arrival.is_home ? arrival.place.path : arrival.temporary, arrival.remote.size, meter_)};
+    if (download.sum.size() == 0) write_temporary(arrival, 0, "");
+    return download;
+  }
+
+  void extend(Download& download, std::int64_t size) {
+    if (download.sum.size() >= size) return;
+    for (std::int64_t offset = resume_offset(download.sum.size()); offset < size;) {
+      const std::int64_t count = std::min(static_cast<std::int64_t>(site_.link->piece_bytes()), size - offset);
+      const auto store = [this, &download, offset, count](const Reply& reply) {
+        const std::int64_t known = download.sum.size() - offset;
+        if (known < 0 || known >= std::ssize(reply.output)) return;
+        const std::string_view bytes = std::string_view(reply.output).substr(known, count - known);
+        write_temporary(*download.arrival, download.sum.size(), bytes);
+        download.sum.add(bytes);
+        meter_.advance(std::ssize(bytes));
+      };
+      queue_.add(enter_ + read_script(download.arrival->remote.path, offset, count), "", store);
+      offset += count;
+    }
+  }
+
+  const Site& site_;
+  std::string enter_;
+  Meter& meter_;
+  PieceQueue queue_;
+  Arrivals alone_;
+};
+
+}  // namespace
+
+void fetch_arrivals(const Site& site, const std::string& directory, const std::vector<Arrival*>& arrivals,
+                    Meter& meter) {
+  Fetcher(site, directory, meter).fetch(arrivals);
+}
+
+}  // namespace cjs

@@ -1,0 +1,260 @@
+// Every route does the same: one stream of bytes (a file, or a directory as a tar file) is written into a partial file
+// beside the destination from where the last try stopped, the two ends' checksums are compared, and it is renamed.
+#include "stage/move.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <array>
+
+#include "base/system.hpp"
+#include "base/text.hpp"
+#include "stage/cache.hpp"
+#include "stage/checksum.hpp"
+#include "stage/listing.hpp"
+#include "stage/paths.hpp"
+#include "stage/peer.hpp"
+
+namespace cjs {
+namespace {
+
+constexpr int kRefusedStatus = 5;
+constexpr Seconds kRouteLifetime = 600;
+
+std::string name_for(const SitePath& end) { return end.site.config->name + ":" + end.path; }
+
+std::string accepted_output(Reply reply, const std::string& what) {
+  if (reply.status == kRefusedStatus) throw StageRefused(what + ": " + one_line(trim(reply.output)));
+  return output_of(std::move(reply), what);
+}
+
+class Transfer {
+ public:
+  Transfer(SitePath from, SitePath to, const Progress& progress)
+      : from_(std::move(from)),
+        to_(std::move(to)),
+        key_(digest_of(name_for(from_) + "//" + name_for(to_))),
+        part_(path_from(parent_of(to_.path), std::string(kPartialPrefix) + digest_of(name_of(to_.path)))),
+        what_("cannot copy " + name_for(from_) + " to " + name_for(to_)),
+        meter_(progress) {
+    look_at_source();
+    look_at_destination();
+  }
+
+  Moved run(Route route) {
+    meter_.expect(size_);
+    // What a cut left behind may be wrong, so one failure means nothing.
+    for (int tries = 0; tries < 2; ++tries, arrived_ = 0) {
+      auto original = start_sized(from_.site, "cksum <" + sh_quote(stream_), size_);
+      const std::int64_t offset = resume_offset(arrived_);
+      meter_.advance(offset);
+      if (arrived_ != size_ || size_ == 0) carry(route, offset);
+      const std::string copy =
+          output_of(meter_.await(start_sized(to_.site, "cksum <" + sh_quote(part_), size_)), what_);
+      if (copy == output_of(meter_.await(std::move(original)), what_)) {
+        put_in_place();
+        return {route, size_};
+      }
+      to_.site.link->quick("rm -f " + sh_quote(part_));
+    }
+    throw Error(what_ + ": it keeps changing, or arrives damaged");
+  }
+
+ private:
+  void look_at_source() {
+    const std::string script = fmt::format(
+        "p={0}; [ -e \"$p\" ] || {{ echo No such file or directory; exit {1}; }}\n"
+        "[ -r \"$p\" ] && {{ [ -f \"$p\" ] || [ -d \"$p\" ]; }} || {{ echo It cannot be read; exit {1}; }}\n"
+        "[ ! -L \"$p\" ] || p=$(readlink -f \"$p\"); file_facts \"$p\"",
+        sh_quote(from_.path), kRefusedStatus);
+    const auto files = parse_listing(accepted_output(from_.site.link->quick(script), what_))[0].files;
+    if (files.size() != 1) throw Error(what_ + ": it cannot be listed");
+    source_ = files[0];
+    stream_ = source_.path;
+    size_ = source_.size;
+    if (!S_ISDIR(source_.mode)) return;
+    stream_ = from_.site.spool + "/moving/" + key_ + ".tar";
+    const std::string pack =
+        fmt::format("mkdir -p {0} && cd {1} && tar cf {2} . && wc -c <{2} || {{ rm -f {2}; exit 1; }}",
+                    sh_quote(parent_of(stream_)), sh_quote(source_.path), sh_quote(stream_));
+    const std::vector<std::string> said = split_words(output_of(run_listing(*from_.site.link, pack), what_));
+    size_ = said.empty() ? 0 : parse_integer(said.back()).value_or(0);
+  }
+
+  // A directory that cannot be made for want of room may be made later; one that is forbidden may not.
+  void look_at_destination() {
+    const std::string script = fmt::format(
+        "d={0}; while [ ! -e \"$d\" ] && [ -n \"$d\" ]; do d=${{d%/*}}; done\n"
+        "[ -d \"$d/\" ] && [ -w \"$d/\" ] || {{ echo \"$d/ is not a directory that can be written to\"; exit {2}; }}\n"
+        "[ ! -d {1} ] || {{ echo It is a directory; exit {2}; }}; mkdir -p {0}",
+        sh_quote(parent_of(to_.path)), sh_quote(to_.path), kRefusedStatus);
+    accepted_output(to_.site.link->quick(script), what_);
+    arrived_ = bytes_arrived();
+    if (arrived_ > size_) to_.site.link->quick("rm -f " + sh_quote(part_));
+    if (arrived_ > size_) arrived_ = 0;
+  }
+
+  std::int64_t bytes_arrived() const {
+    return parse_integer(trim(to_.site.link->quick("stat -c %s " + sh_quote(part_)).output)).value_or(0);
+  }
+
+  void carry(Route route, std::int64_t offset) {
+    const std::string read = read_script(stream_, offset, -1);
+    if (route == Route::relay) return relay(offset);
+    if (route != Route::push && route != Route::pull) {
+      return supervise(to_.site, write_script(part_, offset, "exec " + read), offset);
+    }
+    const Site& caller = route == Route::push ? from_.site : to_.site;
+    const Site& callee = route == Route::push ? to_.site : from_.site;
+    const std::string script =
+        leave_script(callee, key_, route == Route::push ? write_script(part_, offset, "exec cat") : "exec " + read);
+    const std::string login = "exec " + peer_command(*caller.config, *callee.config, script);
+    supervise(caller,
+              route == Route::pull ? write_script(part_, offset, login)
+                                   : fmt::format("{{ dd bs={} skip={} count=0 2>/dev/null && {}; }} <{}", kBlockBytes,
+                                                 offset / kBlockBytes, login, sh_quote(stream_)),
+              offset);
+    callee.link->quick("rm -f " + sh_quote(script));
+  }
+
+  void relay(std::int64_t offset) {
+    PieceQueue reads(*from_.site.link);
+    PieceQueue writes(*to_.site.link);
+    do {
+      const auto count =
+          static_cast<std::int64_t>(std::min(from_.site.link->piece_bytes(), to_.site.link->piece_bytes()));
+      reads.add(read_script(stream_, offset, count), "", [&, offset](Reply read) {
+        const std::int64_t got = std::ssize(read.output);
+        writes.add(write_script(part_, offset, fmt::format("take {}", got)), output_of(std::move(read), what_),
+                   [&, got](Reply written) {
+                     output_of(std::move(written), what_);
+                     meter_.advance(got);
+                   });
+      });
+      offset += count;
+    } while (offset < size_);
+    reads.finish();
+    writes.finish();
+  }
+
+  // Runs a command that ends in `exec`, follows its progress, and kills it if the transfer is stopped.
+  void supervise(const Site& site, const std::string& command, std::int64_t offset) {
+    const std::string pid = sh_quote(site.spool + "/moving/" + key_ + ".pid");
+    const std::string script =
+        fmt::format("mkdir -p {0}/moving; {1} &\necho $! >{2}; wait $!; s=$?; rm -f {2}; exit $s", sh_quote(site.spool),
+                    command, pid);
+    auto reply = start_script(site, script, time_limit(size_));
+    try {
+      while (reply.wait_for(std::chrono::milliseconds(500)) == std::future_status::timeout) {
+        const std::int64_t arrived = bytes_arrived();
+        meter_.advance(arrived - std::exchange(offset, arrived));
+      }
+    } catch (...) {
+      start_script(site, fmt::format("kill \"$(cat {})\"", pid), std::chrono::seconds(30)).wait();
+      throw;
+    }
+    output_of(reply.get(), what_);
+    meter_.advance(size_ - offset);
+  }
+
+  void put_in_place() {
+    if (!S_ISDIR(source_.mode)) {
+      output_of(to_.site.link->quick(fmt::format("TZ=UTC0 touch -t {2} {0} && chmod {3:o} {0} && mv -f {0} {1}",
+                                                 sh_quote(part_), sh_quote(to_.path), touch_time(source_.modified),
+                                                 (source_.mode & 0777) | S_IRUSR)),
+                what_);
+      return;
+    }
+    const std::string unpack = fmt::format(
+        "p={0}; rm -rf \"$p.d\" && mkdir \"$p.d\" && (cd \"$p.d\" && tar xpof \"$p\") && rm -f \"$p\" {1} && mv "
+        "\"$p.d\" {1}",
+        sh_quote(part_), sh_quote(to_.path));
+    output_of(run_listing(*to_.site.link, unpack), what_);
+    from_.site.link->quick("rm -f " + sh_quote(stream_));
+  }
+
+  SitePath from_;
+  SitePath to_;
+  std::string key_;
+  std::string part_;
+  std::string what_;
+  Meter meter_;
+  RemoteFile source_;
+  std::string stream_;
+  std::int64_t size_ = 0;
+  std::int64_t arrived_ = 0;
+};
+
+// Where neither end is on a file system that both mount, the file rests on one in between.
+std::optional<Moved> copy_over_filesystem(const SitePath& from, const SitePath& to, const Progress& progress) {
+  const StringMap& from_mounts = from.site.config->filesystems;
+  const StringMap& to_mounts = to.site.config->filesystems;
+  if (const auto path = path_across(from_mounts, from.path, to_mounts)) {
+    return Transfer({to.site, *path}, to, progress).run(Route::filesystem);
+  }
+  if (const auto path = path_across(to_mounts, to.path, from_mounts)) {
+    return Transfer(from, {from.site, *path}, progress).run(Route::filesystem);
+  }
+  for (const auto& [name, mount] : from_mounts) {
+    if (!to_mounts.contains(name)) continue;
+    const std::string file = std::string(kPartialPrefix) + digest_of(name_for(from) + "//" + name_for(to));
+    const SitePath left{from.site, path_from(mount, file)};
+    const SitePath found{to.site, path_from(to_mounts.at(name), file)};
+    if (from.site.link->quick("[ -w " + sh_quote(mount) + " ]").status != 0) continue;
+    if (!exists_at(left.site, left.path)) Transfer(from, left, progress).run(Route::filesystem);
+    std::optional<Moved> moved;
+    if (exists_at(found.site, found.path)) moved = Transfer(found, to, progress).run(Route::filesystem);
+    run_listing(*from.site.link, "rm -rf " + sh_quote(left.path));
+    if (moved) return moved;
+  }
+  return std::nullopt;
+}
+
+// A firewall that drops the push in silence holds up the pull only briefly.
+Route probe_route(const Site& from, const Site& to) {
+  PeerProbe push(from, to);
+  if (push.has_ended(std::chrono::seconds(1)) && push.can_write()) return Route::push;
+  PeerProbe pull(to, from);
+  constexpr std::chrono::milliseconds kGlance(20);
+  for (;;) {
+    const bool pull_ended = pull.has_ended(kGlance);
+    const bool push_ended = push.has_ended(kGlance);
+    if (push_ended && push.can_write()) return Route::push;
+    if (pull_ended && pull.can_read()) return Route::pull;
+    if (push_ended && pull_ended) return Route::relay;
+  }
+}
+
+}  // namespace
+
+std::string describe(Route route) {
+  constexpr std::array kWords{"already on that cluster", "through a shared file system", "pushed directly over SSH",
+                              "pulled directly over SSH", "streamed through this machine"};
+  return kWords.at(static_cast<std::size_t>(route));
+}
+
+Moved Mover::copy(const SitePath& from, const SitePath& to, const Progress& progress) {
+  if (from.site.link == to.site.link) return Transfer(from, to, progress).run(Route::none);
+  if (const auto moved = copy_over_filesystem(from, to, progress)) return *moved;
+  Transfer transfer(from, to, progress);
+  const std::string pair = spool_key(from.site) + "//" + spool_key(to.site) + "//" +
+                           peer_address(*from.site.config, *to.site.config) + "//" +
+                           peer_address(*to.site.config, *from.site.config);
+  std::unique_lock lock(mutex_);
+  KnownRoute known = routes_[pair];
+  lock.unlock();
+  if (known.until < now()) known = {probe_route(from.site, to.site), now() + kRouteLifetime};
+  const auto remember = [&](const KnownRoute& route) {
+    const std::lock_guard guard(mutex_);
+    routes_[pair] = route;
+  };
+  remember(known);
+  try {
+    return transfer.run(known.route);
+  } catch (const Error&) {
+    if (known.route != Route::relay) remember({});  // the way between them may have closed
+    throw;
+  }
+}
+
+}  // namespace cjs

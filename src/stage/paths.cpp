@@ -1,0 +1,87 @@
+#include "stage/paths.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/text.hpp"
+#include "stage/stage.hpp"
+
+namespace cjs {
+namespace {
+
+// For NAME:/path, where NAME is a declared file system.
+StagedFile store_on_filesystem(const Config& config, const ClusterConfig& cluster, const StagedFile& file) {
+  StagedFile found = file;
+  const auto mounts = [&](const std::string& name, const StringMap& filesystems) {
+    const auto mount = filesystems.find(file.cluster);
+    if (mount == filesystems.end()) return false;
+    found.cluster = name;
+    found.path = path_from(mount->second, "./" + file.path) + (file.path.ends_with('/') ? "/" : "");
+    return true;
+  };
+  if (mounts(cluster.name, cluster.filesystems) ||
+      std::ranges::any_of(config.clusters, [&](const auto& other) { return mounts(other.name, other.filesystems); }) ||
+      mounts("", config.filesystems)) {
+    return found;
+  }
+  throw StageRefused(file.cluster + ":" + file.path + ": no cluster or declared file system is named " + file.cluster);
+}
+
+}  // namespace
+
+std::string path_from(const std::string& directory, const std::string& path) {
+  std::string normal = (std::filesystem::path(directory) / path).lexically_normal();
+  if (normal.size() > 1 && normal.ends_with('/')) normal.pop_back();
+  return normal;
+}
+
+std::string path_below(const std::string& directory, const std::string& path) {
+  return path.substr(std::min(path.size(), directory == "/" ? 1 : directory.size() + 1));
+}
+
+std::string parent_of(const std::string& path) {
+  const auto slash = path.rfind('/');
+  return slash == std::string::npos ? "" : path.substr(0, std::max<std::size_t>(slash, 1));
+}
+
+std::string name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+bool used_in_place(const ClusterConfig& cluster, const std::string& path) {
+  return cluster.login.is_local() ||
+         std::ranges::any_of(cluster.shared_paths, [&](const std::string& shared) { return is_within(path, shared); });
+}
+
+std::string path_in_job(const ClusterConfig& cluster, const std::string& directory, const std::string& path) {
+  return used_in_place(cluster, path) ? path : directory + "/files" + (path == "/" ? "" : path);
+}
+
+std::optional<std::string> path_across(const StringMap& from, const std::string& path, const StringMap& to) {
+  for (const auto& [name, mount] : from) {
+    const std::string top = path_from("/", mount);
+    if (const auto there = to.find(name); there != to.end() && is_within(path, top)) {
+      return path_from(there->second, path_below(top, path)) + (path.ends_with('/') ? "/" : "");
+    }
+  }
+  return std::nullopt;
+}
+
+StagedFile nearest_store(const Config& config, const ClusterConfig& cluster, StagedFile file) {
+  std::optional<std::string> seen_from_cluster;
+  if (file.cluster == kSameCluster || file.cluster == cluster.name) {
+    seen_from_cluster = file.path;
+  } else if (file.cluster.empty()) {
+    seen_from_cluster =
+        used_in_place(cluster, file.path) ? file.path : path_across(config.filesystems, file.path, cluster.filesystems);
+  } else if (const ClusterConfig* other = config.find(file.cluster)) {
+    seen_from_cluster = path_across(other->filesystems, file.path, cluster.filesystems);
+  } else {
+    return store_on_filesystem(config, cluster, file);
+  }
+  if (seen_from_cluster) {
+    file.cluster = cluster.name;
+    file.path = *seen_from_cluster;
+  }
+  return file;
+}
+
+}  // namespace cjs

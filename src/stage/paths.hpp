@@ -1,0 +1,31 @@
+// Where things are, here and on a cluster. Pure; paths are absolute unless said otherwise.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "config/config.hpp"
+
+namespace cjs {
+
+// The start of the name of anything of ours that stands for a while among the user's files.
+inline constexpr std::string_view kPartialPrefix = ".cjs-part-";
+// As StagedFile::cluster: whichever one runs the job.
+inline constexpr std::string_view kSameCluster = ".";
+
+// `path` from `directory`, without ".", ".." or a last slash.
+std::string path_from(const std::string& directory, const std::string& path);
+// "a/b" for DIRECTORY/a/b, and "" for the directory itself.
+std::string path_below(const std::string& directory, const std::string& path);
+std::string parent_of(const std::string& path);
+std::string name_of(const std::string& path);
+
+bool used_in_place(const ClusterConfig& cluster, const std::string& path);
+// The same file where the declared file systems are mounted as in `to`, if it is on one of them.
+std::optional<std::string> path_across(const StringMap& from, const std::string& path, const StringMap& to);
+
+// Where `cluster` best reads or writes a stage-in or stage-out file: itself if it can. Throws StageRefused.
+StagedFile nearest_store(const Config& config, const ClusterConfig& cluster, StagedFile file);
+
+}  // namespace cjs

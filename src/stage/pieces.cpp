@@ -1,0 +1,88 @@
+#include "stage/pieces.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <thread>
+
+#include "base/text.hpp"
+#include "embedded/stage_list.hpp"
+
+namespace cjs {
+
+std::string read_script(const std::string& path, std::int64_t offset, std::int64_t count) {
+  const std::string blocks = count < 0 ? "" : fmt::format(" count={}", (count + kBlockBytes - 1) / kBlockBytes);
+  return fmt::format("dd if={} bs={} skip={}{} 2>/dev/null", sh_quote(path), kBlockBytes, offset / kBlockBytes, blocks);
+}
+
+std::string write_script(const std::string& path, std::int64_t offset, const std::string& producer) {
+  const std::string seek = offset == 0 ? ""
+                                       : fmt::format("dd bs={} seek={} conv=notrunc </dev/null 2>/dev/null && ",
+                                                     kBlockBytes, offset / kBlockBytes);
+  return fmt::format("{{ {}{}; }} 1<>{}", seek, producer, sh_quote(path));
+}
+
+std::string output_of(Reply reply, const std::string& what) {
+  if (reply.status == 0) return std::move(reply.output);
+  const std::string_view said = trim(std::string_view(reply.output).substr(0, 500));
+  throw Error(what + ": " + (said.empty() ? fmt::format("exit status {}", reply.status) : one_line(said)));
+}
+
+std::chrono::seconds time_limit(std::int64_t bytes) {
+  constexpr std::int64_t kSlowestBytesPerSecond = 100'000;
+  return std::chrono::seconds(1800 + bytes / kSlowestBytesPerSecond);
+}
+
+std::future<Reply> start_sized(const Site& site, const std::string& script, std::int64_t bytes) {
+  return bytes <= kQuickBytes ? site.link->piece(script) : start_script(site, script, time_limit(bytes));
+}
+
+std::future<Reply> start_script(const Site& site, const std::string& script, std::chrono::seconds limit) {
+  std::packaged_task<Reply()> task([link = site.link, script, limit] { return link->run(script, limit); });
+  std::future<Reply> reply = task.get_future();
+  std::thread(std::move(task)).detach();
+  return reply;
+}
+
+Reply run_listing(Link& link, const std::string& script) {
+  return link.run(std::string(embedded::stage_list) + script, std::chrono::hours(1));
+}
+
+bool exists_at(const Site& site, const std::string& path) {
+  return site.link->quick("[ -e " + sh_quote(path) + " ]").status == 0;
+}
+
+Reply Meter::await(std::future<Reply> reply) {
+  while (reply.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout) advance(0);
+  return reply.get();
+}
+
+std::string touch_time(Seconds time) {
+  constexpr Seconds kEndOfYear9999 = 253'402'300'799;
+  const std::time_t clamped = std::clamp<Seconds>(time, 0, kEndOfYear9999);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%Y%m%d%H%M.%S", gmtime_r(&clamped, &parts));
+  return text.data();
+}
+
+void PieceQueue::add(const std::string& script, std::string payload, std::function<void(Reply)> handle) {
+  pending_.emplace_back(link_.piece(script, std::move(payload)), std::move(handle));
+  while (!pending_.empty() && pending_.front().first.wait_for(std::chrono::seconds(0)) != std::future_status::timeout) {
+    handle_first();
+  }
+}
+
+void PieceQueue::finish() {
+  while (!pending_.empty()) handle_first();
+}
+
+void PieceQueue::handle_first() {
+  auto first = std::move(pending_.front());
+  pending_.pop_front();
+  first.second(first.first.get());
+}
+
+}  // namespace cjs

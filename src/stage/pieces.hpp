@@ -1,0 +1,78 @@
+// What every transfer is made of.
+#pragma once
+
+#include <chrono>
+#include <deque>
+#include <functional>
+#include <future>
+#include <string>
+
+#include "stage/stage.hpp"
+
+namespace cjs {
+
+inline constexpr std::int64_t kBlockBytes = 64 << 10;
+// Smaller files travel together; larger ones travel alone, and resume.
+inline constexpr std::int64_t kLargeFileBytes = 256 << 10;
+// Work on so little may hold up the agent; more runs beside it.
+inline constexpr std::int64_t kQuickBytes = 4 << 20;
+inline constexpr std::size_t kNamesPerCommand = 500;
+
+// Where to go on with a file of which `bytes` have arrived.
+inline std::int64_t resume_offset(std::int64_t bytes) { return bytes - bytes % kBlockBytes; }
+
+// Prints `count` bytes, rounded up to a block, from `offset`, which is at a block's start. A negative count: the rest.
+std::string read_script(const std::string& path, std::int64_t offset, std::int64_t count);
+// Writes what `producer` prints at `offset`. It does not append, so a writer that outlived a frozen link can only write
+// the same bytes to the same place again.
+std::string write_script(const std::string& path, std::int64_t offset, const std::string& producer);
+
+// For `TZ=UTC0 touch -t`.
+std::string touch_time(Seconds time);
+
+// The output, or an Error that starts with `what` and has the cluster's words.
+std::string output_of(Reply reply, const std::string& what);
+// Link::run() without waiting. Dropping the future leaves the script running.
+std::future<Reply> start_script(const Site& site, const std::string& script, std::chrono::seconds limit);
+std::chrono::seconds time_limit(std::int64_t bytes);
+// For a script that reads or writes about `bytes` on the cluster. A small one follows the pieces before it.
+std::future<Reply> start_sized(const Site& site, const std::string& script, std::int64_t bytes);
+// For work on files whose number is not known beforehand. The script may use list_named.
+Reply run_listing(Link& link, const std::string& script);
+
+bool exists_at(const Site& site, const std::string& path);
+
+// Keeps the line full, and hands over the replies in order.
+class PieceQueue {
+ public:
+  explicit PieceQueue(Link& link) : link_(link) {}
+  void add(const std::string& script, std::string payload, std::function<void(Reply)> handle);
+  void finish();
+
+ private:
+  void handle_first();
+
+  Link& link_;
+  std::deque<std::pair<std::future<Reply>, std::function<void(Reply)>>> pending_;
+};
+
+// Counts bytes for a Progress, which may be empty.
+class Meter {
+ public:
+  explicit Meter(const Progress& progress) : progress_(progress) {}
+  void expect(std::int64_t bytes) { total_ += bytes; }
+  void advance(std::int64_t bytes) {
+    done_ += bytes;
+    if (progress_) progress_(std::min(done_, total_), total_);
+  }
+
+  // Gives the Progress its chances to stop the transfer meanwhile.
+  Reply await(std::future<Reply> reply);
+
+ private:
+  const Progress& progress_;
+  std::int64_t done_ = 0;
+  std::int64_t total_ = 0;
+};
+
+}  // namespace cjs

@@ -1,0 +1,130 @@
+#include "stage/scope.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <filesystem>
+
+#include "base/system.hpp"
+#include "base/text.hpp"
+#include "stage/checksum.hpp"
+#include "stage/paths.hpp"
+
+namespace cjs {
+namespace {
+
+std::string real_path(const std::string& path) {
+  std::error_code unreadable;
+  const std::string real = std::filesystem::weakly_canonical(path, unreadable);
+  return path_from("/", unreadable ? path : real);
+}
+
+bool in_key_directory(const std::string& path) {
+  const std::string padded = path + "/";
+  return contains(padded, "/.ssh/") || contains(padded, "/.gnupg/");
+}
+
+// A marker that a stranger left in a directory such as /tmp widens nothing.
+std::string widened_root(const Scope& scope, const std::string& workdir) {
+  struct stat submit {};
+  if (stat(workdir.c_str(), &submit) != 0) return workdir;
+  for (std::string directory = workdir; !scope.is_guarded(directory); directory = parent_of(directory)) {
+    struct stat marker {};
+    if (lstat((directory + "/.cjsroot").c_str(), &marker) != 0) continue;
+    if (marker.st_uid == geteuid() || marker.st_uid == submit.st_uid) return directory;
+  }
+  return workdir;
+}
+
+void add_pieces(std::string_view text, std::string_view separators, std::set<std::string>& words) {
+  for (auto start = text.find_first_not_of(separators); start != std::string_view::npos;) {
+    const auto end = text.find_first_of(separators, start);
+    if (const std::string_view word = text.substr(start, end - start); word.size() < PATH_MAX) words.emplace(word);
+    start = text.find_first_not_of(separators, end);
+  }
+}
+
+}  // namespace
+
+bool Scope::is_guarded(const std::string& root) const {
+  return root == "/" || in_key_directory(root) ||
+         std::ranges::any_of(homes, [&](const std::string& home) { return is_within(home, root); });
+}
+
+bool Scope::is_private(const std::string& root, const std::string& path) const {
+  const auto hidden_in = [&](const std::string& home) {
+    return is_within(home, root) && is_within(path, home) && path_below(home, path).starts_with('.');
+  };
+  // A project may well lie under the state directory; its own files are not the state.
+  const auto holds = [&](const std::string& secret) { return is_within(path, secret) && is_within(secret, root); };
+  return in_key_directory(path) || std::ranges::any_of(homes, hidden_in) || std::ranges::any_of(secrets, holds);
+}
+
+const std::string* Scope::root_of(const std::string& path) const {
+  const auto root = std::ranges::find_if(roots, [&](const std::string& each) { return is_within(path, each); });
+  return root == roots.end() ? nullptr : &*root;
+}
+
+Scope scope_of(const Config& config, const ClusterConfig& cluster, const JobSpec& job, const std::string& state) {
+  Scope scope;
+  if (cluster.login.is_local()) return scope;
+  scope.homes = {real_path(home_directory())};
+  if (const auto home = job.origin.find("PBS_O_HOME"); home != job.origin.end() && home->second.starts_with('/')) {
+    scope.homes.push_back(real_path(home->second));
+  }
+  scope.secrets = {real_path(state)};
+  for (const ClusterConfig& each : config.clusters) {
+    const std::string& key = each.login.identity_file;
+    if (!key.empty()) scope.secrets.push_back(real_path(key.starts_with("~/") ? scope.homes[0] + key.substr(1) : key));
+  }
+  for (const std::string& directory : {job.workdir, job.start_dir}) {
+    if (directory.empty() || used_in_place(cluster, directory)) continue;
+    const std::string normal = path_from("/", directory);
+    if (scope.root_of(normal) == nullptr) scope.roots.push_back(widened_root(scope, normal));
+  }
+  // The start directory may hold the submit directory, which is then copied as part of it.
+  if (scope.roots.size() == 2 && is_within(scope.roots[0], scope.roots[1]) && !scope.is_guarded(scope.roots[1])) {
+    scope.roots.erase(scope.roots.begin());
+  }
+  return scope;
+}
+
+JobPath stage_out_path(const Scope& scope, const ClusterConfig& cluster, const JobSpec& job, const StagedFile& file) {
+  const std::string path = path_from(job.workdir, file.job_path);
+  const bool relative = !file.job_path.starts_with('/');
+  return {path, relative ? !used_in_place(cluster, job.workdir)
+                         : scope.root_of(path) != nullptr && !used_in_place(cluster, path)};
+}
+
+JobPath stage_in_path(const Scope& scope, const ClusterConfig& cluster, const JobSpec& job, const StagedFile& file) {
+  JobPath target = stage_out_path(scope, cluster, job, file);
+  if (file.job_path.ends_with('/') || is_within(job.workdir, target.path)) {
+    target.path = path_from(target.path, name_of(path_from("/", file.path)));
+  }
+  return target;
+}
+
+std::string users_directory(const std::string& path) {
+  return path_from(parent_of(path), std::string(kPartialPrefix) + "users-" + digest_of(name_of(path)));
+}
+
+std::set<std::string> words_naming_files(const JobSpec& job) {
+  std::set<std::string> words(job.command.begin(), job.command.end());
+  std::vector<std::string> lines = split(job.script, '\n');
+  lines.insert(lines.end(), job.command.begin(), job.command.end());
+  for (const auto& variable : job.variables) lines.push_back(variable.second);
+  for (std::string line : lines) {
+    if (trim(line).starts_with('#')) continue;
+    for (const char* spelling : {"\"$PBS_O_WORKDIR\"", "\"${PBS_O_WORKDIR}\"", "${PBS_O_WORKDIR}", "$PBS_O_WORKDIR",
+                                 "\"$PWD\"", "${PWD}", "$PWD"}) {
+      line = replace_all(line, spelling, ".");
+    }
+    add_pieces(line, "\"'", words);  // names with blanks
+    add_pieces(line.substr(0, line.find(" #")), " \t\"'`;&|<>()=,:", words);
+  }
+  return words;
+}
+
+}  // namespace cjs

@@ -1,0 +1,77 @@
+#include "stage/stage.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "embedded/stage_prune.hpp"
+#include "stage/workshop.hpp"
+
+namespace cjs {
+namespace {
+
+std::vector<std::string> at_most_a_screen(std::vector<std::string> notes) {
+  constexpr std::size_t kMaxNotes = 20;
+  if (notes.size() > kMaxNotes + 1) {
+    const std::size_t more = notes.size() - kMaxNotes;
+    notes.resize(kMaxNotes);
+    notes.push_back(fmt::format("and {} more like these", more));
+  }
+  for (std::string& note : notes) note = one_line(note);
+  return notes;
+}
+
+}  // namespace
+
+void Workshop::involving(const std::string& cluster, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const LinkError& error) {
+    throw Error("waiting for " + cluster + ": " + error.what());
+  }
+}
+
+std::string route_note(const std::string& from, const std::string& to, const Moved& moved) {
+  return fmt::format("{} to {}: {}{}", from, to, moved.bytes == 0 ? "" : human_bytes(moved.bytes) + ", ",
+                     describe(moved.route));
+}
+
+struct Stager::State : Workshop {};
+
+Stager::Stager(std::string state_directory, SiteFinder find_site) : state_(std::make_unique<State>()) {
+  state_->state_directory = std::move(state_directory);
+  state_->find_site = std::move(find_site);
+}
+
+Stager::~Stager() = default;
+
+InputSummary Stager::measure(const Config& config, const ClusterConfig& cluster, const JobSpec& job) const {
+  const Scope scope = scope_of(config, cluster, job, state_->state_directory);
+  InputSummary summary{.root = scope.roots.empty() ? "" : scope.roots.front()};
+  for (const std::string& root : scope.roots) {
+    const Tree tree = walk_root(config, cluster, job, scope, root);
+    summary.files += std::ssize(tree.files);
+    summary.bytes += tree.bytes;
+  }
+  return summary;
+}
+
+SentInputs Stager::send(const Config& config, const Site& site, const JobSpec& job, const Progress& progress) {
+  SentInputs sent = send_inputs(*state_, config, site, job, progress);
+  sent.notes = at_most_a_screen(std::move(sent.notes));
+  return sent;
+}
+
+Collected Stager::collect(const Site& site, const JobSpec& job, const CollectRequest& request,
+                          const Progress& progress) {
+  Collected collected = collect_results(*state_, site, job, request, progress);
+  collected.notes = at_most_a_screen(std::move(collected.notes));
+  return collected;
+}
+
+void Stager::prune_cache(const Site& site, Seconds lifetime) {
+  const std::string script =
+      fmt::format("{}cd {} && prune_cache {}", embedded::stage_prune, sh_quote(site.spool), (lifetime + 59) / 60);
+  output_of(run_listing(*site.link, script), "cannot prune the cache in " + site.spool);
+}
+
+}  // namespace cjs

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "cjs/job.hpp"
+
+struct archive;
+
+namespace cjs {
+
+class TarWriter {
+ public:
+  TarWriter();
+  TarWriter(const TarWriter&) = delete;
+  TarWriter& operator=(const TarWriter&) = delete;
+
+  // `mode` includes the type. A symbolic link's content is its target.
+  void add(const std::string& name, unsigned mode, Seconds modified, std::string_view content);
+  // Without the end marker, so that fragments joined by cat are one archive.
+  std::string fragment() { return std::move(bytes_); }
+
+ private:
+  void check(bool succeeded) const;
+
+  std::string bytes_;
+  std::unique_ptr<archive, int (*)(archive*)> archive_;
+};
+
+}  // namespace cjs

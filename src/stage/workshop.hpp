@@ -1,0 +1,32 @@
+// What all of a Stager's calls share, and the two halves of its work.
+#pragma once
+
+#include <string>
+
+#include "stage/claims.hpp"
+#include "stage/move.hpp"
+#include "stage/parcels.hpp"
+
+namespace cjs {
+
+struct Workshop {
+  std::string state_directory;
+  SiteFinder find_site;
+  Packer packer;
+  Mover mover;
+  Claims senders;
+  Claims landings;
+
+  // Runs work that involves another cluster, whose LinkError must not pass for one of the job's own cluster.
+  static void involving(const std::string& cluster, const std::function<void()>& work);
+};
+
+// "hamel:/data/x to vector: 50.0 MB, pushed directly over SSH"
+std::string route_note(const std::string& from, const std::string& to, const Moved& moved);
+
+SentInputs send_inputs(Workshop& shop, const Config& config, const Site& site, const JobSpec& job,
+                       const Progress& progress);
+Collected collect_results(Workshop& shop, const Site& site, const JobSpec& job, const CollectRequest& request,
+                          const Progress& progress);
+
+}  // namespace cjs
