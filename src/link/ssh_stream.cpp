@@ -121,6 +121,7 @@ class SshStream final : public Stream {
       before = counter_.in_bytes;
       if (ssh_channel_poll(channel_, 0) == SSH_ERROR) broken_ = true;
     }
+    widen_window();
     forwarding_.relay();
     if (arrived_.empty() && has_ended()) fail("the connection was closed");
     handed_out_.swap(arrived_);
@@ -136,6 +137,16 @@ class SshStream final : public Stream {
   bool is_flushed() const { return (ssh_get_status(session()) & SSH_WRITE_PENDING) == 0; }
   std::size_t room() const { return is_flushed() ? ssh_channel_window_size(channel_) : 0; }
   bool has_ended() const { return broken_ || ssh_channel_is_eof(channel_) != 0 || ssh_channel_is_open(channel_) == 0; }
+
+  // libssh's own window allows 0.6 MB per round trip. Its only way to a wider one is a read that asks for more.
+  // Nothing is ever copied, because on_data() leaves nothing to read.
+  void widen_window() {
+    constexpr std::uint32_t kWindowBytes = 16U << 20;
+    if (counter_.in_bytes < widen_at_ || has_ended()) return;
+    widen_at_ = counter_.in_bytes + kWindowBytes / 4;
+    const auto unused = std::make_unique_for_overwrite<char[]>(kWindowBytes);
+    ssh_channel_read_timeout(channel_, unused.get(), kWindowBytes, 0, 0);
+  }
 
   [[noreturn]] void fail(const std::string& what) const {
     const bool fatal = ssh_get_error_code(session()) == SSH_FATAL && (broken_ || ssh_is_blocking(session()) != 0);
@@ -157,6 +168,7 @@ class SshStream final : public Stream {
   std::string messages_;
   ssh_counter_struct counter_{};
   std::uint64_t heard_bytes_ = 0;
+  std::uint64_t widen_at_ = 0;
   bool broken_ = false;
   ssh_channel_callbacks_struct callbacks_{.userdata = this, .channel_data_function = on_data};
   AgentForwarding forwarding_;
