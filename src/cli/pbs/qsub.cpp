@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include <array>
@@ -35,35 +34,30 @@ std::string read_job_script(const std::string& path) {
   return read_all(file.get(), path, kMaxScriptBytes);
 }
 
-// The signals that end a wait. They are blocked only meanwhile, or a core started from here would inherit that.
+// Catches the signals that end a wait. They are not blocked, since a core started from here would inherit that.
 class Interruptions {
  public:
   Interruptions() {
-    sigemptyset(&signals_);
+    if (pipe2(caught_.data(), O_CLOEXEC | O_NONBLOCK) != 0) throw_errno("pipe");
     for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
-      struct sigaction present {};
-      sigaction(signal, nullptr, &present);
-      if (present.sa_handler != SIG_IGN) sigaddset(&signals_, signal);  // nohup
+      if (std::signal(signal, record) == SIG_IGN) std::signal(signal, SIG_IGN);  // nohup
     }
-    sigprocmask(SIG_BLOCK, &signals_, &before_);
-    queue_ = Fd(signalfd(-1, &signals_, SFD_CLOEXEC));
   }
-  ~Interruptions() { sigprocmask(SIG_SETMASK, &before_, nullptr); }
 
   // The signal's number, or 0 once `fd` can be read.
-  unsigned wait_for(int fd) const {
-    std::array<pollfd, 2> watched{{{queue_.get(), POLLIN, 0}, {fd, POLLIN, 0}}};
+  int wait_for(int fd) const {
+    std::array<pollfd, 2> watched{{{caught_[0], POLLIN, 0}, {fd, POLLIN, 0}}};
     while (poll(watched.data(), watched.size(), -1) < 0) {
       if (errno != EINTR) throw_errno("poll");
     }
-    signalfd_siginfo info{};
-    return watched[0].revents != 0 && read(queue_.get(), &info, sizeof info) > 0 ? info.ssi_signo : 0;
+    int signal = 0;
+    return read(caught_[0], &signal, sizeof signal) > 0 ? signal : 0;
   }
 
  private:
-  sigset_t signals_{};
-  sigset_t before_{};
-  Fd queue_;
+  static void record(int signal) { [[maybe_unused]] const auto written = write(caught_[1], &signal, sizeof signal); }
+
+  static inline std::array<int, 2> caught_{};
 };
 
 int exit_status_of(const JobDetails& job, const std::string& id) {
@@ -76,13 +70,13 @@ int exit_status_of(const JobDetails& job, const std::string& id) {
   return low_byte == 0 && *job.exit_status != 0 ? 1 : low_byte;
 }
 
-int wait_for_job(const Accepted& job) {
-  unsigned signal = 0;
+int wait_for_job(const Accepted& job, const Interruptions& interruptions) {
+  int signal = 0;
   while (signal == 0) {
     try {
       Connection core = call_core("wait");
       core.send(job.id);
-      signal = Interruptions().wait_for(core.fd());
+      signal = interruptions.wait_for(core.fd());
       if (signal == 0) return exit_status_of(core.receive<JobDetails>(), job.text);
     } catch (const Disconnected&) {
       sleep(1);  // the job outlives the core, which the next call starts again
@@ -109,8 +103,11 @@ int submit_job(const std::string&, const std::vector<std::string>& arguments) {
   }
   if (submission.interactive) replace_process(ask_core<std::vector<std::string>>("interactive", submission.spec));
   const auto job = ask_core<Accepted>("submit", submission);
-  if (!submission.quiet) print({job.text + "\n"});
-  return submission.block ? wait_for_job(job) : 0;
+  const Printout id{submission.quiet ? "" : job.text + "\n"};
+  if (!submission.block) return print(id);
+  const Interruptions interruptions;
+  print(id);
+  return wait_for_job(job, interruptions);
 }
 
 }  // namespace

@@ -1,0 +1,2 @@
+file(GLOB pages CONFIGURE_DEPENDS *.1)
+install(FILES ${pages} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
