@@ -1,0 +1,141 @@
+#include "rig.hpp"
+
+namespace cjs::test {
+
+TEST_CASE_METHOD(Rig, "what a job creates or changes comes home, and nothing is deleted") {
+  for (const char* name : {"edited", "renamed", "removed", "sneaky", "tool"}) put(work + "/" + name, "old");
+  const Collected collected = whole_job(R"(
+    echo new >edited; mv renamed moved; rm removed; chmod 4755 tool
+    cp -p sneaky was; printf NEW >sneaky; touch -r was sneaky; rm was
+    mkdir -m 750 empty; mkdir -p shut/in; echo secret >shut/in/file; chmod 0 shut/in/file shut/in
+    printf odd >'-a b
+c\d'; mkfifo pipe; ln -s "$PWD/edited" link; head -c 700000 /dev/zero >big)");
+  CHECK(collected.notes.empty());
+  CHECK(names_in(work) == "-a b\nc\\d big edited empty link moved removed renamed shut sneaky tool");
+  CHECK(at_home("edited") + at_home("sneaky") + at_home("shut/in/file") + at_home("-a b\nc\\d") ==
+        "new\nNEWsecret\nodd");
+  CHECK(at_home("big") == std::string(700'000, '\0'));
+  CHECK(mode_of(work + "/tool") == 0755);
+  CHECK(mode_of(work + "/empty") == 0750);
+  CHECK(std::filesystem::read_symlink(work + "/link") == work + "/edited");
+}
+
+TEST_CASE_METHOD(Rig, "a file changed at home survives beside the job's, however often it is collected") {
+  put(work + "/both", "old");
+  put(work + "/same", "old");
+  const CollectRequest request = start();
+  run(request, "echo job >both; echo same >same; echo job >new; echo job >directory");
+  put(work + "/both", "me!");
+  put(work + "/same", "same\n");
+  put(work + "/new", "mine");
+  put(work + "/directory/x", "");
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    CHECK(collect(request).notes.size() == 3);
+    CHECK(names_in(work) == "both both.1.mars directory directory.1.mars new new.1.mars same");
+    CHECK(at_home("both") + at_home("both.1.mars") + at_home("new") == "me!job\nmine");
+  }
+}
+
+TEST_CASE_METHOD(Rig, "nothing is written outside the submit directory") {
+  put(top + "/elsewhere/file", "mine");
+  std::filesystem::create_symlink(top + "/elsewhere", work + "/link");
+  CollectRequest request = start();
+  request.stdout_path = job.stdout_path = work + "/logs/file";
+  run(request, "echo up >../x; rm link; mkdir link; echo through >link/file; echo out >\"$D/stdout\"; ln -s " + top +
+                   "/elsewhere logs");
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    CHECK(collect(request).notes.size() == 3);
+    CHECK(names_in(home + "/project") == "run");
+    CHECK(names_in(top + "/elsewhere") == "file");
+    CHECK(read_file(top + "/elsewhere/file") == "mine");
+    CHECK(at_home("outside.1.mars" + home + "/project/x") == "up\n");
+    CHECK(at_home("outside.1.mars" + work + "/link/file") == "through\n");
+    CHECK(at_home("outside.1.mars" + work + "/logs/file") == "out\n");
+  }
+}
+
+TEST_CASE_METHOD(Rig, "output files") {
+  put(work + "/job.o1", "old result");
+  CollectRequest request = start();
+  request.submitted = now();
+  request.stdout_path = work + "/job.o1";
+  run(request, "echo out >\"$D/stdout\"; echo err >\"$D/stderr\"");
+  SECTION("do not replace an old result that has the same number") {
+    collect(request);
+    CHECK(at_home("job.o1") + at_home("job.o1.1.mars") == "old resultout\n");
+  }
+  SECTION("replace the file that -o named") {
+    job.stdout_path = request.stdout_path;
+    collect(request);
+    CHECK(at_home("job.o1") == "out\n");
+  }
+  SECTION("share a file that both -o and -e named") {
+    job.stderr_path = job.stdout_path = request.stderr_path = request.stdout_path;
+    collect(request);
+    CHECK(at_home("job.o1") == "out\nerr\n");
+  }
+  SECTION("add to an earlier run's, once") {
+    request.submitted -= 100;
+    request.append_output = true;
+    collect(request);
+    collect(request);
+    CHECK(at_home("job.o1") == "old resultout\n");
+  }
+  SECTION("are kept in the state directory if their own is missing") {
+    request.stderr_path = work + "/nodir/err";
+    CHECK(collect(request).notes.size() == 2);
+    CHECK(read_file(state + "/undelivered/1.mars" + work + "/nodir/err") == "err\n");
+  }
+  CHECK_FALSE(contains(names_in(work) + names_in(state), ".cjs-part"));
+}
+
+TEST_CASE_METHOD(Rig, "results outlive their submit directory") {
+  const CollectRequest request = start();
+  run(request, "echo result >file");
+  std::filesystem::remove_all(work);
+  collect(request);
+  CHECK(read_file(state + "/undelivered/1.mars" + work + "/file") == "result\n");
+}
+
+TEST_CASE_METHOD(Rig, "a cut download resumes, and shows nothing until it is whole") {
+  const CollectRequest request = start();
+  put(path_in_job(*site.config, request.directory, work) + "/big", noise(3'000'000));
+  run(request, ": >marker");
+  CHECK_THROWS_WITH(collect(request, cut_at(500'000)), "cut");
+  CHECK_THAT(names_in(work), Catch::StartsWith(".cjs-part-") && !Catch::Contains(" "));
+  const bool damaged = GENERATE(false, true);
+  if (damaged) shell_says("echo junk 1<>" + work + "/" + names_in(work));
+  site.link->piece(":").get();
+  std::int64_t before = received();
+  collect(request);
+  CHECK(at_home("big") == noise(3'000'000));
+  CHECK(names_in(work) == "big marker");
+  CHECK((received() - before < 2'600'000) == !damaged);
+  before = received();
+  collect(request);
+  CHECK(received() - before < 10'000);
+}
+
+TEST_CASE_METHOD(Rig, "what came home while the script ran is replaced by its later state") {
+  CollectRequest request = start();
+  run(request, "echo 1 >log; echo 1 >checkpoint");
+  request.interim = true;
+  request.manifest = collect(request).manifest;
+  CHECK(at_home("log") == "1\n");
+  put(work + "/checkpoint", "from the next job");
+  run(request, "echo 2 >>log");
+  request.interim = false;
+  collect(request);
+  CHECK(names_in(work) == "checkpoint log");
+  CHECK(at_home("log") == "1\n2\n");
+}
+
+TEST_CASE_METHOD(Rig, "a file that cannot be fetched holds back the job, but not its other results") {
+  const CollectRequest request = start();
+  run(request, "echo fine >fine; head -c 300000 /dev/zero >lost");
+  const std::string lost = path_in_job(*site.config, request.directory, work) + "/lost";
+  CHECK_THROWS_WITH(collect(request, [&](auto, auto) { std::filesystem::remove(lost); }), Catch::Contains("/lost"));
+  CHECK(at_home("fine") == "fine\n");
+}
+
+}  // namespace cjs::test

@@ -1,0 +1,135 @@
+// A Stager, a submit directory and "clusters" that are shells on this machine, reached as remote ones are.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <catch2/catch.hpp>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <random>
+
+#include "base/system.hpp"
+#include "base/text.hpp"
+#include "stage/stage.hpp"
+
+namespace cjs::test {
+
+inline void put(const std::string& path, const std::string& content) {
+  std::filesystem::create_directories(std::filesystem::path(path).parent_path());
+  std::ofstream(path, std::ios::binary) << content;
+}
+
+inline std::string noise(std::size_t size, unsigned seed = 1) {
+  std::mt19937_64 random(seed);
+  std::string bytes;
+  while (bytes.size() < size) {
+    const auto word = random();
+    bytes.append(reinterpret_cast<const char*>(&word), sizeof word);
+  }
+  return bytes.substr(0, size);
+}
+
+inline unsigned mode_of(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 ? status.st_mode & 07777 : 0;
+}
+
+inline std::string names_in(const std::string& directory) {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(directory)) names.push_back(entry.path().filename());
+  std::ranges::sort(names);
+  return join(names, " ");
+}
+
+// Stops a transfer, as qdel or a broken link would, once it has come so far.
+inline Progress cut_at(std::int64_t bytes) {
+  return [bytes](std::int64_t done, std::int64_t) {
+    if (done >= bytes) throw Error("cut");
+  };
+}
+
+class Rig {
+ public:
+  Rig() {
+    std::filesystem::create_directories(work);
+    std::filesystem::create_directories(state);
+    job.workdir = work;
+    job.origin["PBS_O_HOME"] = home;
+    site = add_cluster("alpha", {"sh"});
+  }
+  Rig(const Rig&) = delete;
+  Rig& operator=(const Rig&) = delete;
+  ~Rig() {
+    site.link->quick("chmod -R u+rwx " + top + "; rm -rf " + top);
+    for (auto& each : sites) each.second.link->close();
+  }
+
+  // An empty command: this machine, where files are used in place.
+  Site add_cluster(const std::string& name, std::vector<std::string> command, StringMap filesystems = {}) {
+    config.clusters.push_back(
+        {.name = name, .login = {.command = std::move(command)}, .filesystems = std::move(filesystems)});
+    const auto cluster = std::make_shared<ClusterConfig>(config.clusters.back());
+    Site added{cluster, make_link(cluster->login), top + "/" + name + " spool", top};
+    std::filesystem::create_directories(added.spool);
+    added.link->connect();
+    return sites[name] = added;
+  }
+
+  // As the core and the wrapper do, up to the script's start.
+  CollectRequest start(const std::string& shell = "sh") {
+    const SentInputs sent = stager.send(config, site, job, {});
+    notes = sent.notes;
+    const std::string number = std::to_string(++jobs_);
+    CollectRequest request{.directory = site.spool + "/copies/" + site.config->name + "/" + number,
+                           .manifest = sent.manifest,
+                           .job_id = number + ".mars",
+                           .submitted = now() - 10};
+    put(request.directory + "/inputs.sh", sent.script);
+    shell_says("cd " + sh_quote(request.directory) + " && " + shell +
+               " -c '(. ./inputs.sh && inputs_present) && (. ./inputs.sh && build_files)'");
+    return request;
+  }
+
+  std::string run(const CollectRequest& request, const std::string& script) {
+    return shell_says("D=" + sh_quote(request.directory) + "; cd " +
+                      sh_quote(path_in_job(*site.config, request.directory, job.workdir)) + " && set -e\n" + script);
+  }
+
+  Collected collect(const CollectRequest& request, const Progress& progress = {}) {
+    return stager.collect(site, job, request, progress);
+  }
+
+  Collected whole_job(const std::string& script) {
+    const CollectRequest request = start();
+    run(request, script);
+    return collect(request);
+  }
+
+  std::string shell_says(const std::string& script) {
+    const Reply reply = site.link->quick(script);
+    if (reply.status != 0) throw Error(reply.output + "exit status " + std::to_string(reply.status));
+    return reply.output;
+  }
+
+  std::string at_home(const std::string& name) const { return read_file(work + "/" + name); }
+  std::int64_t sent() const { return site.link->status().bytes_sent; }
+  std::int64_t received() const { return site.link->status().bytes_received; }
+
+  const std::string top =
+      std::filesystem::canonical(std::filesystem::temp_directory_path()) / ("cjs-stage-" + random_hex(8));
+  const std::string home = top + "/home";
+  const std::string work = home + "/project/run";
+  const std::string state = top + "/state";
+  Config config;
+  std::map<std::string, Site> sites;
+  Site site;
+  JobSpec job;
+  std::vector<std::string> notes;
+  Stager stager{state, [this](const std::string& name) { return sites.at(name); }};
+
+ private:
+  int jobs_ = 0;
+};
+
+}  // namespace cjs::test
