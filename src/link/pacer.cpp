@@ -1,6 +1,7 @@
 #include "link/pacer.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace cjs {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 constexpr double kPieceSeconds = 0.06;
 constexpr double kLongestPieceSeconds = 0.25;
 constexpr double kLeadSeconds = 0.04;  // a piece is sent this much early, in case the one before is quick
-constexpr double kFading = 0.7;
+constexpr double kMemorySeconds = 0.3;
 constexpr double kMaxUnderWay = 16;
 
 }  // namespace
@@ -18,8 +19,11 @@ Pacer::Pacer(double round_trip, double overhead)
 
 std::optional<double> Pacer::next_send_time() const {
   if (under_way_.empty()) return 0;
-  const double room = std::min(2.5 + round_trip_ / piece_seconds_, kMaxUnderWay);
-  if (bytes_ == 0 || static_cast<double>(under_way_.size() + 1) > room) return std::nullopt;
+  if (bytes_ == 0) return std::nullopt;
+  // However wrong the rate is, no more than fills the line is ever under way.
+  const double one_piece = static_cast<double>(piece_bytes_) * seconds_ / bytes_;
+  const double room = std::min(2.5 + round_trip_ / one_piece, kMaxUnderWay);
+  if (static_cast<double>(under_way_.size() + 1) > room) return std::nullopt;
   double all_answered = last_answer_;
   for (const Piece& piece : under_way_) {
     all_answered = std::max(all_answered, piece.sent + round_trip_) +
@@ -40,8 +44,10 @@ void Pacer::answered(double time, std::size_t reply_bytes) {
   const std::size_t bytes = piece.payload_bytes + reply_bytes;
   if (bytes < kUnitBytes / 2) return;  // says nothing of the rate
 
-  bytes_ = bytes_ * kFading + static_cast<double>(bytes);
-  seconds_ = seconds_ * kFading + std::max(time - began, 1e-4);
+  const double seconds = std::max(time - began, 1e-4);
+  const double kept = std::exp(-seconds / kMemorySeconds);
+  bytes_ = bytes_ * kept + static_cast<double>(bytes);
+  seconds_ = seconds_ * kept + seconds;
   const auto fitting = static_cast<std::size_t>(piece_seconds_ * bytes_ / seconds_);
   const std::size_t proven = std::max(piece_bytes_, 4 * bytes);  // a burst may have flattered a small piece
   piece_bytes_ = std::clamp(std::min(fitting, proven) / kUnitBytes * kUnitBytes, kUnitBytes, kMaxBytes);

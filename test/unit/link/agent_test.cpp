@@ -26,6 +26,7 @@ TEST_CASE("the agent works under every shell") {
   CAPTURE(shell);
   const Sandbox sandbox;
   const auto link = connected(agent_under(shell));
+  CHECK(link->quick("tr '\\0' ' ' </proc/$$/cmdline").output.starts_with(shell));
 
   const std::string odd = "a'b\"c\\n $HOME `x` !!\n\n\t*\r\xff ";
   CHECK(link->quick("printf %s " + sh_quote(odd)).output == odd);
