@@ -1,0 +1,178 @@
+#include "admin/status_view.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "bank/client/table.hpp"
+#include "base/text.hpp"
+#include "job/submission.hpp"
+
+namespace cjs {
+namespace {
+
+// Headings that start with # are of numbers.
+Table table_of(const std::string& headings) {
+  Table table;
+  for (const std::string& heading : split(headings, ',')) {
+    const bool number = heading.starts_with('#');
+    table.columns.push_back({heading.substr(number ? 1 : 0), number ? Column::Type::number : Column::Type::text});
+  }
+  return table;
+}
+
+std::string text_unless_empty(const Table& table) { return table.rows.empty() ? "" : "\n" + table_text(table); }
+
+std::string share(std::int64_t part, std::int64_t whole) { return whole == 0 ? "" : fmt::format("{}/{}", part, whole); }
+
+std::string limit_text(std::int64_t limit) { return limit == 0 ? "" : std::to_string(limit); }
+
+bool is_usable(const NodeInfo& node) { return !contains(node.state, "down") && !contains(node.state, "offline"); }
+
+std::string age_text(const ClusterView& cluster, Seconds time) {
+  return cluster.surveyed == 0 ? "never" : short_duration(time - cluster.surveyed);
+}
+
+std::vector<std::string> cluster_row(const ClusterView& cluster, Seconds time) {
+  NodeInfo sum;
+  std::int64_t usable = 0;
+  for (const NodeInfo& node : cluster.survey.nodes) {
+    if (!is_usable(node)) continue;
+    ++usable;
+    sum.cpus += node.cpus;
+    sum.cpus_used += node.cpus_used;
+    sum.gpus += node.gpus;
+    sum.gpus_used += node.gpus_used;
+  }
+  return {cluster.name,
+          cluster.kind,
+          cluster.reachable ? "up" : "down",
+          share(usable, std::ssize(cluster.survey.nodes)),
+          share(sum.cpus_used, sum.cpus),
+          share(sum.gpus_used, sum.gpus),
+          std::to_string(cluster.copies_waiting),
+          std::to_string(cluster.copies_running),
+          age_text(cluster, time)};
+}
+
+std::string window_state(const ClusterOutline& host) {
+  if (host.open_for != 0) return host.open_for ? "open for " + short_duration(*host.open_for) : "open";
+  return host.opens_in ? "opens in " + short_duration(*host.opens_in) : "closed";
+}
+
+std::string work_text(const Status& status, const std::string& host) {
+  std::vector<std::string> parts;
+  if (status.host_work.contains(host)) parts.push_back(status.host_work.at(host));
+  for (const JobDetails& job : status.overview.active) {
+    if (job.row.state == 'R' && job.row.cluster == host) parts.push_back(to_string(job.row.id, status.overview.server));
+  }
+  constexpr std::size_t kShown = 3;
+  if (parts.size() > kShown + 1) {
+    parts[kShown] = fmt::format("{} more", parts.size() - kShown);
+    parts.resize(kShown + 1);
+  }
+  return join(parts, ", ");
+}
+
+Table host_table(const Status& status) {
+  Table table = table_of("host,pool,window,now,work");
+  for (const ClusterView& cluster : status.overview.clusters) {
+    const ClusterOutline host = status.config.cluster(cluster.name);
+    if (!host.is_host) continue;
+    if (host.windows.empty() && host.pool.empty() && !status.host_work.contains(host.name)) continue;
+    table.rows.push_back({host.name, host.pool, host.windows.empty() ? "always" : join(host.windows, "; "),
+                          window_state(host), work_text(status, host.name)});
+  }
+  return table;
+}
+
+Table cluster_table(const Status& status) {
+  Table table = table_of("cluster,kind,link,#nodes up,#cpus used,#gpus used,#queued,#running,#age");
+  for (const ClusterView& cluster : status.overview.clusters) table.rows.push_back(cluster_row(cluster, status.time));
+  return table;
+}
+
+std::string troubles_text(const Overview& overview) {
+  std::string text = overview.config_error.empty() ? "" : one_line(overview.config_error) + "\n";
+  for (const ClusterView& cluster : overview.clusters) {
+    if (!cluster.reachable) text += one_line(cluster.name + ": " + cluster.state) + "\n";
+  }
+  return text.empty() ? "" : "\n" + text;
+}
+
+// Running jobs first, with a line for each copy.
+Table job_table(const Status& status) {
+  std::vector<const JobDetails*> jobs;
+  for (const JobDetails& job : status.overview.active) jobs.push_back(&job);
+  std::ranges::stable_partition(jobs, [](const JobDetails* job) { return job->row.state == 'R'; });
+  Table table = table_of("job,user,s,#time,cluster,its id,doing");
+  for (const JobDetails* job : jobs) {
+    const JobRow& row = job->row;
+    const std::string elapsed = row.state == 'R' && row.started != 0 ? short_duration(status.time - row.started) : "";
+    std::vector<std::string> cells{to_string(row.id, status.overview.server), row.owner, {row.state}, elapsed};
+    for (const CopyView& copy : job->copies.empty() ? std::vector<CopyView>{{.state = job->comment}} : job->copies) {
+      cells.insert(cells.end(), {copy.cluster, copy.remote_id, copy.state});
+      table.rows.push_back(std::exchange(cells, {" ", " ", " ", " "}));
+    }
+  }
+  return table;
+}
+
+std::string first_lines(const std::string& text, std::size_t count) {
+  std::vector<std::string> lines = split(text, '\n');
+  if (!lines.empty()) lines.pop_back();
+  if (count > 0 && lines.size() > count) lines[count - 1] = fmt::format("... {} more lines", lines.size() - count + 1);
+  lines.resize(std::min(lines.size(), count));
+  return lines.empty() ? "" : join(lines, "\n") + "\n";
+}
+
+}  // namespace
+
+std::string short_duration(Seconds duration) {
+  if (duration < 100) return fmt::format("{}s", std::max<Seconds>(duration, 0));
+  if (duration < 3600) return fmt::format("{}m", duration / 60);
+  if (duration < 3 * 86400) return fmt::format("{}h{:02}m", duration / 3600, duration / 60 % 60);
+  return fmt::format("{}d", duration / 86400);
+}
+
+std::string clusters_text(const Status& status) {
+  return table_text(cluster_table(status)) + text_unless_empty(host_table(status)) + troubles_text(status.overview);
+}
+
+std::string queues_text(const Status& status) {
+  Table table = table_of("cluster,queue,state,#max time,#max cpus,#max nodes,#waiting,#running");
+  for (const ClusterView& cluster : status.overview.clusters) {
+    for (const QueueInfo& queue : cluster.survey.queues) {
+      table.rows.push_back({cluster.name, queue.name + (queue.is_default ? "*" : ""), queue.open ? "open" : "closed",
+                            queue.max_walltime == 0 ? "" : format_duration(queue.max_walltime),
+                            limit_text(queue.max_cpus), limit_text(queue.max_nodes), std::to_string(queue.waiting),
+                            std::to_string(queue.running)});
+    }
+  }
+  return text_unless_empty(table);
+}
+
+std::string nodes_text(const Status& status) {
+  Table table = table_of("cluster,node,state,#cpus used,#gpus used,#memory,#age");
+  for (const ClusterView& cluster : status.overview.clusters) {
+    for (const NodeInfo& node : cluster.survey.nodes) {
+      table.rows.push_back(
+          {cluster.name, node.name, node.state, share(node.cpus_used, node.cpus), share(node.gpus_used, node.gpus),
+           node.memory_bytes == 0 ? "" : human_bytes(node.memory_bytes), age_text(cluster, status.time)});
+    }
+  }
+  return text_unless_empty(table);
+}
+
+std::string top_text(const Status& status, std::size_t height) {
+  const Overview& overview = status.overview;
+  const auto running = std::ranges::count(overview.active, 'R', [](const JobDetails& job) { return job.row.state; });
+  const std::string title =
+      fmt::format("cjs on {}: {} unfinished, {} running, {} queued on clusters\n\n", overview.server,
+                  overview.unfinished_jobs, running, std::ssize(overview.active) - running);
+  const std::string clusters =
+      first_lines(table_text(cluster_table(status)), height / 3) + first_lines(troubles_text(overview), height / 5);
+  return first_lines(title + clusters + "\n" + table_text(job_table(status)), height);
+}
+
+}  // namespace cjs

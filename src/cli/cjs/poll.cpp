@@ -1,0 +1,58 @@
+// cjs poll, for cron: silent unless something needs a person.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+
+#include <CLI/CLI.hpp>
+#include <filesystem>
+
+#include "admin/client.hpp"
+#include "bank/client/gateway.hpp"
+#include "base/text.hpp"
+#include "cli/cjs/command.hpp"
+
+namespace cjs {
+namespace {
+
+// At a gateway, users rely on the admin's poll until it has missed a few of the shipped table's turns.
+constexpr Seconds kSharedStatusLife = 15 * 60;
+
+std::string poll_complaints(const Status& status) {
+  const std::string& mistake = status.overview.config_error;
+  std::string text = mistake.empty() ? "" : "cjs: " + mistake + "\n";
+  for (const ClusterView& cluster : status.overview.clusters) {
+    // A lab's PCs are switched off as a matter of course.
+    const ClusterOutline entry = status.config.cluster(cluster.name);
+    if (entry.is_host && (!entry.pool.empty() || !entry.windows.empty())) continue;
+    if (!cluster.reachable) text += one_line(fmt::format("cjs: {}: {}", cluster.name, cluster.state)) + "\n";
+  }
+  return text;
+}
+
+void run_poll(bool always) {
+  const std::string lock_path = state_directory() + "/poll.lock";
+  const Fd lock(open(lock_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!lock) throw_errno(lock_path);
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return;  // the last run is still at it
+
+  const bool has_work = std::filesystem::exists(state_directory() + "/busy");
+  if (!always && !has_work && !Connection::open(state_directory() + "/socket")) return;
+  Status status = read_status();
+  const std::string& site = status.config.site;
+  const bool shares = !site.empty() && share_nodes(site, {});
+  refresh_status(status, chosen_clusters(status.config, {}), site.empty() || shares ? 0 : kSharedStatusLife);
+  if (shares) share_nodes(site, status.overview.clusters);
+  if (const std::string complaints = poll_complaints(status); !complaints.empty()) {
+    throw CLI::RuntimeError(print({.err = complaints, .status = 1}));
+  }
+}
+
+const CommandGroup kPollCommand([](CLI::App& app) {
+  CLI::App* poll =
+      app.add_subcommand("poll", "For cron: revive the core if it has work, and refresh node and queue status");
+  const CLI::Option* always = poll->add_flag("--always", "Start the core even if it has no work");
+  poll->callback([always] { run_poll(always->count() > 0); });
+});
+
+}  // namespace
+}  // namespace cjs

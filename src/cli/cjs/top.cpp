@@ -1,0 +1,74 @@
+// cjs top: clusters and jobs, redrawn every second. It asks no cluster anything.
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <limits>
+
+#include "admin/client.hpp"
+#include "base/text.hpp"
+#include "cli/cjs/command.hpp"
+
+namespace cjs {
+namespace {
+
+constexpr int kRedrawMs = 1000;
+
+// The alternate screen, with no cursor and long lines cut off. Keys come at once, and Ctrl-C is one of them.
+class FullScreen {
+ public:
+  FullScreen() {
+    tcgetattr(STDIN_FILENO, &saved_);
+    termios keys = saved_;
+    keys.c_lflag &= ~(ICANON | ECHO | ISIG);
+    keys.c_cc[VMIN] = 1;
+    tcsetattr(STDIN_FILENO, TCSANOW, &keys);
+    print({"\033[?1049h\033[?25l\033[?7l"});
+  }
+  ~FullScreen() {
+    std::fputs("\033[?7h\033[?25h\033[?1049l", stdout);
+    std::fflush(stdout);
+    tcsetattr(STDIN_FILENO, TCSANOW, &saved_);
+  }
+  FullScreen(const FullScreen&) = delete;
+  FullScreen& operator=(const FullScreen&) = delete;
+
+  static void draw(const Status& status) {
+    winsize size{};
+    const int rows = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? size.ws_row : 24;
+    const std::string text = replace_all(top_text(status, static_cast<std::size_t>(rows - 1)), "\n", "\n\033[K");
+    print({fmt::format("\033[H\033[K{}\033[J\033[{}H\033[7m q: quit \033[m", text, rows)});
+  }
+
+  static bool user_leaves() {
+    pollfd keyboard{STDIN_FILENO, POLLIN, 0};
+    char key = 0;
+    return poll(&keyboard, 1, kRedrawMs) > 0 && (read(STDIN_FILENO, &key, 1) != 1 || contains("qQ\003\004", {&key, 1}));
+  }
+
+ private:
+  termios saved_{};
+};
+
+void run_top(bool once) {
+  if (once || isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0) {
+    print({top_text(read_status(), std::numeric_limits<std::size_t>::max())});
+    return;
+  }
+  const FullScreen screen;
+  do {
+    FullScreen::draw(read_status());
+  } while (!FullScreen::user_leaves());
+}
+
+const CommandGroup kTopCommand([](CLI::App& app) {
+  CLI::App* top = app.add_subcommand("top", "A live view of clusters, jobs and transfers");
+  const CLI::Option* once = top->add_flag("--once", "Print it once, as when the output is no terminal");
+  top->callback([once] { run_top(once->count() > 0); });
+});
+
+}  // namespace
+}  // namespace cjs
