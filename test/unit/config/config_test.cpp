@@ -184,3 +184,7 @@ TEST_CASE("a damaged file is read or refused with its place, and nothing else") 
     CHECK((outcome == "accepted" || outcome.starts_with("/c/c.yaml:")));
   }
 }
+
+TEST_CASE("the shipped example is valid") {
+  CHECK(load_config(CJS_TEST_DIR "/../etc/clusters.yaml").find("pc24")->pool == "lab");
+}
