@@ -1,1 +1,2 @@
 cjs_library(route cjs_adapters cjs_config)
+cjs_unit_test(route cjs_route)

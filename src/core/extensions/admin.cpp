@@ -42,7 +42,9 @@ DiscoveryStep discover_scheduler(Link& link, ClusterConfig cluster, bool find_ki
     cluster.path = scheduler.path;
     const auto adapter = make_adapter(cluster);
     const Reply reply = link.run(adapter->survey_command(), kAdminCommandLimit);
-    if (const auto survey = adapter->parse_survey(reply)) {
+    const auto survey = adapter->parse_survey(reply);
+    // Only classic NQS never lists its queues, and it is what remains when nothing else fits.
+    if (survey && (!find_kind || !survey->queues.empty() || cluster.kind == ClusterKind::nqs)) {
       return {.kind = to_string(cluster.kind), .path = cluster.path, .survey = *survey};
     }
     failures += fmt::format("\n  as {} in {}: {}", to_string(cluster.kind),
