@@ -50,7 +50,7 @@ void run_poll(bool always) {
 const CommandGroup kPollCommand([](CLI::App& app) {
   CLI::App* poll =
       app.add_subcommand("poll", "For cron: revive the core if it has work, and refresh node and queue status");
-  const CLI::Option* always = poll->add_flag("--always", "Start the core even if it has no work");
+  const CLI::Option* always = poll->add_flag("--always")->description("Start the core even if it has no work");
   poll->callback([always] { run_poll(always->count() > 0); });
 });
 

@@ -66,7 +66,7 @@ void run_top(bool once) {
 
 const CommandGroup kTopCommand([](CLI::App& app) {
   CLI::App* top = app.add_subcommand("top", "A live view of clusters, jobs and transfers");
-  const CLI::Option* once = top->add_flag("--once", "Print it once, as when the output is no terminal");
+  const CLI::Option* once = top->add_flag("--once")->description("Print it once, as when the output is no terminal");
   top->callback([once] { run_top(once->count() > 0); });
 });
 
