@@ -12,7 +12,7 @@ print_script() {
       --) return 0 ;;
       - | --*=*) ;;
       --*) [ -f "${2-}" ] || case ${2--} in -*) ;; *) shift ;; esac ;;
-      -*[aAbcCdejJklmMNopPqrRStTuvwW]) case ${1%?} in -*[!fhIVXz]*) ;; *) [ $# -lt 2 ] || shift ;; esac ;;
+      -*[aAbcCdeFjJklmMNopPqrRStTuUvwWy]) case ${1%?} in -*[!fhInVXz]*) ;; *) [ $# -lt 2 ] || shift ;; esac ;;
       -*) ;;
       *) cat -- "$1" && return 0 || return 1 ;;
     esac

@@ -203,7 +203,7 @@ fi
 trap 'terminated=yes' TERM
 trap : HUP INT QUIT USR1 USR2 ALRM XCPU
 count_runs
-if has_ended_for_good || { [ "$runs" != 0 ] && [ -z "$cjs_requeueable" ]; }; then exit 0; fi
+if is_retired || has_ended_for_good || { [ "$runs" != 0 ] && [ -z "$cjs_requeueable" ]; }; then exit 0; fi
 began=$(date +%s)
 
 if [ "$runs" = 0 ] && [ ! -h "$gate/built" ]; then

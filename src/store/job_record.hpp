@@ -1,6 +1,7 @@
 // All that the core remembers of a job, subjob or array, apart from its JobSpec.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,7 +43,8 @@ struct Job {
   std::optional<JobId> awaits_files_of;  // the job that submitted it, until what that one wrote is home
   std::vector<Need> needs;
   std::string route_key;
-  bool not_here = false;  // submitted by a job that ran elsewhere
+  bool not_here = false;    // submitted by a job that ran elsewhere
+  std::string confined_to;  // submitted by a job: the directory that it may reach
   std::string preferred_cluster;
   Seconds preferred_for = 0;
   std::optional<ArrayState> array;
@@ -54,6 +56,7 @@ struct Job {
   std::optional<int> exit_status;
   std::string reason;  // for the ending
   std::vector<std::string> notes;
+  std::map<std::string, std::vector<std::string>> input_notes;  // by cluster; only the winner's will count
   bool stageout_failed = false;
   std::int64_t earlier_runs = 0;  // by copies that are no longer the winner
   Seconds walltime_used = 0;

@@ -21,8 +21,8 @@ CJS_FIELDS(Need, kind, name)
 CJS_FIELDS(ArrayState, size, max_running, next, live, running, finished, failed)
 // The other fields are columns.
 CJS_FIELDS(Job, created, modified, eligible, held, start_after, waits_for, awaits_files_of, needs, route_key, not_here,
-           preferred_cluster, preferred_for, array, race, spec_before_alter, ending, exit_status, reason, notes,
-           stageout_failed, earlier_runs, walltime_used, run_began, node, remote_id, directory)
+           confined_to, preferred_cluster, preferred_for, array, race, spec_before_alter, ending, exit_status, reason,
+           notes, input_notes, stageout_failed, earlier_runs, walltime_used, run_began, node, remote_id, directory)
 
 namespace {
 
@@ -40,7 +40,12 @@ constexpr std::string_view kJobStoreFormat1 = R"(
   CREATE INDEX jobs_with_copies ON jobs(number, idx) WHERE has_copies;
   CREATE TABLE dependents(number, idx, child_number, child_idx,
                           PRIMARY KEY(number, idx, child_number, child_idx)) WITHOUT ROWID;
-  CREATE TABLE manifests(number, idx, serial, manifest, UNIQUE(number, idx, serial));
+  CREATE TABLE manifest_texts(id INTEGER PRIMARY KEY, hash, manifest);
+  CREATE INDEX manifest_texts_by_hash ON manifest_texts(hash);
+  CREATE TABLE manifests(number, idx, serial, text_id, PRIMARY KEY(number, idx, serial)) WITHOUT ROWID;
+  CREATE INDEX manifests_by_text ON manifests(text_id);
+  CREATE TRIGGER last_use AFTER DELETE ON manifests WHEN NOT EXISTS (SELECT 1 FROM manifests WHERE text_id = old.text_id)
+    BEGIN DELETE FROM manifest_texts WHERE id = old.text_id; END;
   CREATE TABLE mail(message)
 )";
 
@@ -224,12 +229,22 @@ std::vector<JobId> JobStore::dependents(JobId parent) {
 }
 
 void JobStore::set_manifest(JobId id, int serial, const std::string& manifest) {
-  database_.run("REPLACE INTO manifests VALUES(?, ?, ?, ?)", {id.number, id.index, serial, manifest});
+  // The jobs from one directory mostly share one text. The hash only narrows the search.
+  const auto hash = static_cast<std::int64_t>(std::hash<std::string>{}(manifest));
+  transaction([&] {
+    drop_manifest(id, serial);
+    std::int64_t text =
+        database_.integer("SELECT id FROM manifest_texts WHERE hash = ? AND manifest = ?", {hash, manifest});
+    if (text == 0)
+      text = database_.integer("INSERT INTO manifest_texts VALUES(NULL, ?, ?) RETURNING id", {hash, manifest});
+    database_.run("INSERT INTO manifests VALUES(?, ?, ?, ?)", {id.number, id.index, serial, text});
+  });
 }
 
 std::string JobStore::manifest(JobId id, int serial) {
-  return database_.text("SELECT manifest FROM manifests WHERE number = ? AND idx = ? AND serial = ?",
-                        {id.number, id.index, serial});
+  return database_.text(
+      "SELECT manifest FROM manifests JOIN manifest_texts ON id = text_id WHERE number = ? AND idx = ? AND serial = ?",
+      {id.number, id.index, serial});
 }
 
 void JobStore::drop_manifest(JobId id, int serial) {

@@ -1,0 +1,172 @@
+#include "core/comments.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "base/text.hpp"
+#include "core/lifecycle.hpp"
+#include "core/routing.hpp"
+
+namespace cjs {
+namespace {
+
+constexpr std::size_t kClustersNamed = 6;
+
+std::string pbs_moment(Seconds time) {
+  std::tm local{};
+  std::array<char, 40> text{};
+  const std::time_t moment = time;
+  std::strftime(text.data(), text.size(), "%a %b %d at %H:%M", localtime_r(&moment, &local));
+  return text.data();
+}
+
+// Empty if it can be reached, or is about to be.
+std::string outage_of(const Core& core, const std::string& cluster) {
+  const auto station = core.stations.find(cluster);
+  if (station == core.stations.end()) return cluster + " is no longer in the configuration";
+  if (station->second.is_up() || station->second.trouble.empty()) return "";
+  return cluster + " is unreachable (" + station->second.trouble + ")";
+}
+
+std::string task_words(const Core& core, Token token, race::Action action, const std::string& doing) {
+  const auto found = core.tasks.find({token, action});
+  if (found == core.tasks.end()) return doing;
+  const TaskState& state = found->second;
+  if (!state.error.empty()) return fmt::format("{}, to be tried again: {}", doing, state.error);
+  return state.total_bytes == 0 ? doing
+                                : fmt::format("{} {}% of {}", doing, state.done_bytes * 100 / state.total_bytes,
+                                              human_bytes(state.total_bytes));
+}
+
+std::string why_no_copy(const Core& core, const Job& job, const Route& route) {
+  if (route.verdict == Route::Verdict::no) return route.cluster + ": " + route.reason;
+  const Station& station = core.stations.at(route.cluster);
+  const ClusterConfig& cluster = *station.config;
+  const auto open = open_for(cluster, now());
+  if (open == 0) return cluster.name + " is outside its window";
+  if (const std::string outage = outage_of(core, cluster.name); !outage.empty()) return outage;
+  if (!station.is_up()) return "connecting to " + cluster.name;
+  if (route.verdict == Route::Verdict::unknown) return cluster.name + ": " + route.reason;
+  if (station.paused_until > steady_milliseconds())
+    return cluster.name + " takes no jobs for now (" + station.pause_reason + ")";
+  if (open && *open < job.row.walltime) return "the window of " + cluster.name + " closes too soon";
+  if (cluster.kind == ClusterKind::host) return "waiting for free slots on " + cluster.name;
+  return fmt::format("waiting for its turn at {} (max_queued is {})", cluster.name, cluster.max_queued);
+}
+
+std::string why_held(Core& core, const Job& job) {
+  if (job.held) return "held; qrls releases it";
+  if (!job.waits_for.empty()) {
+    const JobId parent = job.waits_for.front().job;
+    const auto found = core.jobs.find(parent);
+    const std::size_t others = job.waits_for.size() - 1;
+    return "waiting for job " + core.name_of(parent) +
+           (!found || found->is_finished() ? ", which was deleted before it started" : "") +
+           (others > 0 ? fmt::format(" and {} more", others) : "");
+  }
+  if (job.start_after > now()) return "waiting until " + pbs_moment(job.start_after);
+  return job.awaits_files_of ? "waiting for the files of job " + core.name_of(*job.awaits_files_of) : "";
+}
+
+std::string why_waiting(Core& core, const Job& job) {
+  const race::Copy* holder = job.race.find(job.race.holder);
+  const std::string outage = holder != nullptr ? outage_of(core, holder->cluster) : "";
+  if (holder != nullptr && holder->unwanted) {
+    return fmt::format("{} pending until {} confirms that the job has not started{}",
+                       job.race.deleted ? "deletion"
+                       : job.held       ? "hold"
+                                        : "change",
+                       holder->cluster, outage.empty() ? "" : "; " + outage);
+  }
+  if (!outage.empty()) return outage + "; the job may be starting there, so it waits until that is known";
+  if (std::string reason = why_held(core, job); !reason.empty()) return reason;
+  if (job.array && job.array->max_running == 0) return "max_run_subjobs is 0";
+  if (!core.config_error.empty() && core.config->clusters.empty()) return core.config_error;
+  std::vector<std::string> parts;
+  for (const race::Copy& copy : job.race.copies) {
+    if (copy.is_live()) parts.push_back(state_of_copy(core, job, copy) + " on " + copy.cluster);
+  }
+  if (!parts.empty()) return join(parts, "; ");
+  std::vector<Route> routes = routes_of(core, job);
+  std::ranges::stable_partition(routes, [](const Route& route) { return route.verdict != Route::Verdict::no; });
+  for (std::size_t i = 0; i < std::min(routes.size(), kClustersNamed); ++i)
+    parts.push_back(why_no_copy(core, job, routes[i]));
+  if (routes.size() > kClustersNamed) parts.push_back(fmt::format("and {} more", routes.size() - kClustersNamed));
+  return join(parts, "; ");
+}
+
+std::string where_it_ran(const Job& job) {
+  if (job.array) return "Job Array Began at " + pbs_moment(job.row.started);
+  const std::string memory = job.row.memory_bytes > 0 ? fmt::format(":mem={}kb", job.row.memory_bytes / 1024) : "";
+  return fmt::format("Job run at {} on ({}:ncpus={}{})", pbs_moment(job.run_began),
+                     job.node.empty() ? job.row.cluster : job.node, job.row.cpus, memory);
+}
+
+std::string while_running(const Core& core, const Job& job) {
+  const race::Copy& winner = *job.race.winner();
+  std::string comment = where_it_ran(job);
+  const std::string state = state_of_copy(core, job, winner);
+  if (state != "running") comment += "; " + state;
+  if (const std::string outage = outage_of(core, winner.cluster); !outage.empty()) comment += "; " + outage;
+  return comment;
+}
+
+std::string how_it_ended(const Core& core, const Job& job) {
+  if (job.ending == Ending::unknown) {
+    return "Outcome unknown: its directory on the cluster was lost, and the script may have run. qrerun runs it again";
+  }
+  std::vector<std::string> parts;
+  if (job.row.started != 0) {
+    const std::string by = job.array ? "" : " by " + user_name() + "@" + core.jobs.server;
+    parts.push_back(where_it_ran(job) + (job.ending == Ending::deleted ? " and terminated" + by
+                                         : has_succeeded(job)          ? " and finished"
+                                                                       : " and failed"));
+  }
+  if (!job.reason.empty()) parts.push_back(replace_all(replace_all(job.reason, ":\n", ": "), "\n", "; "));
+  parts.insert(parts.end(), job.notes.begin(), job.notes.end());
+  return join(parts, "; ");
+}
+
+}  // namespace
+
+std::string comment_on(Core& core, const Job& job) {
+  if (job.is_finished()) return one_line(how_it_ended(core, job));
+  if (job.row.state == 'R') return one_line(while_running(core, job));
+  if (job.row.state == 'B') return where_it_ran(job);
+  return one_line("Not Running: " + why_waiting(core, job));
+}
+
+std::string state_of_copy(const Core& core, const Job& job, const race::Copy& copy) {
+  const Token token{job.row.id, copy.serial};
+  if (copy.is_live() && !copy.seen.present) return "its directory is gone";
+  switch (copy.phase) {
+    case race::Phase::preparing:
+      return task_words(core, token, race::Action::prepare, "sending inputs");
+    case race::Phase::submitting:
+      return task_words(core, token, race::Action::submit, "submitting");
+    case race::Phase::queued:
+      return copy.unwanted ? "being withdrawn" : copy.claimed_at != 0 ? "at the gate" : "queued";
+    case race::Phase::won:
+      if (job.race.deleted || job.race.rerun) return task_words(core, token, race::Action::cancel, "being stopped");
+      return copy.seen.exit        ? "stopped by a signal, and perhaps requeued"
+             : copy.seen.runs == 0 ? "setting up its files"
+                                   : "running";
+    case race::Phase::ended:
+      return task_words(core, token, race::Action::collect, "returning results");
+    case race::Phase::over:
+      break;
+  }
+  return "being deleted";
+}
+
+std::string state_of_station(const Station& station) {
+  if (station.is_up())
+    return station.paused_until > steady_milliseconds() ? "up; takes no jobs for now: " + station.pause_reason : "up";
+  if (!station.trouble.empty()) return "down: " + station.trouble;
+  return station.copies > 0 || station.wanted_until > steady_milliseconds() ? "connecting" : "idle";
+}
+
+}  // namespace cjs

@@ -1,0 +1,150 @@
+#include "core/copy_files.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "core/gate_protocol.hpp"
+#include "embedded/ask.hpp"
+#include "embedded/launch_csh.hpp"
+#include "embedded/launch_sh.hpp"
+#include "embedded/wrapper.hpp"
+#include "route/rename.hpp"
+#include "route/route.hpp"
+
+namespace cjs {
+namespace {
+
+// Not a name that a shell keeps for itself, or that the wrapper sets or reads.
+bool can_export(const std::string& name) {
+  static const std::set<std::string> reserved{
+      "UID",    "EUID",  "PPID", "SHELLOPTS", "BASHOPTS",     "BASH_VERSINFO", "OPTIND",        "IFS",      "PWD",
+      "OLDPWD", "SHLVL", "_",    "PBS_JOBID", "PBS_NODEFILE", "CJS_AGENT",     "CJS_DIRECTORY", "CJS_START"};
+  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
+  return !name.empty() && name.find_first_not_of(kLetters) == std::string::npos && (name[0] < '0' || name[0] > '9') &&
+         !reserved.contains(name) && !name.starts_with("cjs_");
+}
+
+std::string assignments(const StringMap& values, std::string_view prefix) {
+  std::string text;
+  for (const auto& [name, value] : values) text += fmt::format("{}{}={}\n", prefix, name, sh_quote(value));
+  return text;
+}
+
+void add_dialect_variables(const CopyPlan& plan, StringMap& variables) {
+  const Resources& resources = plan.spec.resources;
+  const std::string index = std::to_string(plan.id.index);
+  if (plan.id.is_subjob()) {
+    variables["PBS_ARRAY_ID"] = to_string({plan.id.number, JobId::kWholeArray}, plan.server);
+    variables["PBS_ARRAY_INDEX"] = index;
+    if (plan.spec.dialect == Dialect::torque) variables["PBS_ARRAYID"] = index;
+    if (plan.spec.dialect == Dialect::nqsv) variables["PBS_SUBREQNO"] = index;
+  }
+  if (const auto gpus = resources.total(&Chunk::gpus); gpus > 0) variables["PBS_NGPUS"] = std::to_string(gpus);
+  if (plan.spec.dialect == Dialect::torque) {
+    variables["PBS_NP"] = std::to_string(resources.total(&Chunk::cpus));
+    variables["PBS_NUM_NODES"] = std::to_string(resources.chunk_count());
+    variables["PBS_NUM_PPN"] = variables["NCPUS"];
+    variables["PBS_O_SERVER"] = plan.server;
+    if (resources.walltime > 0) variables["PBS_WALLTIME"] = std::to_string(resources.walltime);
+  } else if (plan.spec.dialect == Dialect::nqs) {
+    variables["QSUB_REQID"] = variables["CJS_JOBID"];
+    variables["QSUB_REQNAME"] = plan.spec.name;
+    variables["QSUB_WORKDIR"] = variables["PBS_O_WORKDIR"];
+    variables["QSUB_HOST"] = variables["PBS_O_HOST"];
+  }
+}
+
+StringMap spool_settings(const CopyPlan& plan) {
+  return {{"directory", plan.directory},
+          {"news", news_path(plan.directory)},
+          {"gate_seconds", std::to_string(plan.cluster.gate_timeout)}};
+}
+
+std::string wrapper_settings(const CopyPlan& plan) {
+  const JobSpec& spec = plan.spec;
+  const ClusterKind kind = plan.cluster.kind;
+  const bool is_host = kind == ClusterKind::host;
+  const bool sets_pbs_jobid = kind == ClusterKind::pbspro || kind == ClusterKind::torque || kind == ClusterKind::nqsv;
+  const auto flag = [](bool value) { return value ? "yes" : ""; };
+  StringMap settings = spool_settings(plan);
+  settings.merge(StringMap{
+      {"jobid", to_string(plan.id, plan.server)},
+      {"own_jobid", flag(plan.cluster.cjs_jobid || !sets_pbs_jobid)},
+      {"home", plan.user.home},
+      {"shell", spec.shell.empty() ? plan.user.shell : spec.shell},
+      {"start", spec.start_dir.empty() ? "" : path_in_job(plan.cluster, plan.directory, spec.start_dir)},
+      {"umask", fmt::format("{:03o}", spec.umask.value_or(077) & 0777)},
+      {"output_file", spec.join == "eo" ? "stderr" : "stdout"},
+      {"error_file", spec.join == "oe" ? "stdout" : "stderr"},
+      {"requeueable", flag(spec.rerunnable && !is_host)},
+      {"nodes",
+       spec.once_per_node && spec.resources.chunk_count() > 1 ? std::to_string(spec.resources.chunk_count()) : ""},
+      {"is_host", flag(is_host)},
+      {"walltime", std::to_string(spec.resources.walltime)},
+      {"closes", std::to_string(plan.closes_at)}});
+  return assignments(settings, "cjs_") + plan.adapter.job_prelude(plan.request) + "\n";
+}
+
+}  // namespace
+
+StringMap job_variables(const CopyPlan& plan) {
+  const JobSpec& spec = plan.spec;
+  const Chunk first = spec.resources.chunks.empty() ? Chunk{} : spec.resources.chunks.front();
+  const std::string queue = plan.request.queue.empty() ? kDefaultQueue : plan.request.queue;
+  StringMap variables = variables_for(plan.cluster, spec);
+  variables.emplace("OMP_NUM_THREADS",
+                    std::to_string(std::max<std::int64_t>(1, first.threads > 0 ? first.threads : first.cpus)));
+  for (const auto& [name, value] : spec.origin) variables[name] = value;
+  if (!plan.cluster.login.is_local()) {
+    variables["PBS_O_HOME"] = plan.user.home;
+    variables["PBS_O_LOGNAME"] = plan.user.name;
+  }
+  const StringMap fixed{{"CJS_JOBID", to_string(plan.id, plan.server)},
+                        {"CJS_CLUSTER", plan.cluster.name},
+                        {"ENVIRONMENT", "BATCH"},
+                        {"NCPUS", std::to_string(first.cpus)},
+                        {"PBS_ENVIRONMENT", "PBS_BATCH"},
+                        {"PBS_JOBDIR", plan.user.home},
+                        {"PBS_JOBNAME", spec.name},
+                        {"PBS_O_QUEUE", queue},
+                        {"PBS_O_WORKDIR", path_in_job(plan.cluster, plan.directory, spec.workdir)},
+                        {"PBS_QUEUE", queue}};
+  for (const auto& [name, value] : fixed) variables[name] = value;
+  add_dialect_variables(plan, variables);
+  std::erase_if(variables, [](const auto& variable) { return !can_export(variable.first); });
+  return variables;
+}
+
+std::string script_to_run(const ClusterConfig& cluster, const JobSpec& spec) {
+  if (spec.command.empty()) return script_for(cluster, spec.script);
+  std::string script = "#!/bin/sh\nexec";
+  for (const std::string& word : spec.command) script += " " + sh_quote(with_site_paths(cluster, word));
+  return script + "\n";
+}
+
+std::vector<PackedFile> copy_files(const CopyPlan& plan) {
+  const std::string token = plan.directory.substr(plan.directory.rfind('/') + 1);
+  const std::string scheduler_defaults = "export PBS_NODENUM=\"${PBS_NODENUM:-0}\" PBS_TASKNUM=\"${PBS_TASKNUM:-1}\"\n";
+  std::vector<PackedFile> files{{"wrapper", std::string(embedded::wrapper), 0700},
+                                {"job", wrapper_settings(plan)},
+                                {"inputs.sh", plan.inputs_script},
+                                {"env", assignments(job_variables(plan), "export ") + scheduler_defaults},
+                                {"setup", join(plan.cluster.setup, "\n") + "\n"},
+                                {"launch.sh", std::string(embedded::launch_sh)},
+                                {"launch.csh", std::string(embedded::launch_csh)},
+                                {"script", script_to_run(plan.cluster, plan.spec), 0700},
+                                {"batch", plan.adapter.batch_script(plan.request, token, plan.directory), 0700},
+                                {"submit", plan.adapter.submit_command(plan.request, token, plan.directory) + "\n"},
+                                {"ask", assignments(spool_settings(plan), "cjs_") + std::string(embedded::ask)}};
+  for (const char* program : {"qsub", "qstat", "qdel"}) {
+    files.push_back({fmt::format("bin/{}", program),
+                     fmt::format("#!/bin/sh\ncjs_program={}\n. {}\n", program, sh_quote(plan.directory + "/ask")),
+                     0700});
+  }
+  return files;
+}
+
+}  // namespace cjs

@@ -1,0 +1,38 @@
+// What a copy's directory holds when it is made. Pure.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cjs/adapter.hpp"
+#include "config/config.hpp"
+#include "stage/stage.hpp"
+
+namespace cjs {
+
+// The user's account on a cluster.
+struct RemoteUser {
+  std::string name;
+  std::string home;
+  std::string shell;
+};
+
+struct CopyPlan {
+  const JobSpec& spec;
+  JobId id;
+  std::string server;
+  const ClusterConfig& cluster;
+  const Adapter& adapter;
+  SiteRequest request;
+  RemoteUser user;
+  std::string directory;
+  std::string inputs_script;
+  Seconds closes_at = 0;  // when the host's window closes; 0: never
+};
+
+std::string script_to_run(const ClusterConfig& cluster, const JobSpec& spec);
+std::vector<PackedFile> copy_files(const CopyPlan& plan);
+// The variables that the script starts with, beside those of the login shell and the scheduler.
+StringMap job_variables(const CopyPlan& plan);
+
+}  // namespace cjs

@@ -1,0 +1,17 @@
+// Getting a copy into a scheduler's queue, and out again. Each blocks, and is called without the lock.
+#pragma once
+
+#include "core/core.hpp"
+
+namespace cjs {
+
+void prepare_copy(Core& core, Station& station, const Reach& reach, Token token);
+void submit_copy(Core& core, Station& station, const Reach& reach, Token token);
+// All of the station's cancel_tasks, with one command.
+void cancel_copies(Core& core, Station& station, const Reach& reach);
+void cancel_by_token(Core& core, const Reach& reach, Token token);
+
+// Shows in `cjs top`, and stops a transfer for a copy that has been given up.
+Progress progress_of(Core& core, const Task& task);
+
+}  // namespace cjs

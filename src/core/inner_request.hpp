@@ -1,0 +1,32 @@
+// A qsub, qstat or qdel typed inside a job (remote/ask.sh), which is data from a cluster and is held to limits.
+#pragma once
+
+#include <string>
+
+#include "job/submission.hpp"
+#include "pbs/server.hpp"
+
+namespace cjs {
+
+inline constexpr std::size_t kMaxInnerRequestBytes = std::size_t{32} << 20;
+
+struct InnerRequest {
+  Invocation invocation;
+  std::string script;
+};
+InnerRequest parse_inner_request(std::string_view bytes);
+
+// What the job knows by the cluster's names.
+struct InnerNames {
+  std::string mirror;     // where this machine's "/" is there; empty if it runs in place
+  std::string remote_id;  // its $PBS_JOBID
+  std::string own_id;
+};
+// The request as it would have been typed here.
+InnerRequest in_our_names(InnerRequest request, const InnerNames& names);
+
+// Throws unless all that the job reads or writes on this machine is below `root`, or is where `parent` sends its own
+// output. It follows symbolic links as they are now.
+void require_confined(const JobSpec& job, const std::string& root, const JobSpec* parent);
+
+}  // namespace cjs

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/core.hpp"
+
+namespace cjs {
+
+// The core as the PBS commands see it. Each call takes the lock.
+class JobServer : public Server {
+ public:
+  struct Scope {
+    std::optional<std::int64_t> chain;  // for a command inside a job: no other job exists
+    bool other_users = false;
+  };
+  JobServer(Core& core, Scope scope) : core_(core), scope_(scope) {}
+
+  std::string name() override;
+  std::string default_queue() override { return kDefaultQueue; }
+  std::vector<ClusterView> clusters() override;
+
+  std::vector<JobRow> list(const ListOptions& options) override;
+  std::optional<JobRow> row(JobId id) override;
+  std::optional<JobDetails> details(JobId id) override;
+
+  void remove(JobId id, bool force) override;
+  void forget(JobId id) override;
+  void hold(JobId id, bool held) override;
+  void alter(JobId id, const JobSpec& changed) override;
+  void signal(JobId id, const std::string& name) override;
+  void rerun(JobId id) override;
+
+ private:
+  std::optional<Job> visible(JobId id);  // needs the lock
+  std::optional<JobRow> others_row(JobId id);
+  // The job, with the lock taken. Throws if it is not there, or not ours.
+  Job own(JobId id, Lock& lock);
+  Job unfinished(JobId id, Lock& lock);
+
+  Core& core_;
+  Scope scope_;
+};
+
+}  // namespace cjs

@@ -1,0 +1,40 @@
+// A job's life around its race: what it waits for, how it ended, whom to tell. Pure.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "store/job_record.hpp"
+
+namespace cjs {
+
+// How long a job that another submitted waits for that one to end, before what it has written so far is fetched.
+inline constexpr Seconds kParentGraceSeconds = 5;
+
+// Copies from the spec what listings and placement need.
+void adopt_spec(Job& job, const JobSpec& spec);
+// A subjob as it is before anything has happened to it alone.
+Job subjob_of(const Job& array, std::int64_t index);
+
+// Up to a few; the files themselves tell the rest.
+void add_note(Job& job, const std::string& note);
+
+bool is_eligible(const Job& job, Seconds now);
+bool has_succeeded(const Job& job);
+// How many more subjobs may be given copies now.
+std::int64_t subjobs_to_place(const Job& array);
+// Ends the job if it is over, and brings its derived fields up to date.
+void derive(Job& job, Seconds now);
+
+enum class Met { not_yet, yes, never };
+Met is_met(Dependency::Kind kind, const Job& parent);
+
+// As PBS reports it, for a copy that has ended.
+int exit_status_of(const Job& job, const race::Copy& copy, Seconds seconds_run);
+
+// What PBS would mail about the change, if the job asked for it.
+std::optional<std::string> mail_about(const Job& before, const Job& job, const JobSpec& spec,
+                                      const std::string& server);
+
+}  // namespace cjs

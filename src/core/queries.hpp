@@ -1,0 +1,14 @@
+// Questions to a cluster's scheduler. Each needs the lock and a station that is up, and returns at once.
+#pragma once
+
+#include "core/core.hpp"
+
+namespace cjs {
+
+// The one status query per `poll`, which finds copies that have vanished and jobs that should not be there.
+void start_listing(Core& core, Station& station);
+// Its queues and nodes.
+void start_survey(Core& core, Station& station);
+void start_probe(Core& core, Station& station, const std::vector<Need>& needs);
+
+}  // namespace cjs
