@@ -42,8 +42,9 @@ void apply_booking(const Booking& booking, const Claim& claim, const Config& con
       job.cluster_accounts[name] = booking.projects.at(name);
     } else if (booking.projects.empty()) {
       // Our name for the account means nothing to a cluster, unless its entry translates it.
-      const auto mapped = cluster.accounts.find(booking.account);
-      job.cluster_accounts[name] = mapped != cluster.accounts.end() ? mapped->second : cluster.account;
+      const auto mapped = cluster.accounts.find(cluster.accounts.contains(booking.account) ? booking.account : "*");
+      const bool is_mapped = mapped != cluster.accounts.end() && !mapped->second.empty();
+      job.cluster_accounts[name] = is_mapped ? mapped->second : cluster.account;
     }
   }
 }

@@ -47,10 +47,13 @@ TEST_CASE_METHOD(TestBank, "a job reserves at the dearest cluster where its acco
 }
 
 TEST_CASE("an account with no project codes goes by each cluster's entry") {
-  const Config config{.clusters = {{.name = "a", .accounts = {{"m", "x"}}}, {.name = "b", .account = "y"}, {"c"}}};
+  const Config config{.clusters = {{.name = "a", .accounts = {{"m", "x"}}},
+                                   {.name = "b", .account = "y"},
+                                   {"c"},
+                                   {.name = "d", .accounts = {{"*", "z"}}}}};
   JobSpec job;
-  apply_booking({"m"}, claim_for({1}, job, config, {"a", "b", "c"}), config, job);
-  CHECK(job.cluster_accounts == StringMap{{"a", "x"}, {"b", "y"}, {"c", ""}});
+  apply_booking({"m"}, claim_for({1}, job, config, {"a", "b", "c", "d"}), config, job);
+  CHECK(job.cluster_accounts == StringMap{{"a", "x"}, {"b", "y"}, {"c", ""}, {"d", "z"}});
 }
 
 TEST_CASE_METHOD(TestBank, "with no accounts, and for a user who has none, -A passes through") {
