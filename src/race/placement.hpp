@@ -47,6 +47,7 @@ struct Policy {
 
 inline constexpr std::int64_t kBurstSeconds = 5;
 inline constexpr std::int64_t kOvertakenSeconds = 30;
+inline constexpr std::int64_t kStalledSeconds = 60;
 
 // `candidates` are in order of priority. The placements are in the order in which to submit them.
 std::vector<Placement> place(std::vector<Load> loads, std::vector<Candidate> candidates, const Policy& policy);

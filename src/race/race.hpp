@@ -137,7 +137,7 @@ struct Submitted {
   std::string remote_id;
   bool first_try;
 };
-// Asked for only once the copy is prepared. `present`: the gate's listing has `made` or `taken`.
+// Asked for only once the copy is prepared. `present`: the gate has `made`, or a wrapper's `taken`.
 struct Seen {
   int serial;
   Sight sight;

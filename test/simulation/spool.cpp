@@ -18,7 +18,8 @@ race::Sight read_gate(const Gate& gate) {
   constexpr std::array<std::string_view, 6> kCauses = {"finished", "terminated", "interrupted",
                                                        "walltime", "evicted",    "unstarted"};
   race::Sight sight;
-  sight.present = find_record(gate, "made") != nullptr || find_record(gate, "taken") != nullptr;
+  const std::string* taken = find_record(gate, "taken");
+  if (find_record(gate, "made") == nullptr && (taken == nullptr || *taken == "sealed")) return {.present = false};
   for (const auto& [name, value] : gate) {
     if (name == "holder") sight.entrusted = true;
     if (name == "lacking") sight.lacked_inputs = true;
@@ -105,7 +106,7 @@ Process Cluster::use_gate(Token token, std::optional<race::Action> action, std::
   // `ls` may miss any record that is made while it reads.
   Gate listed = directory(token)->gate;
   std::erase_if(listed, [&](const Record& one) { return !find_record(at_first, one.name) && world_.one_in(2); });
-  if (const race::Sight read = read_gate(listed); read.present) sight = read;
+  if (find_record(listed, "made") || find_record(listed, "taken")) sight = read_gate(listed);
 }
 
 Process Cluster::retire(Token token) {

@@ -48,6 +48,7 @@ Process Cluster::wrapper(Batch& batch) {
 
   int runs = 0;
   while (has(token, "start." + std::to_string(runs + 1))) ++runs;
+  if (!has(token, "made")) co_return;
   const std::string last_exit = "exit." + std::to_string(runs);
   if (has(token, last_exit) && !says(token, last_exit, "interrupted")) co_return;
   if (runs != 0 && !batch.rerunnable) co_return;

@@ -1,0 +1,174 @@
+#include "replay/replay.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <optional>
+#include <random>
+#include <stdexcept>
+
+#include "replay/easy_site.hpp"
+#include "replay/racers.hpp"
+#include "replay/timeline.hpp"
+
+namespace cjs::replay {
+namespace {
+
+constexpr std::int64_t kSlowdownBoundSeconds = 10;
+
+struct ReplayedJob {
+  LoggedJob logged;
+  std::size_t home;
+  std::size_t user;
+  bool follows;
+  std::optional<std::int64_t> wait;
+};
+
+// A user of one log is nobody in another. Who follows depends on the seed alone, so that strategies can be compared.
+std::vector<ReplayedJob> jobs_of(const std::vector<Workload>& sites, const Conditions& conditions) {
+  std::mt19937_64 random(conditions.seed);
+  std::vector<bool> follows;
+  std::vector<ReplayedJob> jobs;
+  for (std::size_t site = 0; site < sites.size(); ++site) {
+    std::map<std::int64_t, std::size_t> users;
+    for (const LoggedJob& job : sites[site].jobs) {
+      const auto [user, is_new] = users.emplace(job.user, follows.size());
+      if (is_new) follows.push_back(static_cast<std::int64_t>(random() % 100) < conditions.share_percent);
+      jobs.push_back({job, site, user->second, follows[user->second]});
+    }
+  }
+  std::ranges::stable_sort(jobs, {}, [](const ReplayedJob& job) { return job.logged.submitted; });
+  return jobs;
+}
+
+std::pair<double, double> mean_and_p95(std::vector<double> values) {
+  if (values.empty()) return {};
+  const auto p95 = values.begin() + (std::ssize(values) * 95 - 1) / 100;
+  std::ranges::nth_element(values, p95);
+  return {std::reduce(values.begin(), values.end()) / static_cast<double>(values.size()), *p95};
+}
+
+Waits waits_of(const std::vector<ReplayedJob>& jobs, std::size_t sites, bool follows) {
+  std::vector<std::vector<double>> by_home(sites);
+  std::vector<double> waits;
+  std::vector<double> slowdowns;
+  for (const ReplayedJob& job : jobs) {
+    if (job.follows != follows) continue;
+    if (!job.wait) throw std::logic_error("a replayed job never started");
+    waits.push_back(static_cast<double>(*job.wait));
+    by_home[job.home].push_back(waits.back());
+    slowdowns.push_back(std::max(1.0, static_cast<double>(*job.wait + job.logged.run) /
+                                          static_cast<double>(std::max(job.logged.run, kSlowdownBoundSeconds))));
+  }
+  Waits summary{waits.size()};
+  std::tie(summary.mean, summary.p95) = mean_and_p95(std::move(waits));
+  std::tie(summary.mean_slowdown, summary.p95_slowdown) = mean_and_p95(std::move(slowdowns));
+  for (std::vector<double>& home : by_home) summary.mean_by_home.push_back(mean_and_p95(std::move(home)).first);
+  return summary;
+}
+
+class Replay {
+ public:
+  Replay(const std::vector<Workload>& sites, Strategy strategy, const Conditions& conditions)
+      : strategy_(std::move(strategy)),
+        jobs_(jobs_of(sites, conditions)),
+        random_(conditions.seed),
+        racers_(timeline_, sites_, jobs_.size(), strategy_.max_copies, conditions.latency,
+                [this](std::size_t job) { begin(job); }) {
+    for (const Workload& site : sites) sites_.emplace_back(site.processors);
+  }
+
+  Result run() {
+    plan_submission(0);
+    while (timeline_.advance()) {
+      racers_.place();
+      for (EasySite& site : sites_) start_jobs(site);
+    }
+    Result result{strategy_.name, waits_of(jobs_, sites_.size(), true), waits_of(jobs_, sites_.size(), false),
+                  racers_.gate_processor_seconds};
+    result.lost_starts = racers_.lost_starts;
+    for (const ReplayedJob& job : jobs_) {
+      result.used_processor_seconds += static_cast<double>(job.logged.processors) * static_cast<double>(job.logged.run);
+    }
+    return result;
+  }
+
+ private:
+  void plan_submission(std::size_t number) {
+    if (number == jobs_.size()) return;
+    timeline_.after(jobs_[number].logged.submitted - timeline_.now(), [this, number] {
+      const ReplayedJob& job = jobs_[number];
+      if (job.follows && strategy_.kind == Strategy::Kind::race) {
+        racers_.submit(number, job.logged, job.user);
+      } else {
+        site_for(job).submit({number, job.logged.processors, job.logged.requested});
+      }
+      plan_submission(number + 1);
+    });
+  }
+
+  EasySite& site_for(const ReplayedJob& job) {
+    if (!job.follows || strategy_.kind == Strategy::Kind::home) return sites_[job.home];
+    std::vector<EasySite*> large_enough;
+    for (EasySite& site : sites_) {
+      if (site.processors() >= job.logged.processors) large_enough.push_back(&site);
+    }
+    if (strategy_.kind == Strategy::Kind::random) return draw_by_size(large_enough);
+    return *std::ranges::min(large_enough, {}, [&](EasySite* site) { return site->backlog_seconds(timeline_.now()); });
+  }
+
+  // An even draw would only show that a small site cannot take a large one's load.
+  EasySite& draw_by_size(const std::vector<EasySite*>& sites) {
+    std::uint64_t total = 0;
+    for (const EasySite* site : sites) total += site->processors();
+    auto site = sites.begin();
+    for (auto drawn = static_cast<std::int64_t>(random_() % total); drawn >= (*site)->processors(); ++site) {
+      drawn -= (*site)->processors();
+    }
+    return **site;
+  }
+
+  void start_jobs(EasySite& site) {
+    // A copy that has already lost frees its processors at once.
+    for (auto ids = site.schedule(timeline_.now()); !ids.empty(); ids = site.schedule(timeline_.now())) {
+      for (const std::size_t id : ids) {
+        if (id >= jobs_.size()) {
+          racers_.start(id);
+        } else {
+          begin(id);
+          timeline_.after(jobs_[id].logged.run, [&site, id] { site.remove(id); });
+        }
+      }
+    }
+  }
+
+  void begin(std::size_t number) {
+    ReplayedJob& job = jobs_[number];
+    if (job.wait) throw std::logic_error("a replayed job started twice");
+    job.wait = timeline_.now() - job.logged.submitted;
+  }
+
+  Strategy strategy_;
+  std::vector<ReplayedJob> jobs_;
+  std::mt19937_64 random_;
+  Timeline timeline_;
+  std::vector<EasySite> sites_;
+  Racers racers_;
+};
+
+}  // namespace
+
+std::vector<Strategy> strategies_for(std::size_t sites) {
+  using enum Strategy::Kind;
+  std::vector<Strategy> strategies = {{"home site", home}, {"random site", random}, {"least loaded", least_loaded}};
+  if (sites > 2) strategies.push_back({"race 2", race, 2});
+  if (sites > 3) strategies.push_back({"race 3", race, 3});
+  strategies.push_back({"race all " + std::to_string(sites), race});
+  return strategies;
+}
+
+Result replay(const std::vector<Workload>& sites, const Strategy& strategy, const Conditions& conditions) {
+  return Replay(sites, strategy, conditions).run();
+}
+
+}  // namespace cjs::replay

@@ -1,0 +1,48 @@
+// Replays workloads on simulated sites, with users choosing where their jobs go in one of several ways.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "replay/workload.hpp"
+
+namespace cjs::replay {
+
+struct Strategy {
+  enum class Kind { home, random, least_loaded, race };
+  std::string name;
+  Kind kind = Kind::home;
+  std::int64_t max_copies = 0;  // 0: no limit
+};
+
+// Home, random, least loaded, then racing with 2, 3 and all copies, as far as these differ with so many sites.
+std::vector<Strategy> strategies_for(std::size_t sites);
+
+struct Conditions {
+  std::int64_t share_percent = 100;  // of users who follow the strategy; the others stay at home
+  std::int64_t latency = 1;          // seconds for a core to act on a site, or to notice what happened there
+  std::uint64_t seed = 1;
+};
+
+struct Waits {
+  std::size_t jobs = 0;
+  double mean = 0;  // seconds from submission to the script's start
+  double p95 = 0;
+  double mean_slowdown = 0;  // (wait + run) / max(run, 10 s), and at least 1
+  double p95_slowdown = 0;
+  std::vector<double> mean_by_home;
+};
+
+struct Result {
+  std::string strategy;
+  Waits followers;
+  Waits others;
+  double gate_processor_seconds = 0;
+  double used_processor_seconds = 0;
+  std::int64_t lost_starts = 0;
+};
+
+Result replay(const std::vector<Workload>& sites, const Strategy& strategy, const Conditions& conditions);
+
+}  // namespace cjs::replay

@@ -1,0 +1,82 @@
+#include "replay/replay.hpp"
+
+#include <catch2/catch.hpp>
+#include <random>
+
+#include "replay/easy_site.hpp"
+#include "replay/report.hpp"
+
+namespace cjs::replay {
+namespace {
+
+using Ids = std::vector<std::size_t>;
+const Strategy kHome = {"home site", Strategy::Kind::home};
+const Strategy kRace = {"race", Strategy::Kind::race};
+
+}  // namespace
+
+TEST_CASE("a job jumps the queue only if it cannot delay the first in line") {
+  EasySite site(10);
+  site.submit({0, 6, 100});
+  site.submit({1, 9, 100});  // sure to start at 100, leaving 1 processor over
+  site.submit({2, 2, 101});
+  site.submit({3, 2, 100});
+  site.submit({4, 1, 500});
+  site.submit({5, 1, 500});
+  CHECK(site.schedule(0) == Ids{0, 3, 4});
+  site.remove(0);
+  site.remove(3);
+  CHECK(site.schedule(100) == Ids{1});
+}
+
+TEST_CASE("deleting the first in line lets the next start") {
+  EasySite site(4);
+  site.submit({0, 2, 10});
+  site.submit({1, 4, 10});
+  site.submit({2, 2, 50});
+  CHECK(site.schedule(0) == Ids{0});
+  site.remove(1);
+  CHECK(site.schedule(1) == Ids{2});
+}
+
+TEST_CASE("waits and slowdowns are those worked out by hand") {
+  const Workload site = {1, {{0, 100, 100, 1, 1}, {0, 5, 5, 1, 1}}};
+  const Result result = replay({site, {1}}, kHome, {});
+  CHECK(result.followers.mean == 50);
+  CHECK(result.followers.p95 == 100);
+  CHECK(result.followers.mean_slowdown == (1 + 10.5) / 2);
+  CHECK_THAT(as_csv({result}), Catch::EndsWith("\nhome site,followers,2,50.0,100,5.750,10.500,0,0.00000\n"));
+  CHECK(replay({site, {1}}, {"", Strategy::Kind::least_loaded}, {}).followers.mean == 0);
+}
+
+TEST_CASE("on two idle sites the holder starts at once, and the loser waits at its gate") {
+  const Result result = replay({{4, {{0, 100, 100, 4, 1}}}, {4}}, kRace, {.latency = 1});
+  CHECK(result.followers.mean == 2);  // to prepare, and to submit
+  CHECK(result.lost_starts == 1);
+  CHECK(result.gate_processor_seconds == 4 * 2);  // to notice the winner, and to retire the loser
+}
+
+TEST_CASE("a racing job takes the site that frees up first, whatever was requested") {
+  const Workload ends_late = {1, {{0, 1000, 1000, 1, 1}, {100, 50, 50, 1, 2}}};
+  const Workload ends_early = {1, {{10, 190, 5000, 1, 3}}};
+  CHECK(replay({ends_late, ends_early}, kRace, {.latency = 0}).followers.p95 == 100);
+  CHECK(replay({ends_late, ends_early}, {"", Strategy::Kind::least_loaded}, {}).followers.p95 == 900);
+}
+
+TEST_CASE("every job of a random workload starts once under every strategy") {
+  std::mt19937 random(GENERATE(1, 2));
+  const auto up_to = [&](std::int64_t limit) { return 1 + static_cast<std::int64_t>(random() % limit); };
+  std::vector<Workload> sites = {{4}, {8}, {8}, {32}};
+  for (Workload& site : sites) {
+    for (std::int64_t time = 0; site.jobs.size() < 60; time += up_to(20) - 1) {
+      site.jobs.push_back({time, up_to(100), 100, up_to(site.processors), up_to(3)});
+    }
+  }
+  for (const Strategy& strategy : strategies_for(sites.size())) {
+    const Result result = replay(sites, strategy, {60, up_to(5) - 1});  // throws on a second start, or none
+    CHECK(result.followers.jobs + result.others.jobs == 240);
+    CHECK(result.others.jobs > 0);
+  }
+}
+
+}  // namespace cjs::replay
