@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "bank/client/gateway.hpp"
 #include "base/text.hpp"
 #include "job/script.hpp"
 
@@ -22,7 +21,6 @@ StringMap read_host_work() {
 
 void take_overview(Status& status, Overview overview) {
   status.overview = std::move(overview);
-  merge_shared_nodes(status.config.site, status.overview.clusters);
   status.time = now();
 }
 
@@ -64,13 +62,16 @@ Status read_status() {
   return status;
 }
 
-void refresh_status(Status& status, const std::vector<std::string>& clusters, Seconds max_age) {
+std::vector<std::string> refresh_status(Status& status, const std::vector<std::string>& clusters, Seconds max_age) {
+  if (!status.overview.config_error.empty()) return {};
   std::vector<std::string> stale;
   for (const ClusterView& cluster : status.overview.clusters) {
     const bool fresh = cluster.surveyed != 0 && status.time - cluster.surveyed < max_age;
-    if (!fresh && std::ranges::count(clusters, cluster.name) > 0) stale.push_back(cluster.name);
+    const bool closed = status.config.cluster(cluster.name).open_for == 0;
+    if (!fresh && !closed && std::ranges::count(clusters, cluster.name) > 0) stale.push_back(cluster.name);
   }
   if (!stale.empty()) take_overview(status, ask_core<Overview>("survey", stale));
+  return stale;
 }
 
 }  // namespace cjs

@@ -1,4 +1,4 @@
-// What the admin's commands ask of the core and the gateway.
+// What the admin's commands ask of the core.
 #pragma once
 
 #include <string>
@@ -17,7 +17,8 @@ std::vector<std::string> chosen_clusters(const Outline& config, const std::vecto
 
 // What is known now, with the gateway's surveys where they are newer. It waits for no cluster.
 Status read_status();
-// Surveys those of `clusters` that were last surveyed more than `max_age` ago, or never.
-void refresh_status(Status& status, const std::vector<std::string>& clusters, Seconds max_age);
+// Surveys those of `clusters` that were last surveyed more than `max_age` ago, or never, and names them.
+// A host whose window is closed is left alone.
+std::vector<std::string> refresh_status(Status& status, const std::vector<std::string>& clusters, Seconds max_age);
 
 }  // namespace cjs

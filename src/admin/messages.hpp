@@ -1,4 +1,5 @@
 // The verbs of core/extensions/admin.cpp.
+//   rows       Nothing -> std::vector<JobRow>, of unfinished jobs
 //   discover   DiscoveryRequest -> DiscoveryStep, repeated while it has a prompt, each answered with a string
 //   outline    Nothing -> Outline
 //   check      a cluster's name -> std::vector<Check>

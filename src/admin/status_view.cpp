@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "bank/client/table.hpp"
 #include "base/text.hpp"
@@ -46,7 +48,7 @@ std::vector<std::string> cluster_row(const ClusterView& cluster, Seconds time) {
   }
   return {cluster.name,
           cluster.kind,
-          cluster.reachable ? "up" : "down",
+          cluster.state.substr(0, cluster.state.find_first_of(":;")),
           share(usable, std::ssize(cluster.survey.nodes)),
           share(sum.cpus_used, sum.cpus),
           share(sum.gpus_used, sum.gpus),
@@ -95,25 +97,36 @@ Table cluster_table(const Status& status) {
 std::string troubles_text(const Overview& overview) {
   std::string text = overview.config_error.empty() ? "" : one_line(overview.config_error) + "\n";
   for (const ClusterView& cluster : overview.clusters) {
-    if (!cluster.reachable) text += one_line(cluster.name + ": " + cluster.state) + "\n";
+    if (cluster.state.find_first_of(":;") != std::string::npos)
+      text += one_line(cluster.name + ": " + cluster.state) + "\n";
   }
   return text.empty() ? "" : "\n" + text;
 }
 
-// Running jobs first, with a line for each copy.
+std::vector<std::string> job_cells(const JobRow& row, const Status& status) {
+  const std::string elapsed = row.state == 'R' && row.started != 0 ? short_duration(status.time - row.started) : "";
+  return {to_string(row.id, status.overview.server), row.owner, {row.state}, elapsed};
+}
+
+// Running jobs first, with a line for each copy; last, those of which we know no copy.
 Table job_table(const Status& status) {
   std::vector<const JobDetails*> jobs;
   for (const JobDetails& job : status.overview.active) jobs.push_back(&job);
   std::ranges::stable_partition(jobs, [](const JobDetails* job) { return job->row.state == 'R'; });
   Table table = table_of("job,user,s,#time,cluster,its id,doing");
   for (const JobDetails* job : jobs) {
-    const JobRow& row = job->row;
-    const std::string elapsed = row.state == 'R' && row.started != 0 ? short_duration(status.time - row.started) : "";
-    std::vector<std::string> cells{to_string(row.id, status.overview.server), row.owner, {row.state}, elapsed};
+    std::vector<std::string> cells = job_cells(job->row, status);
     for (const CopyView& copy : job->copies.empty() ? std::vector<CopyView>{{.state = job->comment}} : job->copies) {
       cells.insert(cells.end(), {copy.cluster, copy.remote_id, copy.state});
       table.rows.push_back(std::exchange(cells, {" ", " ", " ", " "}));
     }
+  }
+  std::set<std::pair<std::string, JobId>> shown;
+  for (const JobDetails* job : jobs) shown.emplace(job->row.owner, job->row.id);
+  for (const JobRow& row : status.rows) {
+    if (shown.contains({row.owner, row.id})) continue;
+    table.rows.push_back(job_cells(row, status));
+    table.rows.back().insert(table.rows.back().end(), {row.cluster, "", ""});
   }
   return table;
 }

@@ -14,7 +14,11 @@ struct Status {
   Outline config;
   StringMap host_work;  // a host's segment and what it is doing
   Seconds time = 0;
+  std::vector<JobRow> rows;  // unfinished jobs: also those that wait in the core, and at a gateway other users'
 };
+
+// Known to be out of reach, unlike one that there has been no cause to log in to.
+inline bool is_down(const ClusterView& cluster) { return cluster.state.starts_with("down"); }
 
 // "45s", "12m", "3h20m" or "4d"
 std::string short_duration(Seconds duration);

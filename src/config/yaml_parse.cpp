@@ -120,11 +120,13 @@ class TreeBuilder : public YAML::EventHandler {
   std::size_t values_ = 0;
 };
 
-// yaml-cpp reads some lines indented with a tab as if they were not indented, which would move keys silently.
-void refuse_tabs(const std::string& text, const std::string& file) {
+// yaml-cpp would misread these silently: it takes a tab for no indentation, and a lone CR for no end of line.
+void refuse_odd_blanks(const std::string& text, const std::string& file) {
   int number = 0;
   for (const std::string& line : split(text, '\n')) {
     ++number;
+    if (contains(trim(line), "\r"))
+      Yaml{.file = file, .line = number}.fail("lines must end in LF or CRLF, not CR alone");
     if (line.starts_with('\t') && !trim(line).empty() && !trim(line).starts_with('#')) {
       Yaml{.file = file, .line = number}.fail("YAML is indented with spaces, not tabs");
     }
@@ -136,7 +138,7 @@ void refuse_tabs(const std::string& text, const std::string& file) {
 Yaml Yaml::load(const std::string& path) { return parse(read_file(path, kMaxYamlBytes), path); }
 
 Yaml Yaml::parse(const std::string& text, const std::string& file) {
-  refuse_tabs(text, file);
+  refuse_odd_blanks(text, file);
   std::istringstream stream(text);
   TreeBuilder first(file);
   TreeBuilder second(file);

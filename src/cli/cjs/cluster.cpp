@@ -80,9 +80,6 @@ void save_entry(const NewEntry& entry, const std::vector<std::string>& lines) {
 DiscoveryStep discover_entry(const NewEntry& entry) {
   const DiscoveryRequest request{draft_with(entry, entry_lines(entry)), entry.name, entry.keys.at("kind").empty(),
                                  isatty(STDIN_FILENO) != 0, environment_value("SSH_AUTH_SOCK")};
-  // The core does not start with a $CJS_CONFIG that is not there.
-  const std::string chosen = environment_value("CJS_CONFIG");
-  if (!chosen.empty() && !std::filesystem::exists(chosen)) write_file(chosen, "", 0644);
   Connection core = call_core("discover");
   core.send(request);
   bool asked_secret = false;

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <filesystem>
 
 #include "admin/client.hpp"
@@ -17,14 +18,16 @@ namespace {
 // At a gateway, users rely on the admin's poll until it has missed a few of the shipped table's turns.
 constexpr Seconds kSharedStatusLife = 15 * 60;
 
-std::string poll_complaints(const Status& status) {
+std::string poll_complaints(const Status& status, const std::vector<std::string>& asked, Seconds asked_at) {
   const std::string& mistake = status.overview.config_error;
   std::string text = mistake.empty() ? "" : "cjs: " + mistake + "\n";
   for (const ClusterView& cluster : status.overview.clusters) {
     // A lab's PCs are switched off as a matter of course.
     const ClusterOutline entry = status.config.cluster(cluster.name);
     if (entry.is_host && (!entry.pool.empty() || !entry.windows.empty())) continue;
-    if (!cluster.reachable) text += one_line(fmt::format("cjs: {}: {}", cluster.name, cluster.state)) + "\n";
+    if (std::ranges::count(asked, cluster.name) == 0 || cluster.surveyed >= asked_at) continue;
+    const std::string cause = cluster.reachable ? "its scheduler does not answer; try `cjs doctor`" : cluster.state;
+    text += one_line(fmt::format("cjs: {}: {}", cluster.name, cause)) + "\n";
   }
   return text;
 }
@@ -40,9 +43,11 @@ void run_poll(bool always) {
   Status status = read_status();
   const std::string& site = status.config.site;
   const bool shares = !site.empty() && share_nodes(site, {});
-  refresh_status(status, chosen_clusters(status.config, {}), site.empty() || shares ? 0 : kSharedStatusLife);
+  const Seconds asked_at = status.time;
+  const auto asked =
+      refresh_status(status, chosen_clusters(status.config, {}), site.empty() || shares ? 0 : kSharedStatusLife);
   if (shares) share_nodes(site, status.overview.clusters);
-  if (const std::string complaints = poll_complaints(status); !complaints.empty()) {
+  if (const std::string complaints = poll_complaints(status, asked, asked_at); !complaints.empty()) {
     throw CLI::RuntimeError(print({.err = complaints, .status = 1}));
   }
 }

@@ -53,14 +53,20 @@ class FullScreen {
   termios saved_{};
 };
 
+Status read_top_status() {
+  Status status = read_status();
+  status.rows = ask_core<std::vector<JobRow>>("rows", Nothing{});
+  return status;
+}
+
 void run_top(bool once) {
   if (once || isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0) {
-    print({top_text(read_status(), std::numeric_limits<std::size_t>::max())});
+    print({top_text(read_top_status(), std::numeric_limits<std::size_t>::max())});
     return;
   }
   const FullScreen screen;
   do {
-    FullScreen::draw(read_status());
+    FullScreen::draw(read_top_status());
   } while (!FullScreen::user_leaves());
 }
 

@@ -171,6 +171,10 @@ const ExtensionEntry admin_extension([](Services& services) {
     caller.receive<Nothing>();
     caller.send(outline_of(*services.config(), now()));
   });
+  services.serve("rows", [&services](Connection& caller) {
+    caller.receive<Nothing>();
+    caller.send(services.server().list({}));
+  });
   services.serve("check", [&services](Connection& caller) {
     const auto name = caller.receive<std::string>();
     caller.send(Examination(services, named_cluster(*services.config(), name)).run());

@@ -18,11 +18,12 @@ Status sample_status() {
   const Survey survey{{}, {{"n\"1\xff", "free", 8, 3}, {"n2", "down", 8}}};
   status.overview = {.server = "mars", .unfinished_jobs = 3};
   status.overview.clusters = {{"hamel", "pbspro", true, "up", survey, status.time - 300, 1, 1},
-                              {"pc1", "host", false, "no route to host"}};
+                              {"pc1", "host", false, "down: no route to host"}};
   status.overview.active = {
       {.row = {.id = {8}, .owner = "me"}, .copies = {{"hamel", "71.h", "queued"}, {"pc1", "", "sending inputs 40%"}}},
       {.row = {.id = {9}, .state = 'R', .owner = "me", .started = status.time - 5, .cluster = "hamel"},
        .copies = {{"hamel", "70.h", "running"}}}};
+  status.rows = {status.overview.active[0].row, {.id = {10}, .state = 'H', .owner = "me"}};
   return status;
 }
 
@@ -37,16 +38,17 @@ pc1      host    down         -          -          -       0        0  never
 HOST  POOL  WINDOW       NOW              WORK
 pc1   lab   18:00-08:00  open for 12h00m  denoise: 7.png
 
-pc1: no route to host
+pc1: down: no route to host
 )");
 }
 
 TEST_CASE("cjs top shows each copy, running jobs first, and fits the screen") {
   CHECK_THAT(top_text(sample_status(), 50), Catch::EndsWith(R"(
-JOB     USER  S  TIME  CLUSTER  ITS ID  DOING
-9.mars  me    R    5s  hamel    70.h    running
-8.mars  me    Q     -  hamel    71.h    queued
-                       pc1      -       sending inputs 40%
+JOB      USER  S  TIME  CLUSTER  ITS ID  DOING
+9.mars   me    R    5s  hamel    70.h    running
+8.mars   me    Q     -  hamel    71.h    queued
+                        pc1      -       sending inputs 40%
+10.mars  me    H     -  -        -       -
 )"));
   for (std::size_t height = 0; height < 13; ++height) {
     CHECK(std::ranges::count(top_text(sample_status(), height), '\n') <= static_cast<long>(height));

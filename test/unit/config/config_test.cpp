@@ -113,6 +113,7 @@ TEST_CASE("a mistake names the file, the line and the cause") {
       {host + "\tslots: 2", ":4: YAML is indented with spaces"},
       {host + "---\nserver: x", "goes on after its end"},
       {host + "    queues: [a", "not valid YAML"},
+      {"# old Mac\rserver: x\r", ":1: lines must end in LF"},
       {"server: a b", ":1: server:"},
       {"max_input_bytes: 20 gallons", "is not a size"},
       {"storage: &a [*a]", "cannot contain itself"},
