@@ -1,0 +1,161 @@
+"""The promises on three real Slurm clusters, while everything around the jobs is broken in turn."""
+
+import contextlib
+import itertools
+import os
+import random
+import resource
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from clusters import wait_until
+
+DISK = "/tmp/scratch"
+
+# A script that meets a full disk waits for room, so that any wrong result is the fault of cjs.
+SCRIPT = """\
+cd "$PBS_O_WORKDIR"
+sleep {seconds}
+until cat input input >result; do sleep 1; done 2>/dev/null
+until echo job {number}; do sleep 1; done 2>/dev/null
+"""
+
+
+def kill_core(cjs, _cluster):
+    cjs.kill_core()
+    yield
+
+
+def refuse_the_cores_writes(cjs, _cluster):
+    """As a full disk at home would: the store, the log and results cannot be written."""
+    pid = cjs.status()["pid"]
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+    yield
+    with contextlib.suppress(ProcessLookupError):
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+
+
+def kill_sshd(_cjs, cluster):
+    cluster.stop_sshd()
+    yield
+    cluster.start_sshd()
+
+
+def freeze_link(_cjs, cluster):
+    cluster.freeze_sshd()
+    yield
+    cluster.start_sshd()
+
+
+def kill_scheduler(_cjs, cluster):
+    """It forgets its last few seconds: jobs that it had accepted, and ids that it had given out."""
+    pids = [str(process.pid) for process in cluster.processes() if process.name == "slurmctld"]
+    cluster.run(f"kill -KILL {' '.join(pids)}", check=False)
+    yield
+    cluster.start_scheduler()
+
+
+def freeze_scheduler(_cjs, cluster):
+    cluster.freeze_scheduler()
+    yield
+    cluster.start_scheduler()
+
+
+def fill_spool(_cjs, cluster):
+    cluster.run(f"cat /dev/zero >{DISK}/filler", check=False)
+    yield
+    cluster.run(f"rm -f {DISK}/filler")
+
+
+FAULTS = [kill_core, refuse_the_cores_writes, kill_sshd, freeze_link, kill_scheduler, freeze_scheduler, fill_spool]
+
+
+class Batch:
+    """Jobs, each from a directory and with an input of its own."""
+
+    def __init__(self, cjs, shared):
+        self.cjs = cjs
+        self.shared = shared
+        self.numbers = itertools.count()
+        self.accepted = {}
+
+    def directory(self, number):
+        return self.cjs.work / str(number)
+
+    @staticmethod
+    def input(number):
+        return random.Random(number).randbytes(1000 + number % 10 * 3000)
+
+    def try_to_submit(self):
+        number = next(self.numbers)
+        self.cjs.write(f"{number}/input", self.input(number))
+        script = self.shared.record_start() + SCRIPT.format(number=number, seconds=number % 3 / 2)
+        options = ["-r", "yn"[number % 2], "-o", "out", "-e", "err"]
+        if job := self.cjs.submit(script, *options, cwd=self.directory(number), check=False):
+            assert job not in self.accepted
+            self.accepted[job] = number
+        return job
+
+    def submit_one(self):
+        wait_until(self.try_to_submit, "qsub to accept a job")
+
+    def wrong_results(self):
+        def files(number):
+            return {path.name: path.read_bytes() for path in self.directory(number).iterdir()}
+
+        def right_files(number):
+            data = self.input(number)
+            return {"input": data, "result": data * 2, "out": b"job %d\n" % number, "err": b""}
+
+        return {
+            job: {name: len(data) if len(data) > 300 else data for name, data in files(number).items()}
+            for job, number in self.accepted.items()
+            if files(number) != right_files(number)
+        }
+
+
+def run_under_faults(batch, clusters, jobs, rounds, longest_fault, chance):
+    """Each round submits its share of the jobs and begins a fault, which overlaps the next round's."""
+    faults = [fault for _ in range(rounds // len(FAULTS)) for fault in chance.sample(FAULTS, len(FAULTS))]
+    with ThreadPoolExecutor(1) as user:
+        submissions = []
+        previous = ()
+        for index, fault in enumerate(faults, 1):
+            submissions += [user.submit(batch.submit_one) for _ in range(jobs * index // rounds - len(submissions))]
+            time.sleep(chance.uniform(0, longest_fault / 2))
+            current = fault(batch.cjs, cluster := chance.choice(clusters))
+            print(time.strftime("%T"), fault.__name__, cluster, f"after {len(batch.shared.starts())} starts")
+            next(current)
+            time.sleep(chance.uniform(0, longest_fault / 2))
+            list(previous)
+            previous = current
+        list(previous)
+    for submission in submissions:
+        submission.result()
+
+
+@pytest.mark.parametrize(
+    ("jobs", "rounds", "longest_fault"),
+    [pytest.param(28, 7, 2, id="small"), pytest.param(1000, 70, 8, id="full", marks=pytest.mark.slow)],
+)
+def test_no_job_runs_twice_or_is_lost_and_every_result_is_right(cjs, make_cluster, shared, jobs, rounds, longest_fault):
+    seed = int(os.environ.get("CJS_CHAOS_SEED", "1"))
+    clusters = [make_cluster("slurm", tmpfs={DISK: "64m"}) for _ in range(3)]
+    cjs.configure(*(cluster.entry(spool=f"{DISK}/cjs") for cluster in clusters))
+    batch = Batch(cjs, shared)
+    run_under_faults(batch, clusters, jobs, rounds, longest_fault, random.Random(seed))
+
+    wait_until(lambda: cjs.status()["unfinished_jobs"] == 0, lambda: cjs.run("qstat", "-s").stdout, 120 + jobs)
+    starts = Counter(job for job, _ in shared.starts())
+    assert {job: count for job, count in starts.items() if count > 1} == {}
+    finished = cjs.jobs()
+    assert {job: finished[job] for job in batch.accepted if finished[job]["Exit_status"] != 0} == {}
+    assert len(batch.accepted) == jobs and batch.accepted.keys() <= starts.keys()
+    assert batch.wrong_results() == {}
+
+    def left_behind():
+        return [cluster.queue() + [name for name in cluster.spool_files() if "/gate/" in name] for cluster in clusters]
+
+    wait_until(lambda: not any(left_behind()), lambda: f"the clearing of {left_behind()}")
