@@ -1,0 +1,58 @@
+"""Measures cjs beside its baselines on loopback Slurm clusters, and prints a Markdown table.
+
+With CJS_TEST_CLUSTERS set (see test/README.md), `qsub` and `qstat` are also measured on that file's first cluster.
+"""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+from . import commands, latency, scale, throughput
+from .bench import Bench
+
+OTHERS = Path(__file__).resolve().parents[1]
+ROWS = {
+    "qsub": commands.qsub,
+    "qstat": commands.qstat,
+    "start": latency.first_line,
+    "gate": latency.gate,
+    "end": latency.finish,
+    "throughput": throughput.three_clusters,
+    "backlog": scale.backlog,
+    "load": scale.load_on_a_site,
+}
+PROGRAMS = ["staging", "link_speed", "matsum", "flows", "pipelines", "bank"]
+
+
+def main():
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+    parser.add_argument(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help=f"rows of the table: {' '.join(ROWS)}; or benchmarks with reports of their own: {' '.join(PROGRAMS)}. "
+        "Default: all rows, then staging",
+    )
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, only to see that the rows work")
+    options = parser.parse_args()
+    names = options.names or [*ROWS, "staging"]
+    if unknown := set(names) - {*ROWS, *PROGRAMS}:
+        parser.error(f"no benchmark is named {', '.join(sorted(unknown))}")
+
+    met = []
+    if rows := [ROWS[name] for name in names if name in ROWS]:
+        print("| what | cjs | baseline | target | met |\n| --- | --- | --- | --- | --- |", flush=True)
+    for measure in rows:
+        with Bench(options.quick) as bench:
+            for row in measure(bench):
+                print(row, flush=True)
+                met.append(row.met)
+    for name in names:
+        if name not in ROWS:
+            print(f"\n{name}:", flush=True)
+            met.append(subprocess.run([sys.executable, OTHERS / f"{name}.py"], check=False).returncode == 0)
+    return 0 if all(met) or options.quick else 1
+
+
+sys.exit(main())
