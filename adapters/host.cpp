@@ -27,15 +27,15 @@ class Host final : public Scheduler {
   }
 
   // The pid is printed from inside the new session, so the job is out of the link's reach once we have it.
+  // It comes through a pipe because ksh's $(...) would wait for the job.
   // A shell leaves SIGINT and SIGQUIT ignored in what it starts with &, for good; only a recent env can undo that.
   std::string submit_command(const SiteRequest&, const std::string& token,
                              const std::string& directory) const override {
     const std::string start = R"(echo "$$.$1"; exec /bin/sh "$0" "$1" >/dev/null 2>&1)";
     return submit_preamble(directory) + "defaults=$(env --default-signal true 2>/dev/null && echo --default-signal)\n" +
-           fmt::format("started=$({} env $defaults -i {} /bin/sh -c {} {} 2>&1 &)\n", call("setsid"), kJobVariables,
+           fmt::format("({} env $defaults -i {} /bin/sh -c {} {} 2>&1 &) | ", call("setsid"), kJobVariables,
                        sh_words({start, directory + "/batch", token}), kDetached) +
-           "printf '%s\\n' \"$started\"\n" +
-           fmt::format("case $started in *[0-9].{}) ;; *) exit 1 ;; esac", sh_quote(token));
+           "awk '{ print } /^[0-9]+[.]cjs-/ { started = 1 } END { exit !started }'";
   }
 
   SubmitResult parse_submit(const Reply& reply) const override {

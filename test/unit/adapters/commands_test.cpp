@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <random>
+
+#include "support.hpp"
+
+using namespace cjs;
+using namespace cjs::test;
+using Catch::Contains;
+
+namespace {
+
+SiteRequest asking(std::vector<Chunk> chunks, std::string place = "") {
+  return {.resources = {.chunks = std::move(chunks), .place = std::move(place)}};
+}
+
+// The arguments that reach the scheduler, each followed by '|'.
+std::string submitted(ClusterKind kind, const SiteRequest& request) {
+  static const CopyDirectory directory;
+  const auto adapter = make_adapter({.kind = kind, .commands = {{"qsub", "printf '%s|'"}, {"sbatch", "printf '%s|'"}}});
+  REQUIRE(adapter->cannot_express(request).value_or("").empty());
+  const Reply reply = run_shell(adapter->submit_command(request, kToken, directory.path));
+  REQUIRE_THAT(reply.output, Contains("|" + directory.path + "/batch|"));
+  return reply.output;
+}
+
+std::string objection(ClusterKind kind, const SiteRequest& request) {
+  return adapter_of(kind)->cannot_express(request).value_or("");
+}
+
+}  // namespace
+
+TEST_CASE("one request in each scheduler's words") {
+  SiteRequest request =
+      asking({{.count = 2, .cpus = 8, .ranks = 4, .gpus = 1, .memory_bytes = 2 * kGiB}}, "scatter:excl");
+  request.queue = "long";
+  request.project = "p1";
+  request.resources.walltime = 3661;
+  request.rerunnable = false;
+  CHECK_THAT(submitted(ClusterKind::pbspro, request),
+             Contains("-f|-m|n|-N|" + kToken + "|-r|n|") &&
+                 Contains("-P|p1|-l|select=2:ncpus=8:mpiprocs=4:ngpus=1:mem=2097152kb|-l|place=scatter:excl|-q|long|"
+                          "-l|walltime=01:01:01|"));
+  CHECK_THAT(
+      submitted(ClusterKind::torque, request),
+      Contains("-m|p|") && Contains("-A|p1|-l|nodes=2:ppn=8:gpus=1|-l|mem=4194304kb|-n|-q|long|") && !Contains("-P|"));
+  CHECK_THAT(submitted(ClusterKind::slurm, request),
+             Contains("--no-requeue|--ntasks=8|--cpus-per-task=2|--nodes=2|--ntasks-per-node=4|--mem=2048M|"
+                      "--partition=long|--account=p1|--time=62|--exclusive|--gres=gpu:1|"));
+  CHECK_THAT(submitted(ClusterKind::nqsv, request),
+             Contains("-q|long|-A|p1|-b|2|--exclusive|-l|cpunum_job=8|-l|elapstim_req=01:01:01|-l|gpunum_job=1|"
+                      "-l|memsz_job=2048mb|"));
+  request.resources = {.chunks = {{.cpus = 2, .memory_bytes = kGiB}}, .walltime = 60};
+  // The name is part of what is stored on a cluster: a new release must find an old one's requests.
+  CHECK_THAT(submitted(ClusterKind::nqs, request),
+             Contains("-r|cjs90889ef2484|-eo|-q|long|-A|p1|-nr|-c|2|-lM|1024mb|-lT|00:02:00|"));
+}
+
+TEST_CASE("chunks that may go anywhere do not take a node each") {
+  const SiteRequest request = asking({{.count = 64, .ranks = 1, .memory_bytes = kGiB}});
+  CHECK_THAT(submitted(ClusterKind::slurm, request), Contains("--ntasks=64|--cpus-per-task=1|--mem-per-cpu=1024M|"));
+  CHECK_THAT(submitted(ClusterKind::torque, request), Contains("-l|procs=64|"));
+  CHECK_THAT(submitted(ClusterKind::nqsv, request), Contains("cpunum_job=64|") && !Contains("-b|"));
+}
+
+TEST_CASE("a size that the script leaves to the site, or gives as totals, stays so") {
+  CHECK_THAT(submitted(ClusterKind::pbspro, {}), !Contains("-l|"));
+  CHECK_THAT(submitted(ClusterKind::pbspro, {.resources = {.chunks = {{.cpus = 96}}, .totals = true}}),
+             Contains("-l|ncpus=96|"));
+}
+
+TEST_CASE("what a scheduler cannot be asked for is named") {
+  const SiteRequest site_resource{.resources = {.other = {{"storage", "gdata/a1+scratch/a1"}}}};
+  CHECK_THAT(submitted(ClusterKind::pbspro, site_resource), Contains("-l|storage=gdata/a1+scratch/a1|"));
+  CHECK_THAT(objection(ClusterKind::slurm, site_resource), Contains("storage"));
+  CHECK_THAT(objection(ClusterKind::host, site_resource), Contains("storage"));
+  CHECK_THAT(objection(ClusterKind::slurm, asking({{.cpus = 1}, {.cpus = 2}})), Contains("different sizes"));
+  CHECK_THAT(submitted(ClusterKind::slurm, asking({{.cpus = 1}, {.cpus = 2}}, "pack")),
+             Contains("--cpus-per-task=3|--nodes=1|"));
+  CHECK_THAT(objection(ClusterKind::host, asking({{.count = 2}}, "scatter")), Contains("2 nodes"));
+  CHECK_THAT(objection(ClusterKind::nqs, asking({{.gpus = 1}})), Contains("GPU"));
+
+  SiteRequest vector_job{.dialect = Dialect::nqsv, .native_options = {"-T", "openmpi"}};
+  CHECK(objection(ClusterKind::slurm, vector_job).empty());
+  vector_job.native_options.emplace_back("--venode=2");
+  CHECK_THAT(objection(ClusterKind::pbspro, vector_job), Contains("--venode=2"));
+  CHECK_THAT(submitted(ClusterKind::nqsv, vector_job), Contains("-T|openmpi|--venode=2|"));
+}
+
+TEST_CASE("a separator in a value makes no new resource") {
+  const SiteRequest list{.resources = {.other = {{"software", "a,walltime=9"}}}};
+  CHECK_THAT(submitted(ClusterKind::pbspro, list), Contains("-l|software=\"a,walltime=9\"|"));
+  for (const ClusterKind kind : {ClusterKind::pbspro, ClusterKind::torque, ClusterKind::slurm, ClusterKind::nqsv}) {
+    CHECK(!objection(kind, asking({{.other = {{"host", "a:ncpus=99"}}}})).empty());
+    CHECK(!objection(kind, {.group = "g,depend=afterok:1"}).empty());
+    CHECK(!objection(kind, {.account = "a\n#PBS -l ncpus=99"}).empty());
+  }
+  CHECK(!objection(ClusterKind::torque, list).empty());
+}
+
+TEST_CASE("an account reaches the scheduler as one word, whatever it holds") {
+  std::mt19937 random(7);
+  for (int round = 0; round < 40; ++round) {
+    std::string account;
+    while (account.size() < 12) account += "'\"\\$`;&<>*#! -=(){}a\xc3"[random() % 21];
+    const ClusterKind kind = kAllKinds[round % 5];
+    CHECK_THAT(submitted(kind, {.account = account}),
+               Contains((kind == ClusterKind::slurm ? "|--account=" : "|-A|") + account + "|"));
+  }
+}
+
+TEST_CASE("the batch file has the site's directives, and ends quietly once its directory is gone") {
+  const CopyDirectory directory;
+  const auto adapter = make_adapter({.kind = ClusterKind::pbspro, .directives = {"#PBS -l jobfs=1gb"}});
+  const std::string batch = adapter->batch_script({}, kToken, directory.path);
+  CHECK(batch.starts_with("#!/bin/sh\n#PBS -l jobfs=1gb\n"));
+  CHECK((run_shell(batch).status == 0 && run_shell(batch).output.empty()));
+  write_file(directory.path + "/wrapper", "echo \"$1\"");
+  CHECK(run_shell(batch).output == kToken + "\n");
+  CHECK(adapter->parse_submit(run_shell(adapter->submit_command({}, kToken, directory.path + "-gone"))).kind ==
+        Kind::later);
+}
+
+TEST_CASE("a Torque that does not know -m p is asked again with -m n") {
+  const CopyDirectory directory;
+  const std::string old = R"(sh -c '[ "$1" = n ] && echo 5.old || { echo "qsub: illegal -m value"; exit 2; }')";
+  const auto adapter = make_adapter({.kind = ClusterKind::torque, .commands = {{"qsub", old}}});
+  CHECK(adapter->parse_submit(run_shell(adapter->submit_command({}, kToken, directory.path))).text == "5.old");
+}
+
+TEST_CASE("the node file has a line per rank, under every shell") {
+  const std::string shell = GENERATE("dash", "busybox sh", "ksh");
+  const CopyDirectory directory;
+  const auto node_file = [&](ClusterKind kind, const SiteRequest& request, const std::string& native) {
+    write_file(directory.path + "/native", replace_all(native, " ", "\n") + "\n");
+    const auto adapter = make_adapter({.kind = kind, .commands = {{"scontrol", "sh -c 'cat \"$PBS_NODEFILE\"'"}}});
+    const std::string setup = "export PBS_JOBID=1:9.x SLURM_JOB_ID=9 SLURM_TASKS_PER_NODE='2,1(x2)' PBS_NODEFILE=" +
+                              sh_quote(directory.path + "/native") + "\n";
+    return run_shell(
+               setup + adapter->job_prelude(request) + "echo $cjs_remote_id $cjs_node $cjs_starts_all $(cjs_nodefile)",
+               shell)
+        .output;
+  };
+  const SiteRequest two = asking({{.count = 2, .cpus = 3, .ranks = 2}}, "scatter");
+  CHECK(node_file(ClusterKind::torque, two, "a a a b b b") == "1:9.x 0 a a b b\n");
+  CHECK(node_file(ClusterKind::nqsv, two, "a b") == "9.x 1 1 a a b b\n");
+  CHECK(node_file(ClusterKind::slurm, asking({{.count = 4, .cpus = 2, .ranks = 2}}), "a b c") ==
+        "9 0 a a a a b b c c\n");
+}
+
+TEST_CASE("a host starts, lists, signals and cancels a job, and spares another that has its pid") {
+  const std::string shell = GENERATE("dash", "busybox sh", "ksh");
+  const CopyDirectory directory;
+  const auto host = adapter_of(ClusterKind::host);
+  const std::string token = "cjs-" + random_hex(8) + "-1-1-1";
+  const auto eventually = [&](const std::string& condition) {
+    return run_shell("cd " + sh_quote(directory.path) + "; for i in $(seq 3000); do " + condition +
+                     " && exit; sleep 0.01; done; exit 1")
+               .status == 0;
+  };
+  write_file(directory.path + "/batch", host->batch_script({}, token, directory.path));
+  write_file(directory.path + "/wrapper",
+             "cd \"${0%/*}\"\n" + host->job_prelude({}) +
+                 "trap 'touch terminated; exit' TERM\n"
+                 "sh -c 'echo \"$0\" >id; exec sleep 60' \"$cjs_remote_id\"; echo $? >status\n"
+                 "while [ -e wrapper ]; do sleep 0.02; done");
+  const SubmitResult started = host->parse_submit(run_shell(host->submit_command({}, token, directory.path), shell));
+  REQUIRE(started.kind == Kind::accepted);
+  REQUIRE(eventually("grep -sqx " + started.text + " id"));
+
+  CHECK(host->parse_cancel(run_shell(host->cancel_command({started.text + "2"}), shell)));
+  CHECK(run_shell(host->signal_command(started.text + "2", "KILL"), shell).status != 0);
+  CHECK(host->parse_find(run_shell(host->find_command(token), shell), token) == Words{started.text});
+  CHECK(run_shell(host->signal_command(started.text, "USR1"), shell).status == 0);
+  CHECK(eventually("grep -sqx 138 status"));
+  CHECK(host->parse_cancel(run_shell(host->cancel_command({started.text}), shell)));
+  CHECK(eventually("[ -e terminated ]"));
+  CHECK(host->parse_survey(run_shell(host->survey_command(), shell)).value_or(Survey{}).nodes.at(0).cpus > 0);
+}
