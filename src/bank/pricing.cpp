@@ -25,6 +25,11 @@ bool changes_claim(const JobSpec& before, const JobSpec& after) {
   return is_booked(before) && (before.resources != after.resources || before.destinations != after.destinations);
 }
 
+bool changes_charge(const JobSpec& before, const JobSpec& after) {
+  const auto differs = [&](auto amount) { return before.resources.total(amount) != after.resources.total(amount); };
+  return before.account != after.account || differs(&Chunk::cpus) || differs(&Chunk::gpus);
+}
+
 Claim claim_for(JobId id, const JobSpec& job, const Config& config, const std::vector<std::string>& clusters) {
   Claim claim{
       .number = id.number, .account = job.account, .parts = part_count(id, job), .walltime = job.resources.walltime};

@@ -13,6 +13,8 @@ namespace cjs {
 inline bool is_booked(const JobSpec& job) { return !job.cluster_accounts.empty(); }
 // Whether a change to a job is any business of the bank's.
 bool changes_claim(const JobSpec& before, const JobSpec& after);
+// Whether it would change who pays for a second of it, or how much.
+bool changes_charge(const JobSpec& before, const JobSpec& after);
 
 // `clusters` are those that could take the job.
 Claim claim_for(JobId id, const JobSpec& job, const Config& config, const std::vector<std::string>& clusters);

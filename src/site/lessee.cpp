@@ -21,18 +21,15 @@ const Lease& Lessee::lease_from(const std::string& site) {
   return *lease_;
 }
 
-std::int64_t Lessee::take_number(const std::string& site, std::int64_t least) {
-  std::unique_lock lock(mutex_);
+bool Lessee::has_number(const std::string& site, std::int64_t least) {
+  const std::lock_guard lock(mutex_);
   next_ = std::max(next_, least);
-  if (next_ < kEndOfLeasedNumbers && !first_number(lease_from(site).blocks, next_)) {
-    lock.unlock();
-    try {
-      renew(site, least, kGatewayWait);
-    } catch (const GatewayDown& down) {
-      log_line(std::string(down.what()) + ", and no leased job number is left: taking them from this user's own range");
-    }
-    lock.lock();
-  }
+  return next_ >= kEndOfLeasedNumbers || first_number(lease_from(site).blocks, next_);
+}
+
+std::int64_t Lessee::take_number(const std::string& site, std::int64_t least) {
+  const std::lock_guard lock(mutex_);
+  next_ = std::max(next_, least);
   auto number = first_number(lease_from(site).blocks, next_);
   if (!number) number = first_number({private_numbers(geteuid())}, next_);
   if (!number) throw Error("this store has used up its job numbers: start a new state directory");

@@ -15,7 +15,9 @@ class Lessee {
   // The file is made when a gateway first answers.
   Lessee(std::string path, std::string store) : path_(std::move(path)), store_(std::move(store)) {}
 
-  // Never fails for want of the gateway.
+  // False if it is worth renewing the lease first.
+  bool has_number(const std::string& site, std::int64_t least);
+  // From the lease, else from the user's own range.
   std::int64_t take_number(const std::string& site, std::int64_t least);
   bool runs_short(const std::string& site);
   // Throws GatewayDown.

@@ -119,6 +119,15 @@ def test_each_subjob_is_charged(cjs):
     assert charges == {label: seconds_used(cjs.job(label)) for label in ("1[1]", "1[3]", "1[5]")}
 
 
+def test_an_array_that_has_begun_keeps_its_account_and_size(cjs, shared):
+    open_account(cjs, "main", 9)
+    open_account(cjs, "grant", 9, "--grant")
+    job = cjs.submit(shared.await_release(), "-J", "1-2")
+    cjs.wait(job, "B")
+    for change in (("-A", "grant"), ("-l", "ncpus=2")):
+        assert "while job running" in refusal(cjs, "qalter", *change, job)
+
+
 def test_a_rerun_pays_for_both_runs(cjs, shared):
     open_account(cjs, "main", 1)
     job = cjs.submit("sleep 2\n" + shared.record_start() + shared.await_release(), "-l", "walltime=500")

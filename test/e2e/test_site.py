@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import shutil
 import signal
 import socket
 import struct
@@ -52,6 +53,7 @@ class Site:
         (self.place / "bin").mkdir()
         (self.place / "passwd").write_text("root:x:0:0::/root:/bin/sh\n")
         self.users = []
+        self.options = ()
         self.service = None
 
     def _join(self, user):
@@ -67,14 +69,12 @@ class Site:
         return self._join(UnixUser(self.place, name, FIRST_UID + len(self.users)))
 
     def start(self):
-        """As the first user. The tests of a lone store use it as they would any other."""
+        """As the first user."""
         log = self.place / "log"
         with log.open("w") as errors:
             self.service = self.users[0].popen("cjs", "site", "serve", *self.options, stderr=errors)
         wait_until(lambda: "serving" in log.read_text() or self.service.poll() is not None, "the gateway")
         assert self.service.poll() is None, log.read_text()
-
-    options = ()
 
     def kill(self):
         self.service.kill()
@@ -199,7 +199,6 @@ def test_while_it_is_down_jobs_go_on_and_others_get_numbers(centre):
     owner.run("qalter", "-N", "renamed", ids[0])
     owner.run("qrls", ids[0])
     used = seconds_used(owner.wait(ids[0]))
-    owner.run("qdel", "-x", ids[0], check=False)  # forgetting a job must not forget its charge
     owner.kill_core()
     owner.status()
 
@@ -207,7 +206,7 @@ def test_while_it_is_down_jobs_go_on_and_others_get_numbers(centre):
     wait_until(lambda: accounts(owner)["paid"]["spent"] == used, lambda: accounts(owner))
     await_settled(owner)
     ids.append(member.submit("true", "-h", "-l", "walltime=60"))
-    assert len(set(ids)) == 5
+    assert len(set(ids)) == 5 and len(number(ids[-1])) < 6
     wait_until(lambda: {job for job, _, _ in listed(admin, "-w")} == set(ids[1:]), lambda: listed(admin, "-w"))
 
 
@@ -257,16 +256,47 @@ def test_a_frozen_gateway_holds_up_neither_qstat_nor_an_uncharged_job(site):
     wait_until(lambda: len(listed(one)) == 2 and len(listed(two, "-x")) == 3, "each other's jobs")
 
 
+@pytest.mark.slow
+def test_a_frozen_gateway_refuses_a_charged_job_and_keeps_nothing_for_it(site):
+    user = site.desk("one")
+    open_account(user, "main", 10)
+    job = user.submit("true", "-h")
+    site.service.send_signal(signal.SIGSTOP)
+    assert "this job needs the ledger" in refusal(user, "qsub")
+    user.run("qdel", job)
+    refusal(user, "qdel", "-x", job)  # forgetting a job must not forget its charge
+    site.service.send_signal(signal.SIGCONT)
+    await_settled(user)
+    assert len(entries(user, "main", "reserve")) == 1
+
+
+def test_a_reservation_for_a_job_that_was_never_stored_is_freed(site):
+    user = site.desk("one")
+    open_account(user, "main", 10)
+    user.submit("true", "-h")
+    user.run("cjs", "stop")
+    shutil.copytree(user.state, user.root / "before")
+    user.submit("true", "-h")
+    user.run("cjs", "stop")
+    # What a crash between the reservation and the core's commit leaves.
+    shutil.rmtree(user.state)
+    (user.root / "before").rename(user.state)
+    assert accounts(user)["main"]["reserved"] == 7200
+    user.status()
+    wait_until(lambda: accounts(user)["main"]["reserved"] == 3600, lambda: accounts(user))
+
+
 def test_one_poll_gives_all_users_the_node_status(centre):
     admin, user = centre.user("ada"), centre.user("otto")
     # The user cannot reach the cluster, so whatever they see of it came through the gateway.
     user.configure({"here": {"kind": "host", "command": ["false"]}}, site=str(centre.socket))
     assert "resources_available.ncpus = 8" not in user.run("pbsnodes", "-a", check=False).stdout
-    admin.run("cjs", "poll")
+    admin.run("cjs", "poll", "--always")
     centre.kill()
     centre.start()
     forger = centre.user("eve")
     forger.configure({"here": {"kind": "host", "slots": 3}}, site=str(centre.socket))
+    forger.run("cjs", "nodes", "--refresh")
     forger.run("cjs", "poll")
     assert "resources_available.ncpus = 8" in user.run("pbsnodes", "-a").stdout
 

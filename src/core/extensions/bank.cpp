@@ -32,7 +32,15 @@ class BankExtension : public Extension {
 
   std::optional<std::int64_t> job_number(std::int64_t least) override {
     const std::string site = services_.config()->site;
-    return site.empty() ? std::nullopt : std::optional(lessee_.take_number(site, least));
+    if (site.empty()) return std::nullopt;
+    try {
+      if (!lessee_.has_number(site, least)) noting_silence([&] { lessee_.renew(site, least, patience_left()); });
+    } catch (const GatewayDown& down) {
+      // A job that is about to be refused must not move the store to its long numbers.
+      if (lessee_.is_charged(site)) throw needing_ledger(down);
+      log_line(std::string(down.what()) + ", and no leased job number is left: taking them from this user's own range");
+    }
+    return lessee_.take_number(site, least);
   }
 
   void admit(JobId id, JobSpec& job) override {
@@ -42,23 +50,25 @@ class BankExtension : public Extension {
     const bool is_live = stored && stored->row.state != 'F';
     if (is_live && !changes_claim(stored->spec, job)) return;
     const bool was_booked = stored && is_booked(stored->spec);
-    if (is_live && was_booked && stored->row.state == 'R' && stored->spec.account != job.account) {
-      throw Error("Cannot modify attribute while job running  Account_Name", pbs_status::kRunning);
+    // Its running subjobs will be charged by what the array says when they end.
+    if (is_live && stored->row.state == 'B' && was_booked && changes_charge(stored->spec, job)) {
+      throw Error("Cannot modify attribute while job running ", pbs_status::kRunning);
     }
 
     const bool needs_ledger = config->site.empty() || was_booked || lessee_.is_charged(config->site);
     // Anyone else asks only so as to be told that the account they name is not theirs.
-    if (!needs_ledger && (job.account.empty() || frozen_)) return;
+    if (!needs_ledger && (job.account.empty() || is_frozen())) return;
     const Claim claim = claim_for(id, job, *config, possible_clusters(job, *config));
     set_admitted(id.number, true);
     Booking booking;
     try {
-      booking = teller_.reserve(config->site, claim, needs_ledger ? kGatewayWait : kGatewayGlance);
+      noting_silence(
+          [&] { booking = teller_.reserve(config->site, claim, needs_ledger ? patience_left() : kGatewayGlance); });
     } catch (const GatewayDown& down) {
       set_admitted(id.number, false);
       unsure_ = true;
       if (!needs_ledger) return;
-      throw GatewayDown(std::string("this job needs the ledger, but ") + down.what());
+      throw needing_ledger(down);
     } catch (...) {
       set_admitted(id.number, false);
       throw;
@@ -78,7 +88,7 @@ class BankExtension : public Extension {
       if (admitted_.erase(id.number) > 0 && !is_booked(job.spec)) unsure_ = true;
     }
     if (!is_booked(job.spec)) return;
-    if (frozen_) throw GatewayDown("the gateway does not answer");
+    if (is_frozen()) throw GatewayDown("the gateway does not answer");
     Usage usage = usage_of(job, *config);
     const auto row = services_.server().row(id);
     usage.over = !row || row->state == 'F';
@@ -88,7 +98,7 @@ class BankExtension : public Extension {
   std::vector<JobRow> other_jobs(const ListOptions& options) override {
     const std::string site = services_.config()->site;
     std::vector<JobRow> rows;
-    if (site.empty() || frozen_) return rows;
+    if (site.empty() || is_frozen()) return rows;
     const ListingRequest request{store_, options.finished, options.subjobs, options.number.value_or(0)};
     try {
       noting_silence([&] { rows = ask_gateway<std::vector<JobRow>>(site, "jobs", request, kGatewayGlance); });
@@ -99,7 +109,7 @@ class BankExtension : public Extension {
   }
 
   void amend_clusters(std::vector<ClusterView>& clusters) override {
-    if (!frozen_) merge_shared_nodes(services_.config()->site, clusters);
+    if (!is_frozen()) merge_shared_nodes(services_.config()->site, clusters);
   }
 
  private:
@@ -120,6 +130,19 @@ class BankExtension : public Extension {
     return possible.empty() ? all : possible;
   }
 
+  static GatewayDown needing_ledger(const GatewayDown& down) {
+    return GatewayDown(std::string("this job needs the ledger, but ") + down.what());
+  }
+
+  bool is_frozen() const { return silent_since_ != 0; }
+
+  // Jobs are admitted one at a time, so a queue of them shares one wait.
+  std::chrono::milliseconds patience_left() const {
+    const std::int64_t since = silent_since_;
+    const std::chrono::milliseconds waited(since == 0 ? 0 : steady_milliseconds() - since);
+    return std::max(kGatewayGlance, kGatewayWait - waited);
+  }
+
   void set_admitted(std::int64_t number, bool admitted) {
     const std::lock_guard lock(mutex_);
     admitted_.erase(number);
@@ -132,7 +155,11 @@ class BankExtension : public Extension {
     try {
       call();
     } catch (const GatewayDown&) {
-      frozen_ = steady_milliseconds() - began >= kGatewayGlance.count() / 2;
+      if (steady_milliseconds() - began < kGatewayGlance.count() / 2) {
+        silent_since_ = 0;  // it is down, which takes no time to find out
+      } else if (!is_frozen()) {
+        silent_since_ = began;
+      }
       throw;
     }
   }
@@ -153,7 +180,7 @@ class BankExtension : public Extension {
     if (!config.site.empty() && (thorough || lessee_.runs_short(config.site))) {
       lessee_.renew(config.site, 1, kBackgroundPatience);
     }
-    frozen_ = false;
+    if (thorough) silent_since_ = 0;
     if (thorough) reconcile(config);
     std::unique_lock lock(mutex_);
     const std::set<JobId> finished = std::exchange(newly_finished_, {});
@@ -173,7 +200,7 @@ class BankExtension : public Extension {
       const auto config = services_.config();
       const std::int64_t began = steady_milliseconds();
       const bool moved = std::exchange(site, config->site) != config->site;
-      const bool thorough = unsure_.exchange(false) || frozen_ || moved || began >= next_round;
+      const bool thorough = unsure_.exchange(false) || is_frozen() || moved || began >= next_round;
       const std::uint64_t before = seen;
       if (!site.empty()) seen = services_.await_change(seen, {});
       std::chrono::milliseconds rest = kIdlePause;
@@ -201,7 +228,7 @@ class BankExtension : public Extension {
   std::mutex mutex_;
   std::set<std::int64_t> admitted_;  // by this process, which will hear how each ends
   std::set<JobId> newly_finished_;
-  std::atomic<bool> frozen_ = false;
+  std::atomic<std::int64_t> silent_since_ = 0;
   std::atomic<bool> unsure_ = false;  // of what the ledger has reserved
 };
 
