@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import threading
 import time
 
 from clusters import wait_until
@@ -49,7 +50,7 @@ def first_line(bench):
     )
 
 
-def gate_waits(bench, holder, winner, before_each, **ports):
+def gate_waits(bench, holder, winner, around_each, **ports):
     """Jobs are queued on the busy `holder` first. Their copies on `winner` are then let start, one at a time."""
     entries = [
         cluster.entry(ssh=f"{cluster.user}@{cluster.address}:{ports.get(cluster.name, cluster.port)}")
@@ -66,7 +67,7 @@ def gate_waits(bench, holder, winner, before_each, **ports):
         winner.run(f"scontrol uhold {','.join(copies)}")
         winner.free()
         for copy in copies:
-            before_each(desk, lambda copy=copy: release(winner, copy))
+            around_each(desk, lambda copy=copy: release(winner, copy))
         times = [map(float, desk.output(job).split()) for job in jobs]
         return statistics.median(taken - claimed for claimed, taken in times)
 
@@ -86,7 +87,7 @@ def during_a_transfer(bench, cluster):
     large = directory / "large"
     large.write_bytes(os.urandom(10**6) * bench.size(1000, 50))
 
-    def before_each(desk, start):
+    def around_each(desk, start):
         def sent():
             return desk.status()["clusters"][cluster.name]["bytes_sent"]
 
@@ -100,20 +101,21 @@ def during_a_transfer(bench, cluster):
         desk.run("qdel", job, check=False)
         desk.wait(job)
 
-    return before_each
+    return around_each
 
 
 def gate(bench):
     holder, winner = bench.slurm(2)
     holder.occupy()
+    threading.excepthook = lambda _: None  # a slow line's threads end with a reset connection
     slow = {cluster.name: slow_line(cluster, 100e6, 0.05) for cluster in (holder, winner)}
     cases = [
         ("a winner's wait at the gate when it is not the holder", 0.25, after_a_pause, {}),
         ("the same, with a round trip of 50 ms on both links", 0.5, after_a_pause, slow),
         ("the same, during a 1 GB transfer to that cluster", 0.5, during_a_transfer(bench, winner), {}),
     ]
-    for what, limit, before_each, ports in cases:
-        wait = gate_waits(bench, holder, winner, before_each, **ports)
+    for what, limit, around_each, ports in cases:
+        wait = gate_waits(bench, holder, winner, around_each, **ports)
         holder.wait_queue(0)
         yield Row(what, milliseconds(wait), "", f"under {milliseconds(limit)}", wait < limit)
 
