@@ -141,7 +141,7 @@ constexpr std::string_view kModuleTest = R"(module_works() {
   case $said in *ERROR*) return 1 ;; esac
 }
 has_module() {
-  module_works load "$1" || module_works show "$1" || return
+  module_works load "$1" || { module_works show "$1" && [ -n "$said" ]; } || return
   module load "$1" >/dev/null 2>&1
   true
 }

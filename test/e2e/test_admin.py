@@ -55,7 +55,8 @@ def test_cluster_add_finds_the_scheduler_and_keeps_the_file(cjs, each_kind):
         return
     assert cjs.config.read_text().startswith(before), done.stderr
     assert entries(cjs)["new"]["kind"] == each_kind.kind
-    assert entries(cjs)["new"]["queues"] and entries(cjs)["new"]["path"]
+    assert entries(cjs)["new"]["path"]
+    assert each_kind.kind == "nqs" or entries(cjs)["new"]["queues"]
     assert "its result was home" in cjs.run("cjs", "doctor", "new").stdout
     assert [path.name for path in cjs.home.glob("cjs-doctor*")] == []
 

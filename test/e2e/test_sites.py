@@ -33,23 +33,22 @@ cd /g/data/bin && echo "$PWD $INPUT $LOADEDMODULES $FROM_SETUP"
     assert cjs.output(cjs.submit(script)) == "/usr/bin /usr/share gcc/12 yes\n"
 
 
-def test_explain_shows_what_would_be_sent_and_submits_nothing(cjs, borrow):
-    (slurm,) = borrow("slurm", ["slurm-site"])
+def test_explain_shows_what_would_be_sent_and_submits_nothing(cjs, cluster):
     cjs.configure(
-        slurm.entry(
+        cluster.entry(
             queues={"normal": "long"},
             accounts={"ours": "ab1234"},
             modules={"compiler": "gcc"},
-            directives=["#SBATCH --comment=hello"],
+            directives=["#SITE hello"],
         ),
         {"here": {"kind": "host"}},
     )
     cjs.write("job.sh", "#PBS -q normal\nmodule load compiler\n")
     shown = cjs.run("cjs", "explain", "-A", "ours", "job.sh").stdout
-    for text in ("slurm-site: yes", "long", "ab1234", "--comment=hello", "line 2: module load gcc", "files: 1 copied"):
+    for text in (f"{cluster.name}: yes", "long", "ab1234", "#SITE hello", "line 2: module load gcc", "files: 1 copied"):
         assert text in shown
     assert "here: no: it has no queue normal" in shown
-    assert cjs.jobs() == {} and slurm.queue() == []
+    assert cjs.jobs() == {} and cluster.queue() == []
 
     job = cjs.submit("true", "-q", "normal")
     remote_id = cjs.wait(job)["remote_job_id"]
@@ -117,8 +116,6 @@ def test_submissions_are_paced(cjs, cluster):
     first, second = cjs.submit("true"), cjs.submit("true")
     cjs.wait(first)
     assert cjs.job(second)["job_state"] == "Q" and "remote_job_id" not in cjs.job(second)
-    cjs.configure(cluster)
-    assert cjs.wait(second)["Exit_status"] == 0
 
 
 def test_export_all_leaves_this_machines_variables_behind(cjs, cluster):

@@ -50,11 +50,11 @@ DiscoveryStep discover_scheduler(Link& link, ClusterConfig cluster, bool find_ki
     failures += fmt::format("\n  as {} in {}: {}", to_string(cluster.kind),
                             cluster.path.empty() ? "PATH" : cluster.path, first_words(reply));
   }
-  if (!failures.empty()) throw Error("the login works, but no scheduler there answers:" + failures);
   // Taking it for a host would run jobs on somebody's login node.
   throw Error(
-      "the login works, but there is no qsub or sbatch. Say where they are with --path; for a machine without a "
-      "scheduler, use `cjs host register`");
+      fmt::format("the login works, but {}{}\nSay where its commands are with --path; for a machine without a "
+                  "scheduler, use `cjs host register`.",
+                  failures.empty() ? "there is no qsub or sbatch." : "no scheduler there answers:", failures));
 }
 
 void serve_discover(Connection& caller) {
