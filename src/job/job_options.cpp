@@ -187,6 +187,7 @@ void itemize_resources(const Option& list, std::vector<Option>& items) {
 void itemize_attributes(const Option& list, std::vector<Option>& items) {
   std::string name;
   const auto parts = split_list(list.value);
+  const bool has_quotes = contains(list.value, "=\"") || contains(list.value, "='");
   for (const std::string& item : parts) {
     const auto equals = item.find('=');
     const std::string_view before = trim(std::string_view(item).substr(0, equals));
@@ -197,8 +198,7 @@ void itemize_attributes(const Option& list, std::vector<Option>& items) {
     if (!named && !is_list) throw list.illegal("write it as NAME=VALUE");
     const std::string value = named ? item.substr(equals + 1) : item;
     // Quotes around the whole value, which OpenPBS needs for a list, do not make it one item.
-    const bool quoted =
-        named && is_list && (contains(list.value, "=\"" + value + '"') || contains(list.value, "='" + value + "'"));
+    const bool quoted = named && is_list && has_quotes;
     for (const std::string& part : quoted ? split_list(value) : std::vector{value})
       items.push_back({name, part, list.place});
   }

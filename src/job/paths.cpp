@@ -11,6 +11,8 @@
 namespace cjs {
 namespace {
 
+constexpr std::size_t kMaxPathBytes = 4096;
+
 std::string below(const std::string& directory, std::string_view relative) {
   return (std::filesystem::path(directory) / relative).string();
 }
@@ -53,6 +55,10 @@ std::string local_path(const HostAndPath& named, const SubmitContext& context) {
   if (named.path.empty()) throw BadValue("the path is empty");
   const bool from_home = !named.host.empty() && named.path.find_first_of("/~$") != 0;
   return from_home ? below(home_of(context), named.path) : absolute_path(named.path, context);
+}
+
+void check_path_length(std::string_view typed) {
+  if (typed.size() > kMaxPathBytes) throw BadValue(fmt::format("a path is at most {} bytes", kMaxPathBytes));
 }
 
 struct Expansion {
@@ -100,6 +106,7 @@ std::string absolute_path(std::string_view typed, const SubmitContext& context) 
 }
 
 std::string parse_output_path(std::string_view typed, const SubmitContext& context) {
+  check_path_length(typed);
   const HostAndPath named = split_host(typed);
   if (!named.host.empty() && !is_this_machine(named.host, context)) {
     throw BadValue(
@@ -111,6 +118,7 @@ std::string parse_output_path(std::string_view typed, const SubmitContext& conte
 }
 
 StagedFile parse_staged_file(std::string_view typed, const SubmitContext& context) {
+  check_path_length(typed);
   const auto is_storage = [](std::string_view text) { return text.starts_with('/') || !split_host(text).host.empty(); };
   auto at = typed.find('@');
   while (at != typed.npos && !is_storage(typed.substr(at + 1))) at = typed.find('@', at + 1);

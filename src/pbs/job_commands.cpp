@@ -34,8 +34,11 @@ void report_for(PbsCall& call, JobId id, const Error& error) {
   if (error.status() == pbs_status::kUnknownJob) return call.report(unknown_job(call.id_text(id)));
   const auto* mistake = dynamic_cast<const Mistake*>(&error);
   const bool bare = error.status() == pbs_status::kFinished && call.invocation.program != "qdel";
-  call.report(Mistake(error.what() + (bare ? "" : " " + call.id_text(id)), error.status(),
-                      mistake != nullptr ? mistake->explanation() : ""));
+  const std::string message = error.what();
+  const auto end = std::min(message.find('\n'), message.size());
+  const std::string details = replace_all(trim(message.substr(end)), "\n", "; ");
+  call.report(Mistake(message.substr(0, end) + (bare ? "" : " " + call.id_text(id)), error.status(),
+                      mistake != nullptr ? mistake->explanation() : details));
 }
 
 void for_each_job(PbsCall& call, const CommandLine& line, const std::function<void(const JobRow&)>& act) {

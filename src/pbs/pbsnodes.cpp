@@ -18,7 +18,7 @@ struct ShownNode {
   std::string cluster;
   Seconds surveyed = 0;
   std::string comment;
-  std::vector<JobId> jobs;  // this user's that started on it
+  std::vector<JobRow> jobs;  // this user's that started on it
 };
 
 std::string age_text(Seconds age) {
@@ -27,16 +27,29 @@ std::string age_text(Seconds age) {
   return age < 48 * 3600 ? fmt::format("{} h", age / 3600) : fmt::format("{} days", age / (24 * 3600));
 }
 
-std::map<std::pair<std::string, std::string>, std::vector<JobId>> jobs_by_node(Server& server) {
-  std::map<std::pair<std::string, std::string>, std::vector<JobId>> jobs;
+using JobsByNode = std::map<std::pair<std::string, std::string>, std::vector<JobRow>>;
+
+JobsByNode jobs_by_node(Server& server) {
+  JobsByNode jobs;
   for (const JobRow& top : server.list({})) {
     for (const JobRow& row :
          top.state == 'B' ? server.list({.subjobs = true, .number = top.id.number}) : std::vector{top}) {
       const auto job = row.state == 'R' ? server.details(row.id) : std::nullopt;
-      if (job) jobs[{row.cluster, job->exec_host.substr(0, job->exec_host.find('.'))}].push_back(row.id);
+      if (job) jobs[{row.cluster, job->exec_host.substr(0, job->exec_host.find('.'))}].push_back(row);
     }
   }
   return jobs;
+}
+
+// Our own jobs may have started since the node was seen.
+void count_own_jobs(ShownNode& node) {
+  NodeInfo own;
+  for (const JobRow& job : node.jobs) {
+    own.cpus_used += job.cpus / job.nodes;
+    own.memory_used_bytes += job.memory_bytes / job.nodes;
+  }
+  node.info.cpus_used = std::max(node.info.cpus_used, own.cpus_used);
+  node.info.memory_used_bytes = std::max(node.info.memory_used_bytes, own.memory_used_bytes);
 }
 
 std::vector<ShownNode> all_nodes(PbsCall& call) {
@@ -46,7 +59,7 @@ std::vector<ShownNode> all_nodes(PbsCall& call) {
   for (const ClusterView& cluster : clusters) {
     std::string comment =
         cluster.surveyed == 0 ? "not seen yet" : "seen " + age_text(call.now - cluster.surveyed) + " ago";
-    if (!cluster.reachable) comment += fmt::format("; {}: {}", cluster.name, cluster.state);
+    if (!cluster.reachable && cluster.state != "idle") comment += fmt::format("; {}: {}", cluster.name, cluster.state);
     if (cluster.survey.nodes.empty()) {
       nodes.push_back({cluster.name,
                        {.name = cluster.name, .state = "state-unknown"},
@@ -59,6 +72,7 @@ std::vector<ShownNode> all_nodes(PbsCall& call) {
                        cluster.surveyed, comment, jobs[{cluster.name, info.name.substr(0, info.name.find('.'))}]});
     }
   }
+  std::ranges::for_each(nodes, count_own_jobs);
   return nodes;
 }
 
@@ -82,7 +96,8 @@ std::vector<ShownNode> chosen_nodes(PbsCall& call, const std::vector<std::string
 void add_job_list(Record& record, const PbsCall& call, const ShownNode& node) {
   if (node.jobs.empty()) return;
   Attribute list{.name = "jobs", .type = Attribute::Type::list};
-  for (const JobId id : node.jobs) {
+  for (const JobRow& job : node.jobs) {
+    const JobId id = job.id;
     list.value += fmt::format("{}{}/{}", list.value.empty() ? "" : ", ", call.id_text(id), list.items.size());
     list.items.emplace_back(call.id_text(id), "");
   }
@@ -171,7 +186,7 @@ void print_node_table(PbsCall& call, const std::vector<ShownNode>& nodes, bool w
       continue;
     }
     std::vector<std::string> ids;
-    for (const JobId id : node.jobs) ids.push_back(replace_all(to_string(id, ""), ".", ""));
+    for (const JobRow& job : node.jobs) ids.push_back(replace_all(to_string(job.id, ""), ".", ""));
     out += fmt::format(" {:>6} {:>5} {:>6} {:>12} {:>7} {:>7} {:>7} {}\n", at(1), at(2), at(3), at(4), at(5), at(6),
                        at(7), ids.empty() ? "--" : join(ids, ","));
   }

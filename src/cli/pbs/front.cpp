@@ -52,12 +52,22 @@ void mark_directories(std::vector<std::string>& arguments) {
   }
 }
 
+// A cluster that has had no job yet has never been asked for its nodes.
+void survey_unseen_clusters() {
+  std::vector<std::string> unseen;
+  for (const ClusterView& cluster : ask_core<Overview>("overview", Nothing{}).clusters) {
+    if (cluster.surveyed == 0 && !cluster.state.starts_with("down")) unseen.push_back(cluster.name);
+  }
+  if (!unseen.empty()) ask_core<Overview>("survey", unseen);
+}
+
 int send_invocation(const std::string& program, const std::vector<std::string>& arguments) {
   Invocation invocation{program, arguments};
   if (program == "qalter") {
     invocation.directory = std::filesystem::current_path();
     mark_directories(invocation.arguments);
   }
+  if (program == "pbsnodes") survey_unseen_clusters();
   return print(ask_core<Printout>("pbs", invocation));
 }
 
@@ -83,7 +93,7 @@ int run_front(const std::string& program, char** argv, FrontBody body) {
       return print({fmt::format("pbs_version = {}\ncjs_version = {}\n", kPbsVersion, version())});
     return body(program, arguments);
   } catch (const std::exception& failure) {
-    fmt::print(stderr, "{}: {}\n", program, failure.what());
+    fmt::print(stderr, "{}: {}\n", program, replace_all(failure.what(), "\n", "\n  "));
     const auto* error = dynamic_cast<const Error*>(&failure);
     return error != nullptr ? error->status() : 1;
   }
