@@ -104,14 +104,13 @@ class Slurm(Host):
         self._signal("STOP", ["slurmctld"])
 
     def occupy(self):
-        """Fills every node with a job that queue() does not show."""
-        self.run(f"sbatch -J {OCCUPIER} -N {len(self.nodes)} --exclusive -o /dev/null --wrap 'exec sleep 86400'")
-        wait_until(lambda: self.run(f"squeue -h -t R -n {OCCUPIER}"), f"{self.name} to be occupied")
+        """Takes every node, once they are free, with an allocation that queue() does not show."""
+        self.run(f"salloc --no-shell -J {OCCUPIER} -N {len(self.nodes)} --exclusive")
 
     def free(self):
-        self.run(f"scancel --full --signal=KILL -n {OCCUPIER}")
+        self.run(f"scancel -n {OCCUPIER}")
 
     def _end_jobs(self):
         if self.run("squeue -h"):
-            self.run(f"scancel -u {self.user} -t PD; scancel --full --signal=KILL -u {self.user}", check=False)
+            self.run("scancel --me -t PD; scancel --me --full --signal=KILL; scancel --me", check=False)
             wait_until(lambda: not self.run("squeue -h"), lambda: self.run("squeue"))

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -51,8 +52,8 @@ def borrow(lab, standing):
         return [standing[name] for name in names]
 
     yield borrow
-    for name in borrowed:
-        standing[name].reset()
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda name: standing[name].reset(), borrowed))
 
 
 @pytest.fixture
