@@ -33,6 +33,7 @@ find_package(Boost 1.81 REQUIRED)
 if(CJS_TESTS)
   find_package(Catch2 2 REQUIRED)
   enable_testing()
+  add_custom_target(tests)  # not part of `all`, which a user waits for
 endif()
 
 # Every folder with a CMakeLists.txt is a part of the build.

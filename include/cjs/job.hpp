@@ -133,6 +133,7 @@ struct JobSpec {
   std::optional<int> umask;
   std::vector<StagedFile> stage_in;
   std::vector<StagedFile> stage_out;
+  std::vector<std::string> left_out;  // absolute paths that are not copied with the submit directory
 
   StringMap origin;     // PBS_O_HOME and its like
   StringMap variables;  // -v

@@ -14,11 +14,11 @@ namespace cjs {
 namespace {
 
 // `cjs-core --detach` returns once a core listens, or says why none can.
-void start_core() {
+void start_core(const std::string& programs) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("pipe");
   const Fd complaints(ends[0]);
-  std::string program = program_directory() + "/cjs-core";
+  std::string program = programs + "/cjs-core";
   std::string option = "--detach";
   std::array<char*, 3> arguments{program.data(), option.data(), nullptr};
   posix_spawn_file_actions_t actions;
@@ -52,10 +52,10 @@ std::optional<Connection> call_running_core(const std::string& verb) {
   return core;
 }
 
-Connection call_core(const std::string& verb) {
+Connection call_core(const std::string& verb, const std::string& programs) {
   for (int tries = 0; tries < 3; ++tries) {
     if (auto core = call_running_core(verb)) return std::move(*core);
-    start_core();
+    start_core(programs);
   }
   throw Error("cannot connect to server: the core does not stay up; see " + state_directory() + "/log",
               pbs_status::kCannotConnect);

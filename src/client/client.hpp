@@ -11,8 +11,8 @@
 
 namespace cjs {
 
-// Starts the core if none runs.
-Connection call_core(const std::string& verb);
+// Starts the core, from the directory `programs`, if none runs.
+Connection call_core(const std::string& verb, const std::string& programs = program_directory());
 std::optional<Connection> call_running_core(const std::string& verb);
 
 template <class Answer, class Request>

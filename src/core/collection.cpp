@@ -46,7 +46,6 @@ void record_run(Job& job, const race::Copy& copy, const Collected& collected) {
   add_notes(job, job.input_notes[copy.cluster]);
   job.input_notes.clear();
   add_notes(job, collected.notes);
-  for (const std::string& path : collected.missing) add_note(job, "the script did not make " + path);
 }
 
 }  // namespace

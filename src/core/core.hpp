@@ -127,6 +127,7 @@ struct Core {
   Milliseconds next_reprobe = 0;
 
   std::map<Task, TaskState> tasks;
+  std::set<Token> unprepared;     // this process placed them, and knows that it has not begun to make their directories
   std::set<Token> unsubmitted;    // this process prepared them, and knows that no scheduler has them
   std::set<JobId> at_the_prompt;  // qsub waits to hear whether any cluster takes it
   bool parked = false;            // by `cjs sync`

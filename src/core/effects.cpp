@@ -44,6 +44,7 @@ void start_task(Core& core, Station& station, const Task& task) {
   const Token token = task.token;
   switch (task.action) {
     case race::Action::prepare:
+      core.unprepared.erase(token);
       return post_task(core, station.outbound, task,
                        [&core, &station, reach, token] { prepare_copy(core, station, *reach, token); });
     case race::Action::submit:
@@ -71,8 +72,10 @@ void forget_unwanted_tasks(Core& core, JobId id) {
     const bool is_interim = task->first.action == race::Action::collect && core.copy(task->first.token) != nullptr;
     task = task->second.busy || is_interim || core.is_wanted(task->first) ? std::next(task) : core.tasks.erase(task);
   }
-  for (auto token = core.unsubmitted.lower_bound(first.token); token != core.unsubmitted.end() && token->job == id;) {
-    token = core.copy(*token) != nullptr ? std::next(token) : core.unsubmitted.erase(token);
+  for (std::set<Token>* tokens : {&core.unprepared, &core.unsubmitted}) {
+    for (auto token = tokens->lower_bound(first.token); token != tokens->end() && token->job == id;) {
+      token = core.copy(*token) != nullptr ? std::next(token) : tokens->erase(token);
+    }
   }
 }
 
@@ -93,8 +96,8 @@ void start_effects(Core& core, JobId id) {
     Station* station = station_of(core, *core.copy(task.token));
     const bool is_up = station != nullptr && station->is_up();
     if (station != nullptr && !is_up) want(core, *station);
-    if (effect.action == race::Action::prepare) {
-      // It was begun when the copy was placed, by this process or one that has died, and is never begun again.
+    if (effect.action == race::Action::prepare && !(is_up && core.unprepared.contains(task.token))) {
+      // It may have been begun, by this process or one that has died, and is never begun again.
       if (!is_busy(core, task.token, effect.action)) abandoned.push_back(effect.serial);
     } else if (is_up && !must_wait(core, *station, task)) {
       start_task(core, *station, task);

@@ -126,6 +126,12 @@ std::vector<ClusterView> cluster_views(Core& core) {
     for (const race::Copy& copy : job.race.copies) {
       const auto view = std::ranges::find(views, copy.cluster, &ClusterView::name);
       if (view != views.end() && copy.is_live()) ++(copy.is_waiting() ? view->copies_waiting : view->copies_running);
+      // A host has no scheduler to say what is in use.
+      if (view == views.end() || view->kind != "host" || view->survey.nodes.empty() || copy.phase > race::Phase::won)
+        continue;
+      NodeInfo& node = view->survey.nodes.front();
+      node.cpus_used += job.row.cpus;
+      if (node.cpus_used >= node.cpus) node.state = "job-busy";
     }
   }
   return views;
