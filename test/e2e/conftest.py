@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +15,11 @@ from clusters.lab import remove_tree
 NAMED = yaml.safe_load(Path(os.environ["CJS_TEST_CLUSTERS"]).read_text()) if "CJS_TEST_CLUSTERS" in os.environ else None
 USUAL_KIND = os.environ.get("CJS_TEST_KIND", "slurm")
 USUAL_NAMES = list(NAMED["clusters"])[:3] if NAMED else ["alpha", "beta", "gamma"]
+
+
+def pytest_configure():
+    # So that a time limit ends a run as Ctrl-C does, with its cores stopped and its files removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 @pytest.hookimpl(hookwrapper=True)
