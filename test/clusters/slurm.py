@@ -46,7 +46,7 @@ def free_port():
 
 class Slurm(Host):
     KIND = "slurm"
-    DAEMONS = ("munged", "slurmctld", "slurmd")
+    DAEMONS = ("munged", "slurmctld", "slurmd", "slurmscriptd", "slurmstepd")
 
     def __init__(self, lab, name, *, nodes=1, queues=("workq", "long"), slurm_conf=(), **options):
         """A queue is a name, then any of a partition's settings: "short MaxTime=10". The first is the default."""
@@ -114,3 +114,4 @@ class Slurm(Host):
         if self.run("squeue -h"):
             self.run("scancel --me -t PD; scancel --me --full --signal=KILL; scancel --me", check=False)
             wait_until(lambda: not self.run("squeue -h"), lambda: self.run("squeue"))
+        super()._end_jobs()  # without cgroups, Slurm loses track of orphans

@@ -22,6 +22,11 @@ def pytest_configure():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(items):
+    if NAMED:
+        items[:] = [item for item in items if {"cluster", "clusters", "each_kind"} & set(item.fixturenames)]
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item, call):
     report = (yield).get_result()

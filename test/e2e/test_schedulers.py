@@ -31,8 +31,8 @@ getent hosts "$(sort -u "$PBS_NODEFILE")" >/dev/null && exit 7
 @slow
 def test_qdel_reaches_all_of_a_jobs_processes(cjs, each_kind, shared):
     cjs.configure(each_kind)
-    # As mpirun's ranks do, one is in a process group of its own. It also ignores SIGTERM.
-    job = cjs.submit(f"#!/bin/bash\nset -m\n(trap '' TERM; exec sleep 6001) &\n{shared.record_start()}sleep 6002")
+    # As mpirun's ranks do, one is in a process group of its own. They also ignore SIGTERM.
+    job = cjs.submit(f"#!/bin/bash\nset -m\ntrap '' TERM\nsleep 6001 &\n{shared.record_start()}wait")
     wait_until(shared.starts, "the start")
     cjs.run("qdel", job)
     assert cjs.wait(job)["Exit_status"] != 0
@@ -78,13 +78,13 @@ def test_a_scheduler_that_is_down_says_nothing_about_its_jobs(cjs, each_kind, sh
     second = cjs.submit(shared.record_start())
 
     def queries():
-        return cjs.status()["clusters"][0]["status_queries"]
+        return cjs.status()["clusters"][each_kind.name]["status_queries"]
 
     asked = queries()
     wait_until(lambda: queries() >= asked + 3, "some failed queries")
     each_kind.start_scheduler()
     queued_everywhere(cjs, second, [each_kind])
-    assert each_kind.queue()[0] in copies or each_kind.queue()[1] in copies
+    assert set(copies) < set(each_kind.queue())
     each_kind.free()
     assert [cjs.wait(job)["Exit_status"] for job in (first, second)] == [0, 0]
     assert len(shared.starts()) == 2
