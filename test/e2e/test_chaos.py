@@ -50,9 +50,21 @@ def freeze_link(_cjs, cluster):
 
 
 def kill_scheduler(_cjs, cluster):
-    """It forgets its last few seconds: jobs that it had accepted, and ids that it had given out."""
+    """It forgets its last few seconds: jobs that it had accepted, started or finished, and ids that it had given out.
+
+    Slurm itself kills a running job that it has forgotten, so the running ones are let end first.
+    """
+    cluster.run("scontrol update partitionname=workq state=down")
+    wait_until(lambda: not cluster.run("squeue -h -t R,CG"), "the running jobs to end")
     pids = [str(process.pid) for process in cluster.processes() if process.name == "slurmctld"]
     cluster.run(f"kill -KILL {' '.join(pids)}", check=False)
+    yield
+    cluster.start_scheduler()
+    cluster.run("scontrol update partitionname=workq state=up")
+
+
+def stop_scheduler(_cjs, cluster):
+    cluster.stop_scheduler()
     yield
     cluster.start_scheduler()
 
@@ -69,7 +81,16 @@ def fill_spool(_cjs, cluster):
     cluster.run(f"rm -f {DISK}/filler")
 
 
-FAULTS = [kill_core, refuse_the_cores_writes, kill_sshd, freeze_link, kill_scheduler, freeze_scheduler, fill_spool]
+FAULTS = [
+    kill_core,
+    refuse_the_cores_writes,
+    kill_sshd,
+    freeze_link,
+    kill_scheduler,
+    stop_scheduler,
+    freeze_scheduler,
+    fill_spool,
+]
 
 
 class Batch:
@@ -117,15 +138,16 @@ class Batch:
 
 
 def run_under_faults(batch, clusters, jobs, rounds, longest_fault, chance):
-    """Each round submits its share of the jobs and begins a fault, which overlaps the next round's."""
+    """Each round submits its share of the jobs and begins a fault, which overlaps the next on another cluster."""
     faults = [fault for _ in range(rounds // len(FAULTS)) for fault in chance.sample(FAULTS, len(FAULTS))]
     with ThreadPoolExecutor(1) as user:
         submissions = []
-        previous = ()
+        previous, cluster = (), None
         for index, fault in enumerate(faults, 1):
             submissions += [user.submit(batch.submit_one) for _ in range(jobs * index // rounds - len(submissions))]
             time.sleep(chance.uniform(0, longest_fault / 2))
-            current = fault(batch.cjs, cluster := chance.choice(clusters))
+            cluster = chance.choice([other for other in clusters if other is not cluster])
+            current = fault(batch.cjs, cluster)
             print(time.strftime("%T"), fault.__name__, cluster, f"after {len(batch.shared.starts())} starts")
             next(current)
             time.sleep(chance.uniform(0, longest_fault / 2))
@@ -138,7 +160,7 @@ def run_under_faults(batch, clusters, jobs, rounds, longest_fault, chance):
 
 @pytest.mark.parametrize(
     ("jobs", "rounds", "longest_fault"),
-    [pytest.param(28, 7, 2, id="small"), pytest.param(1000, 70, 8, id="full", marks=pytest.mark.slow)],
+    [pytest.param(24, 8, 2, id="small"), pytest.param(1000, 96, 8, id="full", marks=pytest.mark.slow)],
 )
 def test_no_job_runs_twice_or_is_lost_and_every_result_is_right(cjs, make_cluster, shared, jobs, rounds, longest_fault):
     seed = int(os.environ.get("CJS_CHAOS_SEED", "1"))
