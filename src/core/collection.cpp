@@ -1,5 +1,7 @@
 #include "core/collection.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -25,20 +27,33 @@ void add_notes(Job& job, const std::vector<std::string>& notes) {
 }
 
 std::string reason_for(const race::Copy& copy, int status) {
-  if (status == -29) return "it exceeded its walltime";
+  if (status == kPastWalltime) return "";
   if (!copy.seen.exit) return "it was killed on " + copy.cluster + " before it could record its end";
   return copy.seen.exit->cause == race::Exit::Cause::evicted ? "the window of " + copy.cluster + " closed" : "";
 }
 
+// Of the latest run. A wrapper that was killed outright left no record, and we know only when we noticed.
+Seconds seconds_run(const Job& job, const race::Copy& copy) {
+  if (copy.seen.exit) return copy.seen.exit->seconds;
+  if (copy.seen.runs == 0) return 0;
+  return std::clamp<Seconds>(now() - job.run_began, 0, job.row.walltime > 0 ? job.row.walltime : INT64_MAX);
+}
+
+// In PBS's words, which people search their error files for.
+void note_walltime(const Reach& reach, const race::Copy& copy, const JobSpec& spec, Seconds seconds) {
+  reach.site.link->quick(
+      fmt::format("cd {} && ln -s yes gate/noted && echo '=>> PBS: job killed: walltime {} exceeded limit {}' >>{}",
+                  sh_quote(copy.directory), std::max(seconds, spec.resources.walltime), spec.resources.walltime,
+                  spec.join == "oe" ? "stdout" : "stderr"));
+}
+
 void record_run(Job& job, const race::Copy& copy, const Collected& collected) {
-  // A wrapper that was killed outright left no record, and we know only when we noticed.
-  Seconds unrecorded = copy.seen.exit || copy.seen.runs == 0 ? 0 : std::max<Seconds>(0, now() - job.run_began);
-  if (job.row.walltime > 0) unrecorded = std::min(unrecorded, job.row.walltime);
+  const Seconds seconds = seconds_run(job, copy);
   if (!job.is_finished()) {
-    job.exit_status = exit_status_of(job, copy, copy.seen.exit ? copy.seen.exit->seconds : unrecorded);
+    job.exit_status = exit_status_of(job, copy, seconds);
     job.reason = job.race.deleted ? "" : reason_for(copy, *job.exit_status);
   }
-  job.walltime_used += copy.seen.seconds_used + unrecorded;
+  job.walltime_used += copy.seen.seconds_used + (copy.seen.exit ? 0 : seconds);
   job.row.cpu_used += copy.seen.cpu_seconds_used;
   job.earlier_runs += copy.seen.runs;
   job.unsettled = job.is_finished();  // it was given up on, and has come back with more to charge
@@ -63,10 +78,14 @@ void collect_results(Core& core, Station& station, const Reach& reach, Token tok
       copy.seen.exit && copy.seen.exit->cause == race::Exit::Cause::finished && copy.seen.exit->status == 0;
   if (!succeeded || !contains(spec.remove, "o")) request.stdout_path = paths.out;
   if (!succeeded || !contains(spec.remove, "e")) request.stderr_path = paths.err;
+  const Job& running = core.jobs.active().at(token.job);
+  const Seconds seconds = seconds_run(running, copy);
+  const bool is_out_of_time = exit_status_of(running, copy, seconds) == kPastWalltime;
   lock.unlock();
 
   Collected collected;
   try {
+    if (is_out_of_time) note_walltime(reach, copy, spec, seconds);
     collected = core.stager.collect(reach.site, spec, request, progress_of(core, task));
   } catch (const Error&) {
     lock.lock();

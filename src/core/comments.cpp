@@ -121,9 +121,10 @@ std::string how_it_ended(const Core& core, const Job& job) {
   std::vector<std::string> parts;
   if (job.row.started != 0) {
     const std::string by = job.array ? "" : " by " + user_name() + "@" + core.jobs.server;
-    parts.push_back(where_it_ran(job) + (job.ending == Ending::deleted ? " and terminated" + by
-                                         : has_succeeded(job)          ? " and finished"
-                                                                       : " and failed"));
+    parts.push_back(where_it_ran(job) + (job.ending == Ending::deleted      ? " and terminated" + by
+                                         : job.exit_status == kPastWalltime ? " and exceeded resource walltime"
+                                         : has_succeeded(job)               ? " and finished"
+                                                                            : " and failed"));
   }
   if (!job.reason.empty()) parts.push_back(replace_all(replace_all(job.reason, ":\n", ": "), "\n", "; "));
   parts.insert(parts.end(), job.notes.begin(), job.notes.end());

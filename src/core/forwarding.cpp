@@ -17,6 +17,8 @@ namespace {
 constexpr std::chrono::seconds kCommandLimit{120};
 constexpr std::size_t kCancelsAtOnce = 200;
 
+constexpr int kGateFormat = 1;
+
 class GivenUp : public Error {
  public:
   GivenUp() : Error("no longer needed") {}
@@ -60,8 +62,8 @@ void make_directory(Core& core, const Reach& reach, Token token) {
   lock.unlock();
   const Reply reply = reach.site.link->quick(
       fmt::format(
-          R"(d={}; mkdir -p "${{d%/*}}" && mkdir "$d" "$d/gate" && cd "$d" && take {} | tar xmf - && ln -s yes gate/made{})",
-          sh_quote(directory), archive.size(), entrusted ? " && ln -s yes gate/holder" : ""),
+          R"(d={}; mkdir -p "${{d%/*}}" && mkdir "$d" "$d/gate" && cd "$d" && take {} | tar xmf - && ln -s {} gate/made{})",
+          sh_quote(directory), archive.size(), kGateFormat, entrusted ? " && ln -s yes gate/holder" : ""),
       archive);
   if (reply.status != 0) throw Error("cannot write to the spool: " + complaint(reply));
 
@@ -104,6 +106,17 @@ SubmitResult send_to_scheduler(const Core& core, const Reach& reach, Token token
   } catch (const Error& error) {
     return {SubmitResult::Kind::unknown, error.what()};
   }
+}
+
+// A scheduler that has crashed may give out an id again: deleting a loser by it would hit the other job.
+std::set<std::string> ids_in_use(const Core& core, const std::string& cluster) {
+  std::set<std::string> ids;
+  for (const auto& [id, job] : core.jobs.active()) {
+    for (const race::Copy& copy : job.race.copies) {
+      if (copy.is_live() && copy.cluster == cluster) ids.insert(copy.remote_id);
+    }
+  }
+  return ids;
 }
 
 void wait_for_turn(Lock& lock, Station& station) {
@@ -179,24 +192,28 @@ void submit_copy(Core& core, Station& station, const Reach& reach, Token token) 
 
 void cancel_copies(Core& core, Station& station, const Reach& reach) {
   Lock lock(core.mutex);
+  if (station.cancel_tasks.empty()) return;
   std::vector<Task> tasks;
+  std::map<Token, std::string> asked;
   std::vector<std::string> ids;
+  const std::set<std::string> live_ids = ids_in_use(core, station.config->name);
   while (!station.cancel_tasks.empty() && tasks.size() < kCancelsAtOnce) {
     const Task task = station.cancel_tasks.back();
     station.cancel_tasks.pop_back();
     tasks.push_back(task);
-    if (core.is_wanted(task)) ids.push_back(core.copy(task.token)->remote_id);
+    if (!core.is_wanted(task)) continue;
+    const race::Copy& copy = *core.copy(task.token);
+    asked[task.token] = copy.remote_id;
+    if (copy.is_live() || !live_ids.contains(copy.remote_id)) ids.push_back(copy.remote_id);
   }
   lock.unlock();
   std::string error = attempt(reach.site.config->name, [&] { cancel_jobs(reach, ids); });
   lock.lock();
-  if (error.empty() && !ids.empty()) {
+  if (error.empty() && !asked.empty()) {
     error = attempt("recording deletions", [&] {
       core.edit([&](JobTable::Edit& change) {
-        for (const Task& task : tasks) {
-          const race::Copy* copy = core.copy(task.token);
-          if (copy != nullptr && std::ranges::count(ids, copy->remote_id) > 0)
-            change.apply(task.token.job, race::Cancelled{task.token.serial});
+        for (const auto& [token, id] : asked) {
+          if (core.copy(token) != nullptr) change.apply(token.job, race::Cancelled{token.serial, id});
         }
       });
     });

@@ -13,7 +13,6 @@ namespace {
 constexpr std::size_t kMaxNotes = 20;
 constexpr int kKilledByDelete = 271;
 constexpr int kKilled = 265;
-constexpr int kPastWalltime = -29;
 
 bool is_running(const Job& job) {
   const race::Copy* winner = job.race.winner();
@@ -63,10 +62,14 @@ Seconds wake_time(const Job& job, Seconds now) {
   return job.awaits_files_of ? job.created + kParentGraceSeconds : 0;
 }
 
-std::optional<std::string> mail_event(const Job& before, const Job& job, const std::string& points) {
+std::optional<std::string> mail_event(const Job& before, const Job& job, const std::string& id,
+                                      const std::string& points) {
   if (job.is_finished() && !before.is_finished()) {
-    const bool aborted = job.ending == Ending::dependency || job.ending == Ending::refused ||
-                         job.ending == Ending::unknown || job.exit_status == kPastWalltime;
+    const bool aborted =
+        job.ending == Ending::dependency || job.ending == Ending::refused || job.ending == Ending::unknown;
+    if (job.exit_status == kPastWalltime && contains(points, "a")) {
+      return "Aborted by PBS Server \nJob exceeded resource walltime\nSee job standard error file";
+    }
     if (aborted && contains(points, "a")) return "Aborted by PBS Server \n" + job.reason;
     if (job.exit_status && contains(points, "e")) {
       return fmt::format(
@@ -74,7 +77,9 @@ std::optional<std::string> mail_event(const Job& before, const Job& job, const s
           "resources_used.walltime={}",
           *job.exit_status, format_duration(job.row.cpu_used), job.row.cpus, format_duration(job.walltime_used));
     }
-    if (job.stageout_failed && contains(points, "a")) return "Post job file processing error\n" + join(job.notes, "\n");
+    if (job.stageout_failed && contains(points, "a"))
+      return fmt::format("Post job file processing error; job {} on host {}\n{}", id, job.row.cluster,
+                         join(job.notes, "\n"));
   } else if (job.row.started != 0 && before.row.started == 0 && contains(points, "b")) {
     return "Begun execution";
   }
@@ -174,7 +179,7 @@ int exit_status_of(const Job& job, const race::Copy& copy, Seconds seconds_run) 
 std::optional<std::string> mail_about(const Job& before, const Job& job, const JobSpec& spec,
                                       const std::string& server) {
   if (job.row.id.is_subjob() && !contains(spec.mail_points, "j")) return std::nullopt;
-  const auto event = mail_event(before, job, spec.mail_points);
+  const auto event = mail_event(before, job, to_string(job.row.id, server), spec.mail_points);
   if (!event) return std::nullopt;
   return fmt::format("Subject: PBS JOB {0}\n\nPBS Job Id: {0}\nJob Name:   {1}\n{2}\n", to_string(job.row.id, server),
                      one_line(job.row.name), *event);

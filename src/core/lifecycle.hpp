@@ -12,6 +12,8 @@ namespace cjs {
 // How long a job that another submitted waits for that one to end, before what it has written so far is fetched.
 inline constexpr Seconds kParentGraceSeconds = 5;
 
+inline constexpr int kPastWalltime = -29;  // an exit status
+
 // Copies from the spec what listings and placement need.
 void adopt_spec(Job& job, const JobSpec& spec);
 // A subjob as it is before anything has happened to it alone.

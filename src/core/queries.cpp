@@ -28,7 +28,7 @@ void record_listing(Core& core, const WatchedCopies& before, const std::vector<L
       for (const std::string& key : {sequence_of(copy.remote_id), token_text(core.store_id, token)}) {
         for (auto [match, end] = by_key.equal_range(key); match != end; ++match) {
           const ListedJob& job = *match->second;
-          if (job.name == key || same_remote_job(job.id, copy.remote_id))
+          if (job.name.starts_with("cjs-") ? job.name == key : same_remote_job(job.id, copy.remote_id))
             as = job.waiting && as != active ? waiting : active;
         }
       }

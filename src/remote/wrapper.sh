@@ -82,8 +82,10 @@ record_exit() {
   tell_core
 }
 
-# Runs the script as PBS does: from a login shell that reads its commands on standard input.
+# run_script PREFIX: as PBS does, from a login shell that reads its commands on standard input.
 run_script() (
+  umask "$cjs_umask"
+  exec >>"$1$cjs_output_file" 2>>"$1$cjs_error_file"
   [ -z "$cjs_own_jobid" ] || unset PBS_JOBID
   export PBS_JOBID="${PBS_JOBID:-$cjs_jobid}" PBS_NODEFILE="${PBS_NODEFILE:-$cjs_directory/nodefile}"
   export HOME="${HOME:-$cjs_home}"
@@ -100,14 +102,13 @@ run_script() (
   fi
   # shellcheck source=/dev/null
   . ./env
-  umask "$cjs_umask"
   cd "$CJS_START" || exit 254
   [ -n "$launch" ] || exec "$cjs_shell" "$cjs_directory/script" </dev/null
   exec "$cjs_shell" -l <"$cjs_directory/$launch"
 )
 
 run_on_this_node() {
-  run_script >>"node-$1.$cjs_output_file" 2>>"node-$1.$cjs_error_file"
+  run_script "node-$1."
   record "node.$runs.$1" $?
 }
 
@@ -136,8 +137,7 @@ run_once_per_node() {
   else
     cjs_each_node /bin/sh "$cjs_directory/wrapper" --node 2>>"$cjs_error_file"
   fi
-  cat node-*.stdout >>stdout 2>/dev/null
-  cat node-*.stderr >>stderr 2>/dev/null
+  (umask "$cjs_umask" && cat node-*.stdout >>stdout; cat node-*.stderr >>stderr) 2>/dev/null
   rm -f node-*
   for ended in "$gate/node.$runs".*; do
     look_up "${ended##*/}"
@@ -173,6 +173,7 @@ finish() {
     look_up stop
   elif [ -z "$terminated" ]; then
     value=finished
+    case $1 in 13[245679]) echo "Killed by signal $(kill -l "$1")" >>"$cjs_error_file" ;; esac
   elif [ -n "$cjs_requeueable" ]; then
     value=interrupted
   else
@@ -213,6 +214,7 @@ if [ "$runs" = 0 ] && [ ! -h "$gate/built" ]; then
     record_exit unstarted 254
     exit 0
   fi
+  [ "$cjs_umask" = 077 ] || [ -s stderr ] || rm -f stderr
 fi
 [ -n "${PBS_NODEFILE-}" ] || cjs_nodefile >nodefile
 if [ "${TMPDIR:-/tmp}" = /tmp ] && mkdir "/tmp/${cjs_directory##*/}.$$" 2>/dev/null; then
@@ -228,6 +230,6 @@ tell_core
 if [ -n "$cjs_nodes" ]; then
   run_once_per_node
 else
-  run_script >>"$cjs_output_file" 2>>"$cjs_error_file"
+  run_script ""
 fi
 finish $?

@@ -22,7 +22,8 @@ TEST_CASE("a damaged request is refused or read as one of the three commands") {
     std::string bytes = "2:/d1:24:qdel1:51:13:A=bscript";
     for (int change = 0; change < 2; ++change) bytes[random() % bytes.size()] = "0129:-x"[random() % 7];
     try {
-      CHECK(parse_inner_request(bytes).invocation.program == "qdel");
+      const InnerRequest request = parse_inner_request(bytes);
+      CHECK(request.invocation.program == "qdel");
     } catch (const Error& error) {
       CHECK_THAT(error.what(), Catch::Contains("damaged"));
     }
