@@ -1,7 +1,7 @@
 #include "config/window.hpp"
 
-#include <cctz/civil_time.h>
-#include <cctz/time_zone.h>
+#include <absl/time/civil_time.h>
+#include <absl/time/time.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -53,7 +53,7 @@ unsigned parse_weekdays(const std::string& word) {
   return days;
 }
 
-std::string date_text(cctz::civil_day day) {
+std::string date_text(absl::CivilDay day) {
   return fmt::format("{:04}-{:02}-{:02}", day.year(), day.month(), day.day());
 }
 
@@ -61,7 +61,7 @@ std::string checked_date(const std::string& text) {
   const auto parts = split(text, '-');
   const auto number = [&](std::size_t i) { return parse_integer(parts[i]).value_or(0); };
   const bool shaped = text.size() == 10 && parts.size() == 3;
-  if (text.empty() || (shaped && date_text(cctz::civil_day(number(0), number(1), number(2))) == text)) return text;
+  if (text.empty() || (shaped && date_text(absl::CivilDay(number(0), number(1), number(2))) == text)) return text;
   throw Error(fmt::format("'{}' is not a date as YYYY-MM-DD", text));
 }
 
@@ -80,11 +80,11 @@ class Calendar {
  public:
   Calendar(const ClusterConfig& cluster, Seconds time) : windows_(cluster.windows) {
     if (cluster.time_zone.empty()) {
-      zone_ = cctz::local_time_zone();
-    } else if (!cctz::load_time_zone(cluster.time_zone, &zone_)) {
+      zone_ = absl::LocalTimeZone();
+    } else if (!absl::LoadTimeZone(cluster.time_zone, &zone_)) {
       throw Error("unknown time zone " + cluster.time_zone);
     }
-    day_ = cctz::civil_day(cctz::convert(cctz::time_point<cctz::seconds>(cctz::seconds(time)), zone_)) - 1;
+    day_ = absl::ToCivilDay(absl::FromUnixSeconds(time), zone_) - 1;
     last_day_ = day_ + kHorizonDays;
   }
 
@@ -94,7 +94,7 @@ class Calendar {
   // Those that open on this day, earliest first; then on to the next day.
   std::vector<std::pair<Seconds, Seconds>> take_day() {
     const std::string date = date_text(day_);
-    const unsigned weekday = (static_cast<unsigned>(cctz::get_weekday(day_)) + 1) % 7;  // cctz starts on Monday
+    const unsigned weekday = (static_cast<unsigned>(absl::GetWeekday(day_)) + 1) % 7;  // Abseil starts on Monday
     std::vector<std::pair<Seconds, Seconds>> spans;
     for (const Window& window : windows_) {
       const bool in_dates = date >= window.first_date && (window.last_date.empty() || date <= window.last_date);
@@ -110,13 +110,13 @@ class Calendar {
  private:
   // A time that the clocks skip is the moment of the change; one that they repeat is its first coming.
   Seconds instant(int minute) const {
-    return cctz::convert(cctz::civil_minute(day_) + minute, zone_).time_since_epoch().count();
+    return absl::ToUnixSeconds(absl::FromCivil(absl::CivilMinute(day_) + minute, zone_));
   }
 
   const std::vector<Window>& windows_;
-  cctz::time_zone zone_;
-  cctz::civil_day day_;
-  cctz::civil_day last_day_;
+  absl::TimeZone zone_;
+  absl::CivilDay day_;
+  absl::CivilDay last_day_;
 };
 
 }  // namespace
@@ -166,8 +166,8 @@ std::string to_string(const Window& window) {
 }
 
 bool is_time_zone(const std::string& name) {
-  cctz::time_zone zone;
-  return cctz::load_time_zone(name, &zone);
+  absl::TimeZone zone;
+  return absl::LoadTimeZone(name, &zone);
 }
 
 std::optional<Seconds> open_for(const ClusterConfig& cluster, Seconds time) {

@@ -53,6 +53,12 @@ Route find_queue(const std::string& queue, const ClusterConfig& cluster, const s
   return {.reason = "it has no queue " + queue + hint, .unknown_queue = true};
 }
 
+// A scheduler refuses or holds a job that is too large. A host would just start it.
+bool could_overload_host(const Resources& asked, const ClusterConfig& cluster) {
+  return cluster.kind == ClusterKind::host && (asked.total(&Chunk::gpus) > 0 || asked.total(&Chunk::memory_bytes) > 0 ||
+                                               (cluster.slots == 0 && asked.total(&Chunk::cpus) > 1));
+}
+
 Route route_to_queue(const JobSpec& job, const std::string& queue, const ClusterConfig& cluster,
                      const std::optional<Survey>& survey) {
   Route route = find_queue(queue, cluster, survey);
@@ -61,6 +67,9 @@ Route route_to_queue(const JobSpec& job, const std::string& queue, const Cluster
   request.queue = route.request.queue;
   if (const auto reason = make_adapter(cluster)->cannot_express(request)) return {.reason = *reason};
   if (const auto reason = beyond_limits(request, cluster, survey)) return {.reason = *reason, .too_large = true};
+  if (!survey && could_overload_host(request.resources, cluster)) {
+    return {.verdict = Verdict::unknown, .reason = "it has not yet said what CPUs, memory and GPUs it has"};
+  }
   route.request = std::move(request);
   return route;
 }

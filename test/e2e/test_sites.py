@@ -64,6 +64,7 @@ def test_a_named_queue_leads_only_to_clusters_that_have_it(cjs, cluster):
 
 def test_limits_leave_a_cluster_out(cjs):
     cjs.configure({"short": {"kind": "host", "slots": 4, "max_walltime": "1h"}, "small": {"kind": "host", "slots": 1}})
+    assert cjs.run("qsub", "-l", "mem=999tb", input="true", check=False).returncode == 188
     assert verdicts(cjs, "-l", "walltime=2:00:00") == {
         "short": "no: walltime 02:00:00 is beyond its limit of 01:00:00",
         "small": "yes",

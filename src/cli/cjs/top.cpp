@@ -39,8 +39,11 @@ class FullScreen {
   static void draw(const Status& status) {
     winsize size{};
     const int rows = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? size.ws_row : 24;
-    const std::string text = replace_all(top_text(status, static_cast<std::size_t>(rows - 1)), "\n", "\n\033[K");
-    print({fmt::format("\033[H\033[K{}\033[J\033[{}H\033[7m q: quit \033[m", text, rows)});
+    std::string text;
+    for (const std::string& line : split(top_text(status, static_cast<std::size_t>(rows - 1)), '\n')) {
+      text += fmt::format("{}\033[K{:.{}}", text.empty() ? "" : "\n", line, size.ws_col > 0 ? size.ws_col : 80);
+    }
+    print({fmt::format("\033[H{}\033[J\033[{}H\033[7m q: quit \033[m", text, rows)});
   }
 
   static bool user_leaves() {

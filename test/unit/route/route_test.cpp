@@ -66,6 +66,7 @@ TEST_CASE("limits of the entry, the queue, the nodes and the slots leave a clust
   CHECK(verdicts(asking({.chunks = {{.count = 3}}, .place = "scatter"}), config, facts) == "ynn");
   CHECK(verdicts(asking({.chunks = {{.gpus = 2}}}), config, facts) == "ynn");
   CHECK(verdicts(asking({.chunks = {{.memory_bytes = 1001}}}), config, facts) == "yny");
+  CHECK(verdicts(asking({.chunks = {{.gpus = 1}}}), config) == "yy?");
   CHECK(routes_for(asking({.walltime = 3601}), {}, config, facts)[1].reason ==
         "walltime 01:00:01 is beyond queue q's limit of 01:00:00");
 }
