@@ -50,7 +50,7 @@ class Services {
     rerunnable_only,  // it takes only jobs that can be put back in the queue
     taken,            // it takes no jobs, and its rerunnable ones are put back
   };
-  // Returns how many jobs are still on the host. Not remembered across a restart.
+  // Returns how many jobs there cannot be put back. Not remembered across a restart.
   virtual std::int64_t use_host(const std::string& cluster, HostUse use) = 0;
 };
 

@@ -97,22 +97,22 @@ Site CoreServices::site(const std::string& cluster) { return await_reach(core_, 
 std::int64_t CoreServices::use_host(const std::string& cluster, HostUse use) {
   const Lock lock(core_.mutex);
   if (std::exchange(station(cluster).use, use) != use) core_.poke();
-  std::int64_t jobs_there = 0;
+  std::int64_t staying = 0;
   core_.edit([&](JobTable::Edit& change) {
     for (const auto& [id, job] : core_.jobs.active()) {
       for (const race::Copy& copy : job.race.copies) {
         if (copy.cluster != cluster || copy.phase > race::Phase::won) continue;
-        ++jobs_there;
-        if (use != HostUse::taken) continue;
+        if (!job.race.rerunnable) ++staying;
+        if (use != HostUse::taken || !job.race.rerunnable) continue;
         if (copy.is_waiting()) {
           change.apply(id, race::GiveUp{copy.serial});
-        } else if (job.race.rerunnable && !copy.seen.exit) {
+        } else if (!copy.seen.exit) {
           change.apply(id, race::Rerun{});
         }
       }
     }
   });
-  return jobs_there;
+  return staying;
 }
 
 }  // namespace cjs
