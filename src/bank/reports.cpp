@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cmath>
 
 #include "bank/visit.hpp"
 #include "base/text.hpp"
@@ -37,11 +38,12 @@ void add_account_row(Visit& visit, const Accounts& accounts, const Account& acco
   const Date until = valid_until(accounts, account);
   const std::string state = state_word(balance, until < visit.today);
   const bool is_default = !head.grant && head.default_id() == account.id;
-  answer.table.rows.push_back(
-      {account.id, account.grant ? "grant" : "main", head.grant ? "" : head.id, is_default ? "yes" : "", account.owner,
-       member_lines(account), project_lines(account), until, state, std::to_string(balance.deposited),
-       std::to_string(balance.spent), std::to_string(balance.reserved), std::to_string(balance.available),
-       fmt::format("{:.2f}", static_cast<double>(balance.available) / 3600), std::to_string(balance.gate_seconds)});
+  answer.table.rows.push_back({account.id, account.grant ? "grant" : "main", head.grant ? "" : head.id,
+                               is_default ? "yes" : "", account.owner, member_lines(account), project_lines(account),
+                               until, state, std::to_string(balance.deposited), std::to_string(balance.spent),
+                               std::to_string(balance.reserved), std::to_string(balance.available),
+                               fmt::format("{:.2f}", std::floor(static_cast<double>(balance.available) / 36) / 100),
+                               std::to_string(balance.gate_seconds)});
   if (is_default && state != "open" && head.owner == visit.caller.user) {
     answer.warnings.push_back(
         fmt::format("your default account {} is {}", account.id, state == "low" ? "running low" : state));
