@@ -47,7 +47,7 @@ std::string why_no_copy(const Core& core, const Job& job, const Route& route) {
   const ClusterConfig& cluster = *station.config;
   const auto open = open_for(cluster, now());
   if (open == 0) return cluster.name + " is outside its window";
-  if (const std::string outage = outage_of(core, cluster.name); !outage.empty()) return outage;
+  if (std::string outage = outage_of(core, cluster.name); !outage.empty()) return outage;
   if (!station.is_up()) return "connecting to " + cluster.name;
   if (route.verdict == Route::Verdict::unknown) return cluster.name + ": " + route.reason;
   if (station.paused_until > steady_milliseconds())
@@ -91,7 +91,8 @@ std::string why_waiting(Core& core, const Job& job) {
   }
   if (!parts.empty()) return join(parts, "; ");
   std::vector<Route> routes = routes_of(core, job);
-  std::ranges::stable_partition(routes, [](const Route& route) { return route.verdict != Route::Verdict::no; });
+  std::stable_partition(routes.begin(), routes.end(),
+                        [](const Route& route) { return route.verdict != Route::Verdict::no; });
   for (std::size_t i = 0; i < std::min(routes.size(), kClustersNamed); ++i)
     parts.push_back(why_no_copy(core, job, routes[i]));
   if (routes.size() > kClustersNamed) parts.push_back(fmt::format("and {} more", routes.size() - kClustersNamed));

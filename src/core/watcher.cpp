@@ -123,7 +123,8 @@ class Watcher {
   // Grants and revocations come before the clearing up.
   std::vector<Task> take_tasks() {
     auto& queue = station_.gate_tasks;
-    std::ranges::stable_partition(queue, [](const Task& task) { return task.action != race::Action::retire; });
+    std::stable_partition(queue.begin(), queue.end(),
+                          [](const Task& task) { return task.action != race::Action::retire; });
     const auto end = queue.begin() + static_cast<std::ptrdiff_t>(std::min(queue.size(), kOrdersAtOnce));
     std::vector<Task> taken;
     std::for_each(queue.begin(), end,
