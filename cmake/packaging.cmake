@@ -1,16 +1,16 @@
 # `cpack` makes a .deb. All of it is under /opt/cjs, so no file of a system's own qsub or its manual is touched, and
-# users choose ours by PATH. Only programs with names of our own are linked into /usr/bin.
+# users choose ours by PATH. Debian's own package "cjs", with its /usr/bin/cjs, is a JavaScript interpreter.
+set(CPACK_PACKAGE_NAME cjs-metascheduler)
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGING_INSTALL_PREFIX /opt/cjs)
 set(CPACK_PACKAGE_CONTACT "The cjs project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "makes several batch clusters look like one PBS server")
-set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Put /opt/cjs/bin first on PATH to use its qsub, qstat and qdel.")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Put /opt/cjs/bin first on PATH to use its cjs, qsub, qstat and qdel.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS tzdata)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS openssh-client)
-set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/package_links.cmake)
 set(CPACK_SOURCE_GENERATOR "")
 include(CPack)

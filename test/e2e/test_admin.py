@@ -179,11 +179,11 @@ def test_an_installed_copy_needs_nothing_of_the_checkout(cjs, prefix):
 @pytest.mark.slow
 def test_the_package_shares_no_path_with_a_systems_qsub(cjs):
     cjs.run("cpack", "--config", cjs.bin.parent / "CPackConfig.cmake", timeout=600)
-    (package,) = cjs.work.glob("cjs_*.deb")
+    (package,) = cjs.work.glob("cjs-metascheduler_*.deb")
     cjs.run("dpkg", "-x", package, "root")
     root = cjs.work / "root"
     files = {str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir()}
-    assert {name for name in files if not name.startswith("opt/cjs/")} == {"usr/bin/cjs", "usr/bin/cjs-matsum"}
+    assert {name for name in files if not name.startswith("opt/cjs/")} == set()
     assert "ExecStart=/opt/cjs/bin/cjs-core\n" in (root / "opt/cjs/share/cjs/cjs.service").read_text()
     cjs.env["PATH"] = f"{root}/opt/cjs/bin:/usr/bin:/bin"
     assert cjs.output(cjs.submit("echo packaged")) == "packaged\n"
