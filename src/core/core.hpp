@@ -89,6 +89,7 @@ struct Station {
   Lane inbound{4};
   Lane control{1};
   Lane queries{1};
+  Lane probes{1};
   Lane chores{1};
   Lane requests{1};
   std::atomic<bool> trash_waits = false;

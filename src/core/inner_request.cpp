@@ -74,6 +74,16 @@ InnerRequest in_our_names(InnerRequest request, const InnerNames& names) {
   return request;
 }
 
+void require_same_places(const JobSpec& job, const JobSpec& parent) {
+  const auto is_known = [&](const std::string& path) {
+    return path.empty() || path == "/dev/null" || path == parent.stdout_path || path == parent.stderr_path;
+  };
+  if (job.workdir != parent.workdir || !job.stage_in.empty() || !job.stage_out.empty() || !is_known(job.stdout_path) ||
+      !is_known(job.stderr_path)) {
+    throw Error("a job submitted from the home directory may not name other places there", pbs_status::kUnauthorized);
+  }
+}
+
 void require_confined(const JobSpec& job, const std::string& root, const JobSpec* parent) {
   const auto require = [&](const std::string& path) {
     std::error_code error;

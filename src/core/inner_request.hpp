@@ -25,6 +25,8 @@ struct InnerNames {
 // The request as it would have been typed here.
 InnerRequest in_our_names(InnerRequest request, const InnerNames& names);
 
+// A home directory is never a job's as a whole, so what a job submitted from there submits gets no more than it did.
+void require_same_places(const JobSpec& job, const JobSpec& parent);
 // Throws unless all that the job reads or writes on this machine is below `root`, or is where `parent` sends its own
 // output. It follows symbolic links as they are now.
 void require_confined(const JobSpec& job, const std::string& root, const JobSpec* parent);

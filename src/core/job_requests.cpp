@@ -70,6 +70,11 @@ Printout submit_from_job(Core& core, const Asker& asker, const InnerRequest& req
   }
   if (submission.interactive || submission.block) throw Error("-I and -W block=true cannot be used inside a job");
   require_confined(submission.spec, parent.root, &asker.spec);
+  std::error_code no_home;
+  if (!parent.ran_here &&
+      is_within(std::filesystem::weakly_canonical(home_directory(), no_home).native(), parent.root)) {
+    require_same_places(submission.spec, asker.spec);
+  }
   submission.spec.workdir = std::filesystem::weakly_canonical(submission.spec.workdir);
   submission.spec.origin = asker.spec.origin;
   // These describe the allocation that the parent runs in.

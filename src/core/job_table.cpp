@@ -180,6 +180,7 @@ void JobTable::Edit::count_in_array(const std::optional<Job>& before, const Job&
   if (before) tally(*array.array, *before, -1);
   tally(*array.array, subjob, +1);
   if (array.row.started == 0) array.row.started = subjob.row.started;
+  if (array.row.started != 0) array.race.refusals.clear();  // its subjobs can run after all
 }
 
 void JobTable::Edit::reckon(Entry& entry) {

@@ -135,9 +135,10 @@ class Placer {
     core_.edit([&](JobTable::Edit& change) {
       if (is_told_at_prompt) change.suppress_mail();
       change.abort(id, Ending::refused, reason);
-      // All subjobs are alike: there is no need to ask again for each.
+      // Subjobs are alike, but for their staged files: there is no need to ask again for each.
       const JobId array{id.number, JobId::kWholeArray};
-      if (id.is_subjob() && change.job(array).row.started == 0) change.job(array).race.refusals = job.race.refusals;
+      const bool are_alike = id.is_subjob() && core_.jobs.spec(id.number)->stage_in.empty();
+      if (are_alike && change.job(array).row.started == 0) change.job(array).race.refusals = job.race.refusals;
     });
   }
 

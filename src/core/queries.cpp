@@ -110,7 +110,7 @@ void start_survey(Core& core, Station& station) {
 
 void start_probe(Core& core, Station& station, const std::vector<Need>& needs) {
   if (std::exchange(station.probing, true)) return;
-  station.chores.post([&core, &station, reach = station.reach, needs] {
+  station.probes.post([&core, &station, reach = station.reach, needs] {
     std::map<Need, bool> found;
     attempt(reach->site.config->name + ": probe", [&] {
       found = parse_probe(reach->site.link->run(probe_command(*reach->site.config, needs), kQueryLimit), needs);

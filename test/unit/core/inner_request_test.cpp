@@ -54,3 +54,11 @@ TEST_CASE("a job's request reaches only its own directory") {
   CHECK_THROWS(require_confined({.workdir = root, .stage_out = {{"x", "hamel", root}}}, root, &parent));
   std::filesystem::remove_all(root);
 }
+
+TEST_CASE("from a home directory, a job's request names no new place") {
+  const JobSpec parent{.workdir = "/home/me", .stdout_path = "/home/me/log"};
+  CHECK_NOTHROW(require_same_places(parent, parent));
+  CHECK_THROWS(require_same_places({.workdir = "/home/me/.ssh"}, parent));
+  CHECK_THROWS(require_same_places({.workdir = "/home/me", .stderr_path = "/home/me/.bashrc"}, parent));
+  CHECK_THROWS(require_same_places({.workdir = "/home/me", .stage_in = {{"k", "", "/home/me/.ssh/id_rsa"}}}, parent));
+}
