@@ -38,7 +38,8 @@ Child::Pipe::Pipe() {
   writer = Fd(ends[1]);
 }
 
-Child::Child(const std::vector<std::string>& command, const LoginAttempt& attempt) : prompter_(attempt.prompter) {
+Child::Child(const std::vector<std::string>& command, const LoginAttempt& attempt)
+    : prompter_(attempt.prompter), stop_(attempt.stop) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("socketpair");
   socket_ = Fd(ends[0]);
@@ -70,7 +71,7 @@ Child::~Child() {
 
 bool Child::ends_within(std::chrono::milliseconds limit) {
   const auto deadline = std::chrono::steady_clock::now() + limit;
-  while (pid_ != 0 && waitpid(pid_, nullptr, WNOHANG) == 0) {
+  while (pid_ != 0 && waitpid(pid_, &status_, WNOHANG) == 0) {
     if (std::chrono::steady_clock::now() > deadline) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
@@ -126,6 +127,20 @@ bool Child::wait(short events, std::chrono::milliseconds limit, int wake_fd) {
   }
   if (fds[2].revents != 0) answer_prompt();
   return fds[0].revents != 0;
+}
+
+Printout Child::finish(std::chrono::seconds limit) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  std::string output;
+  while (std::chrono::steady_clock::now() < deadline && !stop_.stop_requested()) {
+    if (!wait(POLLIN, std::chrono::milliseconds(100))) continue;
+    const std::string more = read_available(socket());
+    if (more.empty()) break;
+    output += more;
+  }
+  const bool ended = ends_within(std::chrono::seconds(2)) && WIFEXITED(status_);
+  read_messages();
+  return {output, last_words_, ended ? WEXITSTATUS(status_) : -1};
 }
 
 void Child::throw_ended() {

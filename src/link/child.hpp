@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/system.hpp"
+#include "base/wire.hpp"
 #include "link/stream.hpp"
 
 namespace cjs {
@@ -29,6 +30,8 @@ class Child {
   // Waits for `events` on the socket, or for `wake_fd`, and says whether they came. Deals with prompts and messages.
   bool wait(short events, std::chrono::milliseconds limit, int wake_fd = -1);
   void stop_asking() { prompter_ = nullptr; }
+  // For a program that only prints: waits for its end. The status is -1 if it takes too long.
+  Printout finish(std::chrono::seconds limit);
   // Throws the error that its last words amount to.
   [[noreturn]] void throw_ended();
 
@@ -45,6 +48,7 @@ class Child {
   bool ends_within(std::chrono::milliseconds limit);
 
   Prompter prompter_;
+  std::stop_token stop_;
   Fd socket_;
   Fd errors_;
   Fd askpass_;
@@ -52,6 +56,7 @@ class Child {
   Pipe answers_;
   std::string last_words_;
   pid_t pid_ = 0;  // 0 once it is reaped
+  int status_ = -1;
 };
 
 // The last few lines of a program's output, on one line.

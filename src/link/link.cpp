@@ -17,7 +17,6 @@ constexpr std::int64_t kFirstBackOffMs = 500;
 constexpr std::int64_t kLongestBackOffMs = 300'000;
 constexpr std::int64_t kCredentialsLookMs = 2000;
 constexpr double kSoundLifetimeSeconds = 5;  // a link that breaks sooner counts as a failed login
-constexpr std::size_t kRememberedStamps = 32;
 
 std::chrono::seconds link_patience() {
   const std::int64_t seconds = parse_integer(environment_value("CJS_LINK_TIMEOUT")).value_or(0);
@@ -81,7 +80,7 @@ class StandingLink final : public Link {
       return ending ? as(LinkState::down, ending->reason) : as(LinkState::up, "");
     }
     if (!refusal_.reason.empty()) {
-      return as(LinkState::needs_login, refusal_.reason + "; cjs will not try again until you run `cjs login`");
+      return as(LinkState::needs_login, refusal_.reason + "; run `cjs login`");
     }
     if (attempt_ != Attempt::none) return as(LinkState::connecting, failure_.empty() ? "logging in" : failure_);
     return failure_.empty() ? as(LinkState::idle, "not connected yet") : as(LinkState::down, failure_);
@@ -144,16 +143,14 @@ class StandingLink final : public Link {
   Outcome try_once(const LoginAttempt& attempt, Refusal refusal) const {
     Outcome outcome;
     const bool was_refused = !refusal.reason.empty();
-    if (was_refused && !attempt.prompter && std::ranges::count(refusal.stamps, credentials_stamp(attempt)) > 0) {
+    if (was_refused && !attempt.prompter && !is_worth_trying(refusal, attempt)) {
       return {.refusal = std::move(refusal)};
     }
     try {
       outcome.live = std::make_shared<LiveSession>(attempt, traffic_);
     } catch (const LoginRefused& error) {
-      if (refusal.stamps.size() >= kRememberedStamps) refusal.stamps.erase(refusal.stamps.begin());
-      refusal.stamps.push_back(credentials_stamp(attempt));
       outcome.failure = error.what();
-      outcome.refusal = {outcome.failure, std::move(refusal.stamps)};
+      outcome.refusal = add_refusal(refusal, attempt, outcome.failure);
     } catch (const std::exception& error) {
       outcome.failure = error.what();
     }

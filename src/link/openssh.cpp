@@ -31,19 +31,16 @@ std::string in_login_shell(const std::string& script) {
          sh_quote(for_any_shell(script));
 }
 
-std::vector<std::string> ssh_command(const Login& login) {
-  const SshAddress address = parse_ssh_address(login.ssh);
-  std::vector<std::string> command = ssh_config_arguments();
-  command.insert(command.begin(), {"ssh", login.forward_agent ? "-A" : "-a"});
-  const auto add = [&](const char* option, const std::string& value) {
-    if (!value.empty()) command.insert(command.end(), {option, value});
-  };
-  add("-l", address.user);
-  add("-p", address.port);
-  add("-i", expand_home(login.identity_file));
-  if (!login.known_hosts.empty()) add("-o", "UserKnownHostsFile=\"" + expand_home(login.known_hosts) + "\"");
-  add("--", address.host);
-  return command;
+std::string account_home() {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 16384> buffer{};
+  getpwuid_r(geteuid(), &entry, buffer.data(), buffer.size(), &found);
+  return found != nullptr ? entry.pw_dir : "";
+}
+
+void add_ssh_option(std::vector<std::string>& command, const char* option, const std::string& value) {
+  if (!value.empty()) command.insert(command.end(), {option, value});
 }
 
 }  // namespace
@@ -69,14 +66,33 @@ std::string expand_home(const std::string& path) {
 
 std::string ssh_directory() { return home_directory() + "/.ssh"; }
 
+std::string in_our_home(const std::string& path) {
+  const std::string theirs = account_home() + "/.ssh";
+  return path.starts_with(theirs + "/") ? ssh_directory() + path.substr(theirs.size()) : expand_home(path);
+}
+
 std::vector<std::string> ssh_config_arguments() {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 16384> buffer{};
-  getpwuid_r(geteuid(), &entry, buffer.data(), buffer.size(), &found);
-  if (found != nullptr && home_directory() == entry.pw_dir) return {};  // -F would hide /etc/ssh/ssh_config
+  if (home_directory() == account_home()) return {};  // -F would hide /etc/ssh/ssh_config
   const std::string config = ssh_directory() + "/config";
   return {"-F", access(config.c_str(), R_OK) == 0 ? config : "/dev/null"};
+}
+
+std::vector<std::string> ssh_address_arguments(const SshAddress& address) {
+  std::vector<std::string> arguments;
+  add_ssh_option(arguments, "-l", address.user);
+  add_ssh_option(arguments, "-p", address.port);
+  add_ssh_option(arguments, "--", address.host);
+  return arguments;
+}
+
+std::vector<std::string> ssh_command(const Login& login) {
+  std::vector<std::string> command = ssh_config_arguments();
+  command.insert(command.begin(), {"ssh", login.forward_agent ? "-A" : "-a"});
+  add_ssh_option(command, "-i", expand_home(login.identity_file));
+  if (!login.known_hosts.empty())
+    add_ssh_option(command, "-o", "UserKnownHostsFile=\"" + expand_home(login.known_hosts) + "\"");
+  for (std::string& word : ssh_address_arguments(parse_ssh_address(login.ssh))) command.push_back(std::move(word));
+  return command;
 }
 
 std::vector<std::string>::iterator find_ssh(std::vector<std::string>& command) {

@@ -8,14 +8,16 @@
 
 namespace cjs {
 
-// A word that changes when the user does something that may let a login through: edits SSH's files, adds a key to
-// the agent, opens a ControlMaster. Working it out sends nothing to the cluster.
-std::string credentials_stamp(const LoginAttempt& attempt);
-
 struct Refusal {
   std::string reason;               // empty: none
-  std::vector<std::string> stamps;  // of the credentials that were refused
+  std::vector<std::string> stamps;  // one for each state of the credentials that was refused
+  std::vector<std::string> files;   // keys, certificates, known hosts and SSH's configuration
 };
+
+Refusal add_refusal(const Refusal& earlier, const LoginAttempt& attempt, const std::string& reason);
+// Whether the user has since done something that may let a login through: changed one of the files or the agent's
+// keys, or opened a ControlMaster. Finding out sends nothing to the cluster.
+bool is_worth_trying(const Refusal& refusal, const LoginAttempt& attempt);
 
 Refusal load_refusal(const Login& login);
 // A failure is only logged: this process still remembers.

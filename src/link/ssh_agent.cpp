@@ -8,13 +8,14 @@
 
 namespace cjs {
 
-Fd connect_to_ssh_agent(const std::string& socket_path) {
+Fd connect_to_ssh_agent(const std::string& socket_path, std::chrono::seconds limit) {
   sockaddr_un address{.sun_family = AF_UNIX};
   if (socket_path.empty() || socket_path.size() >= sizeof address.sun_path) return {};
   socket_path.copy(address.sun_path, socket_path.size());
   Fd agent(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const timeval limit{.tv_sec = 2};
-  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) setsockopt(agent.get(), SOL_SOCKET, option, &limit, sizeof limit);
+  const timeval timeout{.tv_sec = limit.count()};
+  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
+    setsockopt(agent.get(), SOL_SOCKET, option, &timeout, sizeof timeout);
   if (connect(agent.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return {};
   return agent;
 }

@@ -8,8 +8,6 @@
 #include <cerrno>
 #include <system_error>
 
-#include "base/text.hpp"
-#include "link/openssh.hpp"
 #include "link/ssh_session.hpp"
 
 namespace cjs {
@@ -58,33 +56,13 @@ Fd dial_directly(const std::string& host, const std::string& port, const LoginAt
   throw LinkError("cannot connect to " + host + " port " + port + ": " + std::generic_category().message(error));
 }
 
-// libssh has turned any ProxyJump into an ssh command, and has checked the characters of host and user.
-std::string proxy_command(ssh_session session, const LoginAttempt& attempt) {
-  const std::string pattern = ssh_option(session, SSH_OPTIONS_PROXYCOMMAND);
-  const StringMap tokens{{"%%", "%"},
-                         {"%h", ssh_option(session, SSH_OPTIONS_HOST)},
-                         {"%n", parse_ssh_address(attempt.login.ssh).host},
-                         {"%p", ssh_port(session)},
-                         {"%r", ssh_option(session, SSH_OPTIONS_USER)}};
-  std::string command;
-  for (std::size_t at = 0; at < pattern.size();) {
-    const auto token = tokens.find(pattern.substr(at, 2));
-    command += token != tokens.end() ? token->second : pattern.substr(at, 1);
-    at += token != tokens.end() ? 2 : 1;
-  }
-  if (command.starts_with("ssh ")) command.insert(4, sh_words(ssh_config_arguments()) + " ");
-  return command.empty() || command.starts_with("exec ") ? command : "exec " + command;
-}
-
 }  // namespace
 
-SshLine dial_ssh(ssh_session session, const LoginAttempt& attempt) {
-  const std::string command = proxy_command(session, attempt);
-  if (command.empty())
-    return {nullptr, dial_directly(ssh_option(session, SSH_OPTIONS_HOST), ssh_port(session), attempt)};
+SshLine dial_ssh(const SshSettings& settings, const LoginAttempt& attempt) {
+  if (settings.proxy_command.empty()) return {nullptr, dial_directly(settings.host, settings.port, attempt)};
 
   // A jump host's own questions come before the first byte from the server behind it.
-  auto proxy = std::make_unique<Child>(std::vector<std::string>{"/bin/sh", "-c", command}, attempt);
+  auto proxy = std::make_unique<Child>(std::vector<std::string>{"/bin/sh", "-c", settings.proxy_command}, attempt);
   try {
     if (!comes_within(attempt.patience, attempt, [&] { return proxy->wait(POLLIN, kDialStep); })) {
       throw LinkError("no answer");

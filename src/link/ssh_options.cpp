@@ -1,56 +1,57 @@
-#include "link/openssh.hpp"
+#include <algorithm>
+
+#include "base/text.hpp"
 #include "link/ssh_session.hpp"
 
 namespace cjs {
+namespace {
 
-std::string ssh_option(ssh_session session, ssh_options_e option) {
-  char* value = nullptr;
-  if (ssh_options_get(session, option, &value) != SSH_OK) return {};
-  return std::unique_ptr<char, SshDeleter<ssh_string_free_char>>(value).get();
+// Both libraries prefer ChaCha20, which is several times slower where the CPU does AES.
+std::string fastest_first(const std::string& ciphers) {
+  std::vector<std::string> names = split(ciphers, ',');
+  std::ranges::stable_partition(names, [](const std::string& name) { return contains(name, "-gcm@"); });
+  return join(names, ",");
 }
 
-std::string ssh_port(ssh_session session) {
-  unsigned port = 0;
-  ssh_options_get_port(session, &port);
-  return std::to_string(port);
+// libssh would agree on a host certificate, and then not know how to check it.
+std::string without_certificates(const std::string& key_types) {
+  std::vector<std::string> names = split(key_types, ',');
+  std::erase_if(names, [](const std::string& name) { return contains(name, "-cert-"); });
+  return join(names, ",");
 }
 
-SshSession configure_ssh(const LoginAttempt& attempt) {
+}  // namespace
+
+void set_ssh_option(ssh_session session, ssh_options_e option, const std::string& value) {
+  if (!value.empty() && ssh_options_set(session, option, value.c_str()) != SSH_OK) {
+    throw LinkError("libssh cannot use \"" + value + "\"; `command: [ssh, -T, HOST]` leaves the login to OpenSSH");
+  }
+}
+
+SshSession make_ssh_session(const SshSettings& settings, const LoginAttempt& attempt) {
   SshSession session(ssh_new());
   if (!session) throw std::bad_alloc();
   const auto set = [&](ssh_options_e option, const std::string& value) {
-    if (!value.empty() && ssh_options_set(session.get(), option, value.c_str()) != SSH_OK) {
-      throw LinkError("cannot use \"" + value + "\": " + ssh_get_error(session.get()));
-    }
+    set_ssh_option(session.get(), option, value);
   };
+  const bool no = false;
+  ssh_options_set(session.get(), SSH_OPTIONS_PROCESS_CONFIG, &no);
 
-  // What the files may override. libssh prefers ChaCha20, which is several times slower where the CPU does AES.
-  const SshAddress address = parse_ssh_address(attempt.login.ssh);
-  const std::string ciphers =
-      "aes128-gcm@openssh.com,aes256-gcm@openssh.com,chacha20-poly1305@openssh.com,"
-      "aes128-ctr,aes192-ctr,aes256-ctr";
-  set(SSH_OPTIONS_CIPHERS_C_S, ciphers);
-  set(SSH_OPTIONS_CIPHERS_S_C, ciphers);
-  set(SSH_OPTIONS_SSH_DIR, ssh_directory());
-  set(SSH_OPTIONS_KNOWNHOSTS, ssh_directory() + "/known_hosts");
-  set(SSH_OPTIONS_IDENTITY_AGENT, attempt.agent_socket);
-  set(SSH_OPTIONS_HOST, address.host);
-  set(SSH_OPTIONS_USER, address.user);
+  // We make the connection, so to libssh these only name the host's key.
+  const bool aliased = !settings.host_key_alias.empty();
+  set(SSH_OPTIONS_HOST, aliased ? settings.host_key_alias : settings.host);
+  set(SSH_OPTIONS_PORT_STR, aliased ? "22" : settings.port);
+  set(SSH_OPTIONS_KNOWNHOSTS, settings.known_hosts.front());
+  if (!settings.global_known_hosts.empty()) set(SSH_OPTIONS_GLOBAL_KNOWNHOSTS, settings.global_known_hosts.front());
+  set(SSH_OPTIONS_USER, settings.user);
 
-  for (const std::string& file : {ssh_directory() + "/config", std::string("/etc/ssh/ssh_config")}) {
-    if (ssh_options_parse_config(session.get(), file.c_str()) != SSH_OK) {
-      throw LinkError("libssh cannot read " + file + " (" + ssh_get_error(session.get()) + "); `command: [ssh, -T, " +
-                      address.host + "]` leaves it to OpenSSH");
-    }
-  }
-
-  set(SSH_OPTIONS_USER, address.user);
-  if (ssh_option(session.get(), SSH_OPTIONS_USER).empty()) set(SSH_OPTIONS_USER, user_name());
-  set(SSH_OPTIONS_PORT_STR, address.port);
-  set(SSH_OPTIONS_KNOWNHOSTS, expand_home(ssh_option(session.get(), SSH_OPTIONS_KNOWNHOSTS)));
-  set(SSH_OPTIONS_KNOWNHOSTS, expand_home(attempt.login.known_hosts));
-  const int yes = 1;
-  ssh_options_set(session.get(), SSH_OPTIONS_NODELAY, &yes);
+  const StringMap& lists = settings.algorithms;
+  for (const auto way : {SSH_OPTIONS_CIPHERS_C_S, SSH_OPTIONS_CIPHERS_S_C})
+    set(way, fastest_first(lists.at("ciphers")));
+  for (const auto way : {SSH_OPTIONS_HMAC_C_S, SSH_OPTIONS_HMAC_S_C}) set(way, lists.at("macs"));
+  set(SSH_OPTIONS_KEY_EXCHANGE, lists.at("kexalgorithms"));
+  set(SSH_OPTIONS_HOSTKEYS, without_certificates(lists.at("hostkeyalgorithms")));
+  set(SSH_OPTIONS_PUBLICKEY_ACCEPTED_TYPES, lists.at("pubkeyacceptedalgorithms"));
   const long timeout = attempt.patience.count() * (attempt.prompter ? 3 : 1);  // the user may have to find a phone
   ssh_options_set(session.get(), SSH_OPTIONS_TIMEOUT, &timeout);
   return session;

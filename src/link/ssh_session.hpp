@@ -8,7 +8,7 @@
 
 #include "base/system.hpp"
 #include "link/child.hpp"
-#include "link/stream.hpp"
+#include "link/ssh_settings.hpp"
 
 namespace cjs {
 
@@ -21,21 +21,21 @@ struct SshDeleter {
 };
 using SshSession = std::unique_ptr<ssh_session_struct, SshDeleter<ssh_free>>;
 using SshKey = std::unique_ptr<ssh_key_struct, SshDeleter<ssh_key_free>>;
+using SshText = std::unique_ptr<char, SshDeleter<ssh_string_free_char>>;
 
-// ssh_options.cpp: from the cluster's entry and SSH's configuration files.
-SshSession configure_ssh(const LoginAttempt& attempt);
-std::string ssh_option(ssh_session session, ssh_options_e option);  // empty if unset
-std::string ssh_port(ssh_session session);
+// ssh_options.cpp
+SshSession make_ssh_session(const SshSettings& settings, const LoginAttempt& attempt);
+void set_ssh_option(ssh_session session, ssh_options_e option, const std::string& value);  // unless it is empty
 
 // ssh_dial.cpp. libssh could do this itself, but its socket could not be interrupted, and its proxy not be heard.
 struct SshLine {
   std::unique_ptr<Child> proxy;
   Fd socket;
 };
-SshLine dial_ssh(ssh_session session, const LoginAttempt& attempt);
+SshLine dial_ssh(const SshSettings& settings, const LoginAttempt& attempt);
 
-// ssh_auth.cpp. Both throw LoginRefused.
-void verify_host_key(ssh_session session, const LoginAttempt& attempt);
-void authenticate(ssh_session session, const LoginAttempt& attempt);
+// ssh_host_key.cpp and ssh_auth.cpp. Both throw LoginRefused.
+void verify_host_key(ssh_session session, const SshSettings& settings, const LoginAttempt& attempt);
+void authenticate(ssh_session session, const SshSettings& settings, const LoginAttempt& attempt);
 
 }  // namespace cjs

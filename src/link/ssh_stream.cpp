@@ -78,17 +78,17 @@ class AgentForwarding {
 
 class SshStream final : public Stream {
  public:
-  explicit SshStream(const LoginAttempt& attempt)
-      : forwarding_(attempt.agent_socket), session_(configure_ssh(attempt)) {
-    line_ = dial_ssh(session(), attempt);
+  SshStream(const SshSettings& settings, const LoginAttempt& attempt)
+      : forwarding_(settings.agent_socket), session_(make_ssh_session(settings, attempt)) {
+    line_ = dial_ssh(settings, attempt);
     const std::stop_callback on_stop(attempt.stop, [this] { shutdown(line_.socket.get(), SHUT_RDWR); });
     const socket_t theirs = fcntl(line_.socket.get(), F_DUPFD_CLOEXEC, 0);  // libssh closes it whenever it sees fit
     if (theirs < 0) throw_errno("dup");
     ssh_options_set(session(), SSH_OPTIONS_FD, &theirs);
     ssh_set_counters(session(), &counter_, nullptr);
-    if (ssh_connect(session()) != SSH_OK) fail("no SSH connection to " + ssh_option(session(), SSH_OPTIONS_HOST));
-    verify_host_key(session(), attempt);
-    authenticate(session(), attempt);
+    if (ssh_connect(session()) != SSH_OK) fail("no SSH connection to " + settings.host);
+    verify_host_key(session(), settings, attempt);
+    authenticate(session(), settings, attempt);
 
     channel_ = ssh_channel_new(session());
     if (channel_ == nullptr) fail("no channel");
@@ -179,6 +179,8 @@ class SshStream final : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Stream> open_ssh_stream(const LoginAttempt& attempt) { return std::make_unique<SshStream>(attempt); }
+std::unique_ptr<Stream> open_ssh_stream(const LoginAttempt& attempt) {
+  return std::make_unique<SshStream>(ssh_settings(attempt), attempt);
+}
 
 }  // namespace cjs
