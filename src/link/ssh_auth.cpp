@@ -99,8 +99,11 @@ class Authenticator {
   }
 
   int by_agent() {
-    Fd agent = connect_to_ssh_agent(settings_.agent_socket, attempt_.patience);  // it may ask the user to confirm
-    if (!agent || ssh_set_agent_socket(session_, agent.release()) != SSH_OK) return SSH_AUTH_DENIED;
+    if (!has_agent_) {
+      Fd agent = connect_to_ssh_agent(settings_.agent_socket, attempt_.patience);  // it may ask the user to confirm
+      has_agent_ = agent && ssh_set_agent_socket(session_, agent.release()) == SSH_OK;
+    }
+    if (!has_agent_) return SSH_AUTH_DENIED;
     const int result = ssh_userauth_agent(session_, nullptr);
     return result == SSH_AUTH_ERROR && ssh_is_connected(session_) != 0 && !was_thrown_out() ? SSH_AUTH_DENIED
                                                                                             : checked(result);
@@ -167,6 +170,7 @@ class Authenticator {
   const LoginAttempt& attempt_;
   std::set<std::string> tried_keys_;
   std::string note_;  // on why a key was of no use
+  bool has_agent_ = false;
   bool asked_ = false;
 };
 
