@@ -171,6 +171,7 @@ class Collector {
     store.job_path = source.path;
     if (store.cluster == kSameCluster) store.cluster = site_.config->name;
     if (section.word != "done" && (section.files.empty() || (section.word == "same" && asked.must_be_made))) {
+      landing_.notes().push_back("the script did not make " + asked.job_path);
       missing_.push_back(asked.job_path);
       return;
     }

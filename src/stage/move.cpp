@@ -233,8 +233,23 @@ std::string describe(Route route) {
   return kWords.at(static_cast<std::size_t>(route));
 }
 
+std::int64_t Mover::bytes_per_second(const std::string& cluster) {
+  constexpr std::int64_t kGuess = 50'000'000;
+  const std::lock_guard lock(mutex_);
+  return rates_.try_emplace(cluster, kGuess).first->second;
+}
+
 Moved Mover::copy(const SitePath& from, const SitePath& to, const Progress& progress) {
   if (from.site.link == to.site.link) return Transfer(from, to, progress).run(Route::none);
+  const std::int64_t began = steady_milliseconds();
+  const Moved moved = copy_by_best_route(from, to, progress);
+  const std::int64_t elapsed_ms = steady_milliseconds() - began + 1;
+  const std::lock_guard lock(mutex_);
+  if (moved.bytes > kQuickBytes) rates_[from.site.config->name] = moved.bytes * 1000 / elapsed_ms + 1;
+  return moved;
+}
+
+Moved Mover::copy_by_best_route(const SitePath& from, const SitePath& to, const Progress& progress) {
   if (const auto moved = copy_over_filesystem(from, to, progress)) return *moved;
   Transfer transfer(from, to, progress);
   const std::string pair = spool_key(from.site) + "//" + spool_key(to.site) + "//" +

@@ -38,6 +38,8 @@ class Mover {
   // are made, and a file already there is replaced. After a failure or a crash, a repeated call resumes.
   // Throws StageRefused if the source does not exist or the destination is a directory.
   Moved copy(const SitePath& from, const SitePath& to, const Progress& progress);
+  // That of the last large copy from this cluster to another, or a guess.
+  std::int64_t bytes_per_second(const std::string& cluster);
 
  private:
   struct KnownRoute {
@@ -45,7 +47,10 @@ class Mover {
     Seconds until = 0;
   };
 
+  Moved copy_by_best_route(const SitePath& from, const SitePath& to, const Progress& progress);
+
   std::mutex mutex_;
+  std::map<std::string, std::int64_t> rates_;
   std::map<std::string, KnownRoute> routes_;
 };
 

@@ -85,34 +85,9 @@ class Sender {
                                               sh_words({target.path, users_directory(target.path)}));
   }
 
-  void move_here(const Site& source, const std::string& from, const std::string& to, const std::string& name) {
-    const Claims::Hold hold(shop_.senders, {spool_key(site_) + " " + to}, [&] { meter_.advance(0); });
-    const Moved moved = exists_at(site_, to) ? Moved{} : shop_.mover.copy({source, from}, {site_, to}, progress_);
-    notes_.push_back(route_note(source.config->name + ":" + name, cluster_.name, moved));
-  }
-
-  // It has the same name in every spool, and any of the clusters listed may have it.
   std::string bring_intermediate(const StagedFile& store) {
-    std::string path = path_from(site_.spool, store.path);
-    if (exists_at(site_, path)) {
-      notes_.push_back(route_note(store.job_path, cluster_.name, {}));
-      return path;
-    }
-    std::string failure;
-    for (const std::string& holder : split(store.cluster, ',')) {
-      if (config_.find(holder) == nullptr) continue;
-      try {
-        const Site source = shop_.find_site(holder);
-        const std::string original = path_from(source.spool, store.path);
-        if (!exists_at(source, original)) continue;
-        move_here(source, original, path, store.job_path);
-        return path;
-      } catch (const LinkError& error) {
-        failure = "waiting for " + holder + ": " + error.what();
-      }
-    }
-    if (!failure.empty()) throw Error(failure);
-    throw StageRefused(store.job_path + " is lost: it is no longer on " + store.cluster);
+    notes_.push_back(shop_.bring_intermediate(config_, site_, store, progress_));
+    return path_from(site_.spool, store.path);
   }
 
   // Another cluster's file is cached under a name that changes with it.
@@ -139,7 +114,7 @@ class Sender {
       copy = directory + "/" + kStagedName;
       site_.link->quick(
           fmt::format("mkdir -p {0} {1}/part && touch {0}", sh_quote(directory), sh_quote(cache_directory(site_))));
-      move_here(source, path, copy, path);
+      notes_.push_back(route_note(name, cluster_.name, shop_.copy_once({source, path}, {site_, copy}, progress_)));
     });
     return copy;
   }

@@ -22,19 +22,6 @@ std::vector<std::string> at_most_a_screen(std::vector<std::string> notes) {
 
 }  // namespace
 
-void Workshop::involving(const std::string& cluster, const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const LinkError& error) {
-    throw Error("waiting for " + cluster + ": " + error.what());
-  }
-}
-
-std::string route_note(const std::string& from, const std::string& to, const Moved& moved) {
-  return fmt::format("{} to {}: {}{}", from, to, moved.bytes == 0 ? "" : human_bytes(moved.bytes) + ", ",
-                     describe(moved.route));
-}
-
 struct Stager::State : Workshop {};
 
 Stager::Stager(std::string state_directory, SiteFinder find_site) : state_(std::make_unique<State>()) {
@@ -66,6 +53,14 @@ Collected Stager::collect(const Site& site, const JobSpec& job, const CollectReq
   Collected collected = collect_results(*state_, site, job, request, progress);
   collected.notes = at_most_a_screen(std::move(collected.notes));
   return collected;
+}
+
+std::string Stager::replicate(const Config& config, const Site& site, const StagedFile& file) {
+  return state_->bring_intermediate(config, site, file, {});
+}
+
+Seconds Stager::time_to_move(const std::string& cluster, std::int64_t bytes) {
+  return bytes / state_->mover.bytes_per_second(cluster);
 }
 
 void Stager::prune_cache(const Site& site, Seconds lifetime) {

@@ -20,6 +20,12 @@ class StageRefused : public Error {
   using Error::Error;
 };
 
+// Another cluster, which keeps a stage-in or stage-out file, cannot be reached. The job's own cluster is not at fault.
+class StageWaits : public Error {
+ public:
+  using Error::Error;
+};
+
 // Told how far a transfer is. It may throw, to stop the transfer.
 using Progress = std::function<void(std::int64_t done_bytes, std::int64_t total_bytes)>;
 // Another cluster, by name. Throws LinkError while it cannot be reached.
@@ -56,7 +62,7 @@ struct CollectRequest {
 struct Collected {
   std::string manifest;              // for a later collect() of the same copy
   std::vector<std::string> notes;    // for the user: versions kept side by side, routes taken
-  std::vector<std::string> missing;  // the job_path of each stage-out file that the script did not make
+  std::vector<std::string> missing;  // the job_path of each stage-out file that was not made, or not accepted
 };
 
 // Where the script sees `path` of this machine: the path itself if the cluster uses it in place.
@@ -76,6 +82,12 @@ class Stager {
   Collected collect(const Site& site, const JobSpec& job, const CollectRequest& request, const Progress& progress);
   // Removes cached inputs that no copy in the spool names and that none has used for `lifetime`.
   void prune_cache(const Site& site, Seconds lifetime);
+
+  // For a flow's intermediate file: `file.path` is from any spool, and `file.cluster` lists those that may have it,
+  // with commas between. Puts it in this site's spool too, and returns a note of the route.
+  std::string replicate(const Config& config, const Site& site, const StagedFile& file);
+  // About how long so much would take from that cluster to another, going by the last copy that was made.
+  Seconds time_to_move(const std::string& cluster, std::int64_t bytes);
 
  private:
   struct State;

@@ -231,6 +231,7 @@ Tree walk_root(const Config& config, const ClusterConfig& cluster, const JobSpec
   }
   Walker walker(config, &cluster, scope, root);
   for (const StagedFile& file : job.stage_in) walker.leave_out(stage_in_path(scope, cluster, job, file).path);
+  for (const std::string& path : job.left_out) walker.leave_out(path);
   if (scope.is_guarded(root)) {
     walker.pick_named(job);
   } else {

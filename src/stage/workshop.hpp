@@ -19,6 +19,11 @@ struct Workshop {
 
   // Runs work that involves another cluster, whose LinkError must not pass for one of the job's own cluster.
   static void involving(const std::string& cluster, const std::function<void()>& work);
+  // For a destination whose name says what it holds, so that one that exists is right.
+  Moved copy_once(const SitePath& from, const SitePath& to, const Progress& progress);
+  // As Stager::replicate().
+  std::string bring_intermediate(const Config& config, const Site& site, const StagedFile& file,
+                                 const Progress& progress);
 };
 
 // "hamel:/data/x to vector: 50.0 MB, pushed directly over SSH"

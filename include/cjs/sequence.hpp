@@ -1,0 +1,75 @@
+// The installed client library: sequences of jobs whose intermediate files stay on the clusters.
+// docs/flows.md describes it. Every call may throw cjs::Error, and starts the core if none runs.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cjs/error.hpp"
+
+namespace cjs {
+
+// A file is `name`, `/a/path/here`, `CLUSTER:/path` or `name@CLUSTER:/path`.
+struct Step {
+  std::string name;
+  std::string script;  // a PBS script's path
+  std::vector<std::string> in;
+  std::vector<std::string> out;
+  std::string queue;                 // as for qsub -q
+  std::vector<std::string> options;  // more of qsub's words
+  int replicas = 0;                  // on how many clusters its intermediate files are kept; 0: as the whole flow says
+};
+
+struct StepStatus {
+  std::string name;
+  std::string state;  // waiting, queued, running, replicating, done or failed
+  std::string job;    // "993.mars"
+  std::string cluster;
+  std::string reason;              // why it waits, or failed
+  std::vector<std::string> notes;  // the routes that its files took, and where they are
+};
+
+struct FlowStatus {
+  std::int64_t id = 0;
+  std::string state;   // running, succeeded, failed or cancelled
+  std::string source;  // its file, or else its directory
+  std::vector<StepStatus> steps;
+};
+
+// It lives in the core: it goes on when this program ends, and `cjs flow` knows it by its id.
+class Flow {
+ public:
+  explicit Flow(std::int64_t id) : id_(id) {}
+  std::int64_t id() const { return id_; }
+
+  FlowStatus status() const;
+  FlowStatus wait() const;  // until it no longer runs
+  void cancel(bool discard_intermediates = false) const;
+  void resume() const;
+
+ private:
+  std::int64_t id_;
+};
+
+// Steps may be given in any order. Nothing runs before end(), which first checks the whole.
+class Sequence {
+ public:
+  // Scripts and files are relative to `directory`, which is also the steps' submit directory.
+  static Sequence begin(const std::string& directory = ".");
+
+  Sequence& submit(Step step);
+  Sequence& keep(std::string file);  // an intermediate that comes home too
+  Sequence& replicas(int count);
+  Flow end() const;
+
+ private:
+  Sequence() = default;
+
+  std::string directory_;
+  std::vector<Step> steps_;
+  std::vector<std::string> keep_;
+  int replicas_ = 1;
+};
+
+}  // namespace cjs

@@ -1,0 +1,128 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <set>
+
+#include "base/text.hpp"
+#include "cli/cjs/command.hpp"
+#include "flow/client.hpp"
+
+namespace cjs {
+namespace {
+
+struct FlowOptions {
+  std::string file;
+  std::int64_t id = 0;
+  bool wait = false;
+  bool json = false;
+  bool discard = false;
+};
+
+FlowClient flow_client() { return FlowClient(program_directory()); }
+
+void print_flow(const FlowStatus& flow) {
+  fmt::print("flow {}: {}  {}\n", flow.id, flow.state, one_line(flow.source));
+  std::size_t width = 4;
+  for (const StepStatus& step : flow.steps) width = std::max(width, step.name.size());
+  const auto print_row = [&](const StepStatus& step) {
+    fmt::print("{}\n",
+               trim(fmt::format("{:{}}  {:11}  {:14}  {}", step.name, width, step.state, step.job, step.cluster)));
+  };
+  print_row({"STEP", "STATE", "JOB", "CLUSTER"});
+  for (const StepStatus& step : flow.steps) {
+    print_row(step);
+    if (!step.reason.empty()) fmt::print("    {}\n", one_line(step.reason));
+    for (const std::string& note : step.notes) fmt::print("    {}\n", one_line(note));
+  }
+}
+
+void show_flows(const FlowOptions& options) {
+  if (options.id != 0) {
+    const FlowStatus flow = flow_client().status(options.id);
+    return options.json ? fmt::print("{}", flow_as_json(flow)) : print_flow(flow);
+  }
+  const std::vector<FlowStatus> flows = flow_client().list();
+  if (options.json) return fmt::print("{}", flows_as_json(flows));
+  for (const FlowStatus& flow : flows) fmt::print("{:<6} {:10} {}\n", flow.id, flow.state, one_line(flow.source));
+}
+
+// Standard output has only the id, for scripts.
+void await_flow(std::int64_t id) {
+  std::fflush(stdout);
+  std::set<std::string> told;
+  const auto tell = [&](const StepStatus& step, const std::string& news) {
+    if (told.insert(step.name + "\n" + step.job + "\n" + news).second)
+      fmt::print(stderr, "{}: {}\n", step.name, one_line(news));
+  };
+  const FlowStatus end = flow_client().wait(id, [&](const FlowStatus& flow) {
+    for (const StepStatus& step : flow.steps) {
+      if (step.state == "waiting" || step.job.empty()) continue;
+      for (const std::string& note : step.notes) tell(step, note);
+      tell(step,
+           fmt::format("{}{}{} (job {})", step.state, step.cluster.empty() ? "" : " on ", step.cluster, step.job));
+      if (step.state == "queued" && contains(step.reason, "cannot be reached")) tell(step, step.reason);
+    }
+  });
+  if (end.state == "succeeded") return;
+  std::string message = fmt::format("flow {} {}; `cjs flow resume {}` goes on from here", id, end.state, id);
+  for (const StepStatus& step : end.steps) {
+    if (step.state == "failed") message += fmt::format("\nstep {}: {}", step.name, step.reason);
+  }
+  throw Error(message);
+}
+
+void add_flow_commands(CLI::App& app) {
+  const auto options = std::make_shared<FlowOptions>();
+  CLI::App* flow = app.add_subcommand("flow", "Run steps whose intermediate files stay on the clusters");
+  flow->require_subcommand(1);
+  const auto add_id = [&](CLI::App* command) {
+    return command->add_option("id", options->id, "As `cjs flow run` printed it")->check(CLI::PositiveNumber);
+  };
+  const auto add_wait = [&](CLI::App* command) {
+    command->add_flag("--wait", options->wait, "Report its progress until it ends; fail unless it succeeds");
+  };
+
+  CLI::App* run = flow->add_subcommand("run", "Check a flow, start it, and print its id");
+  run->add_option("file", options->file, "Its YAML file")->required();
+  add_wait(run);
+  run->callback([options] {
+    const std::int64_t id = flow_client().start(read_flow_file(options->file));
+    fmt::print("{}\n", id);
+    if (options->wait) await_flow(id);
+  });
+
+  CLI::App* status = flow->add_subcommand("status", "Show a flow's steps and routes, or list all flows");
+  add_id(status);
+  add_wait(status);
+  status->get_option("--wait")->needs("id");
+  status->add_flag("--json", options->json, "As JSON");
+  status->callback([options] {
+    if (options->wait) await_flow(options->id);
+    show_flows(*options);
+  });
+
+  CLI::App* cancel = flow->add_subcommand("cancel", "Delete a flow's jobs, and submit no more");
+  add_id(cancel)->required();
+  cancel->add_flag("--discard", options->discard, "Also remove its intermediate files");
+  cancel->callback([options] { flow_client().cancel(options->id, options->discard); });
+
+  CLI::App* resume = flow->add_subcommand("resume", "Run again what has failed or been lost, and nothing else");
+  add_id(resume)->required();
+  add_wait(resume);
+  resume->callback([options] {
+    flow_client().resume(options->id);
+    if (options->wait) await_flow(options->id);
+  });
+
+  CLI::App* graph = flow->add_subcommand("graph", "Print a flow's steps and files for Graphviz");
+  graph->add_option("flow", options->file, "Its YAML file, or its id")->required();
+  graph->callback([options] {
+    const auto id = parse_integer(options->file);
+    fmt::print("{}", plan_as_dot(id ? flow_client().plan(*id) : make_plan(read_flow_file(options->file))));
+  });
+}
+
+const CommandGroup kFlowCommands(add_flow_commands);
+
+}  // namespace
+}  // namespace cjs

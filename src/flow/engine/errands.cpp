@@ -1,0 +1,167 @@
+#include "flow/engine/errands.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "base/text.hpp"
+#include "stage/listing.hpp"
+#include "stage/paths.hpp"
+#include "stage/pieces.hpp"
+
+namespace cjs {
+namespace {
+
+// Nothing if it does not exist. `path` may be from the spool.
+std::optional<std::int64_t> bytes_at(const Site& site, const std::string& path) {
+  const std::string script = "list_named " + sh_quote(path_from(site.spool, path)) + " 2>/dev/null";
+  const std::vector<RemoteFile> files = parse_listing(run_listing(*site.link, script).output)[0].files;
+  std::int64_t bytes = 0;
+  for (const RemoteFile& file : files) bytes += S_ISREG(file.mode) ? file.size : 0;
+  return files.empty() ? std::nullopt : std::optional(bytes);
+}
+
+// Asks each cluster that cannot be reached only once.
+class SiteBook {
+ public:
+  explicit SiteBook(Services& services) : services_(services) {}
+
+  // False if the cluster did not answer.
+  bool visit(const std::string& cluster, const std::function<void(const Site&)>& work) {
+    if (silent_.contains(cluster) || services_.config()->find(cluster) == nullptr) return false;
+    try {
+      work(services_.site(cluster));
+      return true;
+    } catch (const LinkError&) {
+      silent_.insert(cluster);
+      return false;
+    }
+  }
+
+ private:
+  Services& services_;
+  std::set<std::string> silent_;
+};
+
+// Where it is kept: this machine or a cluster, not a file system's name.
+StagedFile keeper_of(const Config& config, const PlannedStep& step, const StagedFile& file) {
+  if (file.cluster.empty() || config.find(file.cluster) != nullptr) return file;
+  try {
+    return nearest_store(config, config.clusters.front(), file);
+  } catch (const StageRefused& refused) {
+    throw Error(step.label + ": " + refused.what());
+  }
+}
+
+// The clusters that could take a replica, those with a link that is up first.
+std::vector<std::string> replica_candidates(Services& services) {
+  std::vector<ClusterView> clusters = services.server().clusters();
+  const auto config = services.config();
+  const auto is_this_machine = [&](const ClusterView& view) {
+    const ClusterConfig* cluster = config->find(view.name);
+    return cluster == nullptr || cluster->login.is_local();
+  };
+  std::ranges::stable_sort(clusters, {},
+                           [&](const ClusterView& view) { return std::pair(is_this_machine(view), !view.reachable); });
+  std::vector<std::string> names(clusters.size());
+  std::ranges::transform(clusters, names.begin(), &ClusterView::name);
+  return names;
+}
+
+void replicate(Services& services, StagedFile file, int replicas, HeldFile& held, std::vector<std::string>& notes) {
+  const auto config = services.config();
+  std::string failure = "there are no more clusters";
+  for (const std::string& name : replica_candidates(services)) {
+    if (std::ssize(held.clusters) >= replicas) return;
+    // Two entries with one login are lost together.
+    const auto is_same_site = [&](const std::string& holder) {
+      return config->find(holder) != nullptr && config->find(holder)->login == config->find(name)->login;
+    };
+    if (config->find(name) == nullptr || std::ranges::any_of(held.clusters, is_same_site)) continue;
+    try {
+      file.cluster = join(held.clusters, ",");
+      notes.push_back("replica: " + services.stager().replicate(*config, services.site(name), file));
+      held.clusters.push_back(name);
+    } catch (const Error& error) {
+      failure = one_line(error.what());
+    }
+  }
+  if (std::ssize(held.clusters) >= replicas) return;
+  notes.push_back(fmt::format("{} has {} of {} replicas: {}", file.job_path, held.clusters.size(), replicas, failure));
+}
+
+}  // namespace
+
+void check_places(Services& services, FlowPlan& plan, const std::vector<StepState>& steps) {
+  const auto config = services.config();
+  SiteBook sites(services);
+  std::map<std::string, std::optional<std::int64_t>> sizes;
+  for (std::size_t index = 0; index < plan.steps.size(); ++index) {
+    PlannedStep& step = plan.steps[index];
+    if (steps[index].phase == StepState::Phase::done) continue;
+    for (const PlannedOutput& output : step.out) keeper_of(*config, step, output.file);
+    for (PlannedInput& input : step.in) {
+      if (input.maker >= 0) continue;
+      const StagedFile kept = keeper_of(*config, step, input.file);
+      const auto [known, is_new] = sizes.try_emplace(kept.cluster + ":" + kept.path, 0);
+      std::optional<std::int64_t>& bytes = known->second;
+      std::error_code unreadable;
+      if (kept.cluster.empty() && !std::filesystem::exists(kept.path, unreadable)) bytes.reset();
+      if (is_new) sites.visit(kept.cluster, [&](const Site& site) { bytes = bytes_at(site, kept.path); });
+      if (!bytes) {
+        throw Error(fmt::format("{}: nothing provides {}: no step makes it, and it does not exist", step.label,
+                                one_line(file_label(plan, input.file))));
+      }
+      input.bytes = *bytes;
+    }
+  }
+}
+
+StepState settle(Services& services, Settlement settlement) {
+  StepState& state = settlement.state;
+  SiteBook sites(services);
+  for (std::size_t index = 0; index < settlement.files.size(); ++index) {
+    const StagedFile& file = settlement.files[index];
+    HeldFile& held = state.held[index];
+    if (held.clusters.empty()) continue;
+    sites.visit(held.clusters[0], [&](const Site& site) { held.bytes = bytes_at(site, file.path).value_or(0); });
+    if (!file.path.starts_with('/')) replicate(services, file, settlement.replicas, held, state.notes);
+  }
+  state.phase = StepState::Phase::done;
+  return state;
+}
+
+void verify_holders(Services& services, FlowRecord& flow) {
+  SiteBook sites(services);
+  for (std::size_t step = 0; step < flow.steps.size(); ++step) {
+    if (flow.steps[step].phase != StepState::Phase::done) continue;
+    for (std::size_t output = 0; output < flow.plan.steps[step].out.size(); ++output) {
+      if (!flow.plan.steps[step].out[output].is_intermediate) continue;
+      const std::string path = intermediate(flow, step, output).path;
+      std::erase_if(flow.steps[step].held[output].clusters, [&](const std::string& cluster) {
+        bool has_it = false;
+        sites.visit(cluster, [&](const Site& site) { has_it = exists_at(site, path_from(site.spool, path)); });
+        return !has_it;
+      });
+    }
+  }
+}
+
+bool can_reach(Services& services, const std::string& cluster) {
+  return SiteBook(services).visit(cluster, [](const Site& site) { site.link->quick(":"); });
+}
+
+bool remove_leftover(Services& services, const Leftover& leftover) {
+  bool is_removed = services.config()->find(leftover.cluster) == nullptr;
+  SiteBook(services).visit(leftover.cluster, [&](const Site& site) {
+    const std::string path = sh_quote(path_from(site.spool, leftover.directory));
+    is_removed =
+        run_listing(*site.link, fmt::format("rm -rf {0} || {{ chmod -R u+rwx {0}; rm -rf {0}; }}", path)).status == 0;
+  });
+  return is_removed;
+}
+
+}  // namespace cjs
