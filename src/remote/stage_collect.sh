@@ -41,9 +41,10 @@ stage_keep() {
   [ ! -e "$1" ] || { mkdir -p "${2%/*}" && rm -rf "$2" && mv "$1" "$2"; }
 }
 
-# stage_clear N PATH: as PBS does, removes a file that has been staged out; but only one that the job made.
+# stage_clear N PATH CKSUM: as PBS does, removes a file that has been staged out; but only one that the job made, and
+# that is still as it was listed. It is not if its destination was another name for it, or was inside it.
 stage_clear() {
-  [ -s "stage.out.$1.before" ] || rm -rf "$2"
+  [ -s "stage.out.$1.before" ] || [ "$(list_named "$2" | cksum)" != "$3" ] || rm -rf "$2"
 }
 
 # stage_return PATH USERS: the last job to use a staged-in file removes it, if a job put it there and none changed it.
@@ -54,7 +55,8 @@ stage_return() {
   rm -rf ${1:+"$1"} "$2.made"
 }
 
-# stage_deliver FROM TO JOB SUBMITTED: renames FROM, and prints what had to be added to the name TO.
+# stage_deliver FROM TO JOB SUBMITTED: renames FROM and prints +, or finds its equal and prints =. Then prints what
+# had to be added to the name TO.
 stage_deliver() {
   if [ -f "$1" ]; then sync "$1"; else sync -f "$1"; fi 2>/dev/null
   suffix=
@@ -62,12 +64,12 @@ stage_deliver() {
   while [ -e "$2$suffix" ] || [ -L "$2$suffix" ]; do
     if [ -z "$suffix" ] && [ -f "$1" ] && [ -f "$2" ] && [ "$(stat -c %Z "$2")" -le "$4" ]; then break; fi
     if diff -r "$1" "$2$suffix" >/dev/null 2>&1; then
-      printf %s "$suffix"
+      printf '=%s' "$suffix"
       rm -rf "$1"
       return
     fi
     if [ "$count" = 1 ]; then suffix=.$3; else suffix=.$3.$count; fi
     count=$((count + 1))
   done
-  mv -f "$1" "$2$suffix" && printf %s "$suffix"
+  mv -f "$1" "$2$suffix" && printf '+%s' "$suffix"
 }

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "embedded/stage_collect.hpp"
+#include "stage/checksum.hpp"
 #include "stage/fetch.hpp"
 #include "stage/landing.hpp"
 #include "stage/paths.hpp"
@@ -160,6 +161,12 @@ class Collector {
                   const std::string& asked) {
     const auto file = std::ranges::find(outputs.files, name, &RemoteFile::path);
     if (path.empty() || file == outputs.files.end() || !S_ISREG(file->mode)) return;
+    std::error_code absent;
+    if (is_within(path, "/proc") || parent_of(path) == "/dev" || parent_of(path) == "/dev/fd") {
+      landing_.notes().push_back(path + " is not a file, so the output is in " + landing_.aside(path).path);
+      return add(*file, landing_.aside(path), false);
+    }
+    if (!own_links_.contains(path) && std::filesystem::canonical(path, absent) == "/dev/null") return;
     // A name with the job's number in it may belong to an old result, since numbers start again in a new store.
     add(*file, named_place(path, path == asked ? Place::Replaces::seen_or_older : Place::Replaces::nothing), false);
   }
@@ -192,8 +199,10 @@ class Collector {
     marks_ += fmt::format("ln -s . stage.out.{}.done 2>/dev/null\n", index);
     if (source.mirrored) {
       staged_out_.push_back(source.path);
-    } else {
-      to_clear_.emplace(source.path, index);
+    } else if (section.word != "done") {
+      Cksum listing;
+      for (const RemoteFile& file : section.files) listing.add(file.stamp + " " + file.path + "//\n");
+      to_clear_[source.path] = fmt::format("stage_clear {} {}\n", index, sh_words({source.path, listing.text()}));
     }
   }
 
@@ -202,7 +211,9 @@ class Collector {
     const RemoteFile& top = section.files[0];
     if (!store.cluster.empty()) {
       try {
-        landing_.notes().push_back(stage_out_remotely(shop_, site_, top, store, request_, progress_));
+        const StagedOut staged = stage_out_remotely(shop_, site_, top, store, request_, progress_);
+        landing_.notes().push_back(staged.note);
+        if (!staged.is_written) in_their_place_.insert(store.job_path);
         return true;
       } catch (const StageRefused& refused) {
         landing_.notes().push_back(fmt::format("{} stays with the job's files: {}", asked.job_path, refused.what()));
@@ -219,6 +230,8 @@ class Collector {
     for (const RemoteFile& file : section.files) {
       if (!is_within(file.path, top.path)) throw Error("cannot list " + top.path + ": the list is not as asked for");
       add(file, {place.base, place.path + file.path.substr(top.path.size()), place.replaces}, false);
+      if (S_ISLNK(file.mode)) own_links_.insert(arrivals_.back().place.path);
+      if (S_ISREG(file.mode)) copied_out_.emplace_back(&arrivals_.back(), store.job_path);
     }
     return true;
   }
@@ -256,8 +269,12 @@ class Collector {
   // Only now that all is safe may a staged file be moved or removed.
   void tidy_up() {
     std::string script = marks_ + renames_;
-    for (const auto& [path, index] : to_clear_) {
-      if (!in_their_place_.contains(path)) script += fmt::format("stage_clear {} {}\n", index, sh_quote(path));
+    // An equal file at the destination may be the very same file.
+    for (const auto& [arrival, path] : copied_out_) {
+      if (!arrival->temporary.empty()) in_their_place_.insert(path);
+    }
+    for (const auto& [path, clearing] : to_clear_) {
+      if (!in_their_place_.contains(path)) script += clearing;
     }
     for (const StagedFile& file : job_.stage_in) {
       const JobPath target = stage_in_path(manifest_.scope, *site_.config, job_, file);
@@ -284,7 +301,8 @@ class Collector {
   std::vector<std::string> staged_out_;
   std::vector<std::string> missing_;
   std::set<std::string> in_their_place_;
-  std::map<std::string, std::size_t> to_clear_;
+  std::map<std::string, std::string> to_clear_;
+  std::vector<std::pair<const Arrival*, std::string>> copied_out_;
   std::string marks_;
   std::string renames_;
 };

@@ -16,7 +16,7 @@ struct RemoteFile {
   std::int64_t size = 0;
   Seconds modified = 0;
   std::int64_t modified_nanoseconds = 0;
-  std::string stamp;  // changes with the file
+  std::string stamp;  // its record but for the path: it changes with the file
 };
 
 // The records that follow one that is a single word. The first section's word is empty.

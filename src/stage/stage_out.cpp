@@ -10,9 +10,9 @@
 
 namespace cjs {
 
-std::string stage_out_remotely(Workshop& shop, const Site& site, const RemoteFile& source, const StagedFile& store,
-                               const CollectRequest& request, const Progress& progress) {
-  std::string note;
+StagedOut stage_out_remotely(Workshop& shop, const Site& site, const RemoteFile& source, const StagedFile& store,
+                             const CollectRequest& request, const Progress& progress) {
+  StagedOut staged;
   Workshop::involving(store.cluster, [&] {
     const Site keeper = store.cluster == site.config->name ? site : shop.find_site(store.cluster);
     std::string path = path_from(keeper.spool, store.path);
@@ -27,12 +27,14 @@ std::string stage_out_remotely(Workshop& shop, const Site& site, const RemoteFil
     if (!exists_at(keeper, waiting)) moved = shop.mover.copy({site, source.path}, {keeper, waiting}, progress);
     const std::string script = fmt::format("{}stage_deliver {} {}", embedded::stage_collect,
                                            sh_words({waiting, path, request.job_id}), request.submitted);
-    const std::string suffix(trim(output_of(run_listing(*keeper.link, script), what)));
+    const std::string outcome = output_of(run_listing(*keeper.link, script), what);
+    const std::string suffix = outcome.substr(outcome.empty() ? 0 : 1);
+    staged.is_written = outcome.starts_with('+');
     const bool in_spool = !store.path.starts_with('/');
-    note = route_note(name_of(store.job_path), store.cluster + (in_spool ? "" : ":" + path + suffix), moved);
-    if (!suffix.empty()) note += "; another file has the name that was asked for";
+    staged.note = route_note(name_of(store.job_path), store.cluster + (in_spool ? "" : ":" + path + suffix), moved);
+    if (!suffix.empty()) staged.note += "; another file has the name that was asked for";
   });
-  return note;
+  return staged;
 }
 
 }  // namespace cjs

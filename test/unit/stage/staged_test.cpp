@@ -20,6 +20,18 @@ TEST_CASE_METHOD(Rig, "stage-in and stage-out move files as PBS does, copied or 
   }
 }
 
+TEST_CASE_METHOD(Rig, "staging a file out onto itself, by any name, does not remove it") {
+  site = add_cluster("here", {});
+  std::filesystem::create_symlink(work, top + "/alias");
+  job.stage_out = {
+      {"a", "", work + "/"}, {"b", "", top + "/alias/b"}, {"c", "alpha", work + "/c"}, {"d", "", work + "/d/in"}};
+  CollectRequest request = start();
+  request.submitted += GENERATE(0, 100);
+  run(request, "mkdir d; echo kept | tee a b c d/e");
+  collect(request);
+  CHECK(at_home("a") + at_home("b") + at_home("c") + at_home("d/in/e") == "kept\nkept\nkept\nkept\n");
+}
+
 TEST_CASE_METHOD(Rig, "a stage-in file that does not exist is refused") {
   add_cluster("beta", {"sh"});
   job.stage_in = {{"x", GENERATE("", "alpha", "beta", "nowhere"), top + "/missing"}};
