@@ -25,11 +25,12 @@ struct Place {
 struct Arrival {
   RemoteFile remote;  // its path is absolute, or from the copy's directory
   Place place;
-  bool is_result = false;  // it comes from the copy's files, and was not named
-  std::string temporary;   // holds a regular file; empty once it has been renamed into place
-  std::string target;      // a link's
-  std::string failure;     // why it could not be fetched
-  bool is_home = false;    // an earlier try has put it in place
+  bool is_result = false;    // it comes from the copy's files, and was not named
+  std::string temporary;     // holds a regular file; empty once it has been renamed into place
+  std::string target;        // a link's
+  std::string failure;       // why it could not be fetched
+  bool is_home = false;      // an earlier try has put it in place
+  bool is_diverted = false;  // its place could not be written to
 };
 
 // Whether the file here has the time that it would be given on arrival.

@@ -67,6 +67,7 @@ class Collector {
     bring_home(files);
     if (request_.interim) return finish();
     for (const Arrival& arrival : arrivals_) {
+      if (arrival.is_diverted && !arrival.is_result) missing_.push_back(arrival.place.path);
       if (arrival.failure.empty()) continue;
       throw Error(one_line(
           fmt::format("cannot fetch {}: {}", path_from(request_.directory, arrival.remote.path), arrival.failure)));
@@ -271,7 +272,7 @@ class Collector {
     std::string script = marks_ + renames_;
     // An equal file at the destination may be the very same file.
     for (const auto& [arrival, path] : copied_out_) {
-      if (!arrival->temporary.empty()) in_their_place_.insert(path);
+      if (!arrival->temporary.empty() || arrival->is_diverted) in_their_place_.insert(path);
     }
     for (const auto& [path, clearing] : to_clear_) {
       if (!in_their_place_.contains(path)) script += clearing;

@@ -214,6 +214,7 @@ void Landing::land_somewhere(Arrival& arrival) {
   for (const Place& place : places) {
     try {
       put(arrival, place);
+      arrival.is_diverted = !cause.empty();
       if (!cause.empty()) notes_.push_back(fmt::format("{} is in {} ({})", wanted, place.path, cause));
       return;
     } catch (const Blocked& blocked) {

@@ -45,7 +45,7 @@ std::string failure_of(const JobDetails& job) {
   std::vector<std::string> causes = job.notes;
   std::erase_if(causes,
                 [](const std::string& note) { return !contains(note, "did not make") && !contains(note, "cannot"); });
-  return causes.empty() ? "one of its outputs is missing" : join(causes, "; ");
+  return causes.empty() ? "not all of its files could be delivered: " + join(job.notes, "; ") : join(causes, "; ");
 }
 
 }  // namespace

@@ -83,7 +83,7 @@ TEST_CASE_METHOD(Rig, "output files") {
   }
   SECTION("are kept in the state directory if their own is missing") {
     request.stderr_path = work + "/nodir/err";
-    CHECK(collect(request).notes.size() == 2);
+    CHECK(collect(request).missing == std::vector{request.stderr_path});
     CHECK(read_file(state + "/undelivered/1.mars" + work + "/nodir/err") == "err\n");
   }
   CHECK_FALSE(contains(names_in(work) + names_in(state), ".cjs-part"));
