@@ -112,7 +112,7 @@ std::vector<std::string> job_cells(const JobRow& row, const Status& status) {
 Table job_table(const Status& status) {
   std::vector<const JobDetails*> jobs;
   for (const JobDetails& job : status.overview.active) jobs.push_back(&job);
-  std::ranges::stable_partition(jobs, [](const JobDetails* job) { return job->row.state == 'R'; });
+  std::stable_partition(jobs.begin(), jobs.end(), [](const JobDetails* job) { return job->row.state == 'R'; });
   Table table = table_of("job,user,s,#time,cluster,its id,doing");
   for (const JobDetails* job : jobs) {
     std::vector<std::string> cells = job_cells(job->row, status);
