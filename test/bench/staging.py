@@ -57,7 +57,7 @@ def time_rsync(cluster, source, target):
 
 
 def bytes_sent(desk):
-    return desk.status()["clusters"][0]["bytes_sent"]
+    return desk.status()["clusters"]["far"]["bytes_sent"]
 
 
 def one_run(lab, cluster, make):

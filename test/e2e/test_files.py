@@ -19,7 +19,7 @@ def far(cjs, borrow):
 
 
 def link_bytes(cjs, direction):
-    return sum(cluster[f"bytes_{direction}"] for cluster in cjs.status()["clusters"])
+    return sum(cluster[f"bytes_{direction}"] for cluster in cjs.status()["clusters"].values())
 
 
 def test_any_file_goes_out_and_comes_home(cjs, far):

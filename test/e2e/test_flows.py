@@ -67,7 +67,7 @@ def test_the_best_route_is_taken_and_reported(cjs, hosts, shared, route):
     assert done.stdout == "1\n" and route in done.stderr
     assert_read_as_made(cjs)
     assert not (cjs.work / "field.dat").exists()
-    crossed = sum(cluster["bytes_received"] for cluster in cjs.status()["clusters"])
+    crossed = sum(cluster["bytes_received"] for cluster in cjs.status()["clusters"].values())
     assert (crossed > 2_000_000) == (route == "streamed")
     wait_until(lambda: not intermediates(source) + intermediates(target), "the intermediates to go")
     assert not list(shared.path.glob(".cjs*"))
