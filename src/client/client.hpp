@@ -73,6 +73,7 @@ struct Explanation {
   std::string copied_directory;  // empty: used in place
   std::int64_t files = 0;
   std::int64_t bytes = 0;
+  std::string directory;  // the copy's, on the cluster
 };
 
 struct TailRequest {

@@ -16,7 +16,8 @@ CJS_FIELDS(JobDetails, row, spec, created, modified, eligible, comment, ending, 
 CJS_FIELDS(ClusterView, name, kind, reachable, state, survey, surveyed, copies_waiting, copies_running, logins,
            status_queries, bytes_sent, bytes_received)
 CJS_FIELDS(Overview, server, pid, host, started, config_error, unfinished_jobs, clusters, active)
-CJS_FIELDS(Explanation, cluster, why_not, batch_script, submit_command, script, copied_directory, files, bytes)
+CJS_FIELDS(Explanation, cluster, why_not, batch_script, submit_command, script, copied_directory, files, bytes,
+           directory)
 CJS_FIELDS(TailRequest, id, follow)
 
 CJS_WIRE(Hello)

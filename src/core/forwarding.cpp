@@ -146,6 +146,10 @@ void prepare_copy(Core& core, Station& station, const Reach& reach, Token token)
     make_directory(core, reach, token);
   } catch (const GivenUp&) {
     return;  // a prepare that has ended without its event is given up on
+  } catch (const StageWaits&) {
+    const Lock lock(core.mutex);
+    core.unprepared.insert(token);
+    throw;
   } catch (const StageRefused& error) {
     const Lock lock(core.mutex);
     core.apply(token.job, race::GiveUp{token.serial, error.what()});

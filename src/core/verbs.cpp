@@ -96,7 +96,8 @@ std::vector<Explanation> explain_job(Core& core, JobSpec spec) {
                    script_to_run(*cluster, spec),
                    inputs.root,
                    inputs.files,
-                   inputs.bytes};
+                   inputs.bytes,
+                   directory};
   }
   return explanations;
 }
