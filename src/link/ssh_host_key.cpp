@@ -1,13 +1,16 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "link/known_hosts.hpp"
 #include "link/ssh_session.hpp"
 
 namespace cjs {
 namespace {
+
+const std::string kUsualHostKeyAlgorithms =
+    "ssh-ed25519,ecdsa-sha2-nistp256,ecdsa-sha2-nistp384,ecdsa-sha2-nistp521,rsa-sha2-512,rsa-sha2-256";
 
 std::string describe_key(ssh_key key) {
   unsigned char* hash = nullptr;
@@ -18,56 +21,77 @@ std::string describe_key(ssh_key key) {
   return fmt::format("{} {}", ssh_key_type_to_char(ssh_key_type(key)), fingerprint.get());
 }
 
-// libssh skips these lines.
-bool is_revoked(ssh_key key, const std::string& known_hosts) {
-  char* base64 = nullptr;
-  if (access(known_hosts.c_str(), R_OK) != 0 || ssh_pki_export_pubkey_base64(key, &base64) != SSH_OK) return false;
-  const SshText text(base64);
-  return std::ranges::any_of(split(read_file(known_hosts), '\n'), [&](const std::string& line) {
-    return trim(line).starts_with("@revoked") && contains(line, text.get());
-  });
+std::string bare_key_name(const SshSettings& settings) {
+  return settings.host_key_alias.empty() ? settings.host : settings.host_key_alias;
+}
+
+std::string key_name(const SshSettings& settings) {
+  const bool bare = settings.port == "22" || !settings.host_key_alias.empty();
+  return bare ? bare_key_name(settings) : "[" + settings.host + "]:" + settings.port;
+}
+
+std::vector<KnownKey> keys_known_for(const SshSettings& settings, const std::string& name) {
+  std::vector<std::string> files = settings.known_hosts;
+  files.insert(files.end(), settings.global_known_hosts.begin(), settings.global_known_hosts.end());
+  return read_known_keys(files, name);
 }
 
 }  // namespace
 
+std::string host_key_algorithms(const SshSettings& settings) {
+  const std::string& listed = settings.algorithms.at("hostkeyalgorithms");
+  std::vector<std::string> names = split(listed.empty() ? kUsualHostKeyAlgorithms : listed, ',');
+  // libssh would agree on a host certificate, and then not know how to check it.
+  std::erase_if(names, [](const std::string& name) { return contains(name, "-cert-"); });
+  for (const std::string& host : {bare_key_name(settings), key_name(settings)}) {
+    const std::vector<KnownKey> known = keys_known_for(settings, host);
+    std::ranges::stable_partition(names, [&](const std::string& name) {
+      const std::string type = name.starts_with("rsa-") ? "ssh-rsa" : name;
+      return std::ranges::any_of(known, [&](const KnownKey& key) { return key.type == type && !key.revoked; });
+    });
+  }
+  return join(names, ",");
+}
+
 void verify_host_key(ssh_session session, const SshSettings& settings, const LoginAttempt& attempt) {
   ssh_key offered = nullptr;
+  char* base64 = nullptr;
   if (ssh_get_server_publickey(session, &offered) != SSH_OK) throw LinkError(ssh_get_error(session));
-  const SshKey key(offered);
-  const std::string host = !settings.host_key_alias.empty() ? settings.host_key_alias
-                           : settings.port == "22"          ? settings.host
-                                                            : "[" + settings.host + "]:" + settings.port;
-  const std::string its_key = fmt::format("the host key of {} ({})", host, describe_key(key.get()));
+  const SshKey owned(offered);
+  if (ssh_pki_export_pubkey_base64(offered, &base64) != SSH_OK) throw std::bad_alloc();
+  const KnownKey key{ssh_key_type_to_char(ssh_key_type(offered)), SshText(base64).get(), false,
+                     settings.known_hosts[0]};
+  const std::string host = key_name(settings);
+  const std::string its_key = fmt::format("the host key of {} ({})", host, describe_key(offered));
 
-  std::vector<std::string> files = settings.known_hosts;
-  files.insert(files.end(), settings.global_known_hosts.begin(), settings.global_known_hosts.end());
-  set_ssh_option(session, SSH_OPTIONS_GLOBAL_KNOWNHOSTS, "/dev/null");
-  bool known = false;
-  std::string lists_another;
-  for (const std::string& file : files) {
-    if (is_revoked(key.get(), file)) throw LoginRefused(its_key + " is revoked in " + file);
-    set_ssh_option(session, SSH_OPTIONS_KNOWNHOSTS, file);
-    const ssh_known_hosts_e verdict = ssh_session_is_known_server(session);
-    known = known || verdict == SSH_KNOWN_HOSTS_OK;
-    if (verdict == SSH_KNOWN_HOSTS_CHANGED || verdict == SSH_KNOWN_HOSTS_OTHER) lists_another = file;
-    if (verdict == SSH_KNOWN_HOSTS_ERROR && !known) throw LoginRefused("cannot read " + file);
-  }
-  if (known) return;
-  if (!lists_another.empty()) {
+  const auto is_among = [&](const std::vector<KnownKey>& known) {
+    for (const KnownKey& other : known) {
+      if (other.revoked && other.base64 == key.base64) throw LoginRefused(its_key + " is revoked in " + other.file);
+    }
+    return std::ranges::count(known, key.base64, &KnownKey::base64) > 0;
+  };
+  const std::vector<KnownKey> known = keys_known_for(settings, host);
+  const bool known_without_port = is_among(keys_known_for(settings, bare_key_name(settings)));
+  if (is_among(known)) return;
+  if (const auto old = std::ranges::find(known, false, &KnownKey::revoked); old != known.end()) {
     throw LoginRefused(
         fmt::format("{} has changed, so someone may be posing as it. If the site confirms the new key, "
                     "remove the old one with `ssh-keygen -R {} -f {}`",
-                    its_key, sh_quote(host), sh_quote(lists_another)));
+                    its_key, sh_quote(host), sh_quote(old->file)));
   }
+  if (known_without_port) return;
 
-  const std::string unknown = its_key + " is not known: it is not in " + files.front();
+  const std::string unknown = its_key + " is not known: it is not in " + key.file;
   if (!settings.accept_new_host_key) {
     if (!attempt.prompter) throw LoginRefused(unknown);
     const std::string answer = attempt.prompter("T" + unknown.substr(1) + ".\nTrust it (yes/no)? ", true);
     if (lower(trim(answer)) != "yes") throw LoginRefused(unknown);
   }
-  set_ssh_option(session, SSH_OPTIONS_KNOWNHOSTS, files.front());
-  if (ssh_session_update_known_hosts(session) != SSH_OK) log_line("cannot add " + host + " to " + files.front());
+  try {
+    add_known_key(key, host);
+  } catch (const Error& error) {
+    log_line("cannot keep the host key of " + host + ": " + error.what());
+  }
 }
 
 }  // namespace cjs

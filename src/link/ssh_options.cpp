@@ -13,13 +13,6 @@ std::string fastest_first(const std::string& ciphers) {
   return join(names, ",");
 }
 
-// libssh would agree on a host certificate, and then not know how to check it.
-std::string without_certificates(const std::string& key_types) {
-  std::vector<std::string> names = split(key_types, ',');
-  std::erase_if(names, [](const std::string& name) { return contains(name, "-cert-"); });
-  return join(names, ",");
-}
-
 }  // namespace
 
 void set_ssh_option(ssh_session session, ssh_options_e option, const std::string& value) {
@@ -37,12 +30,9 @@ SshSession make_ssh_session(const SshSettings& settings, const LoginAttempt& att
   const bool no = false;
   ssh_options_set(session.get(), SSH_OPTIONS_PROCESS_CONFIG, &no);
 
-  // We make the connection, so to libssh these only name the host's key.
-  const bool aliased = !settings.host_key_alias.empty();
-  set(SSH_OPTIONS_HOST, aliased ? settings.host_key_alias : settings.host);
-  set(SSH_OPTIONS_PORT_STR, aliased ? "22" : settings.port);
-  set(SSH_OPTIONS_KNOWNHOSTS, settings.known_hosts.front());
-  if (!settings.global_known_hosts.empty()) set(SSH_OPTIONS_GLOBAL_KNOWNHOSTS, settings.global_known_hosts.front());
+  // We make the connection and check the host's key.
+  set(SSH_OPTIONS_HOST, "unused");
+  for (const auto file : {SSH_OPTIONS_KNOWNHOSTS, SSH_OPTIONS_GLOBAL_KNOWNHOSTS}) set(file, "/dev/null");
   set(SSH_OPTIONS_USER, settings.user);
 
   const StringMap& lists = settings.algorithms;
@@ -50,7 +40,7 @@ SshSession make_ssh_session(const SshSettings& settings, const LoginAttempt& att
     set(way, fastest_first(lists.at("ciphers")));
   for (const auto way : {SSH_OPTIONS_HMAC_C_S, SSH_OPTIONS_HMAC_S_C}) set(way, lists.at("macs"));
   set(SSH_OPTIONS_KEY_EXCHANGE, lists.at("kexalgorithms"));
-  set(SSH_OPTIONS_HOSTKEYS, without_certificates(lists.at("hostkeyalgorithms")));
+  set(SSH_OPTIONS_HOSTKEYS, host_key_algorithms(settings));
   set(SSH_OPTIONS_PUBLICKEY_ACCEPTED_TYPES, lists.at("pubkeyacceptedalgorithms"));
   const long timeout = attempt.patience.count() * (attempt.prompter ? 3 : 1);  // the user may have to find a phone
   ssh_options_set(session.get(), SSH_OPTIONS_TIMEOUT, &timeout);

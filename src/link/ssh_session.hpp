@@ -34,8 +34,11 @@ struct SshLine {
 };
 SshLine dial_ssh(const SshSettings& settings, const LoginAttempt& attempt);
 
-// ssh_host_key.cpp and ssh_auth.cpp. Both throw LoginRefused.
+// ssh_host_key.cpp. Those for which a key is known come first.
+std::string host_key_algorithms(const SshSettings& settings);
 void verify_host_key(ssh_session session, const SshSettings& settings, const LoginAttempt& attempt);
+
+// ssh_auth.cpp
 void authenticate(ssh_session session, const SshSettings& settings, const LoginAttempt& attempt);
 
 }  // namespace cjs

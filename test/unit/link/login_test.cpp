@@ -1,6 +1,7 @@
 // When a link logs in. The commands here are test doubles for ssh; test/e2e/test_awkward_logins.py has the real one.
 #include <csignal>
 
+#include "link/known_hosts.hpp"
 #include "link/openssh.hpp"
 #include "sandbox.hpp"
 
@@ -106,6 +107,28 @@ TEST_CASE("closing ends a login that hangs") {
   link->close();
   CHECK_THROWS_AS(login.get(), LinkError);
   CHECK(!is_running(read_file(sandbox.home + "/pid")));
+}
+
+TEST_CASE("known_hosts is read as people save it") {
+  const std::string base64 = "AAAAC3NzaC1lZDI1NTE5AAAAI" + std::string(43, 'A');
+  const std::string key = " ssh-ed25519 " + base64;
+  for (const std::string& text :
+       {"far" + key, "far" + key + "\r\n", "\tfar\tssh-ed25519\t" + base64, "a,FAR,b" + key + " comment",
+        "f?r,!near" + key, "far ssh-ed25519 AAAA\nfar 1024 35 7\n\n" + std::string(20'000, 'x') + "\nfar" + key}) {
+    CAPTURE(text.substr(0, 100));
+    const auto keys = known_keys_in(text, "Far");
+    REQUIRE(keys.size() == 1);
+    CHECK(keys[0].base64 == base64);
+  }
+  for (const char* start : {"#far", "farther", "*,!far", "@cert-authority far", "[far]:2222", ",", "!", "|1|"}) {
+    CHECK(known_keys_in(start + key, "far").empty());
+  }
+  CHECK(known_keys_in("@revoked *" + key, "far").at(0).revoked);
+
+  const Sandbox sandbox;
+  const std::string file = sandbox.write("hosts", "near" + key);
+  add_known_key({"ssh-ed25519", base64, false, file}, "[far]:2222");
+  CHECK(read_file(file) == "near" + key + "\n[far]:2222" + key + "\n");
 }
 
 TEST_CASE("addresses") {
