@@ -72,6 +72,7 @@ void set_up_process(const std::string& directory) {
   pthread_sigmask(SIG_SETMASK, &none, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
+  std::signal(SIGXFSZ, [](int) {});  // past `ulimit -f` a write fails; a handler, unlike SIG_IGN, is not inherited
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 16384));

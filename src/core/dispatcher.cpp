@@ -13,6 +13,7 @@ constexpr Milliseconds kTick = 1000;
 // A pass looks at every job that has copies. This keeps a stream of changes from having it run without a break.
 constexpr Milliseconds kPassEvery = 20;
 constexpr std::size_t kFewJobs = 20;
+constexpr Seconds kClaimPatienceSeconds = 5;
 
 void wake_due_jobs(Core& core) {
   const std::vector<JobId> due = core.jobs.store().due(now());
@@ -28,6 +29,23 @@ void park_jobs(Core& core) {
   core.edit([&](JobTable::Edit& change) {
     for (const auto& [id, job] : core.jobs.active()) {
       if (job.race.is_open() && (!job.race.unattended || job.race.copies.size() > 1)) change.apply(id, race::Park{});
+    }
+  });
+}
+
+// They cannot be granted while their holder is out of reach, and would keep their nodes idle until they time out.
+void release_hopeless_claimants(Core& core) {
+  core.edit([&](JobTable::Edit& change) {
+    for (const auto& [id, job] : core.jobs.active()) {
+      const race::Copy* holder = job.race.find(job.race.holder);
+      const auto station = holder == nullptr ? core.stations.end() : core.stations.find(holder->cluster);
+      if (holder == nullptr || (station != core.stations.end() && station->second.trouble.empty())) continue;
+      for (const race::Copy& copy : job.race.copies) {
+        if (&copy != holder && copy.is_waiting() && copy.claimed_at != 0 &&
+            copy.claimed_at < now() - kClaimPatienceSeconds) {
+          change.apply(id, race::GiveUp{copy.serial});
+        }
+      }
     }
   });
 }
@@ -64,6 +82,7 @@ void run_dispatcher(Core& core) {
         for (const auto& [id, job] : core.jobs.active()) core.to_dispatch.insert(id);
         core.wants_pass = true;
         wake_due_jobs(core);
+        release_hopeless_claimants(core);
       }
       for (const JobId id : std::exchange(core.to_dispatch, {})) start_effects(core, id);
       if (!core.wants_pass || time < next_pass) return;
