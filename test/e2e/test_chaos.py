@@ -149,6 +149,8 @@ def run_under_faults(batch, clusters, jobs, rounds, longest_fault, chance):
             cluster = chance.choice([other for other in clusters if other is not cluster])
             current = fault(batch.cjs, cluster)
             print(time.strftime("%T"), fault.__name__, cluster, f"after {len(batch.shared.starts())} starts")
+            if fault is kill_scheduler:
+                list(previous)  # it waits for jobs to end, which the other fault may prevent
             next(current)
             time.sleep(chance.uniform(0, longest_fault / 2))
             list(previous)
