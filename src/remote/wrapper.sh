@@ -145,16 +145,22 @@ run_once_per_node() {
   done
 }
 
+# On a host the wrapper leads the job's session. Programs such as mpirun make process groups of their own in it.
+signal_session() {
+  # shellcheck disable=SC2046  # a word per process
+  kill -s "$1" -- $(ps -A -o pid= -o pgid= -o sid= | awk -v s=$$ '$3 == s && $2 != s { print $1 }') "-$$" 2>/dev/null
+}
+
 # A host has no scheduler to enforce the walltime and the window, and the core may be out of reach.
 # keep_time DEADLINE CAUSE
 keep_time() {
   trap '' HUP INT QUIT TERM USR1 USR2 ALRM
   while left=$(($1 - $(date +%s))) && [ "$left" -gt 0 ]; do sleep $((left > 30 ? 30 : left)); done
   record stop "$2"
-  kill -s TERM -- "-$$"
+  signal_session TERM
   sleep 10
   record_exit "$2" 137
-  kill -s KILL -- "-$$"
+  signal_session KILL
 }
 
 start_timekeeper() {
@@ -182,7 +188,7 @@ finish() {
   record_exit "$value" "$1"
   [ -z "$own_tmpdir" ] || rm -rf "$own_tmpdir"
   # As a scheduler would, end what the script left running.
-  [ -z "$cjs_is_host" ] || kill -s KILL -- "-$$" 2>/dev/null
+  [ -z "$cjs_is_host" ] || signal_session KILL
   exit "$1"
 }
 
