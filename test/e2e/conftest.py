@@ -79,10 +79,13 @@ def clusters(borrow):
     return borrow(USUAL_KIND, USUAL_NAMES)
 
 
-@pytest.fixture(params=list(NAMED["clusters"] if NAMED else KINDS))
+@pytest.fixture(params=list(KINDS))
 def each_kind(request, borrow):
     if NAMED:
-        return borrow(None, [request.param])[0]
+        names = [name for name, settings in NAMED["clusters"].items() if settings["kind"] == request.param]
+        if not names:
+            raise NoControl("no such cluster is named")
+        return borrow(request.param, names[:1])[0]
     return borrow(request.param, [USUAL_NAMES[0] if request.param == USUAL_KIND else f"{request.param}1"])[0]
 
 
