@@ -34,11 +34,16 @@ Words PbsFamily::request_options(const SiteRequest& request) const {
   return words;
 }
 
-Words PbsFamily::batch_arguments(const SiteRequest& request, const std::string& token,
-                                 const std::string& directory) const {
-  return Words{"-N",        token, "-r",       request.rerunnable ? "y" : "n", "-k", "n", "-j", "oe", "-o",
-               "/dev/null", "-e",  "/dev/null"} +
-         request_options(request) + Words{directory + "/batch"};
+std::string PbsFamily::submit_with(const Words& quiet, const Words& older, const SiteRequest& request,
+                                   const std::string& token, const std::string& directory) const {
+  const Words rest = Words{"-N", token, "-r", request.rerunnable ? "y" : "n", "-j", "oe"} + request_options(request) +
+                     Words{directory + "/batch"};
+  return submit_preamble(directory) +
+         fmt::format("submit() {{ reply=$({} \"$@\" {} 2>&1); }}\n", call("qsub"), sh_words(rest)) +
+         fmt::format("submit {}\ncode=$?\ncase $code:$reply in\n", sh_words(quiet)) +
+         fmt::format("[1-9]*'illegal -'[km]' value'* | [1-9]*'invalid option'*) submit {}; code=$? ;;\n",
+                     sh_words(older)) +
+         "esac\nprintf '%s\\n' \"$reply\"\nexit $code";
 }
 
 SubmitResult PbsFamily::parse_submit(const Reply& reply) const {

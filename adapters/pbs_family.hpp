@@ -25,8 +25,9 @@ class PbsFamily : public Scheduler {
  protected:
   // qsub's options for the size, and for who pays.
   virtual Words own_options(const SiteRequest& request) const = 0;
-  // All of qsub's arguments but those about mail.
-  Words batch_arguments(const SiteRequest& request, const std::string& token, const std::string& directory) const;
+  // Submits with the `quiet` options against mail and files, or with `older` ones if qsub does not know those.
+  std::string submit_with(const Words& quiet, const Words& older, const SiteRequest& request, const std::string& token,
+                          const std::string& directory) const;
 
  private:
   Words request_options(const SiteRequest& request) const;

@@ -47,11 +47,8 @@ class Torque final : public PbsFamily {
   // `-m n` still lets mail about a failed or deleted job through. `-m p` does not, but older releases lack it.
   std::string submit_command(const SiteRequest& request, const std::string& token,
                              const std::string& directory) const override {
-    return submit_preamble(directory) + "for mail in p n; do\n" +
-           fmt::format("reply=$({} -m $mail {} 2>&1)\n", call("qsub"),
-                       sh_words(batch_arguments(request, token, directory))) +
-           "code=$?\ncase $reply in *'illegal -m value'*) ;; *) break ;; esac\ndone\n"
-           "printf '%s\\n' \"$reply\"\nexit $code";
+    const Words always{"-k", "n", "-o", "/dev/null", "-e", "/dev/null"};
+    return submit_with(Words{"-m", "p"} + always, Words{"-m", "n"} + always, request, token, directory);
   }
 
   // Torque's node file has a line per CPU. Where that is not a line per rank, the wrapper is made to write its own.

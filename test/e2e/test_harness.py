@@ -14,6 +14,7 @@ def test_a_cluster_sees_the_shared_directory_but_not_ours_or_anothers(cjs, clust
 
 
 def test_a_cluster_listens_only_on_loopback(cluster):
+    assert cluster.address.startswith("127.")
     listening = [line.split()[3] for line in cluster.run("ss -Hltnp").splitlines() if "pid=" in line]
     assert listening and all(socket.startswith("127.") for socket in listening)
 

@@ -36,7 +36,8 @@ class PbsFamily(BatchSystem):
         cpus, node_lines = self.size(resources)
         name, walltime = options.get("-N", "STDIN"), seconds_in(resources.get("walltime", "0"))
         size = {"cpus": cpus, "node_lines": node_lines, "walltime": walltime}
-        print(self.enqueue(script, name=name, queue=queue, output=options.get("-o"), **size))
+        output = options.get("-o", "").removeprefix("localhost:")
+        print(self.enqueue(script, name=name, queue=queue, output=output, **size))
 
     def qselect(self, arguments):
         options = dict(getopt.getopt(arguments, "N:s:u:")[0])
@@ -81,7 +82,7 @@ class PbsFamily(BatchSystem):
 
 
 class PbsPro(PbsFamily):
-    LETTERS = "A:e:fj:k:l:m:N:o:p:P:q:r:S:W:"
+    LETTERS = "A:e:fj:k:l:m:N:o:p:P:q:r:R:S:W:"
     RESOURCES = set("cput mem mpiprocs ncpus ngpus ompthreads pcput place pmem pvmem select vmem walltime".split())
     CHUNK_RESOURCES = {"host", "mem", "mpiprocs", "ncpus", "ngpus", "ompthreads", "vmem"}
     UNKNOWN_QUEUE = (170, "qsub: Unknown queue")
