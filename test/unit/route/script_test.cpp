@@ -39,7 +39,7 @@ TEST_CASE("what a script may do without is no need") {
         "module load x || true", "module load x ||\n module load y", "f() {\n cd /a\n}", "function f {\n cd /a\n}",
         "case $h in a) cd /a;; esac", "module use mine; module load x", "#!/usr/bin/env python3\nmodule load x",
         "/bin/sleep 1", "cd $PBS_O_WORKDIR", "ml purge"}) {
-    CHECK(needs_in(script) == "");
+    CHECK(needs_in(script).empty());
   }
 }
 
@@ -49,8 +49,8 @@ TEST_CASE("a program in the submit directory needs its processor, unless the scr
   write_file(directory + "/sim", std::string("\177ELF\2\1\1\0\0\0\0\0\0\0\0\0\2\0\xb7\0", 20));
   write_file(directory + "/run.sh", "#!/bin/sh\necho a script for any processor\n");
   CHECK(needs_in("mpirun -n 2 ./sim", directory) == "the aarch64 processor");
-  CHECK(needs_in("make\n./sim", directory) == "");
-  CHECK(needs_in("./run.sh ./missing ./", directory) == "");
+  CHECK(needs_in("make\n./sim", directory).empty());
+  CHECK(needs_in("./run.sh ./missing ./", directory).empty());
   std::filesystem::remove_all(directory);
 }
 
