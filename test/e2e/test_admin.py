@@ -13,7 +13,11 @@ from clusters import wait_until
 
 
 def login_options(cluster):
-    return [cluster.ssh, "-i", cluster.identity_file, "--known-hosts", cluster.known_hosts]
+    keys = [key for key in ("identity_file", "known_hosts", "spool") if key in cluster.settings]
+    options = [f"--{key.replace('_', '-')}={cluster.settings[key]}" for key in keys]
+    if "command" in cluster.settings:
+        return [*options, "--command", " ".join(cluster.settings["command"])]
+    return [*options, cluster.settings["ssh"]] if "ssh" in cluster.settings else options
 
 
 def entries(cjs):

@@ -1,5 +1,7 @@
 """One script, many sites: maps, needs, limits and caps."""
 
+import time
+
 import pytest
 from clusters import wait_until
 
@@ -45,7 +47,15 @@ def test_explain_shows_what_would_be_sent_and_submits_nothing(cjs, cluster):
     )
     cjs.write("job.sh", "#PBS -q normal\nmodule load compiler\n")
     shown = cjs.run("cjs", "explain", "-A", "ours", "job.sh").stdout
-    for text in (f"{cluster.name}: yes", "long", "ab1234", "#SITE hello", "line 2: module load gcc", "files: 1 copied"):
+    for text in (
+        f"{cluster.name}: yes",
+        "long",
+        "ab1234",
+        "#SITE hello",
+        "DIRECTORY/batch",
+        "line 2: module load gcc",
+        "files: 1 copied",
+    ):
         assert text in shown
     assert "here: no: it has no queue normal" in shown
     assert cjs.jobs() == {} and cluster.queue() == []
@@ -114,9 +124,10 @@ def test_max_copies_caps_the_race(cjs, clusters):
 
 def test_submissions_are_paced(cjs, cluster):
     cjs.configure(cluster.entry(submits_per_minute=1))
-    first, second = cjs.submit("true"), cjs.submit("true")
-    cjs.wait(first)
-    assert cjs.job(second)["job_state"] == "Q" and "remote_job_id" not in cjs.job(second)
+    cjs.wait(cjs.submit("true"))
+    second = cjs.submit("true")
+    time.sleep(2)  # were it not paced, it would be submitted by now
+    assert cjs.job(second)["job_state"] == "Q" and cluster.queue() == []
 
 
 def test_export_all_leaves_this_machines_variables_behind(cjs, cluster):

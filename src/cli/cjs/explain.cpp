@@ -31,6 +31,11 @@ std::string changed_lines(const std::string& before, const std::string& after) {
   return text;
 }
 
+// Each copy gets a new directory in the spool, and the scheduler's job is named after it.
+std::string with_placeholders(const std::string& text, const std::string& directory) {
+  return replace_all(replace_all(text, directory, "DIRECTORY"), directory.substr(directory.rfind('/') + 1), "TOKEN");
+}
+
 void print_explanation(const Explanation& there, const JobSpec& job, const std::vector<CopyView>& copies) {
   fmt::print("{}: {}\n", there.cluster, there.why_not.empty() ? "yes" : "no: " + one_line(there.why_not));
   for (const CopyView& copy : copies) {
@@ -48,8 +53,8 @@ void print_explanation(const Explanation& there, const JobSpec& job, const std::
     fmt::print("  stage in: {}\n", one_line((file.cluster.empty() ? "" : file.cluster + ":") + file.path));
   }
   print_indented("changed in the script", changed_lines(job.script, there.script));
-  print_indented("batch file", there.batch_script);
-  print_indented("command", there.submit_command);
+  print_indented("batch file", with_placeholders(there.batch_script, there.directory));
+  print_indented("command", with_placeholders(there.submit_command, there.directory));
 }
 
 // Returns whether any cluster takes it.
