@@ -41,7 +41,7 @@ std::string PbsFamily::submit_with(const Words& quiet, const Words& older, const
   return submit_preamble(directory) +
          fmt::format("submit() {{ reply=$({} \"$@\" {} 2>&1); }}\n", call("qsub"), sh_words(rest)) +
          fmt::format("submit {}\ncode=$?\ncase $code:$reply in\n", sh_words(quiet)) +
-         fmt::format("[1-9]*'illegal -'[km]' value'* | [1-9]*'invalid option'*) submit {}; code=$? ;;\n",
+         fmt::format("([1-9]*'illegal -'[km]' value'* | [1-9]*'invalid option'*) submit {}; code=$? ;;\n",
                      sh_words(older)) +
          "esac\nprintf '%s\\n' \"$reply\"\nexit $code";
 }

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "adapters/kinds.hpp"
 #include "adapters/pbs_family.hpp"
@@ -25,14 +26,30 @@ std::string torque_node(const Chunk& chunk) {
   return text;
 }
 
-std::string torque_size(const Resources& resources) {
+// Only Maui and Moab run a job that asks for `procs`, so it is used only where the script itself does.
+std::string torque_size(const SiteRequest& request) {
+  const Resources& resources = request.resources;
   const std::vector<Chunk> chunks = torque_chunks(resources);
   const bool loose_cpus = chunks.size() == 1 && chunks[0].count > 1 && chunks[0].cpus == 1 && chunks[0].gpus == 0 &&
                           chunks[0].other.empty() && !is_scattered(resources);
-  if (loose_cpus) return fmt::format("procs={}", chunks[0].count);
+  if (loose_cpus && request.dialect == Dialect::torque) return fmt::format("procs={}", chunks[0].count);
   Words nodes;
   std::ranges::transform(chunks, std::back_inserter(nodes), torque_node);
   return "nodes=" + join(nodes, "+");
+}
+
+// nodes=4 needs four nodes, while nodes=1+1+1+1 may share one. But Maui takes the second form only if set up to.
+std::optional<SiteRequest> with_chunks_apart(SiteRequest request) {
+  constexpr std::int64_t kMostChunks = 256;
+  const Resources whole = request.resources;
+  const std::int64_t count = whole.chunk_count();
+  if (is_scattered(whole) || count > kMostChunks || count == std::ssize(whole.chunks)) return std::nullopt;
+  request.resources.chunks.clear();
+  for (Chunk chunk : whole.chunks) {
+    const auto copies = static_cast<std::size_t>(std::exchange(chunk.count, 1));
+    request.resources.chunks.insert(request.resources.chunks.end(), copies, chunk);
+  }
+  return request;
 }
 
 class Torque final : public PbsFamily {
@@ -48,7 +65,14 @@ class Torque final : public PbsFamily {
   std::string submit_command(const SiteRequest& request, const std::string& token,
                              const std::string& directory) const override {
     const Words always{"-k", "n", "-o", "/dev/null", "-e", "/dev/null"};
-    return submit_with(Words{"-m", "p"} + always, Words{"-m", "n"} + always, request, token, directory);
+    const auto submit = [&](const SiteRequest& form) {
+      return submit_with(Words{"-m", "p"} + always, Words{"-m", "n"} + always, form, token, directory);
+    };
+    const auto apart = with_chunks_apart(request);
+    if (!apart) return submit(request);
+    return fmt::format("first=$(\n{}\n)\ncode=$?\n", submit(request)) +
+           fmt::format("case $code:$first in\n[1-9]*'cannot locate feasible nodes'*)\n{}\n;;\nesac\n", submit(*apart)) +
+           "printf '%s\\n' \"$first\"\nexit $code";
   }
 
   // Torque's node file has a line per CPU. Where that is not a line per rank, the wrapper is made to write its own.
@@ -77,7 +101,7 @@ class Torque final : public PbsFamily {
     const Resources& resources = request.resources;
     Words words = request.dialect == Dialect::torque ? request.native_options : Words{};
     add_option(words, "-A", request.account.empty() ? request.project : request.account);
-    if (!has_default_size(resources)) add_option(words, "-l", torque_size(resources));
+    if (!has_default_size(resources)) add_option(words, "-l", torque_size(request));
     if (const auto bytes = resources.total(&Chunk::memory_bytes)) {
       add_option(words, "-l", fmt::format("mem={}kb", in_units(bytes, kKibibyte)));
     }

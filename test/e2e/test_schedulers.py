@@ -30,8 +30,6 @@ getent hosts "$(sort -u "$PBS_NODEFILE")" >/dev/null && exit 7
 
 @slow
 def test_chunks_that_may_go_anywhere_share_a_node(cjs, each_kind):
-    if each_kind.kind == "nqsv":
-        pytest.skip("its logical hosts need not share one")
     cjs.configure(each_kind)
     shapes = {"select=4:ncpus=1:mpiprocs=1": 4, "select=3": 3, "select=2:ncpus=2:mpiprocs=2": 4, "select=2:ncpus=2": 2}
     jobs = [cjs.submit('wc -l <"$PBS_NODEFILE"', "-l", shape) for shape in shapes]

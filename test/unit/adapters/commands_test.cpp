@@ -58,7 +58,9 @@ TEST_CASE("one request in each scheduler's words") {
 TEST_CASE("chunks that may go anywhere do not take a node each") {
   const SiteRequest request = asking({{.count = 64, .ranks = 1, .memory_bytes = kGiB}});
   CHECK_THAT(submitted(ClusterKind::slurm, request), Contains("--ntasks=64|--cpus-per-task=1|--mem-per-cpu=1024M|"));
-  CHECK_THAT(submitted(ClusterKind::torque, request), Contains("-l|procs=64|"));
+  CHECK_THAT(submitted(ClusterKind::torque, request), Contains("-l|nodes=64:ppn=1|"));
+  CHECK_THAT(submitted(ClusterKind::torque, {.resources = request.resources, .dialect = Dialect::torque}),
+             Contains("-l|procs=64|"));
   CHECK_THAT(submitted(ClusterKind::nqsv, request), Contains("cpunum_job=64|") && !Contains("-b|"));
 }
 
