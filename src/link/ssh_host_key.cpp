@@ -45,7 +45,7 @@ std::string host_key_algorithms(const SshSettings& settings) {
   std::erase_if(names, [](const std::string& name) { return contains(name, "-cert-"); });
   for (const std::string& host : {bare_key_name(settings), key_name(settings)}) {
     const std::vector<KnownKey> known = keys_known_for(settings, host);
-    std::ranges::stable_partition(names, [&](const std::string& name) {
+    std::stable_partition(names.begin(), names.end(), [&](const std::string& name) {
       const std::string type = name.starts_with("rsa-") ? "ssh-rsa" : name;
       return std::ranges::any_of(known, [&](const KnownKey& key) { return key.type == type && !key.revoked; });
     });

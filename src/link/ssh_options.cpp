@@ -9,7 +9,7 @@ namespace {
 // Both libraries prefer ChaCha20, which is several times slower where the CPU does AES.
 std::string fastest_first(const std::string& ciphers) {
   std::vector<std::string> names = split(ciphers, ',');
-  std::ranges::stable_partition(names, [](const std::string& name) { return contains(name, "-gcm@"); });
+  std::stable_partition(names.begin(), names.end(), [](const std::string& name) { return contains(name, "-gcm@"); });
   return join(names, ",");
 }
 
