@@ -43,6 +43,8 @@ class Scanner {
       line_.options.push_back({name, equals == std::string::npos ? value_for(name) : word.substr(equals + 1)});
     } else if (std::ranges::count(known, word) > 0 && !word.ends_with(':')) {
       line_.options.push_back({name});
+    } else if (word == "--help" || word == "--version") {
+      throw Mistake::usage("invalid option -- '-'", word + " must come first, and is not answered inside a job");
     } else {
       throw Mistake::usage("invalid option -- '-'", word + " is not an option; --help lists them");
     }

@@ -76,7 +76,8 @@ def test_snakemake(cjs, run, shared):
     failed = run(*SNAKEMAKE, "never.txt", check=False)
     assert failed.returncode == 1 and "Error in rule fail" in failed.stderr
 
-    with cjs.popen(*SNAKEMAKE, "late.txt", cwd=shared.path, stderr=subprocess.DEVNULL) as workflow:
+    interruptible = ["env", "--default-signal=INT", *SNAKEMAKE]  # a background shell ignores SIGINT
+    with cjs.popen(*interruptible, "late.txt", cwd=shared.path, stderr=subprocess.DEVNULL) as workflow:
         wait_until((shared.path / "begun").exists, "the endless rule to begin", LIMIT_SECONDS)
         workflow.send_signal(signal.SIGINT)
     assert [job["Exit_status"] for job in finished(cjs)] == [0, 0, 0, 1, 271]
