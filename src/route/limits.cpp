@@ -13,6 +13,9 @@ std::string clock_text(Seconds time) {
   return fmt::format("{:02}:{:02}:{:02}", time / 3600, time / 60 % 60, time % 60);
 }
 
+// Otherwise chunks may share a node.
+bool is_scatter(const Resources& asked) { return std::ranges::count(split(asked.place, ':'), "scatter") > 0; }
+
 std::optional<std::string> beyond(const Resources& asked, const QueueInfo& limits, const std::string& whose) {
   const auto over = [](std::int64_t amount, std::int64_t limit) { return limit > 0 && amount > limit; };
   if (over(asked.walltime, limits.max_walltime)) {
@@ -22,7 +25,7 @@ std::optional<std::string> beyond(const Resources& asked, const QueueInfo& limit
   if (over(asked.total(&Chunk::cpus), limits.max_cpus)) {
     return fmt::format("{} CPUs are beyond {} limit of {}", asked.total(&Chunk::cpus), whose, limits.max_cpus);
   }
-  if (over(asked.chunk_count(), limits.max_nodes)) {
+  if (is_scatter(asked) && over(asked.chunk_count(), limits.max_nodes)) {
     return fmt::format("{} nodes are beyond {} limit of {}", asked.chunk_count(), whose, limits.max_nodes);
   }
   return std::nullopt;
@@ -64,7 +67,7 @@ std::optional<std::string> beyond_nodes(const Resources& asked, const std::vecto
                     .memory_bytes = asked.total(&Chunk::memory_bytes)};
   if (chunks_that_fit(whole, as_one_node(nodes)) == 0) return "in all it has less than " + chunk_text(whole);
   if (asked.totals) return std::nullopt;  // some sites spread bare totals over nodes
-  const bool scatter = asked.place.starts_with("scatter") || contains(asked.place, ":scatter");
+  const bool scatter = is_scatter(asked);
   for (const Chunk& chunk : asked.chunks) {
     std::int64_t room = 0;
     for (const NodeInfo& node : nodes) room += std::min(chunks_that_fit(chunk, node), scatter ? 1 : chunk.count);

@@ -71,6 +71,12 @@ TEST_CASE("limits of the entry, the queue, the nodes and the slots leave a clust
         "walltime 01:00:01 is beyond queue q's limit of 01:00:00");
 }
 
+TEST_CASE("chunks count as nodes only when they are scattered") {
+  const Config config = clusters(" a: {kind: slurm, max_nodes: 2}");
+  CHECK(verdicts(asking({.chunks = {{.count = 64}}}), config) == "y");
+  CHECK(verdicts(asking({.chunks = {{.count = 3}}, .place = "excl:scatter"}), config) == "n");
+}
+
 TEST_CASE("accounts and resources take the site's names") {
   const Config config = clusters(R"( a:
     kind: pbspro
