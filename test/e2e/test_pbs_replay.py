@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 
 import pytest
-import replay
 import yaml
 from clusters import Desk
+
+import replay
 
 PAGE = Path(__file__).parents[2] / "docs/differences.md"
 ON_LISTINGS = [name for name in replay.CASES if replay.needs_listings(name)]

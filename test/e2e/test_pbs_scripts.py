@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 
-
 AWKWARD = "-작업 'a' \"b\" $(touch pwned) `touch pwned`,c\\d;e\n#PBS -q no"
 
 DIALECTS = {
