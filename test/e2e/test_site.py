@@ -80,11 +80,20 @@ class Site:
         self.service.kill()
         self.service.wait()
 
+    def _kill_users_processes(self):
+        found = False
+        for entry in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if f"\0HOME={self.place}/".encode() in b"\0" + (entry / "environ").read_bytes():
+                    os.kill(int(entry.name), signal.SIGKILL)
+                    found = True
+        return found
+
     def close(self):
         if self.service:
             self.kill()
-        for user in self.users:
-            user.close()
+        # One look for all the users' processes: a look for each takes long when there are fifty.
+        wait_until(lambda: not self._kill_users_processes(), "the users' processes to end")
         remove_tree(self.place)
 
 
@@ -247,8 +256,8 @@ def test_the_ledger_balances_after_random_kills(site, rounds):
 
 def test_a_frozen_gateway_holds_up_neither_qstat_nor_an_uncharged_job(site):
     one, two = site.desk("one"), site.desk("two")
-    jobs = [user.submit("true", "-h", *options) for user, options in ((one, ()), (two, ("-J", "1-2")))]
-    wait_until(lambda: len(listed(one, "-t")) == 4, lambda: listed(one, "-t"))
+    jobs = [user.submit("true", "-h", *options) for user, options in ((one, ()), (two, ("-J", "1-450")))]
+    wait_until(lambda: len(listed(one, "-t")) == 452, lambda: listed(one, "-t"))
     site.service.send_signal(signal.SIGSTOP)
     assert [job for job, _, _ in listed(one)] == jobs[:1]
     one.wait(one.submit("true"))
@@ -268,6 +277,19 @@ def test_a_frozen_gateway_refuses_a_charged_job_and_keeps_nothing_for_it(site):
     site.service.send_signal(signal.SIGCONT)
     await_settled(user)
     assert len(entries(user, "main", "reserve")) == 1
+
+
+@pytest.mark.slow
+def test_leases_are_renewed_and_a_lost_listing_is_published_again(site):
+    one, two = site.desk("one"), site.desk("two")
+    first, theirs = one.submit("true", "-h"), two.submit("true", "-h")
+    ids = one.run("sh", "-c", "for n in $(seq 2100); do qsub -h -- true; done", timeout=900).stdout.split()
+    assert len({first, theirs, *ids}) == 2102 and len(number(ids[-1])) == 4
+    site.kill()
+    for path in (site.users[0].state / "gateway").glob("listing.db*"):
+        path.unlink()
+    site.start()
+    wait_until(lambda: len(listed(two)) == 2102, "all jobs in the other's qstat")
 
 
 def test_a_reservation_for_a_job_that_was_never_stored_is_freed(site):
