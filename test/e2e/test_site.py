@@ -242,15 +242,21 @@ def test_the_ledger_balances_after_random_kills(site, rounds):
 
     used = {}
     for user in users:
+        user.status()  # revives its core
+    for user in users:
         wait_until(lambda user=user: listed(user) == set(), "all jobs to end", timeout=600)
         own = {job: attributes for job, attributes in user.jobs().items() if "Account_Name" in attributes}
         assert not own.keys() & used.keys()
         used |= {job: seconds_used(attributes) for job, attributes in own.items()}
     assert len(used) >= rounds
-    wait_until(lambda: accounts(users[0])["main"]["spent"] >= sum(used.values()), "all charges")
+    due = {(number(job), seconds) for job, seconds in used.items()}
+
+    def charges():
+        return [(row["job"], -row["amount"]) for row in entries(users[0], "main", "charge")]
+
+    wait_until(lambda: set(charges()) == due, lambda: f"these to be as due: {due ^ set(charges())}")
     await_settled(users[0])
-    charges = sorted((row["job"], -row["amount"]) for row in entries(users[0], "main", "charge"))
-    assert charges == sorted((number(job), seconds) for job, seconds in used.items())
+    assert len(charges()) == len(due)
     assert "the ledger balances" in bank(users[0], "audit").stdout
 
 
@@ -290,6 +296,22 @@ def test_leases_are_renewed_and_a_lost_listing_is_published_again(site):
         path.unlink()
     site.start()
     wait_until(lambda: len(listed(two)) == 2102, "all jobs in the other's qstat")
+
+
+@pytest.mark.slow
+def test_a_charge_outlasts_a_core_that_cannot_read_its_configuration(site):
+    user = site.desk("one")
+    open_account(user, "main", 10)
+    job = user.submit("sleep 1", "-h")
+    site.kill()
+    user.run("qrls", job)
+    used = seconds_used(user.wait(job))
+    user.kill_core()
+    user.config.write_text("site: [")
+    refusal(user, "qdel", "-x", job)  # it waits a while for the charge to be delivered
+    site.start()
+    user.configure(HERE, site=str(site.socket))
+    wait_until(lambda: accounts(user)["main"]["spent"] == used, lambda: accounts(user))
 
 
 def test_a_reservation_for_a_job_that_was_never_stored_is_freed(site):

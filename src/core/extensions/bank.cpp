@@ -79,6 +79,7 @@ class BankExtension : public Extension {
 
   void finished(const JobDetails& job) override {
     const auto config = services_.config();
+    if (is_booked(job.spec)) require_readable(*config);
     if (config->site.empty() && !teller_.has_own_bank()) return;
     const JobId id = job.row.id;
     if (!id.is_subjob()) {
@@ -130,6 +131,11 @@ class BankExtension : public Extension {
     return possible.empty() ? all : possible;
   }
 
+  // A core that starts on a configuration with a mistake has no clusters, and knows neither the gateway nor the rates.
+  static void require_readable(const Config& config) {
+    if (config.clusters.empty()) throw Error("charges wait until the configuration is mended");
+  }
+
   static GatewayDown needing_ledger(const GatewayDown& down) {
     return GatewayDown(std::string("this job needs the ledger, but ") + down.what());
   }
@@ -166,6 +172,7 @@ class BankExtension : public Extension {
 
   // Frees what is reserved for jobs that do not exist, or have finished.
   void reconcile(const Config& config) {
+    if (teller_.has_own_bank()) require_readable(config);
     for (const std::int64_t number : teller_.reserved_jobs(config.site, kBackgroundPatience)) {
       const std::lock_guard lock(mutex_);  // or the number might be admitted between the look and the release
       if (admitted_.contains(number)) continue;
