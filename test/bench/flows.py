@@ -1,6 +1,6 @@
 """An intermediate file by each route, over the links of the GridRPC sequencing study.
 
-    /usr/bin/python3 test/bench/flow_routes.py [routes] [large] [faults]
+    /usr/bin/python3 test/bench/flows.py [routes] [large] [faults]
 
 Two clusters and the user are network namespaces, all inside one that this program makes for itself. `tc tbf` allows
 82 MB/s between the clusters, and 0.34 MB/s between each of them and the user. Times are from the first step's last
