@@ -16,15 +16,22 @@ stage_fail() {
 stage_begin() {
   [ ! -e stage.built ] || exit 0
   stage_home=$PWD
-  [ ! -e stage.begun ] || rm -rf files stage.in.* stage.failed
+  [ ! -e stage.begun ] || rm -rf files stage.in.*
   : >stage.begun
 }
 
-# stage_unpack DIRECTORY PACK...
+# stage_unpack DIRECTORY PACK... Both halves must succeed, and a full disk must not be able to hide a failure.
 stage_unpack() (
   cd "$1" && shift || exit
-  { cd "$stage_cache" && cat "$@" || : >"$stage_home/stage.failed"; } | tar xpf - && [ ! -e "$stage_home/stage.failed" ]
+  stage_failed=$({ { cd "$stage_cache" && cat "$@" || echo yes >&3; } | tar xpf -; } 3>&1) && [ -z "$stage_failed" ]
 )
+
+# stage_await PID...
+stage_await() {
+  stage_status=0
+  for stage_pid; do wait "$stage_pid" || stage_status=1; done
+  return $stage_status
+}
 
 # stage_copy OBJECT PATH MODE TIME. Never a hard link, through which the job could write to the cache.
 stage_copy() {

@@ -95,13 +95,17 @@ class CacheFiller {
     queue_.finish();
   }
 
-  void write_piece(const std::string& part, std::int64_t offset, std::string bytes) {
+  void add_piece(const std::string& script, std::string bytes) {
     const std::int64_t count = std::ssize(bytes);
-    queue_.add(write_script(cache_ + "/part/" + part, offset, fmt::format("take {}", count)), std::move(bytes),
-               [this, count](Reply reply) {
-                 output_of(std::move(reply), "cannot write to " + cache_);
-                 meter_.advance(count);
-               });
+    queue_.add(script, std::move(bytes), [this, count](Reply reply) {
+      output_of(std::move(reply), "cannot write to " + cache_);
+      meter_.advance(count);
+    });
+  }
+
+  void write_piece(const std::string& part, std::int64_t offset, std::string bytes) {
+    const std::string script = write_script(cache_ + "/part/" + part, offset, fmt::format("take {}", bytes.size()));
+    add_piece(script, std::move(bytes));
   }
 
   std::int64_t bytes_there(const std::string& part, std::int64_t size) {
@@ -114,13 +118,32 @@ class CacheFiller {
   void send_pack(Parcel& pack) {
     if (pack.bytes.empty()) read_pack(pack);
     if (pack.is_void || is_cached(pack)) return;
-    const std::string bytes = std::exchange(pack.bytes, {});
-    for (std::int64_t offset = bytes_there(pack.name, pack.size); offset < pack.size;) {
+    std::string bytes = std::exchange(pack.bytes, {});
+    note_sent(pack, pack.name, cksum_of(bytes));
+    std::int64_t offset = bytes_there(pack.name, pack.size);
+    if (offset == 0 && bytes.size() <= site_.link->piece_bytes()) {
+      if (bundle_bytes_ + bytes.size() > site_.link->piece_bytes()) send_bundle();
+      bundle_bytes_ += bytes.size();
+      bundle_.push_back({pack.name, std::move(bytes)});
+      return;
+    }
+    while (offset < pack.size) {
       const std::size_t count = site_.link->piece_bytes();
       write_piece(pack.name, offset, bytes.substr(offset, count));
       offset += static_cast<std::int64_t>(count);
     }
-    note_sent(pack, pack.name, cksum_of(bytes));
+  }
+
+  // Packs share a piece, since starting its processes costs more than a pack's bytes do on a fast line.
+  void send_bundle() {
+    if (bundle_.size() == 1) write_piece(bundle_[0].name, 0, std::move(bundle_[0].content));
+    if (bundle_.size() > 1) {
+      std::string tar = tar_of(bundle_);
+      const std::string script = fmt::format("cd {}/part && take {} | tar xmf -", sh_quote(cache_), tar.size());
+      add_piece(script, std::move(tar));
+    }
+    bundle_.clear();
+    bundle_bytes_ = 0;
   }
 
   // It is named for the bytes that were sent, whatever happens to the file meanwhile.
@@ -158,6 +181,7 @@ class CacheFiller {
   }
 
   bool commit() {
+    send_bundle();
     if (sent_.empty()) return true;
     std::string parts;
     std::string expected;
@@ -191,6 +215,8 @@ class CacheFiller {
   Meter& meter_;
   PieceQueue queue_;
   std::map<std::string, std::int64_t> sizes_;
+  std::vector<PackedFile> bundle_;
+  std::size_t bundle_bytes_ = 0;
   std::vector<Sent> sent_;
   std::int64_t sent_bytes_ = 0;
 };

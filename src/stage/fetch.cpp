@@ -46,6 +46,28 @@ std::int64_t size_in_cksum(std::string_view line) {
   return words.size() < 2 ? -1 : parse_integer(words[1]).value_or(-1);
 }
 
+// A shell reads its commands a byte at a time, so the names are from the deepest directory that holds them all.
+struct Batch {
+  Arrivals arrivals;
+  std::vector<std::string> names;
+  std::string script;  // makes the names its arguments
+};
+
+Batch batch_of(Arrivals arrivals, const std::string& enter) {
+  std::string_view common = arrivals[0]->remote.path;
+  for (const Arrival* arrival : arrivals) {
+    common = common.substr(0, std::ranges::mismatch(common, arrival->remote.path).in1 - common.begin());
+  }
+  common = common.substr(0, common.rfind('/') + 1);
+  Batch batch{std::move(arrivals)};
+  for (const Arrival* arrival : batch.arrivals) {
+    batch.names.push_back(common.empty() ? arrival->remote.path : "./" + arrival->remote.path.substr(common.size()));
+  }
+  batch.script = enter + "cd " + sh_quote(common.empty() ? "." : common) + " 2>/dev/null && set -- " +
+                 sh_words(batch.names) + " || set --\n";
+  return batch;
+}
+
 class Fetcher {
  public:
   Fetcher(const Site& site, const std::string& directory, Meter& meter)
@@ -77,43 +99,44 @@ class Fetcher {
     Cksum sum;  // of what is here
   };
 
-  void in_batches(const Arrivals& arrivals, bool one_piece,
-                  void (Fetcher::*handle)(const Arrivals&, const std::string&)) {
+  void in_batches(const Arrivals& arrivals, bool one_piece, void (Fetcher::*handle)(const Batch&)) {
     for (auto next = arrivals.begin(); next != arrivals.end();) {
       Arrivals batch;
-      std::string script = enter_ + "set --";
       auto room = static_cast<std::int64_t>(site_.link->piece_bytes());
-      while (next != arrivals.end() && batch.size() < kNamesPerCommand && script.size() < kNameBytesPerCommand &&
+      std::size_t name_bytes = 0;
+      while (next != arrivals.end() && batch.size() < kNamesPerCommand && name_bytes < kNameBytesPerCommand &&
              (!one_piece || room > 0)) {
         room -= (*next)->remote.size;
-        script += " " + sh_quote((*next)->remote.path);
+        name_bytes += (*next)->remote.path.size();
         batch.push_back(*next++);
       }
-      (this->*handle)(batch, script + "\n");
+      (this->*handle)(batch_of(std::move(batch), enter_));
     }
   }
 
-  void fetch_links(const Arrivals& batch, const std::string& script) {
-    queue_.add(script + R"(for f; do readlink "$f"; printf '\0'; done 2>/dev/null)", "", [batch](Reply reply) {
-      std::vector<std::string> targets = split(output_of(std::move(reply), "cannot read links"), '\0');
-      targets.resize(batch.size());
-      for (std::size_t index = 0; index < batch.size(); ++index) {
-        if (targets[index].size() < 2) batch[index]->failure = "the link cannot be read";
-        batch[index]->target = targets[index].substr(0, targets[index].size() - 1);
-      }
-    });
+  void fetch_links(const Batch& links) {
+    queue_.add(links.script + R"(for f; do readlink "$f"; printf '\0'; done 2>/dev/null)", "",
+               [batch = links.arrivals](Reply reply) {
+                 std::vector<std::string> targets = split(output_of(std::move(reply), "cannot read links"), '\0');
+                 targets.resize(batch.size());
+                 for (std::size_t index = 0; index < batch.size(); ++index) {
+                   if (targets[index].size() < 2) batch[index]->failure = "the link cannot be read";
+                   batch[index]->target = targets[index].substr(0, targets[index].size() - 1);
+                 }
+               });
   }
 
   // Any file that is not right, for whatever reason, is fetched again alone.
-  void fetch_together(const Arrivals& batch, const std::string& script) {
-    queue_.add(script + R"({ cksum "$@"; echo; cat "$@"; } 2>/dev/null)", "", [this, batch](const Reply& reply) {
+  void fetch_together(const Batch& batch) {
+    queue_.add(batch.script + R"({ cksum "$@"; echo; cat "$@"; } 2>/dev/null)", "", [this, batch](const Reply& reply) {
       std::string_view sums = reply.output;
       const auto gap = sums.find("\n\n");
       std::string_view contents = gap == std::string_view::npos ? "" : sums.substr(gap + 2);
-      for (Arrival* arrival : batch) {
+      for (std::size_t index = 0; index < batch.names.size(); ++index) {
+        Arrival* arrival = batch.arrivals[index];
         const std::string_view line = sums.substr(0, sums.find('\n'));
         const std::string_view content = contents.substr(0, std::max<std::int64_t>(size_in_cksum(line), 0));
-        const std::string name = " " + arrival->remote.path;
+        const std::string name = " " + batch.names[index];
         if (line.ends_with(name)) {
           sums.remove_prefix(std::min(sums.size(), line.size() + 1));
           contents.remove_prefix(content.size());
@@ -128,11 +151,12 @@ class Fetcher {
     });
   }
 
-  void fetch_each(const Arrivals& batch, const std::string& script) {
+  void fetch_each(const Batch& files) {
+    const Arrivals& batch = files.arrivals;
     std::int64_t bytes = 0;
     for (const Arrival* arrival : batch) bytes += arrival->remote.size;
     auto summing =
-        start_sized(site_, script + R"(for f; do [ -f "$f" ] && cksum <"$f" || echo; done 2>/dev/null)", bytes);
+        start_sized(site_, files.script + R"(for f; do [ -f "$f" ] && cksum <"$f" || echo; done 2>/dev/null)", bytes);
     std::vector<Download> downloads;
     downloads.reserve(batch.size());
     for (Arrival* arrival : batch) {

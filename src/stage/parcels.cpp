@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "stage/checksum.hpp"
 #include "stage/tar.hpp"
@@ -33,6 +34,27 @@ void add_new_packs(const std::vector<const LocalFile*>& files, std::vector<Parce
     const auto draw = static_cast<std::int64_t>(std::hash<std::string>{}(file->name) % kMeanPackBytes);
     filled = draw < weight || filled + weight > kMaxPackBytes ? 0 : filled + weight;
   }
+}
+
+// By several threads if there are many, since opening a file is mostly waiting for the file system.
+void read_unnamed(std::vector<Parcel>& packs, Meter& meter) {
+  std::atomic<std::size_t> next = 0;
+  std::atomic<std::int64_t> kept = 0;
+  const auto read_next = [&] {
+    const std::size_t index = next++;
+    if (index >= packs.size() || !packs[index].name.empty()) return index < packs.size();
+    read_pack(packs[index]);
+    if ((kept += packs[index].size) > kKeptPackBytes) std::string().swap(packs[index].bytes);
+    return true;
+  };
+  std::vector<std::future<void>> helpers(std::ranges::count(packs, "", &Parcel::name) < 16 ? 0 : 3);
+  for (std::future<void>& helper : helpers) {
+    helper = std::async(std::launch::async, [&] {
+      while (read_next()) continue;
+    });
+  }
+  while (read_next()) meter.advance(0);
+  for (std::future<void>& helper : helpers) helper.get();
 }
 
 }  // namespace
@@ -84,14 +106,7 @@ std::vector<Parcel> Packer::divide(const std::string& top, const Tree& tree, Met
   std::ranges::stable_partition(small, [](const LocalFile* file) { return S_ISDIR(file->mode); });
   add_new_packs(small, parcels);
   std::ranges::stable_partition(parcels, [](const Parcel& pack) { return S_ISDIR(pack.files[0]->mode); });
-  std::int64_t kept = 0;
-  for (Parcel& pack : parcels) {
-    if (!pack.name.empty()) continue;
-    read_pack(pack);
-    kept += pack.size;
-    if (kept > kKeptPackBytes) std::string().swap(pack.bytes);
-    meter.advance(0);
-  }
+  read_unnamed(parcels, meter);
   remember(top, parcels);
   for (const LocalFile& file : tree.files) {
     if (file.size < kLargeFileBytes) continue;

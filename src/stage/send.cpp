@@ -129,20 +129,36 @@ class Sender {
   }
 
   static std::string unpacking(const Shipment& shipment) {
+    std::vector<std::string> directories;
     std::vector<std::string> packs;
     std::string copies;
     for (const Parcel& parcel : shipment.parcels) {
       const LocalFile& file = *parcel.files[0];
       if (parcel.is_void) continue;
       if (parcel.is_pack) {
-        packs.push_back(parcel.name);
+        (S_ISDIR(file.mode) ? directories : packs).push_back(parcel.name);
       } else {
         copies += fmt::format("stage_copy {} {} {:o} {} || exit\n", parcel.name,
                               sh_quote(shipment.directory + "/" + file.name), (file.mode & 0777) | S_IRUSR,
                               touch_time(file.modified));
       }
     }
-    return in_batches("stage_unpack " + sh_quote(shipment.directory), packs, " || exit\n") + copies;
+    const auto unpack = [&](const std::vector<std::string>& names) {
+      return in_batches("stage_unpack " + sh_quote(shipment.directory), names, " || exit\n");
+    };
+    // Making files is mostly waiting for the file system, so many are made by several tars at once.
+    constexpr std::ptrdiff_t kTars = 4;
+    const std::ptrdiff_t count = std::ssize(packs);
+    if (count < 4 * kTars) {
+      directories.insert(directories.end(), packs.begin(), packs.end());
+      return unpack(directories) + copies;
+    }
+    std::string text = unpack(directories) + "set --\n";
+    for (std::ptrdiff_t tar = 0; tar < kTars; ++tar) {
+      const std::vector share(packs.begin() + count * tar / kTars, packs.begin() + count * (tar + 1) / kTars);
+      text += "(\n" + unpack(share) + ") &\nset -- \"$@\" $!\n";
+    }
+    return text + "stage_await \"$@\" || exit\n" + copies;
   }
 
   std::string script() const {

@@ -48,11 +48,11 @@ def run_job(desk, script):
     return first - began, ended - last
 
 
-def time_rsync(cluster, source, target):
+def time_rsync(cluster, source, target, *options):
     *ssh, login = cluster.ssh_command()
     began = time.time()
     ends = [f"{end}/".replace("THERE", login) for end in (source, target)]
-    subprocess.run(["rsync", "-a", "-e", shlex.join(ssh), *ends], check=True)
+    subprocess.run(["rsync", "-a", *options, "-e", shlex.join(ssh), *ends], check=True)
     return time.time() - began
 
 
@@ -83,6 +83,11 @@ def one_run(lab, cluster, make):
         figures["rsync home"] = time_rsync(cluster, f"THERE:{cluster.home}/data", desk.root / "fetched")
         shutil.rmtree(desk.root / "fetched")
         os.sync()
+        figures["rsync --fsync home"] = time_rsync(
+            cluster, f"THERE:{cluster.home}/data", desk.root / "synced", "--fsync"
+        )
+        shutil.rmtree(desk.root / "synced")
+        os.sync()
         figures["cjs home"] = run_job(desk, f"mv {cluster.home}/data .")[1]
         subprocess.run(["diff", "-r", original, data], check=True)
     finally:
@@ -107,6 +112,7 @@ def main():
             for way in ("out", "home"):
                 ours, theirs = figures[f"cjs {way}"], figures[f"rsync {way}"]
                 print(f"{name}, {way}: cjs {ours:.2f} s, rsync {theirs:.2f} s, {theirs / ours:.2f} of rsync's speed")
+            print(f"{name}, home: rsync --fsync {figures['rsync --fsync home']:.2f} s")
             print(f"{name}: a second job sends {figures['second job']:.3%} of the bytes")
 
 

@@ -30,7 +30,9 @@ JobSpec job_of_step(const FlowRecord& flow, std::size_t step) {
 
 void end_step(FlowRecord& flow, std::size_t step, const std::string& cluster, int status = 0) {
   REQUIRE(is_ready(flow, step));
-  record_end(flow, step, {.row = {.cluster = cluster}, .spec = job_of_step(flow, step), .ending = Ending::exited, .exit_status = status});
+  record_end(
+      flow, step,
+      {.row = {.cluster = cluster}, .spec = job_of_step(flow, step), .ending = Ending::exited, .exit_status = status});
   if (status == 0) flow.steps[step].phase = StepPhase::done;
 }
 
@@ -82,16 +84,17 @@ TEST_CASE("steps given in any order are put after those they need") {
 }
 
 TEST_CASE("only a file with no place of its own, which another step reads, stays on the clusters") {
-  FlowRecord flow = begun(planned(
-      {{"a", "", {}, {"mid", "kept", "final", "hamel:/d/far", "/data/near"}}, {"b", "", {"mid", "kept", "x@hamel:/d/far", "/data/near"}}},
-      {"kept"}));
+  FlowRecord flow = begun(planned({{"a", "", {}, {"mid", "kept", "final", "hamel:/d/far", "/data/near"}},
+                                   {"b", "", {"mid", "kept", "x@hamel:/d/far", "/data/near"}}},
+                                  {"kept"}));
   const auto places = [](const std::vector<StagedFile>& files) {
     std::string text;
     for (const StagedFile& file : files) text += file.job_path + "@" + file.cluster + ":" + file.path + " ";
     return text;
   };
   CHECK(places(job_of_step(flow, 0).stage_out) ==
-        "mid@.:flows/x/0.1/0/mid kept@.:flows/x/0.1/1/kept kept@:/w/kept final@:/w/final far@hamel:/d/far near@:/data/near ");
+        "mid@.:flows/x/0.1/0/mid kept@.:flows/x/0.1/1/kept kept@:/w/kept final@:/w/final far@hamel:/d/far "
+        "near@:/data/near ");
   end_step(flow, 0, "alpha");
   CHECK(places(job_of_step(flow, 1).stage_in) ==
         "mid@alpha:flows/x/0.1/0/mid kept@alpha:flows/x/0.1/1/kept x@hamel:/d/far near@:/data/near ");
@@ -114,8 +117,8 @@ TEST_CASE("resuming runs just what is needed") {
   end_step(flow, 3, "alpha", 1);
   CHECK(final_phase(flow) == FlowState::Phase::failed);
   const auto [lost, expected] =
-      GENERATE(table<std::vector<int>, std::string>({{{}, "d"}, {{0}, "d"}, {{1}, "bd"}, {{0, 1}, "abd"}}));
-  for (const int step : lost) flow.steps[step].held[0].clusters.clear();
+      GENERATE(table<std::string, std::string>({{"", "d"}, {"x", "d"}, {"y", "bd"}, {"xy", "abd"}}));
+  for (const char file : lost) flow.steps[file - 'x'].held[0].clusters.clear();
   plan_resumption(flow, std::vector<bool>(4), std::vector<bool>(4));
   CHECK(run_the_rest(flow) == expected);
   CHECK(final_phase(flow) == FlowState::Phase::succeeded);

@@ -98,6 +98,7 @@ TEST_CASE_METHOD(Rig, "results outlive their submit directory") {
 }
 
 TEST_CASE_METHOD(Rig, "a cut download resumes, and shows nothing until it is whole") {
+  use_new_link();
   const CollectRequest request = start();
   put(path_in_job(*site.config, request.directory, work) + "/big", noise(3'000'000));
   run(request, ": >marker");

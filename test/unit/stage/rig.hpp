@@ -60,21 +60,25 @@ class Rig {
   }
   Rig(const Rig&) = delete;
   Rig& operator=(const Rig&) = delete;
-  ~Rig() {
-    site.link->quick("chmod -R u+rwx " + top + "; rm -rf " + top);
-    for (auto& each : sites) each.second.link->close();
-  }
+  ~Rig() { site.link->quick("chmod -R u+rwx " + top + "; rm -rf " + top); }
 
   // An empty command: this machine, where files are used in place.
   Site add_cluster(const std::string& name, std::vector<std::string> command, StringMap filesystems = {}) {
     config.clusters.push_back(
         {.name = name, .login = {.command = std::move(command)}, .filesystems = std::move(filesystems)});
     const auto cluster = std::make_shared<ClusterConfig>(config.clusters.back());
-    Site added{cluster, make_link(cluster->login), top + "/" + name + " spool", top};
+    // Logging in is most of a test's time, so the next test with a cluster of this name uses the link again.
+    static std::map<std::string, std::shared_ptr<Link>> links;
+    std::shared_ptr<Link>& link = links[name];
+    if (!link) link = make_link(cluster->login);
+    Site added{cluster, link, top + "/" + name + " spool", top};
     std::filesystem::create_directories(added.spool);
     added.link->connect();
     return sites[name] = added;
   }
+
+  // A new link starts with small pieces, so a transfer can be cut halfway.
+  void use_new_link() { site = add_cluster("new" + random_hex(8), {"sh"}); }
 
   // As the core and the wrapper do, up to the script's start.
   CollectRequest start(const std::string& shell = "sh") {

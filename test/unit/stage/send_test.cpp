@@ -13,6 +13,8 @@ TEST_CASE_METHOD(Rig, "a job sees names, modes, times, links and empty directori
                                                           "back\\slash", std::string(200, 'x') + "/y"}) {
     put(work + "/" + name, name);
   }
+  for (unsigned i = 0; shell == "ksh" && i < 20; ++i)
+    put(work + "/many/" + std::to_string(i), std::string(250'000, 'x'));
   put(work + "/sub/big's\n", noise(300'000));
   shell_says("cd " + work +
              " && mkdir -m 750 empty && chmod 751 'a b' sub/big* && touch -t 200102030405 ./-n sub/big*" +
@@ -39,14 +41,15 @@ TEST_CASE_METHOD(Rig, "no job's writes reach another's inputs") {
 TEST_CASE_METHOD(Rig, "content crosses once, also for jobs at the same time and after results have arrived") {
   put(work + "/big", noise(1'000'000));
   for (unsigned i = 0; i < 300; ++i) put(work + "/in" + std::to_string(i), noise(3000, i));
+  const std::int64_t before = sent();
   std::vector<std::future<SentInputs>> sends(6);
   for (auto& send : sends) send = std::async([&] { return stager.send(config, site, job, {}); });
   for (auto& send : sends) send.get();
   const std::int64_t first = sent();
-  CHECK(first < 2'300'000);
+  CHECK(first - before < 2'300'000);
   put(work + "/in150.o1", "a result");
   stager.send(config, site, job, {});
-  CHECK(sent() - first < first / 100);
+  CHECK(sent() - first < (first - before) / 100);
 
   SECTION("but again once the site has purged it") {
     shell_says("rm -r " + sh_quote(site.spool) + "/cache");
@@ -55,6 +58,7 @@ TEST_CASE_METHOD(Rig, "content crosses once, also for jobs at the same time and 
 }
 
 TEST_CASE_METHOD(Rig, "a cut upload resumes, and a damaged part is sent again") {
+  use_new_link();
   put(work + "/big", noise(3'000'000));
   CHECK_THROWS_WITH(stager.send(config, site, job, cut_at(500'000)), "cut");
   const bool damaged = GENERATE(false, true);

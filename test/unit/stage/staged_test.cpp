@@ -106,6 +106,7 @@ TEST_CASE_METHOD(Rig, "a copy between clusters takes the best route, whole and w
 }
 
 TEST_CASE_METHOD(Rig, "a cut copy between clusters resumes") {
+  use_new_link();
   const Site beta = add_cluster("beta", {"sh"});
   put(top + "/big", noise(3'000'000));
   Mover mover;
