@@ -240,6 +240,7 @@ class Collector {
   // The first `files` arrivals are files; the rest are the script's output.
   void bring_home(std::size_t files) {
     std::vector<Arrival*> order;
+    order.reserve(arrivals_.size());
     for (Arrival& arrival : arrivals_) order.push_back(&arrival);
     const auto outputs = order.begin() + static_cast<std::ptrdiff_t>(files);
     std::sort(order.begin(), outputs, lands_before);

@@ -41,7 +41,7 @@ class Transfer {
     look_at_destination();
   }
 
-  Moved run(Route route) {
+  Moved run(MoveRoute route) {
     meter_.expect(size_);
     // What a cut left behind may be wrong, so one failure means nothing.
     for (int tries = 0; tries < 2; ++tries, arrived_ = 0) {
@@ -98,21 +98,21 @@ class Transfer {
     return parse_integer(trim(to_.site.link->quick("stat -c %s " + sh_quote(part_)).output)).value_or(0);
   }
 
-  void carry(Route route, std::int64_t offset) {
+  void carry(MoveRoute route, std::int64_t offset) {
     const std::string read = read_script(stream_, offset, -1);
-    if (route == Route::relay) return relay(offset);
-    if (route != Route::push && route != Route::pull) {
+    if (route == MoveRoute::relay) return relay(offset);
+    if (route != MoveRoute::push && route != MoveRoute::pull) {
       return supervise(to_.site, write_script(part_, offset, "exec " + read), offset);
     }
-    const Site& caller = route == Route::push ? from_.site : to_.site;
-    const Site& callee = route == Route::push ? to_.site : from_.site;
+    const Site& caller = route == MoveRoute::push ? from_.site : to_.site;
+    const Site& callee = route == MoveRoute::push ? to_.site : from_.site;
     const std::string script =
-        leave_script(callee, key_, route == Route::push ? write_script(part_, offset, "exec cat") : "exec " + read);
+        leave_script(callee, key_, route == MoveRoute::push ? write_script(part_, offset, "exec cat") : "exec " + read);
     const std::string login = "exec " + peer_command(*caller.config, *callee.config, script);
     supervise(caller,
-              route == Route::pull ? write_script(part_, offset, login)
-                                   : fmt::format("{{ dd bs={} skip={} count=0 2>/dev/null && {}; }} <{}", kBlockBytes,
-                                                 offset / kBlockBytes, login, sh_quote(stream_)),
+              route == MoveRoute::pull ? write_script(part_, offset, login)
+                                       : fmt::format("{{ dd bs={} skip={} count=0 2>/dev/null && {}; }} <{}",
+                                                     kBlockBytes, offset / kBlockBytes, login, sh_quote(stream_)),
               offset);
     callee.link->quick("rm -f " + sh_quote(script));
   }
@@ -190,10 +190,10 @@ std::optional<Moved> copy_over_filesystem(const SitePath& from, const SitePath& 
   const StringMap& from_mounts = from.site.config->filesystems;
   const StringMap& to_mounts = to.site.config->filesystems;
   if (const auto path = path_across(from_mounts, from.path, to_mounts)) {
-    return Transfer({to.site, *path}, to, progress).run(Route::filesystem);
+    return Transfer({to.site, *path}, to, progress).run(MoveRoute::filesystem);
   }
   if (const auto path = path_across(to_mounts, to.path, from_mounts)) {
-    return Transfer(from, {from.site, *path}, progress).run(Route::filesystem);
+    return Transfer(from, {from.site, *path}, progress).run(MoveRoute::filesystem);
   }
   for (const auto& [name, mount] : from_mounts) {
     if (!to_mounts.contains(name)) continue;
@@ -201,9 +201,9 @@ std::optional<Moved> copy_over_filesystem(const SitePath& from, const SitePath& 
     const SitePath left{from.site, path_from(mount, file)};
     const SitePath found{to.site, path_from(to_mounts.at(name), file)};
     if (from.site.link->quick("[ -w " + sh_quote(mount) + " ]").status != 0) continue;
-    if (!exists_at(left.site, left.path)) Transfer(from, left, progress).run(Route::filesystem);
+    if (!exists_at(left.site, left.path)) Transfer(from, left, progress).run(MoveRoute::filesystem);
     std::optional<Moved> moved;
-    if (exists_at(found.site, found.path)) moved = Transfer(found, to, progress).run(Route::filesystem);
+    if (exists_at(found.site, found.path)) moved = Transfer(found, to, progress).run(MoveRoute::filesystem);
     run_listing(*from.site.link, "rm -rf " + sh_quote(left.path));
     if (moved) return moved;
   }
@@ -211,23 +211,23 @@ std::optional<Moved> copy_over_filesystem(const SitePath& from, const SitePath& 
 }
 
 // A firewall that drops the push in silence holds up the pull only briefly.
-Route probe_route(const Site& from, const Site& to) {
+MoveRoute probe_route(const Site& from, const Site& to) {
   PeerProbe push(from, to);
-  if (push.has_ended(std::chrono::seconds(1)) && push.can_write()) return Route::push;
+  if (push.has_ended(std::chrono::seconds(1)) && push.can_write()) return MoveRoute::push;
   PeerProbe pull(to, from);
   constexpr std::chrono::milliseconds kGlance(20);
   for (;;) {
     const bool pull_ended = pull.has_ended(kGlance);
     const bool push_ended = push.has_ended(kGlance);
-    if (push_ended && push.can_write()) return Route::push;
-    if (pull_ended && pull.can_read()) return Route::pull;
-    if (push_ended && pull_ended) return Route::relay;
+    if (push_ended && push.can_write()) return MoveRoute::push;
+    if (pull_ended && pull.can_read()) return MoveRoute::pull;
+    if (push_ended && pull_ended) return MoveRoute::relay;
   }
 }
 
 }  // namespace
 
-std::string describe(Route route) {
+std::string describe(MoveRoute route) {
   constexpr std::array kWords{"already on that cluster", "through a shared file system", "pushed directly over SSH",
                               "pulled directly over SSH", "streamed through this machine"};
   return kWords.at(static_cast<std::size_t>(route));
@@ -240,7 +240,7 @@ std::int64_t Mover::bytes_per_second(const std::string& cluster) {
 }
 
 Moved Mover::copy(const SitePath& from, const SitePath& to, const Progress& progress) {
-  if (from.site.link == to.site.link) return Transfer(from, to, progress).run(Route::none);
+  if (from.site.link == to.site.link) return Transfer(from, to, progress).run(MoveRoute::none);
   const std::int64_t began = steady_milliseconds();
   const Moved moved = copy_by_best_route(from, to, progress);
   const std::int64_t elapsed_ms = steady_milliseconds() - began + 1;
@@ -267,7 +267,7 @@ Moved Mover::copy_by_best_route(const SitePath& from, const SitePath& to, const 
   try {
     return transfer.run(known.route);
   } catch (const Error&) {
-    if (known.route != Route::relay) remember({});  // the way between them may have closed
+    if (known.route != MoveRoute::relay) remember({});  // the way between them may have closed
     throw;
   }
 }

@@ -15,7 +15,7 @@ struct SitePath {
 };
 
 // From best to worst.
-enum class Route {
+enum class MoveRoute {
   none,        // one login reaches both ends
   filesystem,  // both mount a declared file system
   push,        // the source logs in to the destination
@@ -24,12 +24,12 @@ enum class Route {
 };
 
 struct Moved {
-  Route route = Route::none;
+  MoveRoute route = MoveRoute::none;
   std::int64_t bytes = 0;
 };
 
 // "pushed directly over SSH"
-std::string describe(Route route);
+std::string describe(MoveRoute route);
 
 // Thread-safe, for different destinations. Remembers for a while which clusters can reach each other.
 class Mover {
@@ -43,7 +43,7 @@ class Mover {
 
  private:
   struct KnownRoute {
-    Route route = Route::relay;
+    MoveRoute route = MoveRoute::relay;
     Seconds until = 0;
   };
 

@@ -99,7 +99,7 @@ class Sender {
       if (!exists_at(site_, path)) throw StageRefused(absent);
       const bool own = asked.cluster == cluster_.name || (asked.cluster.empty() && used_in_place(cluster_, path));
       if (!own || !asked.cluster.empty()) {
-        notes_.push_back(route_note(name, cluster_.name, {own ? Route::none : Route::filesystem}));
+        notes_.push_back(route_note(name, cluster_.name, {own ? MoveRoute::none : MoveRoute::filesystem}));
       }
       return path;
     }

@@ -92,8 +92,8 @@ TEST_CASE_METHOD(Rig, "a copy between clusters takes the best route, whole and w
   put(top + "/from/tree/empty", "");
   shell_says("chmod 751 " + top + "/from/tree/big");
   const std::string name = GENERATE("tree", "tree/big");
-  const std::vector<std::pair<Site, Route>> cases{
-      {beta, Route::none}, {gamma, Route::filesystem}, {site, Route::relay}};
+  const std::vector<std::pair<Site, MoveRoute>> cases{
+      {beta, MoveRoute::none}, {gamma, MoveRoute::filesystem}, {site, MoveRoute::relay}};
   Mover mover;
   for (const auto& [there, route] : cases) {
     const std::string to = top + "/to " + there.config->name;
