@@ -19,10 +19,11 @@ ROWS = {
     "gate": latency.gate,
     "end": latency.finish,
     "throughput": throughput.three_clusters,
+    "staging": throughput.staging,
     "backlog": scale.backlog,
     "load": scale.load_on_a_site,
 }
-PROGRAMS = ["staging", "link_speed", "matsum", "flows", "pipelines", "bank"]
+PROGRAMS = ["link_speed", "matsum", "flow_routes", "pipelines", "bank"]
 
 
 def main():
@@ -32,11 +33,11 @@ def main():
         nargs="*",
         metavar="NAME",
         help=f"rows of the table: {' '.join(ROWS)}; or benchmarks with reports of their own: {' '.join(PROGRAMS)}. "
-        "Default: all rows, then staging",
+        "Default: all rows",
     )
     parser.add_argument("--quick", action="store_true", help="tiny sizes, only to see that the rows work")
     options = parser.parse_args()
-    names = options.names or [*ROWS, "staging"]
+    names = options.names or list(ROWS)
     if unknown := set(names) - {*ROWS, *PROGRAMS}:
         parser.error(f"no benchmark is named {', '.join(sorted(unknown))}")
 

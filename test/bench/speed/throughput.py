@@ -1,4 +1,4 @@
-"""Many short jobs on three clusters, beside the same jobs submitted directly to one."""
+"""Many short jobs on three clusters, beside one cluster used directly; and many bytes, beside rsync."""
 
 import math
 import re
@@ -6,6 +6,7 @@ import time
 from datetime import datetime
 
 from clusters import wait_until
+from staging import measure as measure_staging
 
 from .bench import Row, submit_many
 
@@ -60,3 +61,13 @@ def three_clusters(bench):
         theirs / ours >= 2.5,
     )
     yield Row("slot time taken by their losers", f"{share:.1%}, in {len(losers)} starts", "", "under 3%", share < 0.03)
+
+
+def staging(bench):
+    for name, figures in measure_staging(bench.lab, bench.size(3, 1)).items():
+        for way in ("out", "home"):
+            ours, theirs = figures[f"cjs {way}"], figures[f"rsync {way}"]
+            measured = f"{ours:.1f} s: {theirs / ours:.2f} of its speed"
+            yield Row(f"staging {name}, {way}", measured, f"rsync: {theirs:.1f} s", "0.9", theirs / ours >= 0.9)
+        share = figures["second job"]
+        yield Row("a second job from that directory", f"{share:.3%} of the bytes", "", "under 1%", share < 0.01)
