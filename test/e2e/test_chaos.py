@@ -23,6 +23,10 @@ until echo job {number}; do sleep 1; done 2>/dev/null
 """
 
 
+def pids_of(cluster, name):
+    return " ".join(str(process.pid) for process in cluster.processes() if process.name == name)
+
+
 def kill_core(cjs, _cluster):
     cjs.kill_core()
     yield
@@ -55,9 +59,10 @@ def kill_scheduler(_cjs, cluster):
     Slurm itself kills a running job that it has forgotten, so the running ones are let end first.
     """
     cluster.run("scontrol update partitionname=workq state=down")
-    wait_until(lambda: not cluster.run("squeue -h -t R,CG"), "the running jobs to end")
-    pids = [str(process.pid) for process in cluster.processes() if process.name == "slurmctld"]
-    cluster.run(f"kill -KILL {' '.join(pids)}", check=False)
+    time.sleep(1)  # for a launch that is on its way to the node
+    wait_until(lambda: not pids_of(cluster, "slurmstepd"), lambda: f"the end of jobs among {cluster.processes()}")
+    cluster.run(f"kill -KILL {pids_of(cluster, 'slurmctld')}")
+    wait_until(lambda: not pids_of(cluster, "slurmctld"), "slurmctld to end")
     yield
     cluster.start_scheduler()
     cluster.run("scontrol update partitionname=workq state=up")
@@ -138,19 +143,26 @@ class Batch:
 
 
 def run_under_faults(batch, clusters, jobs, rounds, longest_fault, chance):
-    """Each round submits its share of the jobs and begins a fault, which overlaps the next on another cluster."""
-    faults = [fault for _ in range(rounds // len(FAULTS)) for fault in chance.sample(FAULTS, len(FAULTS))]
+    """Each round submits its share of the jobs and begins a fault, which overlaps the next on another cluster.
+
+    On a slow machine the faults go on for up to three times as many rounds, until most jobs have started.
+    """
+    faults = [fault for _ in range(3 * rounds // len(FAULTS)) for fault in chance.sample(FAULTS, len(FAULTS))]
     with ThreadPoolExecutor(1) as user:
         submissions = []
         previous, cluster = (), None
         for index, fault in enumerate(faults, 1):
-            submissions += [user.submit(batch.submit_one) for _ in range(jobs * index // rounds - len(submissions))]
+            started = len(batch.shared.starts())
+            if index > rounds and started >= jobs * 0.9 - jobs / rounds:
+                break
+            due = jobs * min(index, rounds) // rounds
+            submissions += [user.submit(batch.submit_one) for _ in range(due - len(submissions))]
             time.sleep(chance.uniform(0, longest_fault / 2))
             cluster = chance.choice([other for other in clusters if other is not cluster])
-            current = fault(batch.cjs, cluster)
-            print(time.strftime("%T"), fault.__name__, cluster, f"after {len(batch.shared.starts())} starts")
+            print(time.strftime("%T"), fault.__name__, cluster, f"after {started} starts")
             if fault is kill_scheduler:
                 list(previous)  # it waits for jobs to end, which the other fault may prevent
+            current = fault(batch.cjs, cluster)
             next(current)
             time.sleep(chance.uniform(0, longest_fault / 2))
             list(previous)
@@ -158,6 +170,12 @@ def run_under_faults(batch, clusters, jobs, rounds, longest_fault, chance):
         list(previous)
     for submission in submissions:
         submission.result()
+
+
+def left_on(cluster):
+    """Running jobs are told by their processes: a killed controller goes on listing those whose end it forgot."""
+    gates = [name for name in cluster.spool_files() if "/gate/" in name]
+    return cluster.run("squeue -h -t PD").splitlines() + pids_of(cluster, "slurmstepd").split() + gates
 
 
 @pytest.mark.parametrize(
@@ -179,7 +197,4 @@ def test_no_job_runs_twice_or_is_lost_and_every_result_is_right(cjs, make_cluste
     assert len(batch.accepted) == jobs and batch.accepted.keys() <= starts.keys()
     assert batch.wrong_results() == {}
 
-    def left_behind():
-        return [cluster.queue() + [name for name in cluster.spool_files() if "/gate/" in name] for cluster in clusters]
-
-    wait_until(lambda: not any(left_behind()), lambda: f"the clearing of {left_behind()}")
+    wait_until(lambda: not any(map(left_on, clusters)), lambda: f"the clearing of {list(map(left_on, clusters))}")
