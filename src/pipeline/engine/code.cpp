@@ -1,0 +1,82 @@
+#include "pipeline/engine/code.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <limits>
+
+#include "base/system.hpp"
+#include "base/text.hpp"
+#include "pipeline/engine/inputs.hpp"
+#include "stage/paths.hpp"
+#include "stage/tree.hpp"
+
+namespace cjs::pipeline {
+namespace {
+
+constexpr std::int64_t kRoomForItems = 2'000'000;
+
+void keep_only_code(const Spec& spec, Tree& tree) {
+  for (const std::string& path : spec.code) {
+    if (path == spec.directory || std::ranges::count(tree.files, path, &LocalFile::path) > 0) continue;
+    throw Error(fmt::format("{}: code: {} is not among the files that a job from {} would be sent", spec.file,
+                            one_line(path), spec.directory));
+  }
+  const StringMap inputs = list_inputs(spec);
+  const bool holds_output = !is_within(spec.directory, spec.output);
+  std::erase_if(tree.files, [&](const LocalFile& file) {
+    const auto takes_in = [&](const std::string& path) { return is_within(file.path, path); };
+    return (holds_output && takes_in(spec.output)) ||
+           (!spec.code.empty() && std::ranges::none_of(spec.code, takes_in)) ||
+           (takes_in(spec.input_directory) && inputs.contains(path_below(spec.input_directory, file.path)));
+  });
+}
+
+void copy_entry(const LocalFile& file, const std::string& to, Code& code) {
+  std::error_code error;
+  std::filesystem::create_directories(S_ISDIR(file.mode) ? to : parent_of(to));
+  if (S_ISLNK(file.mode)) std::filesystem::create_symlink(file.target_there, to);
+  if (!S_ISREG(file.mode)) return;
+  if (std::filesystem::copy_file(file.path, to, error)) {
+    std::filesystem::last_write_time(to, std::filesystem::last_write_time(file.path, error), error);
+  } else if (error == std::errc::permission_denied) {
+    code.notes.push_back(file.path + " was not sent: it cannot be read");
+  } else if (error != std::errc::no_such_file_or_directory) {
+    throw Error(fmt::format("cannot copy {} to {}: {}", file.path, to, error.message()));
+  }
+}
+
+}  // namespace
+
+Code copy_code(const Config& config, const Spec& spec, const std::string& destination) {
+  const ClusterConfig any_pc{.login = {.ssh = "pc"}};
+  JobSpec job{.workdir = spec.directory};
+  for (const Segment& segment : spec.segments) job.script += segment.command + "\n";
+  for (const std::string& path : spec.code) job.command.push_back("./" + path_below(spec.directory, path));
+  Config roomy = config;
+  roomy.max_input_bytes = std::numeric_limits<std::int64_t>::max();
+  roomy.max_input_files += kRoomForItems;
+  const Scope scope = scope_of(config, any_pc, job, state_directory());
+  Tree tree = walk_root(roomy, any_pc, job, scope, scope.roots.front());
+  keep_only_code(spec, tree);
+
+  Code code{.start = path_below(scope.roots.front(), spec.directory), .notes = tree.notes};
+  for (const LocalFile& file : tree.files) {
+    code.files += S_ISDIR(file.mode) ? 0 : 1;
+    code.bytes += file.size;
+  }
+  if (code.files > config.max_input_files || code.bytes > config.max_input_bytes) {
+    throw Error(
+        fmt::format("{} is too large to send as code: besides the items it holds {} in {} files. List what the "
+                    "commands need under `code`, or raise max_input_bytes or max_input_files",
+                    scope.roots.front(), human_bytes(code.bytes), code.files));
+  }
+  std::filesystem::create_directories(path_from(destination, code.start));
+  for (const LocalFile& file : tree.files) copy_entry(file, path_from(destination, file.name), code);
+  write_file(destination + "/.cjsroot", "");  // so that none above it widens what is sent
+  return code;
+}
+
+}  // namespace cjs::pipeline

@@ -1,0 +1,228 @@
+#include "pipeline/engine/engine.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <thread>
+
+#include "base/text.hpp"
+#include "core/lane.hpp"
+#include "pipeline/dispatch.hpp"
+#include "pipeline/engine/inputs.hpp"
+#include "pipeline/staffing.hpp"
+
+namespace cjs::pipeline {
+namespace {
+
+// More would not show in a picture.
+constexpr std::size_t kMaxSpans = 30'000;
+constexpr std::chrono::milliseconds kDecideEvery{250};
+constexpr Millis kScanEvery = 500;
+constexpr Millis kScanShare = 20;  // of the time, so that a huge directory is scanned less often
+
+void remove_copy(const std::string& path) {
+  std::error_code left_for_the_next_start;
+  std::filesystem::remove_all(path, left_for_the_next_start);
+}
+
+}  // namespace
+
+Millis wall_clock() {
+  const auto time = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::milliseconds>(time).count();
+}
+
+Measured parse_times(const std::string& times, std::size_t segments) {
+  std::vector<Mean> means;
+  for (const std::string& word : split_words(times)) {
+    means.emplace_back();
+    if (const Millis time = parse_integer(word).value_or(0); time > 0) means.back().add(time);
+  }
+  means.resize(2 * segments + 2);
+  const auto hops = means.begin() + 1 + static_cast<std::ptrdiff_t>(segments);
+  return {means[0], {means.begin() + 1, hops}, {hops, means.end()}};
+}
+
+std::string Engine::store_path() { return state_directory() + "/pipelines.db"; }
+
+Engine::Engine(Services& core)
+    : services(core), directory(state_directory() + "/pipelines"), home_link(make_link({})), store(store_path()) {}
+
+void Engine::resume() {
+  const Guard lock(mutex);
+  std::thread([this] { conduct(); }).detach();
+  board.last_serial = wall_clock() * 1000;  // beyond any that an earlier core has used
+  std::filesystem::create_directories(directory);
+  std::set<std::string> unused;
+  for (const auto& entry : std::filesystem::directory_iterator(directory)) unused.insert(entry.path());
+  for (const RunRecord& record : store.runs()) {
+    if (record.is_active()) {
+      unused.erase(record.code);
+      activate(record);
+    }
+    for (const ItemRecord& item : store.items(record.id, ItemState::landing)) {
+      if (record.is_active()) ++active.at(record.id).landings;
+      std::thread(land, std::ref(*this), record, parse_spec(record.text, record.file, nullptr), item).detach();
+    }
+  }
+  std::ranges::for_each(unused, remove_copy);
+  for (const std::string& name : store.used_pcs()) tend(name);
+}
+
+void Engine::poke() {
+  is_poked_ = true;
+  poked_.notify_one();
+}
+
+void Engine::activate(const RunRecord& record) {
+  Run& run = board.add_run(record.id, parse_spec(record.text, record.file, nullptr));
+  run.spec.watch = record.state == RunState::watching;
+  Measured measured = parse_times(record.times, run.spec.segments.size());
+  run.compute = std::move(measured.compute);
+  run.hop = std::move(measured.hop);
+  active[record.id] = {.record = record, .allocate = measured.allocate, .spans = store.spans(record.id).size()};
+  const Millis settled = run.spec.watch ? wall_clock() + run.spec.settle * 1000 : 0;
+  for (const ItemRecord& item : store.items(record.id, ItemState::waiting)) {
+    run.at_home[item.id] = {.not_before = settled, .failures = item.failures};
+  }
+  if (run.spec.watch) std::thread([this, id = record.id] { watch(id); }).detach();
+  poke();
+}
+
+void Engine::end_run(RunId id, RunState state) {
+  RunRecord record;
+  store.transaction([&] {
+    save(id);
+    record = active.at(id).record;
+    record.state = state;
+    store.update_run(record);
+  });
+  board.remove_run(id);
+  active.erase(id);
+  std::thread(remove_copy, record.code).detach();
+  poke();
+}
+
+bool Engine::offer(RunId id, const StringMap& inputs) {
+  bool took_all = true;
+  std::vector<std::pair<ItemId, ItemId>> replaced;
+  store.transaction([&] {
+    for (const auto& [name, stamp] : inputs) {
+      const ItemRecord old = store.item(id, name).value_or(ItemRecord{});
+      if (old.stamp == stamp) continue;
+      if (old.state == ItemState::landing) {
+        took_all = false;
+      } else {
+        replaced.emplace_back(old.id, store.add_item(id, name, stamp, old.fact));
+      }
+    }
+  });
+  Run& run = board.runs.at(id);
+  for (const auto& [old, fresh] : replaced) {
+    board.remove_item(id, old);
+    run.at_home[fresh] = {.not_before = wall_clock() + run.spec.settle * 1000};
+  }
+  poke();
+  return took_all;
+}
+
+void Engine::add_span(RunId id, const Span& span) {
+  if (active.contains(id) && active.at(id).spans++ < kMaxSpans) active.at(id).unsaved_spans.push_back(span);
+}
+
+void Engine::note_trouble(RunId id, const std::string& trouble) {
+  if (!active.contains(id)) return;
+  if (std::exchange(active.at(id).trouble, trouble) != trouble) log_line(fmt::format("pipeline {}: {}", id, trouble));
+  active.at(id).troubled = wall_clock();
+}
+
+void Engine::save(RunId id) {
+  if (!active.contains(id)) return;
+  Activities& run = active.at(id);
+  run.record.times = std::to_string(std::llround(run.allocate.value));
+  for (const auto* means : {&board.runs.at(id).compute, &board.runs.at(id).hop}) {
+    for (const Mean& mean : *means) run.record.times += fmt::format(" {}", std::llround(mean.value));
+  }
+  store.transaction([&] {
+    store.update_run(run.record);
+    for (const Span& span : std::exchange(run.unsaved_spans, {})) store.add_span(id, span);
+  });
+}
+
+std::set<std::string> Engine::pcs_of(RunId id) const {
+  const Run& run = board.runs.at(id);
+  std::set<std::string> names;
+  for (const Segment& segment : run.spec.segments) {
+    const std::vector<std::string>& its = segment.pinned.empty() ? run.pool : segment.pinned;
+    names.insert(its.begin(), its.end());
+  }
+  return names;
+}
+
+void Engine::tend(const std::string& name) {
+  if (tended.contains(name)) return;
+  std::thread(tend_pc, std::ref(*this), name).detach();
+  tended[name];
+  board.pcs[name];
+}
+
+void Engine::conduct() {
+  for (Guard lock(mutex);; is_poked_ = false) {
+    attempt("pipelines", [&] { decide(); });
+    decided.notify_all();
+    poked_.wait_for(lock, active.empty() ? std::chrono::hours(1) : kDecideEvery, [&] { return is_poked_; });
+  }
+}
+
+void Engine::decide() {
+  const auto config = services.config();
+  for (auto next = board.runs.begin(); next != board.runs.end();) {
+    auto& [id, run] = *next++;
+    if (run.is_idle() && !run.spec.watch && active.at(id).landings == 0) {
+      end_run(id, RunState::finished);
+      continue;
+    }
+    run.pool = pool_of(run.spec, *config);
+    for (const std::string& name : pcs_of(id)) tend(name);
+  }
+  const Millis time = wall_clock();
+  staff(board, time);
+  for (const Move& move : dispatch(board, time)) {
+    const auto start = [&] { std::thread(carry, std::ref(*this), move).detach(); };
+    if (!attempt("starting a transfer", start).empty()) board.move_failed(move, Fault::none, time);
+  }
+  // The rate must not count the hours for which no one worked.
+  for (auto& [id, run] : active) {
+    const auto works = [run_id = id](const auto& entry) {
+      return entry.second.parts.contains(run_id) && !entry.second.parts.at(run_id).segments.empty();
+    };
+    if (board.runs.at(id).is_idle() || std::ranges::none_of(board.pcs, works)) run.recent_results.clear();
+  }
+}
+
+// inotify would miss what other machines write to a shared directory.
+void Engine::watch(RunId id) {
+  const auto is_watched = [&] { return active.contains(id) && board.runs.at(id).spec.watch; };
+  StringMap offered;
+  for (Guard lock(mutex); is_watched(); lock.lock()) {
+    const Spec spec = board.runs.at(id).spec;
+    lock.unlock();
+    const Millis began = steady_milliseconds();
+    try {
+      StringMap inputs = list_inputs(spec);
+      StringMap news;
+      std::ranges::set_difference(inputs, offered, std::inserter(news, news.end()));
+      const Guard offering(mutex);
+      if (is_watched() && offer(id, news)) offered = std::move(inputs);
+    } catch (const std::exception& error) {
+      const Guard noting(mutex);
+      note_trouble(id, error.what());
+    }
+    const Millis pause = std::max(kScanEvery, (steady_milliseconds() - began) * kScanShare);
+    std::this_thread::sleep_for(std::chrono::milliseconds(pause));
+  }
+}
+
+}  // namespace cjs::pipeline

@@ -1,0 +1,100 @@
+// Runs pipelines inside the core: the board, and the threads that make it true.
+//
+// One thread decides (engine.cpp), one for each PC looks after that PC (tender.cpp), and one for each move carries a
+// file (carrier.cpp). None holds the lock while it waits for a PC. Like the core, an engine is never destroyed.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+#include "core/extension.hpp"
+#include "pipeline/engine/remote_pc.hpp"
+#include "stage/claims.hpp"
+
+namespace cjs::pipeline {
+
+using Guard = std::unique_lock<std::mutex>;
+
+Millis wall_clock();
+
+struct Measured {
+  Mean allocate;
+  std::vector<Mean> compute;
+  std::vector<Mean> hop;
+};
+Measured parse_times(const std::string& times, std::size_t segments);
+
+// What an active run has besides its place on the board.
+struct Activities {
+  RunRecord record;
+  Mean allocate;
+  std::vector<Span> unsaved_spans;
+  std::size_t spans = 0;
+  std::deque<Millis> recent_results;
+  std::map<std::size_t, std::string> routes;  // by segment: how its last item came
+  std::int64_t landings = 0;
+  std::string trouble;
+  Millis troubled = 0;
+};
+
+struct Tended {
+  std::shared_ptr<const RemotePc> remote;  // while it is up
+  std::string trouble;                     // why it is not
+};
+
+struct Engine {
+  explicit Engine(Services& core);
+  // Starts its threads, and goes on with the runs that are in the store.
+  void resume();
+  static std::string store_path();
+
+  // These need no lock.
+  Services& services;
+  const std::string directory;
+  const std::shared_ptr<Link> home_link;
+  Mover mover;
+  Claims deliveries;
+
+  std::mutex mutex;
+  RunStore store;
+  Board board;
+  std::map<RunId, Activities> active;
+  std::map<std::string, Tended> tended;
+  std::condition_variable decided;
+
+  // The board has changed.
+  void poke();
+  void activate(const RunRecord& record);
+  void end_run(RunId id, RunState state);
+  // Adds the files that are new or have changed. False if some must be offered again later.
+  bool offer(RunId id, const StringMap& inputs);
+  // These three do nothing once the run has ended.
+  void add_span(RunId id, const Span& span);
+  void note_trouble(RunId id, const std::string& trouble);
+  void save(RunId id);
+
+  // The PCs that a run may use.
+  std::set<std::string> pcs_of(RunId id) const;
+
+ private:
+  [[noreturn]] void conduct();
+  void decide();
+  void tend(const std::string& name);
+  void watch(RunId id);
+
+  bool is_poked_ = false;
+  std::condition_variable poked_;
+};
+
+// Each is the body of a thread.
+void tend_pc(Engine& engine, const std::string& name);
+void carry(Engine& engine, const Move& move);
+// For an item that is `landing`, and is counted in `landings`.
+void land(Engine& engine, const RunRecord& run, const Spec& spec, ItemRecord item);
+
+// As the user would make them: the core's own umask is private.
+void make_directories(const std::string& path, std::int64_t umask);
+
+}  // namespace cjs::pipeline

@@ -1,0 +1,76 @@
+#include "pipeline/engine/inputs.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <glob.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <memory>
+#include <span>
+
+#include "base/system.hpp"
+#include "base/text.hpp"
+#include "cjs/error.hpp"
+#include "stage/paths.hpp"
+
+namespace cjs::pipeline {
+namespace {
+
+constexpr std::size_t kMaxItems = 1'000'000;
+
+std::string literal_glob(const std::string& path) {
+  std::string pattern;
+  for (const char letter : path) {
+    if (contains("*?[]{}\\", {&letter, 1})) pattern += '\\';
+    pattern += letter;
+  }
+  return pattern;
+}
+
+}  // namespace
+
+std::string stamp_of(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return "";
+  return fmt::format("{} {} {}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+StringMap list_inputs(const Spec& spec) {
+  glob_t found{};
+  const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
+  glob((literal_glob(spec.input_directory) + "/" + spec.input_pattern).c_str(), GLOB_BRACE | GLOB_NOSORT, nullptr,
+       &found);
+  if (found.gl_pathc > kMaxItems) {
+    throw Error(fmt::format("{}: more than {} files match the input", spec.input_directory, kMaxItems));
+  }
+  const bool holds_output = is_within(spec.output, spec.input_directory);
+  StringMap inputs;
+  for (const char* match : std::span(found.gl_pathv, found.gl_pathc)) {
+    const std::string path = path_from("/", match);
+    if (!is_within(path, spec.input_directory) || (holds_output && is_within(path, spec.output))) continue;
+    if (std::string stamp = stamp_of(path); !stamp.empty() && !name_of(path).starts_with(kPartialPrefix)) {
+      inputs[path_below(spec.input_directory, path)] = std::move(stamp);
+    }
+  }
+  return inputs;
+}
+
+// Linux refuses a read lease on a file that is open for writing. Network file systems refuse one for other reasons too.
+bool is_being_written(const std::string& path) {
+  constexpr std::array<std::int64_t, 5> kLocal{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, TMPFS_MAGIC,
+                                               OVERLAYFS_SUPER_MAGIC};
+  const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  struct statfs system {};
+  if (!file || fstatfs(file.get(), &system) != 0 || std::ranges::count(kLocal, system.f_type) == 0) return false;
+  fcntl(file.get(), F_SETSIG, SIGURG);  // a writer that breaks the lease would otherwise end us with SIGIO
+  const bool refused = fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
+  fcntl(file.get(), F_SETLEASE, F_UNLCK);
+  return refused;
+}
+
+}  // namespace cjs::pipeline

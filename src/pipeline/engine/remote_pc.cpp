@@ -1,0 +1,158 @@
+#include "pipeline/engine/remote_pc.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "embedded/pipeline_pc.hpp"
+#include "embedded/pipeline_step.hpp"
+#include "stage/paths.hpp"
+#include "stage/pieces.hpp"
+
+namespace cjs::pipeline {
+namespace {
+
+constexpr Millis kClockTick = 10;
+constexpr std::chrono::hours kDiskWorkLimit{1};
+
+std::string step_name(const Step& step) {
+  return fmt::format("step.{}.{}.{}.{}", step.run, step.item, step.segment, step.serial);
+}
+
+std::string step_names(const std::vector<Step>& steps) {
+  std::string words;
+  for (const Step& step : steps) words += " " + step_name(step);
+  return words;
+}
+
+std::int64_t number_at(const std::vector<std::string>& words, std::size_t index) {
+  constexpr std::int64_t kLargest = std::int64_t{1} << 56;
+  return index < words.size() ? std::clamp<std::int64_t>(parse_integer(words[index]).value_or(0), 0, kLargest) : 0;
+}
+
+}  // namespace
+
+// PCs often share one home, and so one spool.
+RemotePc::RemotePc(Site site)
+    : site_(std::move(site)),
+      directory_(site_.spool + "/pipelines/" + site_.config->name),
+      login_(site_.link->status().logins) {}
+
+bool RemotePc::is_linked() const {
+  const LinkStatus status = site_.link->status();
+  return status.state == LinkStatus::State::up && status.logins == login_;
+}
+
+std::string RemotePc::directory_of(const Step& step) const { return directory_ + "/" + step_name(step); }
+
+SitePath RemotePc::input_of(const Step& step, const std::string& item) const {
+  return {site_, directory_of(step) + "/in/" + name_of("/" + item)};
+}
+
+SitePath RemotePc::result_of(const Step& step, const std::string& item) const {
+  return {site_, directory_of(step) + "/out/" + name_of("/" + item)};
+}
+
+std::string RemotePc::script(const std::string& commands) const {
+  return fmt::format("{0}cd {1} 2>/dev/null || {{ mkdir -p {1} && cd {1}; }} || exit\n{2}", embedded::pipeline_pc,
+                     sh_quote(directory_), commands);
+}
+
+std::string RemotePc::quick(const std::string& commands, const std::string& payload) const {
+  return output_of(site_.link->quick(script(commands), payload), directory_);
+}
+
+Stock RemotePc::take_stock() const {
+  const std::map<std::string, Phase> phases{
+      {"running", Phase::queued}, {"computed", Phase::computed}, {"stopped", Phase::stopped}};
+  Stock stock;
+  const std::string listing = output_of(site_.link->run(script("take_stock"), kDiskWorkLimit), directory_);
+  for (const std::string& line : split(listing, '\n')) {
+    const std::vector<std::string> words = split_words(replace_all(line, ".", " "));
+    if (words.size() == 3 && words[0] == "code") stock.code.insert(number_at(words, 1));
+    if (words.size() != 6 || words[0] != "step") continue;
+    const Step step{number_at(words, 1), number_at(words, 2), static_cast<std::size_t>(number_at(words, 3)),
+                    number_at(words, 4)};
+    if (phases.contains(words[5])) {
+      stock.steps[step] = phases.at(words[5]);
+    } else {
+      stock.litter.push_back(step);
+    }
+  }
+  return stock;
+}
+
+// After a reboot it is made again from the cache, since a power cut may have spoilt it.
+void RemotePc::install_code(Stager& stager, const Config& config, const RunRecord& run,
+                            const Progress& progress) const {
+  const std::string name = fmt::format("code.{}", run.id);
+  const std::string boot = "/proc/sys/kernel/random/boot_id";
+  const std::string is_there =
+      fmt::format(R"(read -r made <{}/ready && read -r boot <{} && [ "$made" = "$boot" ])", name, boot);
+  if (site_.link->quick(script(is_there)).status == 0) return;
+  const SentInputs inputs = stager.send(config, site_, {.workdir = run.code}, progress);
+  const std::string archive = tar_of(
+      {{"inputs.sh", inputs.script}, {"step.sh", std::string(embedded::pipeline_pc).append(embedded::pipeline_step)}});
+  quick(fmt::format("remove {0} && mkdir {0} && cd {0} && take {1} | tar xmf -", name, archive.size()), archive);
+  const std::string place =
+      used_in_place(*site_.config, run.code) ? "cp -Rp " + sh_quote(run.code) : "mv " + sh_quote("files" + run.code);
+  const std::string build = fmt::format(
+      "cd {} && . ./inputs.sh && inputs_present && build_files && {} tree && cat {} >ready", name, place, boot);
+  output_of(Meter(progress).await(start_script(site_, script(build), kDiskWorkLimit)), "cannot unpack the code");
+}
+
+void RemotePc::remove_code(RunId run) const {
+  output_of(site_.link->run(script(fmt::format("remove code.{}", run)), kDiskWorkLimit), directory_);
+}
+
+void RemotePc::start(const Step& step, const std::string& item, const RunRecord& run, const Segment& segment,
+                     std::optional<Seconds> open_for) const {
+  const std::string code = fmt::format("code.{}", run.id);
+  const std::string job = fmt::format("name={} command={} directory={} mask={:03o} open_seconds={} timeout_seconds={}",
+                                      sh_quote(name_of("/" + item)), sh_quote(segment.command),
+                                      sh_quote(path_from(directory_ + "/" + code + "/tree", run.start)), run.umask,
+                                      open_for ? std::to_string(*open_for) : "", segment.timeout);
+  quick(fmt::format("mkdir {0}/out {0}/tmp && printf '%s\\n' {1} >{0}/job && start_step {0} {2}", step_name(step),
+                    sh_quote(job), code));
+}
+
+std::string RemotePc::failure_of(const Step& step, const std::string& outcome) const {
+  const StringMap causes{{"gone", "it was killed, or the disk is full"},
+                         {"timeout", "it ran past its timeout"},
+                         {"nothing", "it made no file at $OUT"},
+                         {"unreadable", "its $OUT cannot be read"},
+                         {"unlocked", "flock does not work there"}};
+  const std::string cause = causes.contains(outcome) ? causes.at(outcome) : replace_all(outcome, ".", " status ");
+  const std::string log = quick(fmt::format("tail -c 1000 {}/log 2>/dev/null; :", step_name(step)));
+  return trim(log).empty() ? cause : cause + "\n" + std::string(trim(log));
+}
+
+std::vector<Sighting> RemotePc::look_at(const std::vector<Step>& steps) const {
+  using enum Sighting::State;
+  const std::map<std::string, Sighting::State> states{
+      {"queued", queued}, {"begun", computing}, {"ok", computed}, {"closed", interrupted}};
+  const std::vector<std::string> lines = split(trim(quick("look_at_steps" + step_names(steps))), '\n');
+  if (lines.size() != steps.size() + 1) throw Error(directory_ + ": its steps cannot be read");
+  std::vector<Sighting> sightings;
+  sightings.reserve(steps.size());
+  for (std::size_t index = 0; index < steps.size(); ++index) {
+    const std::vector<std::string> words = split_words(lines[index + 1]);
+    const std::string outcome = words.empty() ? "gone" : words[0];
+    const bool is_known = states.contains(outcome);
+    sightings.push_back({.state = is_known ? states.at(outcome) : failed,
+                         .ago = std::max<Millis>(number_at(lines, 0) - number_at(words, 2), 0) * kClockTick,
+                         .took = number_at(words, 1) * kClockTick,
+                         .failure = is_known ? "" : failure_of(steps[index], outcome)});
+  }
+  return sightings;
+}
+
+// A transfer that has been given up may still write there; its step is then discarded once more.
+void RemotePc::discard(const std::vector<Step>& steps) const {
+  quick(fmt::format("stop_steps{0}; remove{0}; :", step_names(steps)));
+}
+
+void RemotePc::stop_all() const { quick("stop_steps step.*; :"); }
+
+}  // namespace cjs::pipeline

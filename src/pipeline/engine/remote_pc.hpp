@@ -1,0 +1,55 @@
+// What can be done on a PC that has been reached, with remote/pipeline_pc.sh. Calls block, and throw if they fail.
+#pragma once
+
+#include "pipeline/engine/run_store.hpp"
+#include "stage/move.hpp"
+
+namespace cjs::pipeline {
+
+struct Stock {
+  std::map<Step, Phase> steps;
+  std::vector<Step> litter;
+  std::set<RunId> code;
+};
+
+struct Sighting {
+  enum class State { queued, computing, computed, interrupted, failed };
+  State state = State::queued;
+  Millis ago = 0;  // since it began, or else ended
+  Millis took = 0;
+  std::string failure;
+};
+
+class RemotePc {
+ public:
+  explicit RemotePc(Site site);
+
+  const Site& site() const { return site_; }
+  // Whether the login that found it still stands, so that nothing can have happened there unseen.
+  bool is_linked() const;
+  std::string directory_of(const Step& step) const;
+  SitePath input_of(const Step& step, const std::string& item) const;
+  SitePath result_of(const Step& step, const std::string& item) const;
+
+  Stock take_stock() const;
+  void install_code(Stager& stager, const Config& config, const RunRecord& run, const Progress& progress) const;
+  void remove_code(RunId run) const;
+
+  // Its input is there. Without `open_for` the PC never closes.
+  void start(const Step& step, const std::string& item, const RunRecord& run, const Segment& segment,
+             std::optional<Seconds> open_for) const;
+  std::vector<Sighting> look_at(const std::vector<Step>& steps) const;
+  void discard(const std::vector<Step>& steps) const;
+  void stop_all() const;
+
+ private:
+  std::string script(const std::string& commands) const;
+  std::string quick(const std::string& commands, const std::string& payload = "") const;
+  std::string failure_of(const Step& step, const std::string& outcome) const;
+
+  Site site_;
+  std::string directory_;
+  std::int64_t login_;
+};
+
+}  // namespace cjs::pipeline

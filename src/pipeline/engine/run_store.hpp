@@ -1,0 +1,83 @@
+// What must outlive the core: runs, which of their items are done, and what was measured. Not thread-safe.
+#pragma once
+
+#include <optional>
+
+#include "pipeline/timeline.hpp"
+#include "store/sqlite.hpp"
+
+namespace cjs::pipeline {
+
+// These numbers are stored.
+enum class RunState { running = 0, watching = 1, finished = 2, cancelled = 3 };
+enum class ItemState {
+  waiting = 0,
+  landing = 1,  // its result is whole, in its temporary file or already in place
+  delivered = 2,
+  set_aside = 3,
+};
+
+struct RunRecord {
+  RunId id = 0;
+  std::string file;
+  std::string text;
+  std::string signature;  // the same for runs whose times should be
+  std::string code;       // the copy of its code
+  std::string start;
+  std::int64_t umask = 0;
+  RunState state = RunState::running;
+  Millis started = 0;
+  Millis first_result = 0;
+  Millis last_result = 0;
+  std::string times;  // the means, as words: allocation, each segment's computing, each hop
+
+  bool is_active() const { return state <= RunState::watching; }
+};
+
+struct ItemRecord {
+  ItemId id = 0;
+  std::string name;
+  std::string stamp;
+  ItemState state = ItemState::waiting;
+  std::int64_t failures = 0;
+  std::string note;       // the last failure, or why its result has another name
+  std::string temporary;  // while landing
+  std::int64_t fact = 0;  // a stage/manifest.hpp Fact about the result of an earlier version, which may be replaced
+};
+
+class RunStore {
+ public:
+  explicit RunStore(const std::string& path);
+  void transaction(const std::function<void()>& work) { database_.transaction(work); }
+
+  RunId add_run(const RunRecord& run);
+  void update_run(const RunRecord& run);
+  std::vector<RunRecord> runs();
+  std::optional<RunRecord> run(RunId id);
+  void forget_runs_before(Millis time);
+
+  // An item of that name is replaced, so that nothing made from its old content can pass for its result.
+  ItemId add_item(RunId run, const std::string& name, const std::string& stamp, std::int64_t fact);
+  void update_item(const ItemRecord& item);
+  void remove_item(ItemId id);
+  ItemRecord item(ItemId id);
+  std::optional<ItemRecord> item(RunId run, const std::string& name);
+  std::vector<ItemRecord> items(RunId run, ItemState state);
+  std::vector<ItemRecord> noted_items(RunId run);
+  std::map<ItemState, std::int64_t> counts(RunId run);
+
+  void add_span(RunId run, const Span& span);
+  std::vector<Span> spans(RunId run);
+
+  // The PCs that may have something of ours.
+  void mark_pc(const std::string& name, bool used);
+  std::set<std::string> used_pcs();
+
+ private:
+  std::vector<RunRecord> runs_where(const std::string& condition, Database::Values values);
+  std::vector<ItemRecord> items_where(const std::string& condition, Database::Values values);
+
+  Database database_;
+};
+
+}  // namespace cjs::pipeline

@@ -1,0 +1,256 @@
+// Looks after one PC for as long as a run may use it or has left something there.
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "core/lane.hpp"
+#include "pipeline/engine/engine.hpp"
+#include "pipeline/staffing.hpp"
+
+namespace cjs::pipeline {
+namespace {
+
+constexpr Millis kCheckEvery = 500;
+constexpr Millis kRestAfterError = 2000;
+constexpr double kQuickestLook = 20;
+constexpr double kSlowestLook = 1000;
+
+// Lets go of a lock for a while.
+class Released {
+ public:
+  explicit Released(Guard& lock) : lock_(lock) { lock_.unlock(); }
+  Released(const Released&) = delete;
+  Released& operator=(const Released&) = delete;
+  ~Released() { lock_.lock(); }
+
+ private:
+  Guard& lock_;
+};
+
+class Tender {
+ public:
+  Tender(Engine& engine, const std::string& name)
+      : engine_(engine),
+        lock_(engine.mutex),
+        board_(engine.board),
+        name_(name),
+        pc_(board_.pcs.at(name)),
+        tended_(engine.tended.at(name)) {}
+
+  void run() {
+    attempt("pipelines", [&] { is_used_ = engine_.store.used_pcs().contains(name_); });
+    while (is_used_ || wall_clock() < next_check_ || is_wanted()) {
+      try {
+        work();
+      } catch (const std::exception& error) {
+        go_down(error.what());
+        next_check_ = wall_clock() + kRestAfterError;
+      }
+      const Millis pause = std::min(next_check_, next_look()) - wall_clock();
+      if (pause > 0 && !has_chores()) engine_.decided.wait_for(lock_, std::chrono::milliseconds(pause));
+    }
+    go_down("");
+    engine_.tended.erase(name_);
+  }
+
+ private:
+  template <class Work>
+  auto released(const Work& work) {
+    const Released meanwhile(lock_);
+    return work();
+  }
+
+  bool is_wanted() const {
+    return std::ranges::any_of(board_.runs, [&](const auto& run) { return engine_.pcs_of(run.first).contains(name_); });
+  }
+
+  std::optional<RunId> run_without_code() const {
+    for (const auto& [id, part] : pc_.parts) {
+      if (!part.segments.empty() && !part.has_code && part.barred_until <= wall_clock()) return id;
+    }
+    return std::nullopt;
+  }
+
+  Services::HostUse use() const {
+    using enum Services::HostUse;
+    const Lending state = lending(board_, pc_, wall_clock());
+    if (state == Lending::working || (state == Lending::waiting && use_ == taken)) return taken;
+    return state == Lending::free ? free : rerunnable_only;
+  }
+
+  bool has_chores() const { return remote_ && (!pc_.litter.empty() || use() != use_ || run_without_code()); }
+
+  void work() {
+    const bool is_check_due = wall_clock() >= next_check_;
+    if (is_check_due) check();
+    if (!remote_) return;
+    if (is_check_due || use() != use_) lend(use());
+    if (wall_clock() >= next_look()) look();
+    if (const auto litter = std::exchange(pc_.litter, {}); !litter.empty()) released([&] { remote_->discard(litter); });
+    if (const auto id = run_without_code()) install_code(*id);
+    if (is_check_due) clear_up();
+  }
+
+  // Empty if it may be used.
+  std::string objection(const Config& config) const {
+    const ClusterConfig* cluster = config.find(name_);
+    if (cluster == nullptr || cluster->kind != ClusterKind::host) return "it is no longer a host in the configuration";
+    return open_for(*cluster, now()) == 0 ? "its window is closed" : "";
+  }
+
+  void check() {
+    next_check_ = wall_clock() + kCheckEvery;
+    const auto config = engine_.services.config();
+    if (const std::string reason = objection(*config); !reason.empty()) {
+      const auto remote = remote_;
+      go_down(reason);
+      if (remote) released([&] { remote->stop_all(); });
+      if (config->find(name_) == nullptr) is_used_ = false;
+      return;
+    }
+    if (remote_ && (!remote_->is_linked() || *remote_->site().config != *config->find(name_))) go_down("connecting");
+    if (!remote_) connect();
+  }
+
+  void connect() {
+    const Millis began = wall_clock();
+    const auto remote = released([&] { return std::make_shared<const RemotePc>(engine_.services.site(name_)); });
+    const Stock stock = released([&] { return remote->take_stock(); });
+    lend(use_);
+    login_took_ = wall_clock() - began;
+    code_ = stock.code;
+    tended_ = {remote_ = remote, ""};
+    board_.pc_up(name_, stock.steps, wall_clock());
+    pc_.litter.insert(pc_.litter.end(), stock.litter.begin(), stock.litter.end());
+    engine_.poke();
+  }
+
+  void go_down(const std::string& reason) {
+    tended_ = {nullptr, reason};
+    if (!std::exchange(remote_, nullptr)) return;
+    if (!reason.empty()) log_line("pipelines leave " + name_ + ": " + reason);
+    board_.pc_down(name_);
+    attempt(name_, [&] { lend(Services::HostUse::free); });
+    engine_.poke();
+  }
+
+  void lend(Services::HostUse use) {
+    use_ = use;
+    const bool is_occupied = engine_.services.use_host(name_, use) > 0;
+    if (std::exchange(pc_.is_occupied, is_occupied) != is_occupied) engine_.poke();
+  }
+
+  // Often when an item is about to end, and seldom when it has just begun or is long overdue.
+  Millis next_look() const {
+    std::optional<double> pause;
+    for (const auto& [step, held] : pc_.steps) {
+      if (held.phase != Phase::computing && (held.phase != Phase::queued || pause)) continue;
+      const double usual = pc_.time_for(step.run, board_.runs.at(step.run), step.segment);
+      const double left = usual - static_cast<double>(last_look_ - held.since);
+      pause = left > 0 ? std::min(left / 2, usual / 4) : -left / 10;
+      if (held.phase == Phase::queued) pause = std::min(*pause, 5 * kQuickestLook);
+    }
+    return pause ? last_look_ + static_cast<Millis>(std::clamp(*pause, kQuickestLook, kSlowestLook)) : INT64_MAX;
+  }
+
+  void look() {
+    std::vector<Step> steps;
+    for (const auto& [step, held] : pc_.steps) {
+      if (board_.awaits({name_, step})) steps.push_back(step);
+    }
+    const std::vector<Sighting> sightings = released([&] { return remote_->look_at(steps); });
+    last_look_ = wall_clock();
+    for (std::size_t index = 0; index < steps.size(); ++index) {
+      if (const Spot spot{name_, steps[index]}; board_.awaits(spot)) record(spot, sightings[index]);
+    }
+  }
+
+  void record(const Spot& spot, const Sighting& seen) {
+    const Millis time = last_look_ - seen.ago;
+    switch (seen.state) {
+      case Sighting::State::queued:
+        return;
+      case Sighting::State::computing:
+        if (pc_.steps.at(spot.step).phase == Phase::computing) return;
+        board_.began(spot, time);
+        break;
+      case Sighting::State::computed:
+        engine_.add_span(spot.step.run, {name_, spot.step.segment, Activity::compute, time - seen.took, time});
+        board_.computed(spot, seen.took, time);
+        break;
+      case Sighting::State::interrupted:
+        board_.interrupted(spot);
+        break;
+      case Sighting::State::failed:
+        record_failure(spot, seen.failure);
+    }
+    engine_.poke();
+  }
+
+  void record_failure(const Spot& spot, const std::string& failure) {
+    const Spec& spec = board_.runs.at(spot.step.run).spec;
+    ItemRecord item = engine_.store.item(spot.step.item);
+    item.note = spec.segments[spot.step.segment].name + " on " + name_ + ": " + failure;
+    if (++item.failures >= spec.tries) item.state = ItemState::set_aside;
+    engine_.store.update_item(item);
+    engine_.note_trouble(spot.step.run, item.name + ": " + replace_all(item.note, "\n", "; "));
+    board_.failed(spot);
+  }
+
+  void install_code(RunId id) {
+    if (!is_used_) engine_.store.mark_pc(name_, true);
+    is_used_ = true;
+    code_.insert(id);
+    const RunRecord record = engine_.active.at(id).record;
+    const auto config = engine_.services.config();
+    const Millis began = wall_clock() - std::exchange(login_took_, 0);
+    const Progress progress = [&](std::int64_t, std::int64_t) {
+      const Guard lock(engine_.mutex);
+      if (!board_.runs.contains(id) || !objection(*engine_.services.config()).empty()) throw LinkError("given up");
+    };
+    try {
+      released([&] { remote_->install_code(engine_.services.stager(), *config, record, progress); });
+      if (!board_.runs.contains(id)) return;
+      pc_.parts[id].has_code = true;
+      engine_.active.at(id).allocate.add(wall_clock() - began);
+    } catch (const LinkError&) {
+      throw;
+    } catch (const Error& error) {
+      engine_.note_trouble(id, name_ + ": " + error.what());
+      board_.bar(name_, id, wall_clock());
+    }
+    engine_.poke();
+  }
+
+  void clear_up() {
+    for (const RunId id : std::set(code_)) {
+      if (board_.runs.contains(id) || !pc_.litter.empty()) continue;
+      released([&] { remote_->remove_code(id); });
+      code_.erase(id);
+    }
+    if (!is_used_ || !code_.empty() || !pc_.litter.empty() || is_wanted()) return;
+    const Seconds lifetime = engine_.services.config()->cache_lifetime;
+    released([&] { attempt(name_, [&] { engine_.services.stager().prune_cache(remote_->site(), lifetime); }); });
+    engine_.store.mark_pc(name_, false);
+    is_used_ = false;
+  }
+
+  Engine& engine_;
+  Guard lock_;
+  Board& board_;
+  const std::string& name_;
+  Pc& pc_;
+  Tended& tended_;
+  std::shared_ptr<const RemotePc> remote_;
+  std::set<RunId> code_;  // the runs whose code may be there
+  bool is_used_ = false;
+  Services::HostUse use_ = Services::HostUse::free;
+  Millis login_took_ = 0;
+  Millis last_look_ = 0;
+  Millis next_check_ = 0;
+};
+
+}  // namespace
+
+void tend_pc(Engine& engine, const std::string& name) { Tender(engine, name).run(); }
+
+}  // namespace cjs::pipeline
