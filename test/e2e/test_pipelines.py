@@ -108,7 +108,7 @@ def test_an_item_that_keeps_failing_is_set_aside_and_a_broken_pc_costs_none(cjs,
         *-bad) echo no good >&2; exit 3 ;; *-silent) exit ;; *-slow) sleep 1000 ;; pc1-*) exit 9 ;; esac"""
     run = start(cjs, [*numbered(4), "bad", "silent", "slow"], segment("a", faults, hosts=3, timeout="3s"), tries=2)
     done = wait(cjs, run, check=False)
-    assert done.returncode == 1 and "4 of 7 delivered, 3 set aside" in done.stderr
+    assert done.returncode == 1 and "4 of 7 delivered in" in done.stderr and ", 3 set aside" in done.stderr
     assert results(cjs) == expected(numbered(4), "a")
     assert {item: error.split(": ")[1] for item, error in status(cjs, run)["set_aside"].items()} == {
         "bad": "exit status 3\nno good",

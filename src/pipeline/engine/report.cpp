@@ -123,10 +123,10 @@ Report report_of(Engine& engine, const RunRecord& run) {
 
 std::string progress_line(const Report& report) {
   std::string line = fmt::format("{} of {} delivered", report.delivered, report.items);
-  if (report.set_aside > 0) line += fmt::format(", {} set aside", report.set_aside);
   if (!report.run.is_active() && report.delivered > 0) {
     line += " in " + short_duration((report.run.last_result - report.run.started + 500) / 1000);
   }
+  if (report.set_aside > 0) line += fmt::format(", {} set aside", report.set_aside);
   if (report.per_second > 0) line += ", " + rate_text(report.per_second);
   if (report.left) line += ", " + short_duration(*report.left) + " left";
   if (!report.slowest.empty()) line += "; slowest: " + report.slowest;
