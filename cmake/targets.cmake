@@ -20,6 +20,8 @@ endfunction()
 function(cjs_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")
+  # Code in one unit with base/wire_fields.hpp would try to make its own copies of other folders' encodings.
+  set_source_files_properties(messages.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   add_library(cjs_${name} STATIC ${sources})
   cjs_configure(cjs_${name})
   target_link_libraries(cjs_${name} PUBLIC ${ARGN})
