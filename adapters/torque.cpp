@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "adapters/kinds.hpp"
 #include "adapters/pbs_family.hpp"
@@ -38,20 +37,6 @@ std::string torque_size(const SiteRequest& request) {
   return "nodes=" + join(nodes, "+");
 }
 
-// nodes=4 needs four nodes, while nodes=1+1+1+1 may share one. But Maui takes the second form only if set up to.
-std::optional<SiteRequest> with_chunks_apart(SiteRequest request) {
-  constexpr std::int64_t kMostChunks = 256;
-  const Resources whole = request.resources;
-  const std::int64_t count = whole.chunk_count();
-  if (is_scattered(whole) || count > kMostChunks || count == std::ssize(whole.chunks)) return std::nullopt;
-  request.resources.chunks.clear();
-  for (Chunk chunk : whole.chunks) {
-    const auto copies = static_cast<std::size_t>(std::exchange(chunk.count, 1));
-    request.resources.chunks.insert(request.resources.chunks.end(), copies, chunk);
-  }
-  return request;
-}
-
 class Torque final : public PbsFamily {
  public:
   using PbsFamily::PbsFamily;
@@ -68,10 +53,13 @@ class Torque final : public PbsFamily {
     const auto submit = [&](const SiteRequest& form) {
       return submit_with(Words{"-m", "p"} + always, Words{"-m", "n"} + always, form, token, directory);
     };
-    const auto apart = with_chunks_apart(request);
-    if (!apart) return submit(request);
+    if (request.resources.chunk_count() == 1 || is_scattered(request.resources)) return submit(request);
+    // nodes=4 needs four nodes. If there are fewer, chunks that may share a node are asked for as one: nodes=1+1+1+1
+    // would be accepted, but can leave the job stuck in state R.
+    SiteRequest packed = request;
+    packed.resources.place += ":pack";
     return fmt::format("first=$(\n{}\n)\ncode=$?\n", submit(request)) +
-           fmt::format("case $code:$first in\n[1-9]*'cannot locate feasible nodes'*)\n{}\n;;\nesac\n", submit(*apart)) +
+           fmt::format("case $code:$first in\n[1-9]*'cannot locate feasible nodes'*)\n{}\n;;\nesac\n", submit(packed)) +
            "printf '%s\\n' \"$first\"\nexit $code";
   }
 
