@@ -8,3 +8,5 @@ add_test(NAME simulation COMMAND simulate jobs 5000)
 foreach(safeguard revocation read-back commit-first)
   add_test(NAME simulation_without_${safeguard} COMMAND simulate without ${safeguard})
 endforeach()
+# In a unity unit GCC takes a coroutine's frame, which holds file-local types, for part of a header.
+target_compile_options(simulate PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
