@@ -4,7 +4,6 @@
 // with an event. So a dead or hanging cluster delays only its own threads. All of it lives until the process ends.
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <map>
 #include <memory>
@@ -76,6 +75,7 @@ struct Station {
 
   std::vector<Task> gate_tasks;
   std::vector<Task> cancel_tasks;
+  std::vector<Task> trash_tasks;  // retired by renaming, and still to be removed
   std::set<Token> to_look_at;
   std::condition_variable wake;
   bool watched = false;
@@ -92,7 +92,7 @@ struct Station {
   Lane probes{1};
   Lane chores{1};
   Lane requests{1};
-  std::atomic<bool> trash_waits = false;
+
   std::mutex answering;  // held, without the core's lock, while requests from inside jobs are answered
 
   bool is_up() const;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "base/text.hpp"
 
 namespace cjs {
@@ -38,11 +40,26 @@ void retire_strays(Core& core, const Reach& reach) {
 
 }  // namespace
 
-void start_emptying_trash(Station& station) {
-  if (!station.reach || station.trash_waits.exchange(true)) return;
-  station.chores.post([&station, reach = station.reach] {
-    station.trash_waits = false;
-    empty_trash(*reach);
+void start_removing(Core& core, Station& station, const Reach& reach, const Task& task) {
+  station.trash_tasks.push_back(task);
+  if (station.trash_tasks.size() > 1) return;
+  station.chores.post([&core, &station, reach] {
+    Lock lock(core.mutex);
+    const std::vector<Task> tasks = std::exchange(station.trash_tasks, {});
+    const Seconds released = now();
+    lock.unlock();
+    const std::string error = attempt(reach.site.config->name, [&] {
+      empty_trash(reach);
+      const Lock recording(core.mutex);
+      core.edit([&](JobTable::Edit& change) {
+        for (const Task& done : tasks) {
+          if (core.copy(done.token) != nullptr)
+            change.apply(done.token.job, race::Retired{done.token.serial, released});
+        }
+      });
+    });
+    lock.lock();
+    for (const Task& done : tasks) core.end_task(done, error);
   });
 }
 

@@ -5,8 +5,9 @@
 
 namespace cjs {
 
-// Removes the directories that have been retired.
-void start_emptying_trash(Station& station);
+// Ends a `retire` task whose directory has been renamed. The copy is remembered until its files are gone, so that a
+// crash in between leaves none behind.
+void start_removing(Core& core, Station& station, const Reach& reach, const Task& task);
 // Also retires directories that no copy owns and whose script never began, and prunes the cache of inputs.
 void start_sweep(Core& core, Station& station);
 

@@ -150,10 +150,14 @@ class Watcher {
       reply = reach->site.link->quick(gate_orders(orders) + gate_news(reach->copies));
     });
     lock_.lock();
-    if (error.empty() && !reply.output.empty()) {
-      error = attempt("recording what a cluster did", [&] { record(parse_gate_reply(reply.output), tasks); });
-    }
-    for (const Task& task : tasks) {
+    const std::vector<GateReport> reports = parse_gate_reply(reply.output);
+    if (!reports.empty()) error = attempt("recording what a cluster did", [&] { record(reports, tasks); });
+    for (std::size_t i = 0; i < tasks.size(); ++i) {
+      const Task& task = tasks[i];
+      if (i < reports.size() && reports[i].retired && task.action == race::Action::retire) {
+        start_removing(core_, station_, *reach, task);
+        continue;
+      }
       // One that is still wanted has not worked, e.g. a grant that a full quota refused.
       core_.end_task(task, !error.empty() ? error : core_.is_wanted(task) ? complaint(reply) : "");
     }
@@ -165,7 +169,7 @@ class Watcher {
 
   void record(const std::vector<GateReport>& reports, const std::vector<Task>& tasks) {
     const std::uint64_t generation = core_.generation;
-    bool any_retired = false;
+
     core_.edit([&](JobTable::Edit& change) {
       for (std::size_t i = 0; i < reports.size(); ++i) {
         const GateReport& report = reports[i];
@@ -173,10 +177,7 @@ class Watcher {
         const race::Copy* copy = token ? core_.copy(*token) : nullptr;
         if (copy == nullptr || copy->cluster != station_.config->name) continue;
         const bool was_ordered = i < tasks.size() && tasks[i].token == *token;
-        if (report.retired && was_ordered) {
-          change.apply(token->job, race::Retired{token->serial, now()});
-          any_retired = true;
-        }
+
         if (!report.sight) continue;
         if (copy->is_waiting() && (!report.sight->claimed_by.empty() || !report.sight->taken_by.empty()))
           note_start(*copy);
@@ -186,7 +187,6 @@ class Watcher {
       }
     });
     if (generation != core_.generation) station_.last_activity = steady_milliseconds();
-    if (any_retired) start_emptying_trash(station_);
   }
 
   void note_start(const race::Copy& copy) {
