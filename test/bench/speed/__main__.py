@@ -23,7 +23,7 @@ ROWS = {
     "backlog": scale.backlog,
     "load": scale.load_on_a_site,
 }
-PROGRAMS = ["link_speed", "matsum", "flow_routes", "pipelines", "bank"]
+PROGRAMS = ["link_speed", "matsum", "flows", "pipelines", "withdrawal", "bank"]
 
 
 def main():
