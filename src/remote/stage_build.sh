@@ -23,6 +23,8 @@ stage_begin() {
 # stage_unpack DIRECTORY PACK... Both halves must succeed, and a full disk must not be able to hide a failure.
 stage_unpack() (
   cd "$1" && shift || exit
+  # BusyBox's tar applies it in spite of -p.
+  umask 0
   stage_failed=$({ { cd "$stage_cache" && cat "$@" || echo yes >&3; } | tar xpf -; } 3>&1) && [ -z "$stage_failed" ]
 )
 

@@ -166,7 +166,8 @@ class Transfer {
       return;
     }
     const std::string unpack = fmt::format(
-        "p={0}; rm -rf \"$p.d\" && mkdir \"$p.d\" && (cd \"$p.d\" && tar xpof \"$p\") && rm -f \"$p\" {1} && mv "
+        "p={0}; rm -rf \"$p.d\" && mkdir \"$p.d\" && (cd \"$p.d\" && umask 0 && tar xpof \"$p\") && rm -f \"$p\" {1} "
+        "&& mv "
         "\"$p.d\" {1}",
         sh_quote(part_), sh_quote(to_.path));
     output_of(run_listing(*to_.site.link, unpack), what_);

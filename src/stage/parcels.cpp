@@ -103,9 +103,10 @@ std::vector<Parcel> Packer::divide(const std::string& top, const Tree& tree, Met
     if (file.size < kLargeFileBytes) small.push_back(&file);
   }
   std::vector<Parcel> parcels = packs_as_before(top, small);
-  std::ranges::stable_partition(small, [](const LocalFile* file) { return S_ISDIR(file->mode); });
+  std::stable_partition(small.begin(), small.end(), [](const LocalFile* file) { return S_ISDIR(file->mode); });
   add_new_packs(small, parcels);
-  std::ranges::stable_partition(parcels, [](const Parcel& pack) { return S_ISDIR(pack.files[0]->mode); });
+  std::stable_partition(parcels.begin(), parcels.end(),
+                        [](const Parcel& pack) { return S_ISDIR(pack.files[0]->mode); });
   read_unnamed(parcels, meter);
   remember(top, parcels);
   for (const LocalFile& file : tree.files) {

@@ -21,8 +21,8 @@ TEST_CASE_METHOD(Rig, "a job sees names, modes, times, links and empty directori
              " && ln -s 'a b' link && ln -s /no/where dangling");
   const CollectRequest request = start(shell);
   const std::string facts =
-      "find . -mindepth 1 \\( -type f -printf '%p %m %Ts\\n' -o -printf '%p %m %l\\n' \\) | sort;"
-      "find . -type f -exec cksum {} + | sort";
+      "{ find . -mindepth 1 -exec stat -c '%n %f' {} + ; readlink link; readlink dangling;"
+      "find . -type f -exec stat -c '%n %Y' {} + -exec cksum {} + ; } | sort";
   CHECK(run(request, facts) == shell_says("cd " + work + ";" + facts));
   const std::int64_t before = received();
   CHECK(collect(request).notes.empty());
@@ -59,14 +59,14 @@ TEST_CASE_METHOD(Rig, "content crosses once, also for jobs at the same time and 
 
 TEST_CASE_METHOD(Rig, "a cut upload resumes, and a damaged part is sent again") {
   use_new_link();
-  put(work + "/big", noise(3'000'000));
+  put(work + "/big", noise(4'500'000));
   CHECK_THROWS_WITH(stager.send(config, site, job, cut_at(500'000)), "cut");
   const bool damaged = GENERATE(false, true);
   if (damaged) shell_says("for f in " + sh_quote(site.spool) + "/cache/part/*; do echo junk 1<>\"$f\"; done");
   site.link->piece(":").get();
   const std::int64_t before = sent();
-  CHECK(run(start(), "cat big") == noise(3'000'000));
-  CHECK((sent() - before < 2'600'000) == !damaged);
+  CHECK(run(start(), "cat big") == noise(4'500'000));
+  CHECK((sent() - before < 4'100'000) == !damaged);
 }
 
 TEST_CASE_METHOD(Rig, ".cjsignore leaves out, and .cjsroot widens") {
