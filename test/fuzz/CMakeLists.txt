@@ -1,10 +1,14 @@
 option(CJS_FUZZ "Build the libFuzzer targets; scripts/fuzz sets the compiler and its flags" OFF)
+file(GLOB sources CONFIGURE_DEPENDS *_fuzz.cpp)
 if(NOT CJS_FUZZ)
+  # Never built: it only tells clang-tidy how to read the sources that no other target here has.
+  add_library(lint_only OBJECT EXCLUDE_FROM_ALL ${sources} ${PROJECT_SOURCE_DIR}/etc/examples/sequence/sequence.cpp)
+  cjs_configure(lint_only)
+  set_target_properties(lint_only PROPERTIES UNITY_BUILD OFF)
   return()
 endif()
 
 # Each *_fuzz.cpp is a program. It is linked with the library of every folder that it includes a header of.
-file(GLOB sources CONFIGURE_DEPENDS *_fuzz.cpp)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
