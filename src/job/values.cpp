@@ -119,7 +119,7 @@ Size parse_size(std::string_view text) {
   std::string suffix = lower(text.substr(digits.size()));
   Size size;
   if (const auto prefix = suffix.empty() ? text.npos : kSizePrefixes.find(suffix[0]); prefix != text.npos) {
-    size.unit <<= 10 * (prefix + 1);
+    size.unit <<= 10 * static_cast<int>(prefix + 1);
     suffix.erase(0, 1);
   }
   if (digits.empty() || !(suffix.empty() || suffix == "b" || suffix == "w")) {

@@ -211,6 +211,8 @@ trap 'terminated=yes' TERM
 trap : HUP INT QUIT USR1 USR2 ALRM XCPU
 count_runs
 if is_retired || has_ended_for_good || { [ "$runs" != 0 ] && [ -z "$cjs_requeueable" ]; }; then exit 0; fi
+# Beside the rest of the set-up, since it may have to ask the scheduler.
+{ [ -n "${PBS_NODEFILE-}" ] || cjs_nodefile >nodefile; } &
 began=$(date +%s)
 
 if [ "$runs" = 0 ] && [ ! -h "$gate/built" ]; then
@@ -222,12 +224,12 @@ if [ "$runs" = 0 ] && [ ! -h "$gate/built" ]; then
   fi
   [ "$cjs_umask" = 077 ] || [ -s stderr ] || rm -f stderr
 fi
-[ -n "${PBS_NODEFILE-}" ] || cjs_nodefile >nodefile
 if [ "${TMPDIR:-/tmp}" = /tmp ] && mkdir "/tmp/${cjs_directory##*/}.$$" 2>/dev/null; then
   own_tmpdir=/tmp/${cjs_directory##*/}.$$
   export TMPDIR="$own_tmpdir"
 fi
 
+wait
 record "start.$((runs + 1))" "$(uname -n)" || exit 0
 runs=$((runs + 1))
 tell_core

@@ -92,7 +92,7 @@ class Sender {
 
   // Another cluster's file is cached under a name that changes with it.
   std::string bring_remote(const StagedFile& asked, const StagedFile& store) {
-    const std::string path = path_from("/", store.path);
+    std::string path = path_from("/", store.path);
     const std::string name = (asked.cluster.empty() ? "" : asked.cluster + ":") + asked.path;
     const StageRefused absent("cannot stage in " + name + ": No such file or directory");
     if (store.cluster == cluster_.name) {

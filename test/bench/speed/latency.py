@@ -40,7 +40,7 @@ def first_line(bench):
             delays.append(tick - submitted)
         return statistics.mean(delays)
 
-    runs = bench.size(25, 2)
+    runs = bench.size(50, 2)
     theirs = mean_delay(lambda: float(cluster.run(f"{NOW}; sbatch -o /dev/null {script} >/dev/null")), runs)
     with bench.user(cluster) as desk:
         ours = mean_delay(lambda: float(desk.run("sh", "-c", f"{NOW}; qsub -z {script}").stdout), runs)
