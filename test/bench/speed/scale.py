@@ -69,7 +69,7 @@ def load_on_a_site(bench):
     counting = cluster.root / "counting"
     counting.mkdir()
     for command in filter(shutil.which, STATUS_COMMANDS):
-        (counting / command).write_text(f'#!/bin/sh\necho {command} >>{calls}\nexec {shutil.which(command)} "$@"\n')
+        (counting / command).write_text(f'#!/bin/sh\necho "$*" >>{calls}\nexec {shutil.which(command)} "$@"\n')
         (counting / command).chmod(0o755)
 
     poll, polls = 2, bench.size(7, 2)
@@ -87,7 +87,9 @@ def load_on_a_site(bench):
             time.sleep(poll)  # on connecting, the core asks once what queues and nodes there are
             calls.write_text("")
             time.sleep(poll * polls)
-            queries, logins = len(calls.read_text().splitlines()), cluster.logins() - logins
+            # A starting job has its node list spelt out, which asks the controller nothing.
+            queries = sum(not call.startswith("show hostnames") for call in calls.read_text().splitlines())
+            logins = cluster.logins() - logins
         cluster.reset()
         measured = f"{logins} login, {queries} status queries in {polls} polls"
         yield Row(
