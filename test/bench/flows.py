@@ -13,6 +13,7 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import yaml
@@ -149,8 +150,23 @@ class Study:
             scp = time.time() - began
         for cluster in (self.alpha, self.beta):
             cluster.run("rm large")
-        ours = self.move("push", 10**9)
-        print(f"scp: {scp:.2f} s; from step to step is {scp / ours:.2f} of its rate", flush=True)
+        with ThreadPoolExecutor() as watcher:
+            crossing = watcher.submit(self.seconds_to_cross, 10**9)
+            ours = self.move("push", 10**9)
+        print(f"scp: {scp:.2f} s; from step to step is {scp / ours:.2f} of its rate")
+        print(f"the crossing alone: {crossing.result():.2f} s, {scp / crossing.result():.2f} of its rate", flush=True)
+
+    def seconds_to_cross(self, size):
+        """From the first packet of the first login between the clusters to the file's last."""
+        before = self.peer_bytes()
+        wait_until(lambda: self.peer_bytes() > before + 1000, "the login")
+        began = time.time()
+        seen = 0
+        while (crossed := self.peer_bytes() - before) < size or crossed > seen + 10**4:
+            assert time.time() < began + LIMIT_SECONDS, "the file did not cross"
+            seen = crossed
+            time.sleep(0.05)
+        return time.time() - began
 
     def faults(self):
         size = 5 * 10**8
