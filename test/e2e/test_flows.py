@@ -187,7 +187,9 @@ def test_the_example_builds_against_the_installed_library(cjs, hosts):
     subprocess.run(["cmake", "--install", PROGRAMS.parent, "--prefix", prefix], check=True, capture_output=True)
     shutil.copytree(prefix / "share/cjs/examples/sequence", cjs.work, dirs_exist_ok=True)
     build = cjs.root / "build"
-    cjs.run("cmake", "-S", ".", "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}")
+    sanitizers = (PROGRAMS.parent / "CMakeCache.txt").read_text().split("CJS_SANITIZE:STRING=")[1].splitlines()[0]
+    flags = f"-fsanitize={sanitizers}" if sanitizers else ""  # a sanitized library needs a sanitized program
+    cjs.run("cmake", "-S", ".", "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CXX_FLAGS={flags}")
     cjs.run("cmake", "--build", build)
     assert str(REPOSITORY) not in cjs.run("ldd", build / "sequence").stdout
     assert "summarise: done" in cjs.run(build / "sequence", env={"PATH": "/usr/bin:/bin"}).stdout
