@@ -29,9 +29,10 @@ class PipelineExtension final : public Extension {
   }
 
   bool has_work() override {
-    if (engine_ == nullptr) return false;
-    const pipeline::Guard lock(engine().mutex);
-    return !engine().active.empty();
+    pipeline::Engine* made = engine_;
+    if (made == nullptr) return false;
+    const pipeline::Guard lock(made->mutex);
+    return !made->active.empty();
   }
 
  private:
@@ -45,9 +46,10 @@ class PipelineExtension final : public Extension {
   }
 
   StringMap host_work() {
-    if (engine_ == nullptr) return {};
-    const pipeline::Guard lock(engine().mutex);
-    return pipeline::host_work(engine());
+    pipeline::Engine* made = engine_;
+    if (made == nullptr) return {};
+    const pipeline::Guard lock(made->mutex);
+    return pipeline::host_work(*made);
   }
 
   Services& services_;
