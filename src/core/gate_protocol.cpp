@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "embedded/gate.hpp"
+#include "stage/paths.hpp"
 
 namespace cjs {
 namespace {
@@ -80,8 +81,6 @@ std::optional<race::Sight> sight_of(const StringMap& records) {
   }
   return sight;
 }
-
-std::string parent_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
 
 }  // namespace
 
