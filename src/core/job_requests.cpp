@@ -9,6 +9,7 @@
 #include "core/inner_request.hpp"
 #include "core/job_server.hpp"
 #include "core/lifecycle.hpp"
+#include "stage/scope.hpp"
 
 namespace cjs {
 namespace {
@@ -18,6 +19,8 @@ struct Asker {
   JobSpec spec;
   InnerNames names;
   std::string directory;
+  std::shared_ptr<const Config> config;
+  std::shared_ptr<const ClusterConfig> cluster;
 };
 
 std::optional<Asker> find_asker(Core& core, const Reach& reach, Token token) {
@@ -29,7 +32,9 @@ std::optional<Asker> find_asker(Core& core, const Reach& reach, Token token) {
   Asker asker{{.id = token.job, .chain = job.chain, .ran_here = cluster.login.is_local(), .root = job.confined_to},
               *core.jobs.spec(token.job.number),
               {.own_id = core.name_of(token.job)},
-              copy->directory};
+              copy->directory,
+              core.config,
+              reach.site.config};
   if (cluster.kind != ClusterKind::host && cluster.kind != ClusterKind::slurm) asker.names.remote_id = copy->remote_id;
   lock.unlock();
   asker.names.mirror = asker.directory + "/files";
@@ -37,19 +42,13 @@ std::optional<Asker> find_asker(Core& core, const Reach& reach, Token token) {
   return asker;
 }
 
-// The submit directory, or the one above it that `.cjsroot` widens it to.
-std::string root_of(const std::string& workdir) {
-  for (std::filesystem::path directory = workdir; directory.has_relative_path(); directory = directory.parent_path()) {
-    std::error_code error;
-    if (exists(directory / ".cjsroot", error)) return directory;
-  }
-  return workdir;
-}
-
 Printout submit_from_job(Core& core, const Asker& asker, const InnerRequest& request, const std::string& key) {
   const Invocation& invocation = request.invocation;
   Parent parent = asker.parent;
-  if (parent.root.empty()) parent.root = root_of(asker.spec.workdir);
+  if (parent.root.empty()) {
+    const Scope scope = scope_of(*asker.config, *asker.cluster, asker.spec, core.directory);
+    parent.root = widened_root(scope, asker.spec.workdir);
+  }
   // A job starts in the home directory of the cluster, which means nothing here.
   const bool is_in_root = is_within(invocation.directory, parent.root);
   Submission submission;

@@ -26,6 +26,16 @@ bool in_key_directory(const std::string& path) {
   return contains(padded, "/.ssh/") || contains(padded, "/.gnupg/");
 }
 
+void add_pieces(std::string_view text, std::string_view separators, std::set<std::string>& words) {
+  for (auto start = text.find_first_not_of(separators); start != std::string_view::npos;) {
+    const auto end = text.find_first_of(separators, start);
+    if (const std::string_view word = text.substr(start, end - start); word.size() < PATH_MAX) words.emplace(word);
+    start = text.find_first_not_of(separators, end);
+  }
+}
+
+}  // namespace
+
 // A marker that a stranger left in a directory such as /tmp widens nothing.
 std::string widened_root(const Scope& scope, const std::string& workdir) {
   struct stat submit {};
@@ -37,16 +47,6 @@ std::string widened_root(const Scope& scope, const std::string& workdir) {
   }
   return workdir;
 }
-
-void add_pieces(std::string_view text, std::string_view separators, std::set<std::string>& words) {
-  for (auto start = text.find_first_not_of(separators); start != std::string_view::npos;) {
-    const auto end = text.find_first_of(separators, start);
-    if (const std::string_view word = text.substr(start, end - start); word.size() < PATH_MAX) words.emplace(word);
-    start = text.find_first_not_of(separators, end);
-  }
-}
-
-}  // namespace
 
 bool Scope::is_guarded(const std::string& root) const {
   return root == "/" || in_key_directory(root) ||
@@ -69,11 +69,11 @@ const std::string* Scope::root_of(const std::string& path) const {
 
 Scope scope_of(const Config& config, const ClusterConfig& cluster, const JobSpec& job, const std::string& state) {
   Scope scope;
-  if (cluster.login.is_local()) return scope;
   scope.homes = {real_path(home_directory())};
   if (const auto home = job.origin.find("PBS_O_HOME"); home != job.origin.end() && home->second.starts_with('/')) {
     scope.homes.push_back(real_path(home->second));
   }
+  if (cluster.login.is_local()) return scope;
   scope.secrets = {real_path(state)};
   for (const ClusterConfig& each : config.clusters) {
     const std::string& key = each.login.identity_file;

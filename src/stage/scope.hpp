@@ -25,6 +25,9 @@ struct Scope {
 // Looks for .cjsroot.
 Scope scope_of(const Config& config, const ClusterConfig& cluster, const JobSpec& job, const std::string& state);
 
+// The submit directory, or the one above it that .cjsroot widens it to.
+std::string widened_root(const Scope& scope, const std::string& workdir);
+
 // Where the script opens a stage-in or stage-out file.
 struct JobPath {
   std::string path;

@@ -153,3 +153,14 @@ def test_called_by_our_own_agent_we_step_aside(cjs):
     assert cjs.run("qsub", "--version", env=agent).stdout == "theirs: --version\n"
     assert cjs.run("qstat", env=agent, check=False).returncode == 127
     assert not cjs.state.exists()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's file")
+@pytest.mark.parametrize("owner, status", [(0, "0"), (54321, "159")])
+def test_only_the_users_own_cjsroot_widens_what_a_job_may_reach(cjs, owner, status):
+    (cjs.work / "run").mkdir()
+    (cjs.work / ".cjsroot").touch()
+    os.chown(cjs.work / ".cjsroot", owner, -1)
+    script = 'cd "$PBS_O_WORKDIR"; echo true | qsub -h -z -o ../out; echo $? >status'
+    cjs.wait(cjs.submit(script, cwd=cjs.work / "run"))
+    assert (cjs.work / "run/status").read_text().strip() == status
