@@ -32,13 +32,6 @@ std::string reason_for(const race::Copy& copy, int status) {
   return copy.seen.exit->cause == race::Exit::Cause::evicted ? "the window of " + copy.cluster + " closed" : "";
 }
 
-// Of the latest run. A wrapper that was killed outright left no record, and we know only when we noticed.
-Seconds seconds_run(const Job& job, const race::Copy& copy) {
-  if (copy.seen.exit) return copy.seen.exit->seconds;
-  if (copy.seen.runs == 0) return 0;
-  return std::clamp<Seconds>(now() - job.run_began, 0, job.row.walltime > 0 ? job.row.walltime : INT64_MAX);
-}
-
 // In PBS's words, which people search their error files for.
 void note_walltime(const Reach& reach, const race::Copy& copy, const JobSpec& spec, Seconds seconds) {
   reach.site.link->quick(
@@ -48,15 +41,10 @@ void note_walltime(const Reach& reach, const race::Copy& copy, const JobSpec& sp
 }
 
 void record_run(Job& job, const race::Copy& copy, const Collected& collected) {
-  const Seconds seconds = seconds_run(job, copy);
   if (!job.is_finished()) {
-    job.exit_status = exit_status_of(job, copy, seconds);
+    job.exit_status = exit_status_of(job, copy, seconds_run(job, copy, now()));
     job.reason = job.race.deleted ? "" : reason_for(copy, *job.exit_status);
   }
-  job.walltime_used += copy.seen.seconds_used + (copy.seen.exit ? 0 : seconds);
-  job.row.cpu_used += copy.seen.cpu_seconds_used;
-  job.earlier_runs += copy.seen.runs;
-  job.unsettled = job.is_finished();  // it was given up on, and has come back with more to charge
   job.stageout_failed = !collected.missing.empty();
   add_notes(job, job.input_notes[copy.cluster]);
   job.input_notes.clear();
@@ -79,7 +67,7 @@ void collect_results(Core& core, Station& station, const Reach& reach, Token tok
   if (!succeeded || !contains(spec.remove, "o")) request.stdout_path = paths.out;
   if (!succeeded || !contains(spec.remove, "e")) request.stderr_path = paths.err;
   const Job& running = core.jobs.active().at(token.job);
-  const Seconds seconds = seconds_run(running, copy);
+  const Seconds seconds = seconds_run(running, copy, now());
   const bool is_out_of_time = exit_status_of(running, copy, seconds) == kPastWalltime;
   lock.unlock();
 

@@ -186,6 +186,7 @@ void JobTable::Edit::count_in_array(const std::optional<Job>& before, const Job&
 void JobTable::Edit::reckon(Entry& entry) {
   Job& current = entry.job;
   const JobId id = current.row.id;
+  if (entry.reckoned) count_departed_winner(*entry.reckoned, current, now_);
   settle_waits(current);
   settle_alteration(current);
   derive(current, now_);

@@ -163,7 +163,23 @@ Met is_met(Dependency::Kind kind, const Job& parent) {
   return kind == afterany || has_succeeded(parent) == (kind == afterok) ? Met::yes : Met::never;
 }
 
-int exit_status_of(const Job& job, const race::Copy& copy, Seconds seconds_run) {
+Seconds seconds_run(const Job& job, const race::Copy& copy, Seconds now) {
+  if (copy.seen.exit) return copy.seen.exit->seconds;
+  if (copy.seen.runs == 0) return 0;
+  const Seconds end = job.row.ended != 0 ? job.row.ended : now;
+  return std::clamp<Seconds>(end - job.run_began, 0, job.row.walltime > 0 ? job.row.walltime : INT64_MAX);
+}
+
+void count_departed_winner(const Job& before, Job& job, Seconds now) {
+  const race::Copy* winner = before.race.winner();
+  if (winner == nullptr || job.race.holder == winner->serial) return;
+  job.walltime_used += winner->seen.seconds_used + (winner->seen.exit ? 0 : seconds_run(before, *winner, now));
+  job.row.cpu_used += winner->seen.cpu_seconds_used;
+  job.earlier_runs += winner->seen.runs;
+  job.unsettled = job.is_finished();  // it was given up on, and has come back with more to charge
+}
+
+int exit_status_of(const Job& job, const race::Copy& copy, Seconds seconds) {
   using Cause = race::Exit::Cause;
   const auto& exit = copy.seen.exit;
   const bool was_killed = !exit || exit->cause != Cause::finished || exit->status == 137 || exit->status == 143;
@@ -171,7 +187,7 @@ int exit_status_of(const Job& job, const race::Copy& copy, Seconds seconds_run) 
   if (job.race.deleted) return kKilledByDelete;
   // Schedulers count from before the gate, and some round to minutes.
   const bool is_out_of_time =
-      job.row.walltime > 0 && seconds_run >= job.row.walltime - std::min<Seconds>(60, job.row.walltime / 10);
+      job.row.walltime > 0 && seconds >= job.row.walltime - std::min<Seconds>(60, job.row.walltime / 10);
   if (is_out_of_time || (exit && exit->cause == Cause::walltime)) return kPastWalltime;
   return exit ? exit->status : kKilled;
 }

@@ -32,8 +32,13 @@ void derive(Job& job, Seconds now);
 enum class Met { not_yet, yes, never };
 Met is_met(Dependency::Kind kind, const Job& parent);
 
+// Of the copy's latest run. Where that left no record of its end, we know only when we noticed, or gave up on it.
+Seconds seconds_run(const Job& job, const race::Copy& copy, Seconds now);
+// Adds what the winner used to the job's totals when it leaves the race, whether it was collected or lost.
+void count_departed_winner(const Job& before, Job& job, Seconds now);
+
 // As PBS reports it, for a copy that has ended.
-int exit_status_of(const Job& job, const race::Copy& copy, Seconds seconds_run);
+int exit_status_of(const Job& job, const race::Copy& copy, Seconds seconds);
 
 // What PBS would mail about the change, if the job asked for it.
 std::optional<std::string> mail_about(const Job& before, const Job& job, const JobSpec& spec,

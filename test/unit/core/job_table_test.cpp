@@ -61,6 +61,32 @@ TEST_CASE("a job stays in R until its results are home") {
   CHECK(table[id].row.state == 'F');
 }
 
+TEST_CASE("a run is counted once, when its results are home") {
+  Table table;
+  const JobId id = table.forward(table.add(1));
+  table.apply(
+      id, race::Seen{
+              1, {.verdict = race::Verdict::go, .taken_by = "9", .runs = 1, .exit = race::Exit{}, .seconds_used = 70}});
+  CHECK(table[id].walltime_used == 0);
+  table.apply(id, race::Collected{1});
+  table.apply(id, race::Retired{1});
+  CHECK(table[id].walltime_used == 70);
+}
+
+TEST_CASE("a run whose directory is purged is counted until that is noticed, and at most for its walltime") {
+  const auto [walltime, counted] = GENERATE(table<Seconds, Seconds>({{0, 500}, {600, 500}, {300, 300}}));
+  Table table;
+  const JobId id = table.forward(table.add(1, {.resources = {.walltime = walltime}}));
+  table.start(id);
+  table.time += 500;
+  table.apply(id, race::Seen{1, {.present = false}});
+  for (int listings = 0; listings < 2; ++listings)
+    table.apply(id, race::Listed{table[id].race.copies.at(0), race::Listed::As::absent});
+  CHECK(table[id].ending == Ending::unknown);
+  CHECK(table[id].walltime_used == counted);
+  CHECK(table[id].unsettled);
+}
+
 TEST_CASE("a failure releases or ends its dependents as in PBS") {
   using enum Dependency::Kind;
   Table table;
