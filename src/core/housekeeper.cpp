@@ -44,14 +44,15 @@ void send_mails(Core& core) {
   }
 }
 
-// Returns whether there may be more.
-bool settle_finished(Core& core) {
+// Returns whether there may be more. Those that an extension has `put_off` are passed over until all have had a turn.
+bool settle_finished(Core& core, std::int64_t& put_off) {
   std::vector<JobDetails> finished;
   Lock lock(core.mutex);
-  for (const JobId id : core.jobs.store().unsettled(kChoresAtOnce))
+  for (const JobId id : core.jobs.store().unsettled(kChoresAtOnce, put_off))
     finished.push_back(details_of(core, *core.jobs.find(id)));
   lock.unlock();
-  std::erase_if(finished, [&](const JobDetails& job) {
+  const bool is_last = std::ssize(finished) < kChoresAtOnce;
+  const auto refused = std::erase_if(finished, [&](const JobDetails& job) {
     return 0 < std::ranges::count_if(core.extensions, [&](const auto& extension) {
              try {
                extension->finished(job);
@@ -61,6 +62,7 @@ bool settle_finished(Core& core) {
              }
            });
   });
+  put_off = is_last ? 0 : put_off + static_cast<std::int64_t>(refused);
   lock.lock();
   core.edit([&](JobTable::Edit& change) {
     for (const JobDetails& told : finished) {
@@ -119,6 +121,7 @@ void do_slow_chores(Core& core) {
 
 void run_housekeeper(Core& core) {
   Milliseconds next_slow_chores = 0;
+  std::int64_t put_off = 0;
   while (true) {
     Lock lock(core.mutex);
     const std::uint64_t seen = core.generation;
@@ -130,7 +133,7 @@ void run_housekeeper(Core& core) {
         do_slow_chores(core);
       }
       send_mails(core);
-      has_more = settle_finished(core);
+      has_more = settle_finished(core, put_off);
     });
     if (has_more) continue;
     std::this_thread::sleep_for(100ms);  // one commit settles many

@@ -189,9 +189,10 @@ std::vector<JobId> JobStore::due(Seconds now) {
   return ids("SELECT number, idx FROM jobs WHERE wake_at != 0 AND wake_at <= ? LIMIT 1000", {now});
 }
 
-std::vector<JobId> JobStore::unsettled(std::int64_t limit) {
+std::vector<JobId> JobStore::unsettled(std::int64_t limit, std::int64_t skipped) {
   // An array comes after its subjobs.
-  return ids("SELECT number, idx FROM jobs WHERE unsettled ORDER BY ended, number, idx DESC LIMIT ?", {limit});
+  return ids("SELECT number, idx FROM jobs WHERE unsettled ORDER BY ended, number, idx DESC LIMIT ? OFFSET ?",
+             {limit, skipped});
 }
 
 std::vector<std::int64_t> JobStore::expired(Seconds time, std::int64_t limit) {

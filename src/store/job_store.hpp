@@ -39,7 +39,7 @@ class JobStore {
 
   std::vector<JobId> with_copies();
   std::vector<JobId> due(Seconds now);
-  std::vector<JobId> unsettled(std::int64_t limit);
+  std::vector<JobId> unsettled(std::int64_t limit, std::int64_t skipped = 0);
   // Finished before `time`, with nothing of theirs left on any cluster.
   std::vector<std::int64_t> expired(Seconds time, std::int64_t limit);
 
