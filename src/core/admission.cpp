@@ -36,12 +36,7 @@ void settle_names(const Config& config, JobSpec& spec) {
       destination.cluster.clear();
       continue;
     }
-    std::vector<std::string> names;
-    for (const ClusterConfig& cluster : config.clusters)
-      names.push_back(cluster.pool.empty() ? cluster.name : cluster.pool);
-    throw Error("Unknown Host.\nno cluster is named " + one_line(destination.cluster) + "; the nearest is " +
-                    nearest(destination.cluster, names),
-                pbs_status::kUnknownServer);
+    throw Error("Unknown Host.\n" + no_such_cluster(config, destination.cluster), pbs_status::kUnknownServer);
   }
   for (auto* files : {&spec.stage_in, &spec.stage_out}) {
     for (StagedFile& file : *files) {

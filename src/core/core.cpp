@@ -23,6 +23,20 @@ Core::Core(const std::string& state_directory, SiteFinder find_site)
   last_number = parse_integer(store.setting("last_number")).value_or(0);
 }
 
+std::string no_such_cluster(const Config& config, const std::string& name) {
+  std::vector<std::string> names;
+  for (const ClusterConfig& cluster : config.clusters) {
+    names.push_back(cluster.name);
+    if (!cluster.pool.empty() && cluster.pool != name) names.push_back(cluster.pool);
+  }
+  return "no cluster is named " + one_line(name) + (names.empty() ? "" : "; the nearest is " + nearest(name, names));
+}
+
+Station& Core::station(const std::string& cluster) {
+  if (const auto found = stations.find(cluster); found != stations.end()) return found->second;
+  throw Error(config_error.empty() ? no_such_cluster(*config, cluster) : config_error);
+}
+
 void Core::edit(const std::function<void(JobTable::Edit&)>& change) {
   const std::vector<JobId> ids = jobs.edit(now(), change);
   if (ids.empty()) return;

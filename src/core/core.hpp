@@ -148,6 +148,8 @@ struct Core {
   void poke();
   void facts_changed();
 
+  // Throws, with the nearest name, if there is none.
+  Station& station(const std::string& cluster);
   // Null if it is no longer there.
   const race::Copy* copy(Token token) const;
   bool is_wanted(const Task& task) const;
@@ -157,5 +159,7 @@ struct Core {
   JobSpec full_spec(JobId id);
   std::string name_of(JobId id) const { return to_string(id, jobs.server); }
 };
+
+std::string no_such_cluster(const Config& config, const std::string& name);
 
 }  // namespace cjs

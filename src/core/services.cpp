@@ -79,24 +79,16 @@ bool CoreServices::stopping() {
   return core_.stopping;
 }
 
-Station& CoreServices::station(const std::string& cluster) {
-  if (const auto found = core_.stations.find(cluster); found != core_.stations.end()) return found->second;
-  if (!core_.config_error.empty()) throw Error(core_.config_error);
-  std::vector<std::string> names;
-  for (const ClusterConfig& known : core_.config->clusters) names.push_back(known.name);
-  throw Error("no cluster is named " + one_line(cluster) + "; the nearest is " + nearest(cluster, names));
-}
-
 std::shared_ptr<Link> CoreServices::link(const std::string& cluster) {
   const Lock lock(core_.mutex);
-  return station(cluster).link;
+  return core_.station(cluster).link;
 }
 
 Site CoreServices::site(const std::string& cluster) { return await_reach(core_, cluster)->site; }
 
 std::int64_t CoreServices::use_host(const std::string& cluster, HostUse use) {
   const Lock lock(core_.mutex);
-  if (std::exchange(station(cluster).use, use) != use) core_.poke();
+  if (std::exchange(core_.station(cluster).use, use) != use) core_.poke();
   std::int64_t staying = 0;
   core_.edit([&](JobTable::Edit& change) {
     for (const auto& [id, job] : core_.jobs.active()) {

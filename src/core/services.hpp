@@ -26,8 +26,6 @@ class CoreServices : public Services {
   std::int64_t use_host(const std::string& cluster, HostUse use) override;
 
  private:
-  Station& station(const std::string& cluster);
-
   Core& core_;
   JobServer own_jobs_;
   std::map<std::string, Handler> handlers_;  // under the core's lock

@@ -56,9 +56,7 @@ void survey_clusters(Core& core, std::vector<std::string> names) {
   }
   std::set<std::string> asked;
   const auto is_done = [&](const std::string& name) {
-    const auto found = core.stations.find(name);
-    if (found == core.stations.end()) throw Error("no cluster is named " + one_line(name));
-    Station& station = found->second;
+    Station& station = core.station(name);
     want(core, station);
     if (!station.is_up()) return !station.trouble.empty();
     if (asked.insert(name).second) start_survey(core, station);

@@ -217,7 +217,7 @@ void want(Core& core, Station& station) {
 std::shared_ptr<const Reach> await_reach(Core& core, const std::string& cluster) {
   Lock lock(core.mutex);
   const auto found = core.stations.find(cluster);
-  if (found == core.stations.end()) throw LinkError("no cluster is named " + cluster);
+  if (found == core.stations.end()) throw LinkError(no_such_cluster(*core.config, cluster));
   Station& station = found->second;
   for (want(core, station); !station.is_up(); want(core, station)) {
     if (!station.trouble.empty() || core.stopping) throw LinkError(cluster + ": " + station.trouble);
