@@ -1,6 +1,7 @@
 #include "stage/checksum.hpp"
 
 #include <fmt/core.h>
+#include <isa-l/crc.h>
 #include <openssl/evp.h>
 #include <unistd.h>
 
@@ -14,23 +15,10 @@
 namespace cjs {
 namespace {
 
-// zlib has only the bit-reversed CRC, and Boost's goes a byte at a time, which is slower than the link.
-// Entry [n][b] is the remainder of byte b followed by n zero bytes.
-struct CrcTables {
-  std::uint32_t of[16][256]{};
-  constexpr CrcTables() {
-    for (std::uint32_t byte = 0; byte < 256; ++byte) {
-      std::uint32_t crc = byte << 24;
-      for (auto& table : of) {
-        for (int bit = 0; bit < 8; ++bit) crc = (crc << 1) ^ ((crc >> 31) * 0x04c11db7U);
-        table[byte] = crc;
-      }
-    }
-  }
-};
-constexpr CrcTables kCrc;
-
-std::uint32_t crc_step(std::uint32_t crc, unsigned char byte) { return (crc << 8) ^ kCrc.of[0][(crc >> 24) ^ byte]; }
+// ISA-L inverts the remainder on the way in and out; cksum starts from zero.
+std::uint32_t crc_after(std::uint32_t remainder, std::string_view bytes) {
+  return ~crc32_ieee(~remainder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+}
 
 std::size_t read_into(int fd, char* buffer, std::size_t count, const std::string& name) {
   std::size_t filled = 0;
@@ -47,25 +35,14 @@ std::size_t read_into(int fd, char* buffer, std::size_t count, const std::string
 }  // namespace
 
 void Cksum::add(std::string_view bytes) {
-  const auto& t = kCrc.of;
-  const auto* b = reinterpret_cast<const unsigned char*>(bytes.data());
-  const auto* const end = b + bytes.size();
-  std::uint32_t crc = crc_;
-  for (; end - b >= 16; b += 16) {
-    const std::uint32_t rest = t[11][b[4]] ^ t[10][b[5]] ^ t[9][b[6]] ^ t[8][b[7]] ^ t[7][b[8]] ^ t[6][b[9]] ^
-                               t[5][b[10]] ^ t[4][b[11]] ^ t[3][b[12]] ^ t[2][b[13]] ^ t[1][b[14]] ^ t[0][b[15]];
-    crc = rest ^ t[15][b[0] ^ (crc >> 24)] ^ t[14][b[1] ^ ((crc >> 16) & 255)] ^ t[13][b[2] ^ ((crc >> 8) & 255)] ^
-          t[12][b[3] ^ (crc & 255)];
-  }
-  for (; b != end; ++b) crc = crc_step(crc, *b);
-  crc_ = crc;
+  crc_ = crc_after(crc_, bytes);
   size_ += std::ssize(bytes);
 }
 
 std::string Cksum::text() const {
-  std::uint32_t crc = crc_;
-  for (std::int64_t rest = size_; rest != 0; rest >>= 8) crc = crc_step(crc, static_cast<unsigned char>(rest));
-  return fmt::format("{} {}", ~crc, size_);
+  std::string length;
+  for (std::int64_t rest = size_; rest != 0; rest >>= 8) length += static_cast<char>(rest);
+  return fmt::format("{} {}", ~crc_after(crc_, length), size_);
 }
 
 Digest::Digest() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
