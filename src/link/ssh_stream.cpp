@@ -17,6 +17,11 @@ namespace {
 
 constexpr std::size_t kSshBatchBytes = std::size_t{128} << 10;
 
+// Enough for 500 MB/s. More would only pile up in sshd, which then spends its time moving its buffer.
+std::uint32_t window_for(std::int64_t round_trip_ms) {
+  return static_cast<std::uint32_t>(std::clamp<std::int64_t>(round_trip_ms * 500'000, 2 << 20, 16 << 20));
+}
+
 // The far end's connections to the user's SSH agent.
 class AgentForwarding {
  public:
@@ -96,7 +101,9 @@ class SshStream final : public Stream {
     ssh_set_channel_callbacks(channel_, &callbacks_);
     if (ssh_channel_open_session(channel_) != SSH_OK) fail("the server opens no session");
     if (attempt.login.forward_agent) forwarding_.offer(session(), channel_);
+    const std::int64_t asked = steady_milliseconds();
     if (ssh_channel_request_shell(channel_) != SSH_OK) fail("the server starts no shell");
+    window_bytes_ = window_for(steady_milliseconds() - asked);
     ssh_set_blocking(session(), 0);
   }
 
@@ -141,11 +148,10 @@ class SshStream final : public Stream {
   // libssh's own window allows 0.6 MB per round trip. Its only way to a wider one is a read that asks for more.
   // Nothing is ever copied, because on_data() leaves nothing to read.
   void widen_window() {
-    constexpr std::uint32_t kWindowBytes = 16U << 20;
     if (counter_.in_bytes < widen_at_ || has_ended()) return;
-    widen_at_ = counter_.in_bytes + kWindowBytes / 4;
-    const auto unused = std::make_unique_for_overwrite<char[]>(kWindowBytes);
-    ssh_channel_read_timeout(channel_, unused.get(), kWindowBytes, 0, 0);
+    widen_at_ = counter_.in_bytes + window_bytes_ / 4;
+    const auto unused = std::make_unique_for_overwrite<char[]>(window_bytes_);
+    ssh_channel_read_timeout(channel_, unused.get(), window_bytes_, 0, 0);
   }
 
   [[noreturn]] void fail(const std::string& what) const {
@@ -168,6 +174,7 @@ class SshStream final : public Stream {
   std::string messages_;
   ssh_counter_struct counter_{};
   std::uint64_t heard_bytes_ = 0;
+  std::uint32_t window_bytes_ = 0;
   std::uint64_t widen_at_ = 0;
   bool broken_ = false;
   ssh_channel_callbacks_struct callbacks_{.userdata = this, .channel_data_function = on_data};
