@@ -62,8 +62,8 @@ void make_directory(Core& core, const Reach& reach, Token token) {
   lock.unlock();
   const Reply reply = reach.site.link->quick(
       fmt::format(
-          R"(d={}; mkdir -p "${{d%/*}}" && mkdir "$d" "$d/gate" && cd "$d" && take {} | tar xmf - && ln -s {} gate/made{})",
-          sh_quote(directory), archive.size(), kGateFormat, entrusted ? " && ln -s yes gate/holder" : ""),
+          R"(d={}; mkdir -p "${{d%/*}}" && mkdir "$d" "$d/gate" && cd "$d" && with_payload tar xmf - && ln -s {} gate/made{})",
+          sh_quote(directory), kGateFormat, entrusted ? " && ln -s yes gate/holder" : ""),
       archive);
   if (reply.status != 0) throw Error("cannot write to the spool: " + complaint(reply));
 

@@ -1,11 +1,14 @@
 #include "link/frames.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include "base/text.hpp"
 #include "link/link.hpp"
+#include "link/pacer.hpp"
 
 namespace cjs {
 
@@ -17,6 +20,15 @@ std::vector<std::string> frame_request(const std::string& word, const std::strin
     parts.push_back(std::move(payload));
     parts.push_back(word + "\n");
   }
+  return parts;
+}
+
+std::vector<std::string> frame_store(const std::string& word, const std::string& path, std::int64_t block,
+                                     std::string payload) {
+  std::vector<std::string> parts{
+      fmt::format("{} store {} {} {}\n", word, payload.size(), block, quote_on_one_line(path))};
+  if (!payload.empty()) parts.push_back(std::move(payload));
+  parts.push_back("\n" + word + "\n");
   return parts;
 }
 
@@ -48,6 +60,8 @@ std::vector<Reply> ReplyParser::feed(std::string_view bytes) {
     if (begin == 0 && searched_ > pending_.size() - next) {  // a piece: copy the little that follows it instead
       reply.output = std::exchange(pending_, pending_.substr(next));
       reply.output.resize(searched_);
+      // The next is likely to be as large, and a string that grows to that is copied and paged in twice over.
+      if (searched_ >= Pacer::kUnitBytes) pending_.reserve(std::min(2 * searched_, 2 * Pacer::kMaxBytes));
     } else {
       reply.output = pending_.substr(begin, searched_ - begin);
       begin = next;

@@ -1,12 +1,14 @@
 // What crosses the byte stream to the agent. WORD is random, and new for each connection.
 //
 //   request   "WORD LENGTH SCRIPT\n", the script as one sh word; then, unless LENGTH is 0, the payload and "WORD\n"
+//   store     "WORD store LENGTH BLOCK PATH\n", the payload, "\nWORD\n": to be written at that block of 64 KiB
 //   reply     the output, then "\nWORD STATUS\n"
 //
 // Replies are marked at the end, and not counted at the start, so that the agent need not store them.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +24,9 @@ std::string quote_on_one_line(std::string_view text);
 
 // The request, in the parts to be written one after another.
 std::vector<std::string> frame_request(const std::string& word, const std::string& script, std::string payload);
+
+std::vector<std::string> frame_store(const std::string& word, const std::string& path, std::int64_t block,
+                                     std::string payload);
 
 class ReplyParser {
  public:

@@ -62,6 +62,9 @@ class StandingLink final : public Link {
   std::future<Reply> piece(const std::string& script, std::string payload) override {
     return live()->session.send_piece(script, std::move(payload));
   }
+  std::future<Reply> store_piece(const std::string& path, std::int64_t offset, std::string bytes) override {
+    return live()->session.store_piece(path, offset, std::move(bytes));
+  }
   std::size_t piece_bytes() const override {
     const std::lock_guard lock(mutex_);
     return live_ ? live_->session.piece_bytes() : Pacer::kUnitBytes;

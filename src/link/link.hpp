@@ -6,6 +6,8 @@
 //
 // Scripts are POSIX sh, run with umask 077, LC_ALL=C, CJS_AGENT=1 and the login environment. They may use:
 //   take N            copies exactly the next N bytes of the payload to standard output
+//   with_payload C... runs a command with the rest of the payload as its standard input
+//   gather P...       as cat, for many small files
 //   file_facts P...   a record per path, links not followed: "HEXMODE SIZE MTIME.NANOS STAMP PATH//\n". STAMP is one
 //                     word that changes with the inode or its ctime. No path holds "//", so any name can be parsed.
 //                     A path that does not exist has no record. Paths start with "/" or "./".
@@ -70,6 +72,10 @@ class Link {
   // As quick(), for one piece of a transfer, either way. Blocks while a few pieces are under way, so that a loop
   // of calls keeps the line full and yet holds up quick() only briefly.
   virtual std::future<Reply> piece(const std::string& script, std::string payload = "") = 0;
+  // As piece(), to write `bytes` at `offset`, a multiple of 64 KiB, in a file that is made if need be. A broken link
+  // may leave some of them written. It does not append, so a writer that outlived a frozen link can only write the same
+  // bytes to the same place again.
+  virtual std::future<Reply> store_piece(const std::string& path, std::int64_t offset, std::string bytes) = 0;
   // How large a piece should be now: a multiple of 64 KiB.
   virtual std::size_t piece_bytes() const = 0;
 };

@@ -87,7 +87,16 @@ std::future<Reply> Session::send(const std::string& script, std::string payload)
 
 std::future<Reply> Session::send_piece(const std::string& script, std::string payload) {
   const std::size_t payload_bytes = payload.size();
-  auto parts = frame_request(word_, script, std::move(payload));
+  return enqueue_in_turn(frame_request(word_, script, std::move(payload)), payload_bytes);
+}
+
+std::future<Reply> Session::store_piece(const std::string& path, std::int64_t offset, std::string bytes) {
+  const std::size_t payload_bytes = bytes.size();
+  const std::int64_t block = offset / static_cast<std::int64_t>(Pacer::kUnitBytes);
+  return enqueue_in_turn(frame_store(word_, path, block, std::move(bytes)), payload_bytes);
+}
+
+std::future<Reply> Session::enqueue_in_turn(std::vector<std::string> parts, std::size_t payload_bytes) {
   std::unique_lock lock(mutex_);
   const std::uint64_t ticket = tickets_given_++;
   while (!ending_) {

@@ -34,6 +34,7 @@ class Session {
 
   std::future<Reply> send(const std::string& script, std::string payload = "");
   std::future<Reply> send_piece(const std::string& script, std::string payload = "");
+  std::future<Reply> store_piece(const std::string& path, std::int64_t offset, std::string bytes);
   std::size_t piece_bytes() const;
 
   // Of the agent's temporary directory; it also marks the end of a task's output.
@@ -50,6 +51,7 @@ class Session {
   };
 
   std::future<Reply> enqueue(std::vector<std::string> parts, bool is_piece);  // under the lock
+  std::future<Reply> enqueue_in_turn(std::vector<std::string> parts, std::size_t payload_bytes);
   void calibrate();
   void move_bytes(double patience);
   void deliver(Reply reply);

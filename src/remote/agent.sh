@@ -16,7 +16,8 @@ cjs_core_limit=$(ulimit -S -c)
 # cjs_copy N: exactly N bytes. `head -c` will not do, since it may read ahead.
 cjs_copy() { dd bs=65536 count="$1" iflag=fullblock,count_bytes status=none; }
 cjs_copy_works() { [ "$(printf abcd | { cjs_copy 2 && printf : && cat; } 2>/dev/null)" = ab:cd ]; }
-cjs_copy_works || cjs_copy() {
+if cjs_copy_works; then cjs_dd_counts_bytes=yes; else cjs_dd_counts_bytes=; fi
+[ -n "$cjs_dd_counts_bytes" ] || cjs_copy() {
   perl -e 'binmode STDIN; binmode STDOUT; $| = 1;
     for ($n = shift; $n > 0 && ($got = sysread STDIN, $b, $n < 65536 ? $n : 65536); $n -= $got) {
       print $b or die "write error: $!\n";
@@ -25,6 +26,15 @@ cjs_copy_works || cjs_copy() {
 cjs_copy_works || cjs_copy() { dd bs=1 count="$1" 2>/dev/null; }
 
 take() { [ "$1" -eq 0 ] || cjs_copy "$1" <&9; }
+
+with_payload() { "$@" <&9; }
+
+# GNU cat maps a new buffer for each file, which takes longer than reading a small one.
+if head -q -c 1 </dev/null >/dev/null 2>&1; then
+  gather() { head -q -c 2000000000 "$@"; }
+else
+  gather() { cat "$@"; }
+fi
 
 cjs_choose_facts
 
@@ -121,6 +131,32 @@ cjs_feed() {
   if ! read -r cjs_first || [ "$cjs_first" != "$cjs_word" ]; then kill -TERM -$$; fi
 }
 
+# cjs_store N BLOCK PATH: from the stream to that place in the file. With no pipe between, it is a third quicker.
+cjs_store() {
+  cjs_said=$(
+    trap '' XFSZ
+    exec 2>&1
+    if ! true >>"$3"; then
+      cjs_copy "$1" >/dev/null
+      exit 1
+    elif [ -n "$cjs_dd_counts_bytes" ]; then
+      exec dd bs=65536 count="$1" seek="$2" iflag=fullblock,count_bytes conv=notrunc status=noxfer of="$3"
+    fi
+    cjs_copy "$1" | dd bs=65536 seek="$2" conv=notrunc of="$3"
+  )
+  cjs_status=$?
+  [ "$cjs_status" = 0 ] || printf '%s' "${cjs_said%%"$cjs_nl"*}"
+  # `read` is slow over what a full disk has left in the stream, so that is dropped first, if dd says how much it is.
+  case $cjs_dd_counts_bytes-$cjs_status-$cjs_said in yes-1-*' records out')
+    cjs_said=${cjs_said% records in*}
+    cjs_left=$(($1 - 65536 * (${cjs_said##*"$cjs_nl"})))
+    [ "$cjs_left" -le 0 ] || cjs_copy "$cjs_left" >/dev/null
+    ;;
+  esac
+  while read -r cjs_first && [ "$cjs_first" != "$cjs_word" ]; do :; done
+  return "$cjs_status"
+}
+
 cjs_serve() {
   exec 2>/dev/null
   trap cjs_end HUP INT TERM PIPE
@@ -129,6 +165,8 @@ cjs_serve() {
     [ "$cjs_first" = "$cjs_word" ] || continue
     if [ "$cjs_length" = 0 ]; then
       cjs_answer 9</dev/null
+    elif [ "$cjs_length" = store ]; then
+      eval "cjs_store $cjs_text"
     else
       # The script gets a pipe of its own, so it can neither read past its payload nor leave any in the stream.
       cjs_feed | (

@@ -95,17 +95,16 @@ class CacheFiller {
     queue_.finish();
   }
 
-  void add_piece(const std::string& script, std::string bytes) {
-    const std::int64_t count = std::ssize(bytes);
-    queue_.add(script, std::move(bytes), [this, count](Reply reply) {
+  std::function<void(Reply)> on_written(const std::string& bytes) {
+    return [this, count = std::ssize(bytes)](Reply reply) {
       output_of(std::move(reply), "cannot write to " + cache_);
       meter_.advance(count);
-    });
+    };
   }
 
   void write_piece(const std::string& part, std::int64_t offset, std::string bytes) {
-    const std::string script = write_script(cache_ + "/part/" + part, offset, fmt::format("take {}", bytes.size()));
-    add_piece(script, std::move(bytes));
+    auto handle = on_written(bytes);
+    queue_.store(cache_ + "/part/" + part, offset, std::move(bytes), std::move(handle));
   }
 
   std::int64_t bytes_there(const std::string& part, std::int64_t size) {
@@ -139,8 +138,9 @@ class CacheFiller {
     if (bundle_.size() == 1) write_piece(bundle_[0].name, 0, std::move(bundle_[0].content));
     if (bundle_.size() > 1) {
       std::string tar = tar_of(bundle_);
-      const std::string script = fmt::format("cd {}/part && take {} | tar xmf -", sh_quote(cache_), tar.size());
-      add_piece(script, std::move(tar));
+      const std::string script = fmt::format("cd {}/part && with_payload tar xmf -", sh_quote(cache_));
+      auto handle = on_written(tar);
+      queue_.add(script, std::move(tar), std::move(handle));
     }
     bundle_.clear();
     bundle_bytes_ = 0;

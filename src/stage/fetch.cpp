@@ -19,8 +19,11 @@ constexpr std::size_t kNameBytesPerCommand = 60'000;
 
 void write_temporary(const Arrival& arrival, std::int64_t offset, std::string_view bytes) {
   const std::string& name = arrival.place.path;
-  Fd file(
-      open(arrival.temporary.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC | (offset == 0 ? O_TRUNC : 0), 0600));
+  const int flags = O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC | (offset == 0 ? O_TRUNC : 0);
+  Fd file(open(arrival.temporary.c_str(), flags, 0600));
+  // A try that was cut off may have given it the mode of a read-only result.
+  if (!file && errno == EACCES && chmod(arrival.temporary.c_str(), 0600) == 0)
+    file = Fd(open(arrival.temporary.c_str(), flags, 0600));
   if (!file || (offset != 0 && lseek(file.get(), offset, SEEK_SET) < 0)) throw_errno(name);
   write_all(file.get(), bytes, name);
   // The disk can work while the line does; the final sync then has little left.
@@ -128,27 +131,28 @@ class Fetcher {
 
   // Any file that is not right, for whatever reason, is fetched again alone.
   void fetch_together(const Batch& batch) {
-    queue_.add(batch.script + R"({ cksum "$@"; echo; cat "$@"; } 2>/dev/null)", "", [this, batch](const Reply& reply) {
-      std::string_view sums = reply.output;
-      const auto gap = sums.find("\n\n");
-      std::string_view contents = gap == std::string_view::npos ? "" : sums.substr(gap + 2);
-      for (std::size_t index = 0; index < batch.names.size(); ++index) {
-        Arrival* arrival = batch.arrivals[index];
-        const std::string_view line = sums.substr(0, sums.find('\n'));
-        const std::string_view content = contents.substr(0, std::max<std::int64_t>(size_in_cksum(line), 0));
-        const std::string name = " " + batch.names[index];
-        if (line.ends_with(name)) {
-          sums.remove_prefix(std::min(sums.size(), line.size() + 1));
-          contents.remove_prefix(content.size());
-        }
-        if (line == cksum_of(content) + name) {
-          write_temporary(*arrival, 0, content);
-          meter_.advance(arrival->remote.size);
-        } else {
-          alone_.push_back(arrival);
-        }
-      }
-    });
+    queue_.add(batch.script + R"({ cksum "$@"; echo; gather "$@"; } 2>/dev/null)", "",
+               [this, batch](const Reply& reply) {
+                 std::string_view sums = reply.output;
+                 const auto gap = sums.find("\n\n");
+                 std::string_view contents = gap == std::string_view::npos ? "" : sums.substr(gap + 2);
+                 for (std::size_t index = 0; index < batch.names.size(); ++index) {
+                   Arrival* arrival = batch.arrivals[index];
+                   const std::string_view line = sums.substr(0, sums.find('\n'));
+                   const std::string_view content = contents.substr(0, std::max<std::int64_t>(size_in_cksum(line), 0));
+                   const std::string name = " " + batch.names[index];
+                   if (line.ends_with(name)) {
+                     sums.remove_prefix(std::min(sums.size(), line.size() + 1));
+                     contents.remove_prefix(content.size());
+                   }
+                   if (line == cksum_of(content) + name) {
+                     write_temporary(*arrival, 0, content);
+                     meter_.advance(arrival->remote.size);
+                   } else {
+                     alone_.push_back(arrival);
+                   }
+                 }
+               });
   }
 
   void fetch_each(const Batch& files) {
@@ -205,7 +209,7 @@ class Fetcher {
         download.sum.add(bytes);
         meter_.advance(std::ssize(bytes));
       };
-      queue_.add(enter_ + read_script(download.arrival->remote.path, offset, count), "", store);
+      queue_.add(enter_ + "exec " + read_script(download.arrival->remote.path, offset, count), "", store);
       offset += count;
     }
   }

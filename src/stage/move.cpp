@@ -123,13 +123,12 @@ class Transfer {
     do {
       const auto count =
           static_cast<std::int64_t>(std::min(from_.site.link->piece_bytes(), to_.site.link->piece_bytes()));
-      reads.add(read_script(stream_, offset, count), "", [&, offset](Reply read) {
+      reads.add("exec " + read_script(stream_, offset, count), "", [&, offset](Reply read) {
         const std::int64_t got = std::ssize(read.output);
-        writes.add(write_script(part_, offset, fmt::format("take {}", got)), output_of(std::move(read), what_),
-                   [&, got](Reply written) {
-                     output_of(std::move(written), what_);
-                     meter_.advance(got);
-                   });
+        writes.store(part_, offset, output_of(std::move(read), what_), [&, got](Reply written) {
+          output_of(std::move(written), what_);
+          meter_.advance(got);
+        });
       });
       offset += count;
     } while (offset < size_);

@@ -69,7 +69,16 @@ std::string touch_time(Seconds time) {
 }
 
 void PieceQueue::add(const std::string& script, std::string payload, std::function<void(Reply)> handle) {
-  pending_.emplace_back(link_.piece(script, std::move(payload)), std::move(handle));
+  push(link_.piece(script, std::move(payload)), std::move(handle));
+}
+
+void PieceQueue::store(const std::string& path, std::int64_t offset, std::string bytes,
+                       std::function<void(Reply)> handle) {
+  push(link_.store_piece(path, offset, std::move(bytes)), std::move(handle));
+}
+
+void PieceQueue::push(std::future<Reply> reply, std::function<void(Reply)> handle) {
+  pending_.emplace_back(std::move(reply), std::move(handle));
   while (!pending_.empty() && pending_.front().first.wait_for(std::chrono::seconds(0)) != std::future_status::timeout) {
     handle_first();
   }

@@ -23,8 +23,7 @@ inline std::int64_t resume_offset(std::int64_t bytes) { return bytes - bytes % k
 
 // Prints `count` bytes, rounded up to a block, from `offset`, which is at a block's start. A negative count: the rest.
 std::string read_script(const std::string& path, std::int64_t offset, std::int64_t count);
-// Writes what `producer` prints at `offset`. It does not append, so a writer that outlived a frozen link can only write
-// the same bytes to the same place again.
+// Writes what `producer` prints at `offset`, as Link::store_piece() does.
 std::string write_script(const std::string& path, std::int64_t offset, const std::string& producer);
 
 // For `TZ=UTC0 touch -t`.
@@ -47,9 +46,11 @@ class PieceQueue {
  public:
   explicit PieceQueue(Link& link) : link_(link) {}
   void add(const std::string& script, std::string payload, std::function<void(Reply)> handle);
+  void store(const std::string& path, std::int64_t offset, std::string bytes, std::function<void(Reply)> handle);
   void finish();
 
  private:
+  void push(std::future<Reply> reply, std::function<void(Reply)> handle);
   void handle_first();
 
   Link& link_;

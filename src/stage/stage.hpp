@@ -99,7 +99,7 @@ struct PackedFile {
   std::string content;
   unsigned mode = 0600;
 };
-// A tar archive for `take N | tar xf -`.
+// A tar archive for `with_payload tar xf -`.
 std::string tar_of(const std::vector<PackedFile>& files);
 
 }  // namespace cjs

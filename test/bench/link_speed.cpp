@@ -35,7 +35,7 @@ void transfer(Link& link, bool up, const std::string& source, const std::string&
     if (up) {
       std::string payload(bytes, '\0');
       if (read(file.get(), payload.data(), bytes) != static_cast<ssize_t>(bytes)) throw_errno(source);
-      replies.push_back(link.piece(fmt::format("take {} >>{}", bytes, sh_quote(target)), std::move(payload)));
+      replies.push_back(link.store_piece(target, static_cast<std::int64_t>(done), std::move(payload)));
     } else {
       replies.push_back(link.piece(fmt::format("exec dd if={} bs=65536 skip={} count={} 2>/dev/null", sh_quote(source),
                                                done / 65536, (bytes + 65535) / 65536)));

@@ -43,6 +43,8 @@ TEST_CASE("the agent works under every shell") {
   const Reply taken = link->quick("take 1 >a; take 0; take 199999 | cat >b; take 100000 >c; cat a b c", bytes);
   CHECK((taken.output == bytes));
   CHECK(link->quick("take 999", "abc").output == "abc");
+  CHECK((link->quick("gather a b c").output == bytes));
+  CHECK(link->quick("take 1 >/dev/null; with_payload cat", "abc").output == "bc");
   CHECK(link->quick("exit 3", "\ntouch unread\n" + bytes).status == 3);
   CHECK(link->quick("echo next").output == "next\n");
   CHECK(!sandbox.has("unread"));
@@ -77,6 +79,39 @@ TEST_CASE("take works without GNU dd, and without perl") {
   const auto link = connected({.command = {"sh"}});
   const std::string bytes = noise(3000);
   CHECK((link->quick("take 1000; echo; take 2000", bytes).output == bytes.substr(0, 1000) + "\n" + bytes.substr(1000)));
+}
+
+TEST_CASE("a stored piece lands in its place, and one that fails leaves the link in step") {
+  const auto [shell, dd] =
+      GENERATE(table<std::string, std::string>({{"dash", "exec /bin/dd"},
+                                                {"ksh", "exec /bin/dd"},
+                                                {"bash --posix", "exec /bin/dd"},
+                                                {"busybox sh", "exec /bin/dd"},
+                                                {"dash", "exec busybox dd"},
+                                                {"dash", "case $* in *iflag*) exit 1;; esac; exec /bin/dd"}}));
+  CAPTURE(shell, dd);
+  const Sandbox sandbox;
+  sandbox.write("bin/dd", "#!/bin/sh\n" + dd + " \"$@\"\n");
+  Login login = agent_under(shell);
+  login.command[2].insert(0, "PATH=$HOME/bin:$PATH; ");
+  const auto link = connected(login);
+  const std::string name = sandbox.home + "/a'b\n$x 1+1 records in";
+  const std::string bytes = noise(200'000);
+
+  CHECK(link->store_piece(name, 0, "").get().status == 0);
+  CHECK(read_file(name).empty());
+  CHECK(link->store_piece(name, 131'072, bytes.substr(131'072)).get().status == 0);
+  CHECK(link->store_piece(name, 0, bytes.substr(0, 131'072)).get().status == 0);
+  CHECK((read_file(name) == bytes));
+
+  for (const std::string& payload : {std::string("x"), bytes, std::string(65'536, '\0')}) {
+    auto full = link->store_piece("/dev/full", 0, payload);
+    auto absent = link->store_piece(name + "/below", 0, payload);
+    CHECK(link->quick("echo next").output == "next\n");
+    CHECK_THAT(full.get().output, Contains("No space left"));
+    CHECK(absent.get().status != 0);
+  }
+  CHECK(link->status().logins == 1);
 }
 
 TEST_CASE("a script never sees half a payload as whole") {
