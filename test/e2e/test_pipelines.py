@@ -165,6 +165,9 @@ def test_a_run_goes_on_the_next_night_with_the_code_and_work_that_it_had(cjs, pc
     configure(cjs, pcs, closed=pcs[2:])
     run = start(cjs, numbered(3), first, second)
     wait_until(lambda: [each["items"] for each in status(cjs, run)["segments"]] == [0, 3] and computing(pcs[1]))
+    # pc1 goes first, or it might be given pc2's items again before its own closing is noticed.
+    configure(cjs, pcs, closed=[pcs[0], pcs[2]])
+    wait_until(lambda: status(cjs, run)["troubles"] == ["pc1, pc3: its window is closed"])
     configure(cjs, pcs, closed=pcs)
     wait_until(lambda: status(cjs, run)["troubles"] == ["pc1, pc2, pc3: its window is closed"])
     wait_until(lambda: not computing(pcs[1]))
