@@ -82,6 +82,8 @@ record_exit() {
   tell_core
 }
 
+remove_own_tmpdir() { [ -z "$own_tmpdir" ] || rm -rf "$own_tmpdir"; }
+
 # run_script PREFIX: as PBS does, from a login shell that reads its commands on standard input.
 run_script() (
   umask "$cjs_umask"
@@ -160,6 +162,7 @@ keep_time() {
   signal_session TERM
   sleep 10
   record_exit "$2" 137
+  remove_own_tmpdir
   signal_session KILL
 }
 
@@ -186,7 +189,7 @@ finish() {
     value=terminated
   fi
   record_exit "$value" "$1"
-  [ -z "$own_tmpdir" ] || rm -rf "$own_tmpdir"
+  remove_own_tmpdir
   # As a scheduler would, end what the script left running.
   [ -z "$cjs_is_host" ] || signal_session KILL
   exit "$1"

@@ -133,6 +133,15 @@ def test_nqsvs_sigkill_at_the_walltime_ends_the_job_and_its_files_come_home(cjs,
     assert (cjs.work / "partial").read_text() == "so far\n"
 
 
+def test_a_host_removes_the_tmpdir_of_a_job_that_it_has_to_kill(cjs, borrow):
+    (host,) = borrow("host", ["pc1"])
+    cjs.configure(host)
+    job = cjs.submit("""#!/bin/sh\ntrap '' TERM; touch "$TMPDIR/scratch"; echo $TMPDIR; sleep 600""", "-lwalltime=1")
+    tmpdir = cjs.output(job).strip()
+    assert tmpdir.startswith("/tmp/cjs-")
+    wait_until(lambda: not host.run(f"ls -d {tmpdir}", check=False), f"{tmpdir} to go")
+
+
 def test_srun_starts_a_task_per_rank_with_the_jobs_environment(cjs, cluster):
     if cluster.kind != "slurm":
         pytest.skip("needs Slurm")

@@ -106,6 +106,7 @@ TEST_CASE_METHOD(Rig, "a cut download resumes, and shows nothing until it is who
   CHECK_THAT(names_in(work), Catch::StartsWith(".cjs-part-") && !Catch::Contains(" "));
   const bool damaged = GENERATE(false, true);
   if (damaged) shell_says("echo junk 1<>" + work + "/" + names_in(work));
+  shell_says("chmod 400 " + work + "/" + names_in(work));  // as when the cut came after a read-only result's chmod
   site.link->piece(":").get();
   std::int64_t before = received();
   collect(request);
