@@ -29,10 +29,11 @@ class PbsPro final : public PbsFamily {
   // Without -f, qsub leaves a process behind, which can repeat an earlier error.
   // PBS mails the user, whatever -m says, if it fails to deliver a job's output: as when scp to the login node is
   // refused, or the job is deleted just as it ends. So nothing is left to deliver.
+  // Never add `-R oe`: if the job is deleted just as it ends, OpenPBS then unlinks the node's /dev/null, as root.
   std::string submit_command(const SiteRequest& request, const std::string& token,
                              const std::string& directory) const override {
     const Words always{"-f", "-m", "n", "-o", "localhost:/dev/null", "-e", "localhost:/dev/null"};
-    return submit_with(always + Words{"-k", "oed", "-R", "oe"}, always + Words{"-k", "n"}, request, token, directory);
+    return submit_with(always + Words{"-k", "oed"}, always + Words{"-k", "n"}, request, token, directory);
   }
 
   std::string job_prelude(const SiteRequest&) const override {

@@ -37,7 +37,7 @@ TEST_CASE("one request in each scheduler's words") {
   request.resources.walltime = 3661;
   request.rerunnable = false;
   CHECK_THAT(submitted(ClusterKind::pbspro, request),
-             Contains("-f|-m|n|-o|localhost:/dev/null|-e|localhost:/dev/null|-k|oed|-R|oe|-N|" + kToken + "|-r|n|") &&
+             Contains("-f|-m|n|-o|localhost:/dev/null|-e|localhost:/dev/null|-k|oed|-N|" + kToken + "|-r|n|") &&
                  Contains("-P|p1|-l|select=2:ncpus=8:mpiprocs=4:ngpus=1:mem=2097152kb|-l|place=scatter:excl|-q|long|"
                           "-l|walltime=01:01:01|"));
   CHECK_THAT(
