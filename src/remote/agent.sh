@@ -38,12 +38,12 @@ fi
 
 cjs_choose_facts
 
-# "PID PARENT SESSION" for every process. POSIX ps knows no sessions, so there the process group stands in.
+# "PID PARENT SESSION GROUP" for every process. POSIX ps knows no sessions, so there the process group stands in.
 cjs_processes() {
   if [ -r /proc/self/stat ]; then
-    cat /proc/[0-9]*/stat | sed 's/ (.*) . \([0-9]*\) [0-9]* \([0-9]*\) .*/ \1 \2/'
+    cat /proc/[0-9]*/stat | sed 's/ (.*) . \([0-9]*\) \([0-9]*\) \([0-9]*\) .*/ \1 \3 \2/'
   else
-    ps -A -o pid= -o ppid= -o pgid=
+    ps -A -o pid= -o ppid= -o pgid= -o pgid=
   fi 2>/dev/null
 }
 
@@ -94,18 +94,21 @@ cjs_poll() {
   done
 }
 
-# They are stopped first, so that none can fork unseen.
+# They are stopped first, so that none can fork unseen. One that left our session just then is a job, and goes on.
 cjs_kill() {
-  for cjs_signal in STOP KILL; do
-    for cjs_pid in $(cjs_family "$1"); do kill -s $cjs_signal "$cjs_pid"; done
-  done
+  cjs_stopped=$(cjs_family "$1")
+  for cjs_pid in $cjs_stopped; do kill -s STOP "$cjs_pid"; done
+  for cjs_pid in $(cjs_family "$1"); do kill -s KILL "$cjs_pid"; done
+  for cjs_pid in $cjs_stopped; do kill -s CONT "$cjs_pid"; done
 }
 
+# By group, never by pid: a process that was listed a moment ago may since have left our session to become a job.
 cjs_end() {
   trap '' HUP INT TERM PIPE
-  for cjs_pid in $(cjs_processes | awk -v agent=$$ '$3 == agent && $1 != agent { print $1 }'); do
-    kill -KILL "$cjs_pid"
+  for cjs_group in $(cjs_processes | awk -v agent=$$ '$3 == agent && $4 != agent { print $4 }'); do
+    kill -KILL "-$cjs_group"
   done
+  kill -TERM -$$
   rm -rf "${TMPDIR:-/tmp}/$cjs_name" "/var/tmp/$cjs_name" "/dev/shm/$cjs_name" "${HOME:-/tmp}/$cjs_name"
   kill -KILL -$$
 }

@@ -247,6 +247,7 @@ def test_the_ledger_balances_after_random_kills(site, rounds):
         wait_until(lambda user=user: listed(user) == set(), "all jobs to end", timeout=600)
         own = {job: attributes for job, attributes in user.jobs().items() if "Account_Name" in attributes}
         assert not own.keys() & used.keys()
+        assert not [attributes for attributes in own.values() if attributes["Exit_status"] != 0], user.log()
         used |= {job: seconds_used(attributes) for job, attributes in own.items()}
     assert len(used) >= rounds
     due = {(number(job), seconds) for job, seconds in used.items()}

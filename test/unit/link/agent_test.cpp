@@ -71,6 +71,30 @@ TEST_CASE("the agent works under every shell") {
   kill(std::stoi(job), SIGKILL);
 }
 
+TEST_CASE("a job that leaves the session just as the agent kills its tasks is spared") {
+  const Sandbox sandbox;
+  sandbox.write(".profile", "PATH=$HOME/bin:$PATH\n");
+  // The job is listed as one of the agent's processes, and has left before the list is acted on.
+  sandbox.write("bin/awk",
+                "#!/bin/sh\nlist=$(/usr/bin/awk \"$@\")\n"
+                "[ ! -e waiting ] || { : >listed; until [ -s job ]; do sleep 0.01; done; }\necho \"$list\"\n");
+  const auto link = connected({.command = {"sh"}});
+  const std::string agent = link->quick("echo $$").output;
+  const std::string start =
+      "(: >waiting; until [ -e listed ]; do sleep 0.01; done\n"
+      "exec setsid sh -c 'echo $$ >job; until [ -e release ]; do sleep 0.01; done; : >ended') >/dev/null 2>&1 &\n"
+      "until [ -e waiting ]; do sleep 0.01; done\n";
+  if (GENERATE(false, true)) {
+    CHECK_THROWS_WITH(link->run(start + "sleep 300", 1s), Contains("did not end"));
+  } else {
+    link->run(start, 60s);
+  }
+  link->close();
+  CHECK(eventually([&] { return !is_running(agent); }));
+  sandbox.write("release", "");
+  CHECK(eventually([&] { return sandbox.has("ended"); }));
+}
+
 TEST_CASE("take works without GNU dd, and without perl") {
   const Sandbox sandbox;
   sandbox.write(".profile", "PATH=$HOME/bin:$PATH\n");
