@@ -28,6 +28,7 @@ void add_notes(Job& job, const std::vector<std::string>& notes) {
 
 std::string reason_for(const race::Copy& copy, int status) {
   if (status == kPastWalltime) return "";
+  if (copy.seen.runs == 0) return "it was killed on " + copy.cluster + " before its script began";
   if (!copy.seen.exit) return "it was killed on " + copy.cluster + " before it could record its end";
   return copy.seen.exit->cause == race::Exit::Cause::evicted ? "the window of " + copy.cluster + " closed" : "";
 }

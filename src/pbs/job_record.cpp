@@ -130,7 +130,8 @@ class JobDescriber {
     if (has_run()) {
       record_.add_member("resources_used", "cput", format_duration(row_.cpu_used));
       record_.add_member("resources_used", "ncpus", row_.cpus);
-      const Seconds used = job_.run_count > 0 ? job_.walltime_used : elapsed_of(row_, now_);
+      // Of another user's job only the row is known.
+      const Seconds used = job_.run_count > 0 || job_.exit_status ? job_.walltime_used : elapsed_of(row_, now_);
       record_.add_member("resources_used", "walltime", format_duration(used));
     }
     record_.add("job_state", std::string(1, row_.state));
