@@ -108,7 +108,7 @@ def test_qsig_and_tail_reach_a_running_job(cjs, cluster):
     wait_until(lambda: cjs.run("cjs", "tail", job).stdout == "ready\n", "the first line")
     cjs.run("qsig", "-s", "USR1", job)
     status = cjs.wait(job)["Exit_status"]
-    if cluster.kind != "pbspro":  # there the signal also ends the site's login shell, and with it the job
+    if cluster.kind not in ("pbspro", "torque"):  # there the signal also ends the site's login shell, and so the job
         assert (cjs.output(job), status) == ("ready\ncaught\n", 4)
 
 
