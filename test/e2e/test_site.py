@@ -187,7 +187,7 @@ def test_fifty_users_at_once_overdraw_nothing(centre):
         tries = list(pool.map(lambda user: user.run("qsub", "-h", "-lwalltime=1:00:00", input=":", check=False), users))
     ids = [done.stdout for done in tries if done.returncode == 0]
     assert len(ids) == len(set(ids)) == 30
-    assert all("no time left" in done.stderr for done in tries if done.returncode != 0)
+    assert not [done.stderr for done in tries if done.returncode != 0 and "no time left" not in done.stderr]
     assert {name: row["available"] for name, row in accounts(admin).items()} == {"main": 0, "grant": 1800}
     wait_until(lambda: {job + "\n" for job, _, _ in listed(admin)} == set(ids), "all thirty in qstat")
     bank(admin, "audit")
