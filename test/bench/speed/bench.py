@@ -57,9 +57,10 @@ def milliseconds(seconds):
     return f"{seconds * 1000:,.{1 if abs(seconds) < 0.1 else 0}f} ms"
 
 
-def median_seconds(run_shell, command, runs):
+def median_seconds(run_shell, command, runs, pause=0):
     """Times a command in a shell's loop, which is the same here and on a cluster. `run_shell` returns its output."""
-    loop = f"for _ in $(seq {runs}); do a=$EPOCHREALTIME; {command} >/dev/null || exit; echo $a $EPOCHREALTIME; done"
+    timed = f"a=$EPOCHREALTIME; {command} >/dev/null || exit; echo $a $EPOCHREALTIME"
+    loop = f"for _ in $(seq {runs}); do {f'sleep {pause}; ' if pause else ''}{timed}; done"
     lines = run_shell(f"LC_NUMERIC=C bash -c {shlex.quote(loop)}").splitlines()
     return statistics.median(float(end) - float(start) for start, end in map(str.split, lines))
 

@@ -59,13 +59,16 @@ def qsub(bench):
 
 def qstat(bench):
     jobs = bench.size(2000, 20)
+    # OpenPBS's qstat sleeps 200 ms if it last ran within the same second.
+    pacing = {"runs": bench.size(21, 3), "pause": 1.05}
     for label, cluster in clusters_of(bench):
         with busy(cluster) as (shell, submit, status), bench.user(cluster.entry(poll="60s")) as desk:
             submit_many(desk, jobs)
             wait_until(lambda there=cluster: len(there.queue()) == min(jobs, 100), "the first copies")
-            ours = median_seconds(shell_of(desk), "qstat", 30)
+            ours = median_seconds(shell_of(desk), "qstat", **pacing)
             desk.delete_all()
             cluster.wait_queue(0)
             for _ in range(20):
                 shell(f"for _ in $(seq {jobs // 20}); do {submit} || exit; done")
-            yield beside(f"`qstat` with {jobs:,} jobs, on {label}", ours, median_seconds(shell, status, 30), status)
+            theirs = median_seconds(shell, status, **pacing)
+            yield beside(f"`qstat` with {jobs:,} jobs, on {label}", ours, theirs, status)
