@@ -94,7 +94,7 @@ void RemotePc::install_code(Stager& stager, const Config& config, const RunRecor
   const SentInputs inputs = stager.send(config, site_, {.workdir = run.code}, progress);
   const std::string archive = tar_of(
       {{"inputs.sh", inputs.script}, {"step.sh", std::string(embedded::pipeline_pc).append(embedded::pipeline_step)}});
-  quick(fmt::format("remove {0} && mkdir {0} && cd {0} && take {1} | tar xmf -", name, archive.size()), archive);
+  quick(fmt::format("remove {0} && mkdir {0} && cd {0} && with_payload tar xmf -", name), archive);
   const std::string place =
       used_in_place(*site_.config, run.code) ? "cp -Rp " + sh_quote(run.code) : "mv " + sh_quote("files" + run.code);
   const std::string build = fmt::format(
