@@ -132,27 +132,30 @@ class Fetcher {
   // Any file that is not right, for whatever reason, is fetched again alone.
   void fetch_together(const Batch& batch) {
     queue_.add(batch.script + R"({ cksum "$@"; echo; gather "$@"; } 2>/dev/null)", "",
-               [this, batch](const Reply& reply) {
-                 std::string_view sums = reply.output;
-                 const auto gap = sums.find("\n\n");
-                 std::string_view contents = gap == std::string_view::npos ? "" : sums.substr(gap + 2);
-                 for (std::size_t index = 0; index < batch.names.size(); ++index) {
-                   Arrival* arrival = batch.arrivals[index];
-                   const std::string_view line = sums.substr(0, sums.find('\n'));
-                   const std::string_view content = contents.substr(0, std::max<std::int64_t>(size_in_cksum(line), 0));
-                   const std::string name = " " + batch.names[index];
-                   if (line.ends_with(name)) {
-                     sums.remove_prefix(std::min(sums.size(), line.size() + 1));
-                     contents.remove_prefix(content.size());
-                   }
-                   if (line == cksum_of(content) + name) {
-                     write_temporary(*arrival, 0, content);
-                     meter_.advance(arrival->remote.size);
-                   } else {
-                     alone_.push_back(arrival);
-                   }
-                 }
-               });
+               [this, batch](const Reply& reply) { unpack_batch(batch, reply.output); });
+  }
+
+  // `output` is a line from cksum for each file, an empty line, and then their contents.
+  void unpack_batch(const Batch& batch, std::string_view output) {
+    std::string_view sums = output;
+    const auto gap = sums.find("\n\n");
+    std::string_view contents = gap == std::string_view::npos ? "" : sums.substr(gap + 2);
+    for (std::size_t index = 0; index < batch.names.size(); ++index) {
+      Arrival* arrival = batch.arrivals[index];
+      const std::string_view line = sums.substr(0, sums.find('\n'));
+      const std::string_view content = contents.substr(0, std::max<std::int64_t>(size_in_cksum(line), 0));
+      const std::string name = " " + batch.names[index];
+      if (line.ends_with(name)) {
+        sums.remove_prefix(std::min(sums.size(), line.size() + 1));
+        contents.remove_prefix(content.size());
+      }
+      if (line == cksum_of(content) + name) {
+        write_temporary(*arrival, 0, content);
+        meter_.advance(arrival->remote.size);
+      } else {
+        alone_.push_back(arrival);
+      }
+    }
   }
 
   void fetch_each(const Batch& files) {
