@@ -1,22 +1,26 @@
 """What released versions stored opens whole. The files in test/formats are never changed, only added to."""
 
+import contextlib
 import json
 import shutil
 from pathlib import Path
 
 import numpy as np
+from clusters import wait_until
 from test_bank import accounts, bank, entries
+from test_site import Site
 
 FORMATS = Path(__file__).resolve().parents[1] / "formats"
+FOR_EVER = "36500d"  # the samples age, and must not be pruned as old history
 
 
 def restore(cjs, store, version):
+    cjs.configure(history=FOR_EVER)
     cjs.state.mkdir(mode=0o700, exist_ok=True)
     shutil.copy(FORMATS / f"{store}-{version}.db", cjs.state / f"{store}.db")
 
 
 def test_a_job_store_of_format_1_opens_whole(cjs):
-    cjs.configure(server="mars")
     restore(cjs, "jobs", 1)
 
     assert cjs.job("1")["Exit_status"] == 3
@@ -26,6 +30,23 @@ def test_a_job_store_of_format_1_opens_whole(cjs):
     assert cjs.submit("true", "-h") == "5.mars"
     cjs.run("qrls", "2")
     assert cjs.wait("3")["Exit_status"] == 0
+
+
+def test_a_result_left_in_a_spool_of_format_1_comes_home(cjs, make_cluster):
+    # The sample's job ended while its core was stopped. Its paths are absolute, so it needs a machine of its own.
+    desk = make_cluster(tmpfs={"/tmp/sample": "20m"}, visible=[cjs.root])
+    cjs.configure({"far": {"kind": "host", "command": ["sh"], "spool": "/tmp/sample/spool"}})
+    sample = shutil.copy(FORMATS / "spool-1.tar.gz", cjs.root)
+    desk.run(f"tar -xzf {sample} -C /tmp/sample")
+
+    def at_desk(script):
+        variables = f"CJS_HOME=/tmp/sample/state CJS_CONFIG={cjs.config} PATH={cjs.bin}:$PATH"
+        return desk.run(f"export {variables}; cd /tmp/sample/work; {script}")
+
+    assert at_desk("ls") == "input\n"
+    wait_until(lambda: "job_state = F" in at_desk("qstat -xf 1"), lambda: at_desk("qstat -xf 1"))
+    assert "Exit_status = 3" in at_desk("qstat -xf 1")
+    assert at_desk("LC_ALL=C ls; cat old.o1 result") == "input\nold.e1\nold.o1\nresult\nran\nKEPT\n"
 
 
 def test_a_ledger_of_format_1_opens_whole(cjs):
@@ -39,6 +60,16 @@ def test_a_ledger_of_format_1_opens_whole(cjs):
     bank(cjs, "refund", "spring", "3")
     assert accounts(cjs)["spring"]["available"] == 18_000
     assert "the ledger balances" in bank(cjs, "audit").stdout
+
+
+def test_job_numbers_that_a_gateway_of_format_1_leased_stay_taken():
+    with contextlib.closing(Site()) as site:
+        gateway = site.desk("service").state / "gateway"
+        gateway.parent.mkdir(mode=0o700)
+        gateway.mkdir(mode=0o700)
+        shutil.copy(FORMATS / "numbers-1.db", gateway / "numbers.db")
+        site.start()
+        assert site.desk("newcomer").submit("true", "-h") == "4001.mars"
 
 
 def test_flows_of_format_1_open_whole(cjs):
