@@ -3,6 +3,6 @@
 from .cluster import Cluster, NoControl
 from .desk import Desk
 from .lab import KINDS, Lab, Shared
-from .waiting import wait_until
+from .waiting import paths_in, wait_until
 
-__all__ = ["KINDS", "Cluster", "Desk", "Lab", "NoControl", "Shared", "wait_until"]
+__all__ = ["KINDS", "Cluster", "Desk", "Lab", "NoControl", "Shared", "paths_in", "wait_until"]

@@ -61,9 +61,20 @@ class Cluster:
         """As a word for the shell there."""
         return self.settings.get("spool", "~/.cjs")
 
+    def find(self, start, expression):
+        """The paths that find matches there. cjs clears up meanwhile, so what has vanished is no error."""
+        script = f"errors=$(LC_ALL=C find {start} {expression} -print0 2>&1 >&3)"
+        others = """! printf %s "$errors" | grep -v ': No such file or directory$' >&2"""
+        return self.run(f"exec 3>&1; {script} || {others}").split("\0")[:-1]
+
+    def purge(self, paths):
+        """Removes them, even while cjs is adding to them."""
+        remove = f"chmod -R u+rwx {paths}; rm -rf {paths} && echo gone"
+        wait_until(lambda: self.run(remove, check=False), f"{paths} to go from {self.name}")
+
     def spool_files(self):
         """All but the directories below the spool, relative to it."""
-        return sorted(self.run(f"cd {self.spool} 2>/dev/null && find . ! -type d | cut -c3-", check=False).splitlines())
+        return sorted(path.split("/./", 1)[1] for path in self.find(f"{self.spool}/.", "! -type d"))
 
     def wait_queue(self, length):
         wait_until(lambda: len(self.queue()) == length, lambda: f"{length} jobs on {self.name}, not {self.queue()}")
@@ -100,7 +111,7 @@ class NamedCluster(Cluster):
 
     def reset(self):
         self.free()
-        self.run(f"chmod -R u+rwx {self.spool}; rm -rf {self.spool}", check=False)
+        self.purge(self.spool)
 
 
 def _ssh_shell(settings):

@@ -205,7 +205,8 @@ class Host(Cluster):
         self.start()
         self._end_jobs()
         self.free()
-        self.run("chmod -R u+rwx . && find . -mindepth 1 -delete")
+        empty_home = "chmod -R u+rwx .; find . -mindepth 1 -delete && echo empty"
+        wait_until(lambda: self.run(empty_home, check=False), f"an empty home on {self.name}")
 
     def close(self):
         self.machine.close()

@@ -1,3 +1,6 @@
+"""Looking at things that cjs is still changing."""
+
+import glob
 import time
 
 PATIENCE_SECONDS = 120
@@ -13,3 +16,8 @@ def wait_until(condition, what="", timeout=PATIENCE_SECONDS):
         time.sleep(pause)
         pause = min(pause * 1.3, 0.4)
     return value
+
+
+def paths_in(directory, pattern):
+    """As Path.glob, which fails if a directory vanishes on the way."""
+    return [directory / name for name in glob.glob(pattern, root_dir=directory, recursive=True, include_hidden=True)]

@@ -175,7 +175,7 @@ def test_a_scratch_purged_between_jobs(cjs, make_cluster):
     cjs.configure(site)
     cjs.write("data", "cached\n")
     assert cjs.output(cjs.submit("cat data", "-d.")) == "cached\n"
-    site.run("rm -rf ~/.cjs /tmp/.cjs-link-*", check=False)
+    site.purge("~/.cjs /tmp/.cjs-link-*")
     assert cjs.output(cjs.submit("cat data", "-d.")) == "cached\n"
 
 
@@ -184,7 +184,7 @@ def test_a_scratch_purged_under_a_running_job_is_not_a_reason_to_run_it_again(cj
     cjs.configure(site.entry(poll="1s"))
     job = cjs.submit(shared.record_start() + shared.await_release())
     wait_until(shared.starts)
-    site.run("rm -rf ~/.cjs")
+    site.purge("~/.cjs")
     shared.release()
     ended = cjs.wait(job)
     assert ended.get("Exit_status") != 0 and "unknown" in ended["comment"]
@@ -198,7 +198,7 @@ def test_inputs_purged_while_a_job_waits_are_sent_again(cjs, make_cluster, share
     cjs.write("data", "only here\n" * 100_000)
     job = cjs.submit(shared.record_start() + "wc -l <data", "-d.")
     site.wait_queue(1)
-    assert site.run("find ~/.cjs -type f -size +500k -print -delete")
+    assert site.find("~/.cjs", "-type f -size +500k -delete")
     site.free()
     assert cjs.output(job) == "100000\n" and len(shared.starts()) == 1
 

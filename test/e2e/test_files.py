@@ -6,7 +6,7 @@ import random
 import signal
 
 import pytest
-from clusters import wait_until
+from clusters import paths_in, wait_until
 
 ENTER = 'cd "$PBS_O_WORKDIR" || exit\n'
 
@@ -111,7 +111,7 @@ def test_large_transfers_resume(cjs, far, fault):
     job = cjs.submit(ENTER + "cp in out")
     for direction, directory, pattern in (("sent", far.home, "cache/part/*"), ("received", cjs.work, ".cjs-part-*")):
         pid = cjs.status()["pid"]
-        while not (done := max([0] + [path.stat().st_size for path in directory.rglob(pattern)])) > 30e6:
+        while not (done := max([0] + [path.stat().st_size for path in paths_in(directory, f"**/{pattern}")])) > 30e6:
             assert not (cjs.work / "out").exists()
         if fault == "core":
             os.kill(pid, signal.SIGKILL)

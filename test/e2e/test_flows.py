@@ -120,7 +120,7 @@ def test_resume_reruns_what_failed_and_what_was_lost(cjs, hosts, shared):
     assert len(cjs.jobs()) == 3
 
     step(cjs, "render", READ)
-    hosts[0].run(f"find {hosts[0].spool} -name field.dat -delete")
+    assert hosts[0].find(hosts[0].spool, "-name field.dat -delete")
     cjs.run("cjs", "flow", "resume", "1", "--wait")
     assert len(cjs.jobs()) == 5
     assert_read_as_made(cjs)
@@ -144,7 +144,7 @@ def test_a_replica_outlives_a_cluster(cjs, hosts):
 
 def test_the_loss_of_the_only_copy_is_told(cjs, hosts):
     job = held_pair(cjs, hosts)
-    hosts[0].run(f"find {hosts[0].spool} -name field.dat -delete")
+    assert hosts[0].find(hosts[0].spool, "-name field.dat -delete")
     cjs.run("qrls", job)
     assert "field.dat is lost" in cjs.run("cjs", "flow", "status", "1", "--wait", check=False).stderr
 

@@ -27,3 +27,11 @@ def test_a_job_waits_until_the_cluster_is_freed(make_cluster, shared):
     assert cluster.queue() == [job] and not (shared.path / "ran").exists()
     cluster.free()
     wait_until((shared.path / "ran").exists)
+
+
+def test_find_passes_over_what_vanishes_and_reports_other_errors(make_cluster):
+    host = make_cluster()
+    host.run("mkdir -p tree/going/inner; touch 'tree/stays\nhere'")
+    assert host.find("tree", "-name going -exec rm -r {} ';' -false -o -type f") == ["tree/stays\nhere"]
+    with pytest.raises(RuntimeError, match="-nonsense"):
+        host.find("tree", "-nonsense")

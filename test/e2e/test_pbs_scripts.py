@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 
+from clusters import paths_in
+
 AWKWARD = "-작업 'a' \"b\" $(touch pwned) `touch pwned`,c\\d;e\n#PBS -q no"
 
 DIALECTS = {
@@ -54,8 +56,8 @@ def test_awkward_text_arrives_unchanged_on_every_kind(cjs, each_kind):
     assert cjs.job(script)["Job_Name"] == AWKWARD
     assert (directory / f"{AWKWARD}.e1").read_text() == ""
     assert (directory / f"{AWKWARD}.moved").read_text() == "input"
-    assert not list(cjs.root.rglob("pwned"))
-    assert each_kind.run("find . -name pwned") == ""
+    assert not paths_in(cjs.root, "**/pwned")
+    assert each_kind.find(".", "-name pwned") == []
 
 
 def test_each_script_runs_under_its_own_interpreter(cjs, make_cluster):
@@ -80,7 +82,7 @@ def test_exported_variables_are_private_and_leave_this_machine_behind(cjs, clust
     script = 'echo "$TOKEN $HOME ${SSH_AUTH_SOCK-none} $PATH"\n' + shared.await_release()
     job = cjs.submit(script, "-V", env={"TOKEN": "hunter2", "SSH_AUTH_SOCK": str(cjs.root / "agent")})
     cjs.wait(job, "R")
-    assert cluster.run("find . -type f -perm /044 -exec grep -l hunter2 {} +", check=False) == ""
+    assert cluster.find(".", "-type f -perm /044 -exec grep -q hunter2 {} ';'") == []
     assert "hunter2" not in cluster.run("ps -eo args")
     shared.release()
     token, home, agent, path = cjs.output(job).split()

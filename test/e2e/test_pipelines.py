@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
-from clusters import wait_until
+from clusters import paths_in, wait_until
 from clusters.lab import remove_tree
 
 CLOSED = ["2001-01-01..2001-01-02"]
@@ -65,7 +65,7 @@ def numbered(count):
 
 
 def leftovers(pc):
-    return list(pc.home.glob(".cjs/*/pipelines/*/*.*"))
+    return paths_in(pc.home, ".cjs/*/pipelines/*/*.*")
 
 
 def computing(pc):
@@ -89,7 +89,7 @@ def test_items_flow_through_the_segments_and_only_the_last_results_come_home(cjs
     picture = ElementTree.fromstring(cjs.run("cjs", "pipeline", "timeline", "1").stdout)
     assert {"pc1", "pc2", "pc3", "a", "b", "c"} <= {element.text for element in picture}
     assert "All 6 items" in cjs.run("cjs", "pipeline", "plan", path).stdout
-    wait_until(lambda: not any(map(leftovers, pcs)) and not list(cjs.state.glob("pipelines/*")), "the clearing up")
+    wait_until(lambda: not any(map(leftovers, pcs)) and not paths_in(cjs.state, "pipelines/*"), "the clearing up")
 
 
 def test_a_full_buffer_holds_back_the_segment_before_and_cancel_stops_all(cjs, pcs, shared):
@@ -185,7 +185,7 @@ def power_cut(pc):
     pc.stop_sshd()
     while pids := [str(process.pid) for process in pc.processes()]:
         pc.run(f"kill -KILL {' '.join(pids)}", check=False)
-    for path in pc.home.glob(".cjs/*/pipelines/*/step.*/*/*"):
+    for path in paths_in(pc.home, ".cjs/*/pipelines/*/step.*/*/*"):
         path.write_text("")
 
 

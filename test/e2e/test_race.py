@@ -17,7 +17,7 @@ def holder_of(attributes):
 
 
 def copy_files(cluster):
-    return [path for path in cluster.spool_files() if "cjs-" in path]
+    return cluster.find(cluster.spool, "-mindepth 1 -name 'cjs-*'")
 
 
 def wait_until_clean(clusters):
@@ -54,7 +54,7 @@ def test_jobs_raced_over_idle_clusters_run_once_and_leave_nothing(cjs, clusters,
     wait_until_clean(clusters)
     assert len(shared.starts()) == count
     for cluster in clusters:
-        assert cluster.run(f"find {cluster.spool} -type d -name 'cjs-*'; ls ~ | grep cjs-", check=False) == ""
+        assert cluster.find("~", "-maxdepth 1 -name '*cjs-*'") == []
 
 
 @pytest.mark.parametrize("winner", [pytest.param("holder", marks=pytest.mark.slow), "another"])
