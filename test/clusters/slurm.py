@@ -86,7 +86,7 @@ class Slurm(Host):
             files = f"--socket={self.root}/munge.socket --key-file={self.root}/munge.key"
             files += f" --pid-file={self.root}/munge.pid --seed-file={self.root}/munge.seed"
             self._start_daemon("munged", f"--foreground --force --origin=127.0.0.1 {files}")
-            wait_until((self.root / "munge.socket").exists, self.logs)
+            wait_until(lambda: self.run(f"munge -n --socket={self.root}/munge.socket", check=False), self.logs)
         self._start_daemon("slurmctld", "-D")
         self._wait_for_port("127.0.0.1", self._controller_port)
         if not self._named(["slurmd"]):

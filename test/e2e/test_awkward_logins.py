@@ -202,9 +202,9 @@ def ssh_agent(cjs, *keys):
     socket = cjs.root / "agent"
     with cjs.popen("ssh-agent", "-D", "-a", socket, stdout=subprocess.DEVNULL) as agent:
         try:
-            wait_until(socket.exists)
             cjs.env["SSH_AUTH_SOCK"] = str(socket)
-            cjs.run("ssh-add", *keys)
+            # Its socket exists a moment before it listens.
+            wait_until(lambda: cjs.run("ssh-add", *keys, check=False).returncode == 0, "the agent to take the keys")
             yield
         finally:
             agent.terminate()
