@@ -4,6 +4,7 @@ Out is from qsub to the script's first line, home from its last line to the end 
 hold all of a job's overhead, the private copy and the sync to disk; rsync's hold its login, and no sync.
 """
 
+import mmap
 import os
 import random
 import shlex
@@ -35,6 +36,12 @@ def make_small(directory):
 
 
 WORKLOADS = {"one 1 GB file": make_large, "10,000 small files": make_small}
+
+
+def level_the_field(size):
+    """A guest may hand free memory back to its host, and then pays seconds a gigabyte for its first use."""
+    os.sync()
+    mmap.mmap(-1, 3 * size, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
 
 
 def run_job(desk, script):
@@ -69,9 +76,10 @@ def one_run(lab, cluster, make):
         run_job(desk, "true")
         data.mkdir()
         make(data)
-        os.sync()
+        size = sum(path.stat().st_size for path in data.rglob("*"))
+        level_the_field(size)
         figures["rsync out"] = time_rsync(cluster, data, f"THERE:{cluster.home}/data")
-        os.sync()
+        level_the_field(size)
         before = bytes_sent(desk)
         figures["cjs out"] = run_job(desk, "true")[0]
         first = bytes_sent(desk)
@@ -79,15 +87,15 @@ def one_run(lab, cluster, make):
         figures["second job"] = (bytes_sent(desk) - first) / (first - before)
 
         original = data.rename(desk.root / "original")
-        os.sync()
+        level_the_field(size)
         figures["rsync home"] = time_rsync(cluster, f"THERE:{cluster.home}/data", desk.root / "fetched")
         shutil.rmtree(desk.root / "fetched")
-        os.sync()
+        level_the_field(size)
         figures["rsync --fsync home"] = time_rsync(
             cluster, f"THERE:{cluster.home}/data", desk.root / "synced", "--fsync"
         )
         shutil.rmtree(desk.root / "synced")
-        os.sync()
+        level_the_field(size)
         figures["cjs home"] = run_job(desk, f"mv {cluster.home}/data .")[1]
         subprocess.run(["diff", "-r", original, data], check=True)
     finally:
@@ -96,7 +104,7 @@ def one_run(lab, cluster, make):
     return figures
 
 
-def measure(lab, runs=3):
+def measure(lab, runs=7):
     """For each workload, the median of each figure: seconds, and the second job's share of the first's bytes."""
     cluster = lab.start("host", "far")
     try:

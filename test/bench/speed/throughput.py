@@ -64,7 +64,7 @@ def three_clusters(bench):
 
 
 def staging(bench):
-    for name, figures in measure_staging(bench.lab, bench.size(3, 1)).items():
+    for name, figures in measure_staging(bench.lab, bench.size(7, 1)).items():
         for way in ("out", "home"):
             ours, theirs = figures[f"cjs {way}"], figures[f"rsync {way}"]
             measured = f"{ours:.1f} s: {theirs / ours:.2f} of its speed"
