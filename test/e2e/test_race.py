@@ -17,7 +17,7 @@ def holder_of(attributes):
 
 
 def copy_files(cluster):
-    return cluster.find(cluster.spool, "-mindepth 1 -name 'cjs-*'")
+    return cluster.find(cluster.spool, "-mindepth 1 -name '*cjs-*'")
 
 
 def wait_until_clean(clusters):
