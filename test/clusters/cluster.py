@@ -72,10 +72,6 @@ class Cluster:
         remove = f"chmod -R u+rwx {paths}; rm -rf {paths} && echo gone"
         wait_until(lambda: self.run(remove, check=False), f"{paths} to go from {self.name}")
 
-    def spool_files(self):
-        """All but the directories below the spool, relative to it."""
-        return sorted(path.split("/./", 1)[1] for path in self.find(f"{self.spool}/.", "! -type d"))
-
     def wait_queue(self, length):
         wait_until(lambda: len(self.queue()) == length, lambda: f"{length} jobs on {self.name}, not {self.queue()}")
 

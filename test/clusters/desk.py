@@ -74,6 +74,12 @@ class Desk:
     def popen(self, *words, cwd=None, env=None, **options):
         return subprocess.Popen(list(map(str, words)), **self._options(cwd, env) | options)
 
+    def shell_on(self, machine, directory, **env):
+        """A function that runs sh in that directory of a cluster, with our programs and configuration."""
+        variables = " ".join(f"{name}={value}" for name, value in env.items())
+        enter = f"export CJS_CONFIG={self.config} PATH={self.bin}:$PATH {variables}; cd {directory}"
+        return lambda script: machine.run(f"{enter}; {script}")
+
     def submit(self, script, *options, **how):
         """qsub with the script's text on standard input. Returns the job's id."""
         return self.run("qsub", *options, input=script, **how).stdout.strip()

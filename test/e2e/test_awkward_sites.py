@@ -157,9 +157,7 @@ def test_a_full_quota_at_home_keeps_the_results_there_until_there_is_room(cjs, m
     site = make_cluster()
     desk = make_cluster(tmpfs={"/tmp/small": "2m"}, visible=[cjs.root, site.root, site.identity_file.parent])
     cjs.configure(site)
-
-    def at_desk(script, **how):
-        return desk.run(f"export CJS_CONFIG={cjs.config} PATH={cjs.bin}:$PATH; cd /tmp/small; {script}", **how)
+    at_desk = cjs.shell_on(desk, "/tmp/small")
 
     at_desk("mkdir run; head -c 1800000 /dev/zero >ballast")
     job = at_desk("cd run; echo 'seq 150000 >result' | qsub -d.").strip()

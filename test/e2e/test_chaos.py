@@ -174,7 +174,7 @@ def run_under_faults(batch, clusters, jobs, rounds, longest_fault, chance):
 
 def left_on(cluster):
     """Running jobs are told by their processes: a killed controller goes on listing those whose end it forgot."""
-    gates = [name for name in cluster.spool_files() if "/gate/" in name]
+    gates = cluster.find(cluster.spool, "! -type d -path '*/gate/*'")
     return cluster.run("squeue -h -t PD").splitlines() + pids_of(cluster, "slurmstepd").split() + gates
 
 

@@ -40,7 +40,7 @@ def await_states(cjs, *states):
 
 
 def intermediates(host):
-    return [name for name in host.spool_files() if "/flows/" in f"/{name}"]
+    return host.find(host.spool, "! -type d -path '*/flows/*'")
 
 
 def assert_read_as_made(cjs):

@@ -38,10 +38,7 @@ def test_a_result_left_in_a_spool_of_format_1_comes_home(cjs, make_cluster):
     cjs.configure({"far": {"kind": "host", "command": ["sh"], "spool": "/tmp/sample/spool"}})
     sample = shutil.copy(FORMATS / "spool-1.tar.gz", cjs.root)
     desk.run(f"tar -xzf {sample} -C /tmp/sample")
-
-    def at_desk(script):
-        variables = f"CJS_HOME=/tmp/sample/state CJS_CONFIG={cjs.config} PATH={cjs.bin}:$PATH"
-        return desk.run(f"export {variables}; cd /tmp/sample/work; {script}")
+    at_desk = cjs.shell_on(desk, "/tmp/sample/work", CJS_HOME="/tmp/sample/state")
 
     assert at_desk("ls") == "input\n"
     wait_until(lambda: "job_state = F" in at_desk("qstat -xf 1"), lambda: at_desk("qstat -xf 1"))
