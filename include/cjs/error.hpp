@@ -15,4 +15,10 @@ class Error : public std::runtime_error {
   int status_;
 };
 
+// The request is sound but cannot be judged now, as while the configuration is being saved. Nothing was done.
+class TryLater : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace cjs

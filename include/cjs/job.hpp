@@ -134,6 +134,7 @@ struct JobSpec {
   std::vector<StagedFile> stage_in;
   std::vector<StagedFile> stage_out;
   std::vector<std::string> left_out;  // absolute paths that are not copied with the submit directory
+  std::string targets_seen;           // from Stager::note_targets(): the files here that the job's own may replace
 
   StringMap origin;     // PBS_O_HOME and its like
   StringMap variables;  // -v

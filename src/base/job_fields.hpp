@@ -19,7 +19,7 @@ CJS_FIELDS(JobSpec, name, script, command, shell, dialect, once_per_node, native
            resource_list, account, project, group, priority, rerunnable, held, start_after, array, dependencies,
            workdir, start_dir, stdout_path, stderr_path, join, keep, remove, umask, stage_in, stage_out, left_out,
            origin, variables, exported, mail_points, mail_users, submit_arguments, attributes, cluster_accounts,
-           preferred_cluster, preferred_for)
+           preferred_cluster, preferred_for, targets_seen)
 CJS_FIELDS(QueueInfo, name, open, is_default, max_walltime, max_cpus, max_nodes, waiting, running)
 CJS_FIELDS(NodeInfo, name, state, cpus, cpus_used, gpus, gpus_used, memory_bytes, memory_used_bytes)
 CJS_FIELDS(Survey, queues, nodes)

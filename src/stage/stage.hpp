@@ -26,6 +26,12 @@ class StageWaits : public Error {
   using Error::Error;
 };
 
+// Not all that the job made can be listed or fetched yet. CollectRequest::last_try overcomes it.
+class StageIncomplete : public Error {
+ public:
+  using Error::Error;
+};
+
 // Told how far a transfer is. It may throw, to stop the transfer.
 using Progress = std::function<void(std::int64_t done_bytes, std::int64_t total_bytes)>;
 // Another cluster, by name. Throws LinkError while it cannot be reached.
@@ -38,9 +44,12 @@ struct InputSummary {
 };
 
 struct SentInputs {
-  // sh for the wrapper, which reads it in DIRECTORY. It defines
-  //   inputs_present   true if all that the job needs is on this cluster; changes nothing; run before the claim
-  //   build_files      makes DIRECTORY/files and notes its state; run once, by the winner
+  // sh for the wrapper, which reads it once, and runs these in DIRECTORY:
+  //   inputs_present   whether all that the job needs is on this cluster; run before the claim
+  //   build_files      makes DIRECTORY/files and notes its state, or removes all it made; run by the winner
+  //   witness          once the script has ended, prints a word that sums up what is to come home; writes no file
+  // The first two print one line of cause on stderr if they fail. Their status is 3 if the job can never run here,
+  // 4 if inputs are missing or damaged, and any other for passing trouble such as a full quota.
   std::string script;
   // What this machine's files were when they were read. The core keeps it for collect().
   std::string manifest;
@@ -57,12 +66,21 @@ struct CollectRequest {
   bool append_output = false;  // a rerun adds to the output of the run before
   // The script still runs: bring home what has settled, but not its output or stage-out files.
   bool interim = false;
+  bool began = false;     // the script is known to have begun, so its output files should exist
+  std::string witness;    // what `witness` printed on the node; empty if that was not recorded
+  bool last_try = false;  // bring home what can be had, rather than throw StageIncomplete
+  // The site's own words, for the end of each output file.
+  std::string stdout_suffix;
+  std::string stderr_suffix;
 };
 
 struct Collected {
   std::string manifest;              // for a later collect() of the same copy
   std::vector<std::string> notes;    // for the user: versions kept side by side, routes taken
   std::vector<std::string> missing;  // the job_path of each stage-out file that was not made, or not accepted
+  bool is_whole = true;              // if not, the directory must stay, and `notes` say what is left in it
+  std::string stdout_path;           // where they landed; empty: nowhere
+  std::string stderr_path;
 };
 
 // Where the script sees `path` of this machine: the path itself if the cluster uses it in place.
@@ -78,10 +96,14 @@ class Stager {
   InputSummary measure(const Config& config, const ClusterConfig& cluster, const JobSpec& job) const;
   // Brings the cluster's cache up to date. It does not touch the copy's directory, which does not exist yet.
   SentInputs send(const Config& config, const Site& site, const JobSpec& job, const Progress& progress);
-  // When it returns, all that the script made or changed is on disk at home, and the directory may go.
+  // For JobSpec::targets_seen: what is now at the job's -o, -e and local stage-out paths.
+  static std::string note_targets(const JobSpec& job);
+  // If the result is whole, all that the script made or changed is on disk at home, and the directory may go.
   Collected collect(const Site& site, const JobSpec& job, const CollectRequest& request, const Progress& progress);
   // Removes cached inputs that no copy in the spool names and that none has used for `lifetime`.
   void prune_cache(const Site& site, Seconds lifetime);
+  // For a full quota: removes all of ours that no copy in the spool names and no transfer needs, however new.
+  void make_room(const Site& site);
 
   // For a flow's intermediate file: `file.path` is from any spool, and `file.cluster` lists those that may have it,
   // with commas between. Puts it in this site's spool too, and returns a note of the route.
