@@ -1,4 +1,5 @@
 cjs_embed(wrapper ../remote/wrapper.sh)
+cjs_embed(start ../remote/start.sh)
 cjs_embed(gate ../remote/gate.sh)
 cjs_embed(ask ../remote/ask.sh)
 cjs_embed(launch_sh ../remote/launch.sh)

@@ -10,6 +10,7 @@
 #include "embedded/ask.hpp"
 #include "embedded/launch_csh.hpp"
 #include "embedded/launch_sh.hpp"
+#include "embedded/start.hpp"
 #include "embedded/wrapper.hpp"
 #include "route/rename.hpp"
 #include "route/route.hpp"
@@ -85,7 +86,7 @@ std::string wrapper_settings(const CopyPlan& plan) {
       {"is_host", flag(is_host)},
       {"walltime", std::to_string(spec.resources.walltime)},
       {"closes", std::to_string(plan.closes_at)}});
-  return assignments(settings, "cjs_") + plan.adapter.job_prelude(plan.request) + "\n";
+  return assignments(settings, "cjs_") + plan.adapter.job_prelude(plan.request) + "\n" + std::string(embedded::start);
 }
 
 }  // namespace
