@@ -27,8 +27,17 @@ std::unique_ptr<Adapter> make_adapter(const ClusterConfig& cluster) {
 bool same_remote_job(const std::string& id, const std::string& other) {
   // A host's id is "PID.TOKEN" and never cut. Its number alone may be used again.
   if (contains(id, ".cjs-") && contains(other, ".cjs-") && !contains(id + other, "*")) return id == other;
-  const auto number = [](const std::string& text) { return text.substr(0, text.find_first_of(".*")); };
-  return !id.empty() && number(id) == number(other);
+  const auto number = [](const std::string& text) { return text.substr(0, text.find_first_of(".;*")); };
+  if (id.empty() || number(id) != number(other)) return false;
+  if (contains(id, ";") && contains(other, ";")) return id == other;
+  const std::string first = id.substr(0, id.find('*'));
+  const std::string second = other.substr(0, other.find('*'));
+  return first.starts_with(second) || second.starts_with(first);
+}
+
+std::string site_output_path(const std::string& directory, bool error) {
+  const auto name = directory.rfind('/') + 1;
+  return directory.substr(0, name) + ".site/" + directory.substr(name) + (error ? ".err" : ".out");
 }
 
 }  // namespace cjs

@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "adapters/kinds.hpp"
 #include "adapters/scheduler.hpp"
 #include "base/text.hpp"
@@ -45,12 +47,16 @@ class Host final : public Scheduler {
 
   std::string list_command() const override { return with_library("host_jobs"); }
 
-  std::optional<std::vector<ListedJob>> parse_list(const Reply& reply) const override {
+  std::optional<Jobs> parse_list(const Reply& reply) const override {
     const Words lines = lines_of(reply.output);
-    if (reply.status != 0 || lines.empty() || lines.back() != "end") return std::nullopt;
-    std::vector<ListedJob> jobs;
+    if (reply.status != 0 || std::ranges::count(lines, "end") == 0) return std::nullopt;
+    Jobs jobs;
     for (const std::string& line : lines) {
-      if (is_job_id(line)) jobs.push_back({line, line.substr(line.find('.') + 1)});
+      const Words words = split_words(line);
+      if (words.size() != 2 || !is_job_id(words[0])) continue;
+      ListedJob& job = jobs.emplace_back(job_named(words[0], words[0].substr(words[0].find('.') + 1)));
+      job.words = short_line(words[1]);
+      if (words[1] == "stopped") job.state = SiteState::suspended;
     }
     return jobs;
   }

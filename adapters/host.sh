@@ -2,18 +2,20 @@
 # Jobs on a machine with no scheduler. A job is a session, led by its wrapper.
 # Its id is PID.TOKEN, and counts only while that process has that token as its last argument: pids are used again.
 
-# Prints the ids of the running jobs, then "end".
+# Prints "ID running" or "ID stopped" for each job, then "end". qsig stops all of a job's processes but its wrapper.
 host_jobs() {
-  all=$(unset COLUMNS && ps -A -o pid= -o sid= -o args=) || return
+  all=$(unset COLUMNS && ps -A -o pid= -o sid= -o stat= -o args=) || return
   printf '%s\n' "$all" |
-    awk '$1 == $2 && $NF ~ /^cjs-[0-9a-z_-]+$/ && $(NF - 1) ~ /\/(batch|wrapper)$/ { print $1 "." $NF }
-         END { print "end" }'
+    awk '$1 == $2 && $NF ~ /^cjs-[0-9a-z_-]+$/ && $(NF - 1) ~ /\/(batch|wrapper)$/ { id[$1] = $1 "." $NF }
+         $3 ~ /^T/ { stopped[$2] = 1 }
+         $3 !~ /^[TZ]/ && $1 != $2 { awake[$2] = 1 }
+         END { for (s in id) print id[s], (stopped[s] && !awake[s] ? "stopped" : "running"); print "end" }'
 }
 
 # host_sessions ID...: prints the pids of those that are running.
 host_sessions() {
   running=$(host_jobs) || return
-  printf '%s\n' "$running" | awk -v ids=" $* " 'index(ids, " " $0 " ") { sub(/[.].*/, ""); printf "%s ", $0 }'
+  printf '%s\n' "$running" | awk -v ids=" $* " 'index(ids, " " $1 " ") { sub(/[.].*/, ""); printf "%s ", $0 }'
 }
 
 # host_kill SIGNAL SESSIONS [LEADERS]: fails if there was no process to signal.

@@ -24,6 +24,17 @@ bool is_nqs_id(const std::string& word) {
   return is_job_id(word) && dot != word.npos && std::isalpha(static_cast<unsigned char>(word[dot + 1]));
 }
 
+// The name comes before the id, and the state after it.
+ListedJob nqs_job(const Words& before, const std::string& id, const Words& after) {
+  ListedJob job{.id = id, .may_be_ours = contains(join(before, " "), "cjs")};
+  for (const std::string& word : after) {
+    if (fits(word, {"queued"})) job.state = SiteState::waiting;
+    if (fits(word, {"holding"})) job.state = SiteState::held;
+    if (fits(word, {"queued", "holding", "running", "exiting"})) job.words = word;
+  }
+  return job;
+}
+
 class Nqs final : public NqsFamily {
  public:
   using NqsFamily::NqsFamily;
@@ -41,7 +52,7 @@ class Nqs final : public NqsFamily {
   std::string submit_command(const SiteRequest& request, const std::string& token,
                              const std::string& directory) const override {
     const Chunk chunk = on_one_node(request.resources);
-    Words words{"-r", nqs_name(token), "-eo"};
+    Words words{"-r", nqs_name(token)};
     add_option(words, "-q", request.queue);
     add_option(words, "-A", charged_to(request));
     if (!request.rerunnable) words.emplace_back("-nr");
@@ -54,16 +65,13 @@ class Nqs final : public NqsFamily {
   }
 
   // Ports differ in their columns. In a line with no full id any number may be one, which errs towards "still there".
-  std::optional<std::vector<ListedJob>> parse_list(const Reply& reply) const override {
+  std::optional<Jobs> parse_list(const Reply& reply) const override {
     if (reply.status != 0) return std::nullopt;
-    std::vector<ListedJob> jobs;
+    Jobs jobs;
     for (const std::string& line : lines_of(reply.output)) {
       const Words words = split_words(line);
       if (const auto id = std::ranges::find_if(words, is_nqs_id); id != words.end()) {
-        const Words after(id + 1, words.end());
-        jobs.push_back({*id, "", std::ranges::any_of(after, [](const std::string& word) {
-                          return is_one_of(lower(word), {"queued", "holding"});
-                        })});
+        jobs.push_back(nqs_job(Words(words.begin(), id), *id, Words(id + 1, words.end())));
         continue;
       }
       for (const std::string& word : words) {

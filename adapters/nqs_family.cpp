@@ -6,11 +6,9 @@
 
 namespace cjs::adapters {
 
-// The output must go to a regular file, and arrives after the copy's directory is gone. All requests share one.
 std::string NqsFamily::submit_with(const Words& options, const std::string& directory) const {
-  const std::string trash = directory.substr(0, directory.rfind('/')) + "/.trash";
-  return submit_preamble(directory) + fmt::format("mkdir -p {}\n", sh_quote(trash)) +
-         call("qsub", options + Words{"-o", trash + "/nqs-output", directory + "/batch"});
+  const Words files{"-o", site_output_path(directory, false), "-e", site_output_path(directory, true)};
+  return submit_preamble(directory) + call("qsub", options + files + Words{directory + "/batch"});
 }
 
 // "Request 949560.nqsv submitted to queue: gen_S."
@@ -20,7 +18,7 @@ SubmitResult NqsFamily::parse_submit(const Reply& reply) const {
     const Words words = split_words(line);
     if (words.size() >= 3 && words[0] == "Request" && is_job_id(words[1]) && words[2] == "submitted") id = words[1];
   }
-  return judge_submission(reply, id);
+  return judge_submission(reply, id, nqs_complaint(reply.output));
 }
 
 std::string NqsFamily::list_command() const { return preamble() + call("qstat"); }

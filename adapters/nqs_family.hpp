@@ -15,7 +15,6 @@ class NqsFamily : public Scheduler {
   bool parse_cancel(const Reply& reply) const override;
 
  protected:
-  // Submits the batch file. `options` include the one that joins its error stream to its output.
   std::string submit_with(const Words& options, const std::string& directory) const;
   std::string cancel_with(const Words& options, const Words& ids) const;
 };

@@ -5,6 +5,7 @@
 
 #include "adapters/kinds.hpp"
 #include "adapters/nqs_family.hpp"
+#include "adapters/pbs_blocks.hpp"
 #include "base/text.hpp"
 #include "job/submission.hpp"
 
@@ -64,6 +65,27 @@ std::optional<QueueInfo> read_nqsv_queue(const Words& columns, const Words& row)
   return QueueInfo{.name = row[0], .open = has("ENA") && !has("INA"), .waiting = cell("QUE"), .running = cell("RUN")};
 }
 
+// `state` is the listing's code, or the word of `qstat -f`.
+ListedJob in_nqsv_state(ListedJob job, const std::string& state) {
+  job.words = short_line(state);
+  if (is_one_of(state, {"QUE", "Queued", "STG", "Staging", "WAT", "Waiting"})) job.state = SiteState::waiting;
+  if (is_one_of(state, {"HLD", "Held"})) job.state = SiteState::held;
+  if (is_one_of(state, {"SUS", "Suspended"})) job.state = SiteState::suspended;
+  return job;
+}
+
+// From `qstat -f`.
+Jobs read_nqsv_requests(std::string_view output) {
+  Jobs jobs;
+  for (PbsBlock& block : pbs_blocks(output)) {
+    const Words words = split_words(block.heading);
+    if (words.size() != 3 || !block.heading.starts_with("Request ID:") || !is_job_id(words[2])) continue;
+    jobs.push_back(
+        in_nqsv_state(job_named(words[2], block.attributes["Request Name"]), block.attributes["Current State"]));
+  }
+  return jobs;
+}
+
 class Nqsv final : public NqsFamily {
  public:
   using NqsFamily::NqsFamily;
@@ -78,22 +100,46 @@ class Nqsv final : public NqsFamily {
 
   std::string submit_command(const SiteRequest& request, const std::string& token,
                              const std::string& directory) const override {
-    const Words always{"-N", token, "-r", request.rerunnable ? "y" : "n", "-m", "n", "-j", "o"};
+    const Words always{"-N", token, "-r", request.rerunnable ? "y" : "n", "-m", "n"};
     return submit_with(always + nqsv_options(request), directory);
   }
 
-  std::optional<std::vector<ListedJob>> parse_list(const Reply& reply) const override {
+  std::optional<Jobs> parse_list(const Reply& reply) const override {
     constexpr std::size_t kStateColumn = 5;
-    const Words lines = lines_of(reply.output);
-    if (reply.status != 0 || (!lines.empty() && !contains(reply.output, "RequestID"))) return std::nullopt;
-    std::vector<ListedJob> jobs;
-    for (const std::string& line : lines) {
+    constexpr std::size_t kNameWidth = 8;
+    if (reply.status != 0 || has_line(reply.output, {R"(NQS*: \[*)", "qstat: invalid option*"})) return std::nullopt;
+    Jobs jobs;
+    bool in_table = false;
+    for (const std::string& line : lines_of(reply.output)) {
       const Words words = split_words(line);
-      if (!is_number(words[0].substr(0, words[0].find('.')))) continue;
-      jobs.push_back(
-          {words[0], "", words.size() > kStateColumn && is_one_of(words[kStateColumn], {"QUE", "WAT", "HLD", "STG"})});
+      in_table = in_table || words[0] == "RequestID";
+      if (!in_table || !is_number(words[0].substr(0, words[0].find('.')))) continue;
+      if (words.size() <= kStateColumn) {
+        jobs.push_back({.id = words[0]});
+      } else {
+        jobs.push_back(in_nqsv_state(job_named(words[0], words[1], words[1].size() < kNameWidth), words[kStateColumn]));
+      }
     }
     return jobs;
+  }
+
+  // NQSV keeps no history.
+  std::string ask_command(const Words& ids) const override {
+    return preamble() + with_errors_last(call("qstat", Words{"-f"} + ids)) + "exit 0";
+  }
+
+  std::optional<Jobs> parse_ask(const Reply& reply, const Words& ids) const override {
+    if (reply.status != 0) return std::nullopt;
+    Words unknown;
+    for (const std::string& line : lines_of(reply.output)) {
+      if (fits(line, {"Batch Request: * does not exist on *"})) unknown.push_back(split_words(line)[2]);
+    }
+    return answer_about(ids, read_nqsv_requests(reply.output), unknown);
+  }
+
+  EndCause cause_in(std::string_view site_output) const override {
+    return has_line(site_output, {"%NQSV(INFO): *(Exceeded per-req elapse time limit)"}) ? EndCause::walltime
+                                                                                         : EndCause::none;
   }
 
   // The listing cuts names, and ids too.
@@ -106,11 +152,8 @@ class Nqsv final : public NqsFamily {
   std::optional<Words> parse_find(const Reply& reply, const std::string& token) const override {
     if (reply.status != 0) return std::nullopt;
     Words ids;
-    std::string id;
-    for (const std::string& line : lines_of(reply.output)) {
-      const Words words = split_words(line);
-      if (words.size() == 3 && line.starts_with("Request ID:")) id = words[2];
-      if (words == Words{"Request", "Name", "=", token} && is_job_id(id)) ids.push_back(id);
+    for (const ListedJob& job : read_nqsv_requests(reply.output)) {
+      if (job.name == token) ids.push_back(job.id);
     }
     return ids;
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "adapters/pbs_jobs.hpp"
 #include "adapters/pbs_survey.hpp"
 #include "base/text.hpp"
 #include "job/submission.hpp"
@@ -11,11 +12,9 @@
 namespace cjs::adapters {
 namespace {
 
-// Both exit 0 after some errors.
+// A site's wrapper may exit 0 whatever happened. Its banners and warnings are no failure.
 bool has_failed(const Reply& reply) {
-  return reply.status != 0 || std::ranges::any_of(lines_of(reply.output), [](const std::string& line) {
-           return line.starts_with("qstat:") || line.starts_with("qselect:");
-         });
+  return reply.status != 0 || has_line(reply.output, {"q*: cannot connect to server*", "Couldn't connect to cluster*"});
 }
 
 }  // namespace
@@ -34,11 +33,21 @@ Words PbsFamily::request_options(const SiteRequest& request) const {
   return words;
 }
 
+// The spool is on the compute node too, so nothing need be copied to the login node, which may refuse that.
+// Where the spool's path is one that qsub cannot take, the job runs all the same, without the site's output.
+Words PbsFamily::site_output_options(const std::string& directory) const {
+  const auto target = [&](bool error) {
+    return "localhost:" + (takes_path(directory) ? site_output_path(directory, error) : "/dev/null");
+  };
+  return {"-j", "n", "-o", target(false), "-e", target(true)};
+}
+
 std::string PbsFamily::submit_with(const Words& quiet, const Words& older, const SiteRequest& request,
                                    const std::string& token, const std::string& directory) const {
-  const Words rest = Words{"-N", token, "-r", request.rerunnable ? "y" : "n", "-j", "oe"} + request_options(request) +
-                     Words{directory + "/batch"};
-  return submit_preamble(directory) +
+  const Words rest = Words{"-N", token, "-r", request.rerunnable ? "y" : "n"} + site_output_options(directory) +
+                     request_options(request) + Words{directory + "/batch"};
+  // PBS_DPREFIX, from a user's profile, would turn the cluster's directives off.
+  return submit_preamble(directory) + "unset PBS_DPREFIX\n" +
          fmt::format("submit() {{ reply=$({} \"$@\" {} 2>&1); }}\n", call("qsub"), sh_words(rest)) +
          fmt::format("submit {}\ncode=$?\ncase $code:$reply in\n", sh_words(quiet)) +
          fmt::format("([1-9]*'illegal -'[km]' value'* | [1-9]*'invalid option'*) submit {}; code=$? ;;\n",
@@ -51,30 +60,37 @@ SubmitResult PbsFamily::parse_submit(const Reply& reply) const {
   for (const std::string& line : lines_of(reply.output)) {
     if (is_job_id(line) && (contains(line, ".") || !contains(id, "."))) id = line;
   }
-  return judge_submission(reply, id);
+  return judge_submission(reply, id, pbs_complaint(reply.output));
 }
 
-std::string PbsFamily::list_command() const { return fmt::format("{}{} -u {}", preamble(), call("qstat"), kThisUser); }
-
-std::optional<std::vector<ListedJob>> PbsFamily::parse_list(const Reply& reply) const {
-  if (has_failed(reply)) return std::nullopt;
-  constexpr std::size_t kColumns = 11;
-  std::vector<ListedJob> jobs;
-  const Words lines = lines_of(reply.output);
-  bool in_table = false;
-  for (const std::string& line : lines) {
-    const Words words = split_words(line);
-    in_table = in_table || line.starts_with("Job ID");
-    if (!in_table || !is_number(words[0].substr(0, words[0].find_first_of(".[*"))) || line.ends_with(':')) continue;
-    // A row that we cannot read is still a job.
-    const std::string state = words.size() >= kColumns ? words[words.size() - 2] : "";
-    if (!is_one_of(state, {"C", "F", "X"})) jobs.push_back({words[0], "", is_one_of(state, {"Q", "H", "W", "T"})});
-  }
-  return in_table || lines.empty() ? std::optional(jobs) : std::nullopt;
+// A site's wrapper may know only the plain form.
+std::string PbsFamily::list_command() const {
+  return preamble() + fmt::format("unset PBS_QSTAT_EXECONLY\nuser={}\n", kThisUser) +
+         fmt::format("if table=$({} -u \"$user\" 2>/dev/null); then\n", call("qstat", comment_options())) +
+         "case $table in (*'Job ID'*) printf '%s\\n' \"$table\"; exit ;; esac\nfi\n" +
+         with_errors_last(call("qstat") + " -u \"$user\"") + "exit $code";
 }
+
+std::optional<Jobs> PbsFamily::parse_list(const Reply& reply) const {
+  return has_failed(reply) ? std::nullopt : std::optional(read_pbs_table(reply.output));
+}
+
+// Without -x, qstat follows a job that has moved, and works with history off. Only OpenPBS then says "Job has
+// finished", and only of a job that is in its history. To Torque, -x would mean XML.
+std::string PbsFamily::ask_command(const Words& ids) const {
+  return preamble() + with_errors_last(call("qstat", Words{"-f"} + ids)) +
+         R"(finished=$(printf '%s\n' "$errors" | sed -n 's/^qstat: \([0-9][^ ]*\) Job has finished.*/\1/p'))" +
+         fmt::format("\n[ -z \"$finished\" ] || {} $finished 2>/dev/null\nexit 0", call("qstat", {"-x", "-f"}));
+}
+
+std::optional<Jobs> PbsFamily::parse_ask(const Reply& reply, const Words& ids) const {
+  return reply.status == 0 ? read_pbs_answer(reply.output, ids) : std::nullopt;
+}
+
+EndCause PbsFamily::cause_in(std::string_view site_output) const { return pbs_cause_in(site_output); }
 
 std::string PbsFamily::find_command(const std::string& token) const {
-  return fmt::format("{}{} -u {}", preamble(), call("qselect", {"-N", token, "-s", "EHQRTW"}), kThisUser);
+  return fmt::format("{}{} -u {}", preamble(), call("qselect", {"-N", token, "-s", "EHQRSTW"}), kThisUser);
 }
 
 std::optional<Words> PbsFamily::parse_find(const Reply& reply, const std::string&) const {
@@ -87,8 +103,17 @@ std::optional<Words> PbsFamily::parse_find(const Reply& reply, const std::string
 std::string PbsFamily::cancel_command(const Words& ids) const { return preamble() + call("qdel", ids); }
 
 bool PbsFamily::parse_cancel(const Reply& reply) const {
-  return succeeded_or_gone(reply, {"unknown job id", "job has finished", "nonexistent job id",
-                                   "invalid state for job - complete", "invalid state for job - exiting"});
+  bool some_gone = false;
+  for (const std::string& line : lines_of(reply.output)) {
+    if (mentions(line, {"unknown job id", "job has finished", "nonexistent job id", "invalid state for job - complete",
+                        "invalid state for job - exiting"})) {
+      some_gone = true;
+    } else if (has_failed({0, line}) || fits(line, {"qdel: Unauthorized Request*"}) ||
+               (reply.status != 0 && line.starts_with("qdel:") && !mentions(line, {"warning"}))) {
+      return false;
+    }
+  }
+  return reply.status == 0 || some_gone;
 }
 
 std::string PbsFamily::signal_command(const std::string& id, const std::string& signal) const {

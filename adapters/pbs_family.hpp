@@ -1,5 +1,5 @@
-// What PBS Professional, OpenPBS and Torque still have in common. Neither JSON, XML nor job history is used:
-// the first two can be invalid, and the last can be off.
+// What PBS Professional, OpenPBS and Torque still have in common. Neither JSON nor XML is used, since both can be
+// invalid, and nothing depends on job history, which can be off.
 #pragma once
 
 #include "adapters/scheduler.hpp"
@@ -12,7 +12,10 @@ class PbsFamily : public Scheduler {
 
   SubmitResult parse_submit(const Reply& reply) const override;
   std::string list_command() const override;
-  std::optional<std::vector<ListedJob>> parse_list(const Reply& reply) const override;
+  std::optional<Jobs> parse_list(const Reply& reply) const override;
+  std::string ask_command(const Words& ids) const override;
+  std::optional<Jobs> parse_ask(const Reply& reply, const Words& ids) const override;
+  EndCause cause_in(std::string_view site_output) const override;
   std::string find_command(const std::string& token) const override;
   std::optional<Words> parse_find(const Reply& reply, const std::string& token) const override;
   std::string cancel_command(const Words& ids) const override;
@@ -25,12 +28,17 @@ class PbsFamily : public Scheduler {
  protected:
   // qsub's options for the size, and for who pays.
   virtual Words own_options(const SiteRequest& request) const = 0;
-  // Submits with the `quiet` options against mail and files, or with `older` ones if qsub does not know those.
+  // qstat's options for a table with the jobs' comments.
+  virtual Words comment_options() const = 0;
+  // Whether output can be sent below this directory.
+  virtual bool takes_path(const std::string& directory) const = 0;
+  // Submits with the `quiet` options against mail, or with `older` ones if qsub does not know those.
   std::string submit_with(const Words& quiet, const Words& older, const SiteRequest& request, const std::string& token,
                           const std::string& directory) const;
 
  private:
   Words request_options(const SiteRequest& request) const;
+  Words site_output_options(const std::string& directory) const;
 };
 
 }  // namespace cjs::adapters

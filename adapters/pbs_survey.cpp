@@ -2,30 +2,12 @@
 
 #include <algorithm>
 
+#include "adapters/pbs_blocks.hpp"
 #include "adapters/replies.hpp"
 #include "base/text.hpp"
 
 namespace cjs::adapters {
 namespace {
-
-struct PbsBlock {
-  std::string heading;
-  StringMap attributes;
-};
-
-// A heading, then indented "name = value" lines. A long value goes on after a tab.
-std::vector<PbsBlock> pbs_blocks(std::string_view text) {
-  std::vector<PbsBlock> blocks;
-  for (const std::string& line : split(replace_all(text, "\n\t", ""), '\n')) {
-    const auto equals = line.find(" = ");
-    if (!line.empty() && line[0] != ' ') {
-      blocks.push_back({std::string(trim(line))});
-    } else if (!blocks.empty() && equals != line.npos) {
-      blocks.back().attributes[std::string(trim(line.substr(0, equals)))] = trim(line.substr(equals + 3));
-    }
-  }
-  return blocks;
-}
 
 // The value after `label` in a list such as "Queued:1 Held:0" or "physmem=8kb,ncpus=2".
 std::string labelled(const std::string& list, std::string_view label) {

@@ -1,6 +1,8 @@
 // PBS Professional and OpenPBS, whose resource model is ours.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "adapters/kinds.hpp"
 #include "adapters/pbs_family.hpp"
 #include "base/text.hpp"
@@ -28,22 +30,29 @@ class PbsPro final : public PbsFamily {
 
   // Without -f, qsub leaves a process behind, which can repeat an earlier error.
   // PBS mails the user, whatever -m says, if it fails to deliver a job's output: as when scp to the login node is
-  // refused, or the job is deleted just as it ends. So nothing is left to deliver.
-  // Never add `-R oe`: if the job is deleted just as it ends, OpenPBS then unlinks the node's /dev/null, as root.
+  // refused, or the job is deleted just as it ends. With `-k oed` it writes in place, and delivers nothing.
+  // Never add `-R`: if the job is deleted just as it ends, OpenPBS then unlinks the output's path, as root.
   std::string submit_command(const SiteRequest& request, const std::string& token,
                              const std::string& directory) const override {
-    const Words always{"-f", "-m", "n", "-o", "localhost:/dev/null", "-e", "localhost:/dev/null"};
+    const Words always{"-f", "-m", "n"};
     return submit_with(always + Words{"-k", "oed"}, always + Words{"-k", "n"}, request, token, directory);
   }
 
   std::string job_prelude(const SiteRequest&) const override {
     return Prelude{.remote_id = "$PBS_JOBID",
+                   .queue = "${PBS_QUEUE-}",
                    .nodefile = "cat \"$PBS_NODEFILE\"",
                    .each_node = preamble() + call("pbsdsh") + " -- \"$@\""}
         .text();
   }
 
  private:
+  Words comment_options() const override { return {"-w", "-s"}; }
+
+  bool takes_path(const std::string& directory) const override {
+    return std::ranges::all_of(directory, [](unsigned char letter) { return letter >= ' ' && letter <= '~'; });
+  }
+
   Words own_options(const SiteRequest& request) const override {
     const Resources& resources = request.resources;
     Words words = request.dialect == Dialect::pbspro ? request.native_options : Words{};

@@ -1,9 +1,11 @@
 #include "adapters/replies.hpp"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 
 #include "base/text.hpp"
 #include "job/mistake.hpp"
@@ -12,28 +14,10 @@
 namespace cjs::adapters {
 namespace {
 
-constexpr int kNotFound = 127;
 constexpr std::int64_t kLargestCount = std::int64_t{1} << 40;
-constexpr std::size_t kLongestComplaint = 2000;
+constexpr std::size_t kLongestWords = 200;
 
-// Checked first, because these replies repeat the user's own words.
-bool names_a_mistake(std::string_view text) {
-  return mentions(text, {"unknown resource", "unknown queue", "invalid partition", "illegal", "invalid syntax"});
-}
-
-bool is_passing_limit(std::string_view text) {
-  return mentions(text, {kTryLater, "maximum number of jobs", "would exceed", "too many", "queue is not enabled",
-                         "maxsubmitjob", "grpsubmitjob", "partition not available", "temporarily", "try again",
-                         "no space left", "disk quota exceeded"});
-}
-
-bool leaves_doubt(const Reply& reply) {
-  const bool killed = reply.status == 128 + 1 || reply.status == 128 + 9 || reply.status == 128 + 15;
-  return killed || reply.status == 0 || trim(reply.output).empty() ||
-         mentions(reply.output, {"connect", "communicat", "unable to contact", "timed out", "time out", "timeout",
-                                 "zero bytes", "end of file", "protocol", "system error", "internal server error",
-                                 "munge", "shutting down", "segmentation fault"});
-}
+std::string sequence_number(const std::string& id) { return id.substr(0, id.find_first_of(".;*")); }
 
 }  // namespace
 
@@ -89,29 +73,40 @@ std::string_view section(std::string_view output, std::string_view name) {
   return output.substr(0, output.find("cjs-section "));
 }
 
-SubmitResult judge_submission(const Reply& reply, const std::string& id) {
-  using Kind = SubmitResult::Kind;
-  if (reply.status == 0 && !id.empty()) return {Kind::accepted, id};
-
-  Words lines = lines_of(reply.output);
-  lines.erase(std::ranges::find_if(lines, [](const std::string& line) { return line.starts_with("usage:"); }),
-              lines.end());
-  std::string words = join(lines, "\n").substr(0, kLongestComplaint);
-  if (words.empty()) words = fmt::format("no job id, and exit status {}", reply.status);
-
-  if (!id.empty()) return {Kind::unknown, words};
-  if (reply.status == kNotFound && mentions(words, {"not found"})) {
-    return {Kind::refused, words + " (the cluster's `path` says where its commands are)"};
-  }
-  if (reply.status != 0 && names_a_mistake(words)) return {Kind::refused, words};
-  if (leaves_doubt(reply)) return {Kind::unknown, words};
-  return {is_passing_limit(words) ? Kind::later : Kind::refused, words};
+bool fits(const std::string& line, Phrases patterns) {
+  return std::ranges::any_of(patterns, [&](std::string_view pattern) {
+    return fnmatch(std::string(pattern).c_str(), line.c_str(), FNM_CASEFOLD) == 0;
+  });
 }
 
-bool succeeded_or_gone(const Reply& reply, Phrases gone) {
-  const Words lines = lines_of(reply.output);
-  return reply.status == 0 ||
-         (!lines.empty() && std::ranges::all_of(lines, [&](const std::string& line) { return mentions(line, gone); }));
+bool has_line(std::string_view text, Phrases patterns) {
+  return std::ranges::any_of(lines_of(text), [&](const std::string& line) { return fits(line, patterns); });
+}
+
+ListedJob job_named(const std::string& id, const std::string& name, bool whole) {
+  return {.id = id, .name = whole ? name : "", .may_be_ours = name.starts_with("cjs-")};
+}
+
+std::string short_line(std::string_view text) { return one_line(text.substr(0, kLongestWords)); }
+
+std::optional<Jobs> answer_about(const Words& ids, const Jobs& described, const Words& unknown,
+                                 const std::function<bool(const std::string&, const std::string&)>& same) {
+  std::multimap<std::string, const ListedJob*> by_number;
+  for (const ListedJob& job : described) by_number.emplace(sequence_number(job.id), &job);
+  Jobs jobs;
+  bool answered = ids.empty();
+  for (const std::string& id : ids) {
+    const auto [first, last] = by_number.equal_range(sequence_number(id));
+    const auto found = std::find_if(first, last, [&](const auto& job) { return same(job.second->id, id); });
+    if (found != last) {
+      jobs.emplace_back(*found->second).id = id;
+    } else if (std::ranges::none_of(unknown, [&](const std::string& gone) { return same(gone, id); })) {
+      jobs.push_back({.id = id});
+      continue;
+    }
+    answered = true;
+  }
+  return answered ? std::optional(jobs) : std::nullopt;
 }
 
 }  // namespace cjs::adapters

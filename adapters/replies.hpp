@@ -1,6 +1,7 @@
 // Reading what schedulers print. Sites wrap their commands, so any reply may have other lines around it.
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -12,6 +13,7 @@
 namespace cjs::adapters {
 
 using Words = std::vector<std::string>;
+using Jobs = std::vector<ListedJob>;
 using Phrases = std::initializer_list<std::string_view>;
 
 // Trimmed, without the blank ones.
@@ -31,12 +33,17 @@ Seconds seconds_in(std::string_view word);
 // The text that follows the line "cjs-section NAME", up to the next such line.
 std::string_view section(std::string_view output, std::string_view name);
 
-// Begins a line of our own submit commands, when nothing was submitted.
-inline constexpr std::string_view kTryLater = "cjs: not submitted yet:";
+// Whether the whole line fits one of these shell patterns, in any letter case.
+bool fits(const std::string& line, Phrases patterns);
+bool has_line(std::string_view text, Phrases patterns);
 
-// `id` is the job id that the reply names, if any.
-SubmitResult judge_submission(const Reply& reply, const std::string& id);
-// Whether it succeeded, or complained only of jobs that are gone.
-bool succeeded_or_gone(const Reply& reply, Phrases gone);
+// A job of this name, which a listing may have cut.
+ListedJob job_named(const std::string& id, const std::string& name, bool whole = true);
+// Text from a site as a job's `words`.
+std::string short_line(std::string_view text);
+// The answer about `ids`, from the jobs that the scheduler described and the ids that it called unknown.
+std::optional<Jobs> answer_about(
+    const Words& ids, const Jobs& described, const Words& unknown,
+    const std::function<bool(const std::string&, const std::string&)>& same = same_remote_job);
 
 }  // namespace cjs::adapters

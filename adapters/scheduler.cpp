@@ -34,6 +34,13 @@ std::string Scheduler::batch_script(const SiteRequest&, const std::string& token
   return join(Words{"#!/bin/sh"} + directives_ + commands, "\n");
 }
 
+std::string Scheduler::ask_command(const Words&) const { return list_command(); }
+
+std::optional<Jobs> Scheduler::parse_ask(const Reply& reply, const Words& ids) const {
+  const auto listed = parse_list(reply);
+  return listed ? answer_about(ids, *listed, ids) : std::nullopt;
+}
+
 std::string Scheduler::find_command(const std::string&) const { return list_command(); }
 
 std::optional<Words> Scheduler::parse_find(const Reply& reply, const std::string& token) const {
@@ -55,6 +62,10 @@ std::string Scheduler::call(const std::string& name, const Words& arguments) con
   const auto replaced = commands_.find(name);
   const std::string program(replaced == commands_.end() ? name : trim(replaced->second));
   return arguments.empty() ? program : program + " " + sh_words(arguments);
+}
+
+std::string with_errors_last(const std::string& command) {
+  return fmt::format("{{ errors=$({} 2>&1 >&3); code=$?; }} 3>&1\nprintf '\\n%s\\n' \"$errors\"\n", command);
 }
 
 void add_option(Words& words, const std::string& option, const std::string& value) {
@@ -96,8 +107,8 @@ std::string repeat_lines(std::int64_t times) {
 }
 
 std::string Prelude::text() const {
-  return fmt::format("{}cjs_remote_id={}\ncjs_node={}\ncjs_starts_all={}\n", setup, remote_id, node,
-                     starts_all ? "1" : "") +
+  return fmt::format("{}cjs_remote_id={}\ncjs_queue={}\ncjs_node={}\ncjs_starts_all={}\n", setup, remote_id, queue,
+                     node, starts_all ? "1" : "") +
          fmt::format("cjs_nodefile() (\n{}\n)\ncjs_each_node() (\n{}\n)\n", nodefile, each_node);
 }
 

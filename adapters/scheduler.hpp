@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "adapters/complaints.hpp"
 #include "adapters/request.hpp"
 #include "cjs/adapter.hpp"
 
@@ -14,6 +15,10 @@ class Scheduler : public Adapter {
 
   std::string batch_script(const SiteRequest& request, const std::string& token,
                            const std::string& directory) const override;
+  // For a scheduler whose listing is all that it can tell.
+  std::string ask_command(const Words& ids) const override;
+  std::optional<Jobs> parse_ask(const Reply& reply, const Words& ids) const override;
+  EndCause cause_in(std::string_view) const override { return EndCause::none; }
   // Looks for the name in the listing.
   std::string find_command(const std::string& token) const override;
   std::optional<Words> parse_find(const Reply& reply, const std::string& token) const override;
@@ -38,6 +43,9 @@ inline constexpr std::string_view kThisUser = "\"$(id -un)\"";
 inline constexpr std::string_view kJobVariables =
     R"sh("HOME=$HOME" "USER=$(id -un)" "LOGNAME=$(id -un)" "SHELL=${SHELL:-/bin/sh}" "PATH=$PATH")sh";
 
+// sh that runs `command` and prints its errors after its output, where they cannot land in the middle of a line.
+// They stay in $errors, and its exit status in $code.
+std::string with_errors_last(const std::string& command);
 // Adds the option and its value as two words, if there is a value.
 void add_option(Words& words, const std::string& option, const std::string& value);
 Words operator+(Words words, const Words& more);
@@ -56,6 +64,7 @@ std::string repeat_lines(std::int64_t times);
 struct Prelude {
   std::string setup;
   std::string remote_id;
+  std::string queue;
   std::string node = "0";
   bool starts_all = false;
   std::string nodefile;

@@ -6,17 +6,23 @@
 
 #include "adapters/kinds.hpp"
 #include "adapters/scheduler.hpp"
+#include "adapters/slurm_jobs.hpp"
 #include "adapters/slurm_survey.hpp"
 #include "base/text.hpp"
+#include "config/config.hpp"
 
 namespace cjs::adapters {
 namespace {
 
 // A user's profile may set these, and they would narrow or change what we ask.
 constexpr std::string_view kForgetSlurmDefaults =
-    "unset SQUEUE_ACCOUNT SQUEUE_FORMAT2 SQUEUE_LICENSES SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS SQUEUE_STATES"
-    " SQUEUE_USERS SCANCEL_ACCOUNT SCANCEL_BATCH SCANCEL_INTERACTIVE SCANCEL_NAME SCANCEL_PARTITION SCANCEL_QOS"
-    " SCANCEL_STATE SINFO_PARTITION SINFO_FORMAT\n";
+    "unset SQUEUE_ACCOUNT SQUEUE_FORMAT SQUEUE_FORMAT2 SQUEUE_LICENSES SQUEUE_LOCAL SQUEUE_NAMES SQUEUE_PARTITION"
+    " SQUEUE_PRIORITY SQUEUE_QOS SQUEUE_SIB SQUEUE_SIBLING SQUEUE_SORT SQUEUE_STATES SQUEUE_USERS SCANCEL_ACCOUNT"
+    " SCANCEL_BATCH SCANCEL_FULL SCANCEL_INTERACTIVE SCANCEL_NAME SCANCEL_PARTITION SCANCEL_QOS SCANCEL_STATE"
+    " SCANCEL_USER SCANCEL_WCKEY SINFO_PARTITION SINFO_FORMAT SINFO_SORT\n";
+// Likewise. Those that name an account, a partition or the like are the user's own defaults, and stay.
+constexpr std::string_view kForgetSbatchHabits =
+    "unset SBATCH_ARRAY_INX SBATCH_DEBUG SBATCH_GET_USER_ENV SBATCH_INPUT SBATCH_WAIT SLURM_EXIT_ERROR\n";
 
 // Turns "2(x3),1" into a line per node, each count times `factor`.
 constexpr std::string_view kTasksPerNode =
@@ -85,9 +91,51 @@ Words slurm_options(const SiteRequest& request) {
   return words;
 }
 
+// What -M or --clusters names among sbatch's options.
+std::string clusters_among(const Words& words) {
+  std::string clusters;
+  for (std::size_t at = 0; at < words.size(); ++at) {
+    const std::string& word = words[at];
+    if (is_one_of(word, {"-M", "--cluster", "--clusters"})) {
+      if (at + 1 < words.size()) clusters = words[at + 1];
+    } else if (word.starts_with("-M")) {
+      clusters = word.substr(2);
+    } else if (word.starts_with("--cluster=") || word.starts_with("--clusters=")) {
+      clusters = word.substr(word.find('=') + 1);
+    }
+  }
+  std::erase_if(clusters, [](char letter) { return letter == '"' || letter == '\''; });
+  return clusters;
+}
+
+// The jobs' numbers by their cluster, which is empty for the login node's own.
+std::map<std::string, Words> by_cluster(const Words& ids) {
+  std::map<std::string, Words> numbers;
+  for (const std::string& id : ids) {
+    const auto end = id.find(';');
+    numbers[end == id.npos ? "" : id.substr(end + 1)].push_back(id.substr(0, end));
+  }
+  return numbers;
+}
+
+Words on_cluster(const std::string& cluster) { return cluster.empty() ? Words{} : Words{"--clusters=" + cluster}; }
+
+// In a file's name Slurm expands %j and the like, unless the name has a backslash: then that is the escape.
+std::string literal_pattern(const std::string& path) {
+  return contains(path, "\\") ? replace_all(path, "\\", "\\\\") : replace_all(path, "%", "%%");
+}
+
+// Other `error:` lines, as about slurm.conf, come with good answers too.
+bool controller_failed(std::string_view output) {
+  return has_line(output, {"*slurm_load_* error*", "*Unable to contact slurm controller*"});
+}
+
 class Slurm final : public Scheduler {
  public:
-  using Scheduler::Scheduler;
+  explicit Slurm(const ClusterConfig& cluster)
+      : Scheduler(cluster),
+        clusters_in_command_(clusters_among(split_words(call("sbatch")))),
+        clusters_in_directives_(clusters_among(split_words(join(directives(), " ")))) {}
 
   Objection cannot_express(const SiteRequest& request) const override {
     StringMap valued = on_one_node(request.resources).other;
@@ -102,57 +150,108 @@ class Slurm final : public Scheduler {
   // --export=NONE would also keep the job's variables from srun and mpirun. A file gives the job only these few.
   std::string submit_command(const SiteRequest& request, const std::string& token,
                              const std::string& directory) const override {
-    const Words always{"--parsable",        "--job-name=" + token,
-                       "--mail-type=NONE",  "--output=/dev/null",
-                       "--error=/dev/null", "--export-file=/dev/stdin",
-                       "--export=ALL",      request.rerunnable ? "--requeue" : "--no-requeue"};
-    return submit_preamble(directory) + fmt::format(R"(printf '%s\000' {} | )", kJobVariables) +
+    const Words always{"--parsable",
+                       "--job-name=" + token,
+                       "--mail-type=NONE",
+                       "--output=" + literal_pattern(site_output_path(directory, false)),
+                       "--error=" + literal_pattern(site_output_path(directory, true)),
+                       "--open-mode=append",
+                       "--export-file=/dev/stdin",
+                       "--export=ALL",
+                       request.rerunnable ? "--requeue" : "--no-requeue"};
+    return submit_preamble(directory) + fmt::format(R"({}printf '%s\000' {} | )", kForgetSbatchHabits, kJobVariables) +
            call("sbatch", always + slurm_options(request) + Words{directory + "/batch"});
   }
 
+  // "42" or "42;north"; or, from a wrapper that drops --parsable, "Submitted batch job 42 on cluster north".
   SubmitResult parse_submit(const Reply& reply) const override {
     std::string id;
     for (const std::string& line : lines_of(reply.output)) {
-      const Words words = split_words(line);
-      const std::string number = line.starts_with("Submitted batch job ") ? words[3] : line.substr(0, line.find(';'));
-      if (is_number(number)) id = number;
+      const std::string text = replace_all(replace_all(line, "Submitted batch job ", ""), " on cluster ", ";");
+      const Words parts = split(text, ';');
+      if (!is_number(parts[0]) || parts.size() > 2) continue;
+      id = parts.size() == 2 && is_job_id("0." + parts[1]) ? text : parts[0];
     }
-    return judge_submission(reply, id);
+    return judge_submission(reply, id, slurm_complaint(reply.output));
   }
 
+  // With its heading, since some releases name the clusters only then.
   std::string list_command() const override {
-    return fmt::format("{}{} --user={}", asking(), call("squeue", {"--noheader", "--all", "--format=job %i %t %j"}),
-                       kThisUser);
+    return asking() + where_jobs_go() +
+           with_errors_last(fmt::format("{} --user={}", call("squeue", squeue_options()), kThisUser)) + "exit $code";
   }
 
-  std::optional<std::vector<ListedJob>> parse_list(const Reply& reply) const override {
-    if (reply.status != 0) return std::nullopt;
-    std::vector<ListedJob> jobs;
-    for (const std::string& line : lines_of(reply.output)) {
-      const Words words = split_words(line);
-      if (words.size() >= 3 && words[0] == "job") {
-        jobs.push_back({words[1], words.size() == 4 ? words[3] : "", is_one_of(words[2], {"PD", "RD", "RH", "SE"})});
-      } else if (mentions(line, {"error"})) {
-        return std::nullopt;
-      }
-    }
+  std::optional<Jobs> parse_list(const Reply& reply) const override {
+    if (reply.status != 0 || controller_failed(reply.output)) return std::nullopt;
+    Jobs jobs = read_squeue(reply.output);
+    std::erase_if(jobs, [](const ListedJob& job) { return job.state == SiteState::ended; });
     return jobs;
   }
 
-  std::string cancel_command(const Words& ids) const override { return asking() + call("scancel", ids); }
+  // The controller remembers a finished job for some minutes. sacct, where it works, does so for longer.
+  std::string ask_command(const Words& ids) const override {
+    std::string script = asking();
+    for (const auto& [cluster, numbers] : by_cluster(ids)) {
+      const Words which = on_cluster(cluster) + Words{"--jobs=" + join(numbers, ",")};
+      script += fmt::format("echo cjs-section squeue {}\n", sh_quote(";" + cluster)) +
+                with_errors_last(call("squeue", squeue_options() + Words{"--states=all"} + which)) +
+                fmt::format("echo \"status $code\"\necho cjs-section sacct {}\n", sh_quote(";" + cluster)) +
+                call("sacct", Words{"--noheader", "--parsable2", "--noconvert", std::string(kSacctFormat)} + which) +
+                " 2>/dev/null\n";
+    }
+    return script + "exit 0";
+  }
 
+  std::optional<Jobs> parse_ask(const Reply& reply, const Words& ids) const override {
+    if (reply.status != 0) return std::nullopt;
+    Jobs described;
+    Words answered;
+    for (const auto& [cluster, numbers] : by_cluster(ids)) {
+      const std::string_view queue = section(reply.output, "squeue ;" + cluster);
+      // Of several unknown ids squeue says nothing, but one alone is an error.
+      const bool one_unknown = numbers.size() == 1 && has_line(queue, {"*slurm_load_jobs error: Invalid job id*"});
+      if (!one_unknown && (!has_line(queue, {"status 0"}) || controller_failed(queue))) continue;
+      const std::string suffix = cluster.empty() ? "" : ";" + cluster;
+      for (const std::string& number : numbers) answered.push_back(number + suffix);
+      for (ListedJob& job : with_history(read_squeue(queue), read_sacct(section(reply.output, "sacct ;" + cluster)))) {
+        job.id += suffix;
+        described.push_back(job);
+      }
+    }
+    return answer_about(ids, described, answered, std::equal_to<>());
+  }
+
+  EndCause cause_in(std::string_view site_output) const override { return slurm_cause_in(site_output); }
+
+  std::string cancel_command(const Words& ids) const override {
+    std::string script = asking() + "code=0\n";
+    for (const auto& [cluster, numbers] : by_cluster(ids)) {
+      script += call("scancel", on_cluster(cluster) + numbers) + " || code=$?\n";
+    }
+    return script + "exit $code";
+  }
+
+  // scancel can exit 0 after it has failed for a job, and otherwise if a job was gone.
   bool parse_cancel(const Reply& reply) const override {
-    // scancel can exit 0 after an error.
-    return succeeded_or_gone({reply.status != 0 || mentions(reply.output, {"error"}), reply.output},
-                             {"invalid job id", "already completing or completed"});
+    bool some_gone = false;
+    for (const std::string& line : lines_of(reply.output)) {
+      if (!mentions(line, {"kill job error"})) continue;
+      if (!mentions(line, {"invalid job id", "already completing or completed"})) return false;
+      some_gone = true;
+    }
+    return !controller_failed(reply.output) && (reply.status == 0 || some_gone);
   }
 
   std::string signal_command(const std::string& id, const std::string& signal) const override {
-    return asking() + call("scancel", {"--full", "--signal=" + for_kill(signal), id});
+    const auto [cluster, numbers] = *by_cluster({id}).begin();
+    return asking() + call("scancel", on_cluster(cluster) + Words{"--full", "--signal=" + for_kill(signal)} + numbers);
   }
 
+  // Where sbatch chooses among several clusters, no one's partitions tell what can run.
   std::string survey_command() const override {
-    return asking() + "echo cjs-section queues\n" + call("scontrol", {"--all", "--oneliner", "show", "partition"}) +
+    return asking() + where_jobs_go() +
+           "case ${SLURM_CLUSTERS-} in (*,* | all) echo cjs-section nodes; exit ;; esac\n" +
+           "echo cjs-section queues\n" + call("scontrol", {"--all", "--oneliner", "show", "partition"}) +
            " || exit\necho cjs-section jobs\n" + call("squeue", {"--noheader", "--all", "--format=%P %t"}) +
            " | sort | uniq -c\necho cjs-section nodes\n" +
            call("sinfo", {"--noheader", "--all", "--Node", fmt::format("--Format={}", kSinfoFields)}) + " | tr -s ' '";
@@ -170,6 +269,7 @@ class Slurm final : public Scheduler {
         .setup = "export SLURM_EXPORT_ENV=ALL\n" + process_limits(request.resources) +
                  tasks_as_ranks(TaskLayout(request.resources)),
         .remote_id = "$SLURM_JOB_ID",
+        .queue = "${SLURM_JOB_PARTITION-}",
         .nodefile = fmt::format("{}counts=$({} | tr '\\n' ' ')\n{} \"$SLURM_JOB_NODELIST\" | {}", preamble(),
                                 fmt::format(kTasksPerNode, 1), call("scontrol", {"show", "hostnames"}), pair_up),
         .each_node = fmt::format(R"({}{} --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$SLURM_JOB_NUM_NODES" "$@")",
@@ -185,6 +285,16 @@ class Slurm final : public Scheduler {
  private:
   std::string asking() const { return fmt::format("{}{}", preamble(), kForgetSlurmDefaults); }
 
+  // sh that turns the next commands to the clusters that sbatch would use, by its own order of precedence.
+  std::string where_jobs_go() const {
+    return fmt::format("clusters={}\n", sh_quote(clusters_in_command_)) +
+           "clusters=${clusters:-${SLURM_CLUSTERS:-${SBATCH_CLUSTERS-}}}\n" +
+           fmt::format("[ -n \"$clusters\" ] || clusters={}\n", sh_quote(clusters_in_directives_)) +
+           "[ -z \"$clusters\" ] || export SLURM_CLUSTERS=\"$clusters\"\n";
+  }
+
+  static Words squeue_options() { return {"--all", "--federation", std::string(kSqueueFormat)}; }
+
   static std::string tasks_as_ranks(const TaskLayout& layout) {
     const std::int64_t ranks = node_lines(layout.chunk);
     if (ranks == layout.tasks_per_chunk) return "";
@@ -193,6 +303,9 @@ class Slurm final : public Scheduler {
                        std::max<std::int64_t>(layout.chunk.cpus / ranks, 1)) +
            "unset SLURM_NTASKS_PER_NODE SLURM_TRES_PER_TASK\n";
   }
+
+  std::string clusters_in_command_;
+  std::string clusters_in_directives_;
 };
 
 }  // namespace

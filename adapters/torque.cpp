@@ -49,7 +49,7 @@ class Torque final : public PbsFamily {
   // `-m n` still lets mail about a failed or deleted job through. `-m p` does not, but older releases lack it.
   std::string submit_command(const SiteRequest& request, const std::string& token,
                              const std::string& directory) const override {
-    const Words always{"-k", "n", "-o", "/dev/null", "-e", "/dev/null"};
+    const Words always{"-k", "n"};
     const auto submit = [&](const SiteRequest& form) {
       return submit_with(Words{"-m", "p"} + always, Words{"-m", "n"} + always, form, token, directory);
     };
@@ -78,12 +78,21 @@ class Torque final : public PbsFamily {
     return Prelude{
         .setup = fmt::format("cjs_torque_nodes=${{PBS_NODEFILE-}}\n{}", fits ? "" : "unset PBS_NODEFILE\n"),
         .remote_id = "$PBS_JOBID",
+        .queue = "${PBS_QUEUE-}",
         .nodefile = fmt::format("awk -v shapes='{}' {} \"$cjs_torque_nodes\"", join(shapes, " "), reshape),
         .each_node = fmt::format("{}PBS_NODEFILE=$cjs_torque_nodes {} -u \"$@\"", preamble(), call("pbsdsh"))}
         .text();
   }
 
  private:
+  Words comment_options() const override { return {"-s"}; }
+
+  // The node expands the path as a shell would, but for its spaces.
+  bool takes_path(const std::string& directory) const override {
+    const std::string unspaced = replace_all(directory, " ", "");
+    return sh_quote(unspaced) == unspaced && !contains(directory, ",");
+  }
+
   // Here -P would mean a proxy user.
   Words own_options(const SiteRequest& request) const override {
     const Resources& resources = request.resources;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cjs/job.hpp"
@@ -37,18 +38,36 @@ struct SiteRequest {
 struct SubmitResult {
   enum class Kind {
     accepted,
-    later,    // certainly not queued, and worth trying again: too many jobs, a disabled queue
-    refused,  // certainly not queued, and never will be
-    unknown,  // it may have been queued: the server was down or timed out, or the reply made no sense
+    limit,      // certainly not queued: a limit on queued jobs, a disabled queue
+    trouble,    // known to pass, as a busy server or a full disk does; not queued, or in doubt
+    unknown,    // it may have been queued: the server was down or timed out, or the reply made no sense
+    mistake,    // the request's own fault: an unknown queue or account, an access list, a size beyond the limits
+    complaint,  // any other words, such as a site's own
   };
   Kind kind = Kind::unknown;
   std::string text;  // the scheduler's job id if accepted, else its own words
 };
 
+enum class SiteState {
+  waiting,
+  held,     // it will not start until someone acts: a hold, a stopped queue, a request that nothing satisfies
+  running,  // also while it exits, and if its state cannot be read
+  suspended,
+  ended,
+};
+
+enum class EndCause { none, walltime, memory, deleted, preempted, node_failure };
+
+// The site's word on a job.
 struct ListedJob {
-  std::string id;        // may be cut after the sequence number: compare with same_remote_job()
-  std::string name;      // empty where the listing does not show it whole
-  bool waiting = false;  // certainly not running now
+  std::string id;            // a listing may cut it after the sequence number: compare with same_remote_job()
+  std::string name;          // whole, or empty
+  bool may_be_ours = false;  // its name, even if cut, begins as a token does
+  SiteState state = SiteState::running;
+  std::string words;  // the site's own state and reason: one short line, stable from poll to poll
+  EndCause cause = EndCause::none;
+  std::optional<int> exit_status;  // only if the scheduler killed it and numbers its reasons; in OpenPBS's numbering
+  std::int64_t peak_memory_bytes = 0;
 };
 
 struct QueueInfo {
@@ -86,16 +105,26 @@ class Adapter {
   virtual std::optional<std::string> cannot_express(const SiteRequest& request) const = 0;
 
   // The file `batch` in the copy's directory: directives, then `exec /bin/sh DIRECTORY/wrapper`, or a quiet exit 0
-  // if that is gone. The scheduler's job is named `token`, sends no mail, writes no file and takes no variables along.
+  // if that is gone. The scheduler's job is named `token`, sends no mail and takes no variables along. Its own
+  // output goes to site_output_path().
   virtual std::string batch_script(const SiteRequest& request, const std::string& token,
                                    const std::string& directory) const = 0;
   virtual std::string submit_command(const SiteRequest& request, const std::string& token,
                                      const std::string& directory) const = 0;
   virtual SubmitResult parse_submit(const Reply& reply) const = 0;
 
-  // One query for all the user's unfinished jobs. Nothing is returned unless the answer is surely complete.
+  // One query for all the user's unfinished jobs. Nothing if it failed. It may lag, and lacks jobs that have moved.
   virtual std::string list_command() const = 0;
   virtual std::optional<std::vector<ListedJob>> parse_list(const Reply& reply) const = 0;
+
+  // One question about these jobs, wherever they have moved, and finished ones too where the site keeps them.
+  // Nothing if the scheduler did not answer. Otherwise an id has no entry only if the scheduler said that it knows no
+  // such job; one that it passed over in silence counts as running. Each `id` is exactly as asked.
+  virtual std::string ask_command(const std::vector<std::string>& ids) const = 0;
+  virtual std::optional<std::vector<ListedJob>> parse_ask(const Reply& reply,
+                                                          const std::vector<std::string>& ids) const = 0;
+  // From the scheduler's own message in the job's output.
+  virtual EndCause cause_in(std::string_view site_output) const = 0;
 
   // The ids of unfinished jobs named `token`, after a lost reply. Nothing if the query failed.
   virtual std::string find_command(const std::string& token) const = 0;
@@ -112,6 +141,7 @@ class Adapter {
 
   // sh that the wrapper reads on the compute node. It sets
   //   cjs_remote_id   the scheduler's id of this job: one word, the same on all its nodes and after a requeue
+  //   cjs_queue       the queue or partition in which it runs; empty if unknown
   //   cjs_node        0, unless the scheduler itself starts the batch script on several nodes: then this one's number
   //   cjs_starts_all  1 if the scheduler does so for this request, else empty
   // and defines
@@ -124,6 +154,10 @@ class Adapter {
 };
 
 std::unique_ptr<Adapter> make_adapter(const ClusterConfig& cluster);
+// Either id may lack its server (".pbs1") or cluster (";north"), or have it cut short.
 bool same_remote_job(const std::string& id, const std::string& other);
+// Where the scheduler puts its own output for the copy in `directory`: prologue, epilogue and the reason for a kill.
+// It is outside that directory, which may be gone by then. The file's own directory must exist before submission.
+std::string site_output_path(const std::string& directory, bool error);
 
 }  // namespace cjs

@@ -62,7 +62,7 @@ void make_directory(Core& core, const Reach& reach, Token token) {
   lock.unlock();
   const Reply reply = reach.site.link->quick(
       fmt::format(
-          R"(d={}; mkdir -p "${{d%/*}}" && mkdir "$d" "$d/gate" && cd "$d" && with_payload tar xmf - && ln -s {} gate/made{})",
+          R"(d={}; mkdir -p "${{d%/*}}/.site" && mkdir "$d" "$d/gate" && cd "$d" && with_payload tar xmf - && ln -s {} gate/made{})",
           sh_quote(directory), kGateFormat, entrusted ? " && ln -s yes gate/holder" : ""),
       archive);
   if (reply.status != 0) throw Error("cannot write to the spool: " + complaint(reply));
@@ -182,8 +182,9 @@ void submit_copy(Core& core, Station& station, const Reach& reach, Token token) 
     core.accepted_routes.insert(job.route_key);
     return core.apply(token.job, race::Submitted{token.serial, result.text, first_try});
   }
-  if (result.kind == refused) return core.apply(token.job, race::GiveUp{token.serial, result.text});
-  if (result.kind == later && first_try) core.unsubmitted.insert(token);
+  if (result.kind == mistake || result.kind == complaint)
+    return core.apply(token.job, race::GiveUp{token.serial, result.text});
+  if (result.kind == limit && first_try) core.unsubmitted.insert(token);
   if (result.kind == unknown) station.to_look_at.insert(token);
   if (!result.text.empty()) pause_station(station, result.text);
   // A holder that no scheduler has cannot run unattended: let another copy take its place.

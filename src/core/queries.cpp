@@ -13,7 +13,7 @@ constexpr std::chrono::seconds kQueryLimit{60};
 using WatchedCopies = std::map<Token, race::Copy>;
 
 // Ids may be cut or padded after their sequence number.
-std::string sequence_of(const std::string& id) { return id.substr(0, id.find('.')); }
+std::string sequence_of(const std::string& id) { return id.substr(0, id.find_first_of(".;")); }
 
 void record_listing(Core& core, const WatchedCopies& before, const std::vector<ListedJob>& listed) {
   std::multimap<std::string, const ListedJob*> by_key;
@@ -29,7 +29,7 @@ void record_listing(Core& core, const WatchedCopies& before, const std::vector<L
         for (auto [match, end] = by_key.equal_range(key); match != end; ++match) {
           const ListedJob& job = *match->second;
           if (job.name.starts_with("cjs-") ? job.name == key : same_remote_job(job.id, copy.remote_id))
-            as = job.waiting && as != active ? waiting : active;
+            as = job.state <= SiteState::held && as != active ? waiting : active;
         }
       }
       if (core.copy(token) != nullptr) change.apply(token.job, race::Listed{copy, as});
@@ -42,7 +42,7 @@ std::vector<std::string> strays_in(const Core& core, const std::vector<ListedJob
   std::vector<std::string> ids;
   for (const ListedJob& job : listed) {
     const auto token = parse_token(core.store_id, job.name);
-    if (job.waiting && token && token->job.number <= core.last_number && core.copy(*token) == nullptr)
+    if (job.state <= SiteState::held && token && token->job.number <= core.last_number && core.copy(*token) == nullptr)
       ids.push_back(job.id);
   }
   return ids;

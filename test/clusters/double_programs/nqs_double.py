@@ -104,7 +104,7 @@ class Nqs(NqsFamily):
 
     def qsub(self, arguments):
         spelled_out = [f"-{word}" if word in ("-eo", "-nr", "-lT", "-lM") else word for word in arguments]
-        script, pairs = self.read_request(spelled_out, "A:c:o:q:r:s:", ["eo", "nr", "lT=", "lM="])
+        script, pairs = self.read_request(spelled_out, "A:c:e:o:q:r:s:", ["eo", "nr", "lT=", "lM="])
         options = dict(pairs)
         self.accept(script, options, name=options.get("-r", "STDIN"), cpus=int(options.get("-c", 1)))
 

@@ -37,7 +37,7 @@ TEST_CASE("one request in each scheduler's words") {
   request.resources.walltime = 3661;
   request.rerunnable = false;
   CHECK_THAT(submitted(ClusterKind::pbspro, request),
-             Contains("-f|-m|n|-o|localhost:/dev/null|-e|localhost:/dev/null|-k|oed|-N|" + kToken + "|-r|n|") &&
+             Contains("-f|-m|n|-k|oed|-N|" + kToken + "|-r|n|") &&
                  Contains("-P|p1|-l|select=2:ncpus=8:mpiprocs=4:ngpus=1:mem=2097152kb|-l|place=scatter:excl|-q|long|"
                           "-l|walltime=01:01:01|"));
   CHECK_THAT(
@@ -52,7 +52,7 @@ TEST_CASE("one request in each scheduler's words") {
   request.resources = {.chunks = {{.cpus = 2, .memory_bytes = kGiB}}, .walltime = 60};
   // The name is part of what is stored on a cluster: a new release must find an old one's requests.
   CHECK_THAT(submitted(ClusterKind::nqs, request),
-             Contains("-r|cjs90889ef2484|-eo|-q|long|-A|p1|-nr|-c|2|-lM|1024mb|-lT|00:02:00|"));
+             Contains("-r|cjs90889ef2484|-q|long|-A|p1|-nr|-c|2|-lM|1024mb|-lT|00:02:00|"));
 }
 
 TEST_CASE("chunks that may go anywhere do not take a node each") {
@@ -119,7 +119,7 @@ TEST_CASE("the batch file has the site's directives, and ends quietly once its d
   write_file(directory.path + "/wrapper", "echo \"$1\"");
   CHECK(run_shell(batch).output == kToken + "\n");
   CHECK(adapter->parse_submit(run_shell(adapter->submit_command({}, kToken, directory.path + "-gone"))).kind ==
-        Kind::later);
+        Kind::trouble);
 }
 
 TEST_CASE("a Torque that does not know -m p is asked again with -m n") {

@@ -27,7 +27,7 @@ std::string listed(const Adapter& adapter, const Reply& reply) {
   const auto jobs = adapter.parse_list(reply);
   if (!jobs) return "no answer";
   Words words;
-  for (const ListedJob& job : *jobs) words.push_back(job.id + (job.waiting ? "" : "!"));
+  for (const ListedJob& job : *jobs) words.push_back(job.id + (job.state <= SiteState::held ? "" : "!"));
   return join(words, " ");
 }
 
@@ -66,22 +66,22 @@ TEST_CASE("the recorded replies of qsub") {
     return adapter->parse_submit(recorded(kind, name, start)[0]);
   };
   CHECK(judged("qsub-queue", "qsub -q small").text == (kind == ClusterKind::torque ? "38.torque1" : "415.pbs1"));
-  CHECK(judged("qsub-queue", "qsub -q nosuch").kind == Kind::refused);
-  CHECK(judged("qsub-unknown-resource", "qsub -l nosuch").kind == Kind::refused);
+  CHECK(judged("qsub-queue", "qsub -q nosuch").kind == Kind::mistake);
+  CHECK(judged("qsub-unknown-resource", "qsub -l nosuch").kind == Kind::mistake);
   CHECK(split(judged("qsub-unknown-resource", "qsub -l walltime=10, ").text, '\n').size() == 1);
-  CHECK(judged("qsub-queue-limits", "qsub -q lim -l walltime").kind == Kind::refused);
+  CHECK(judged("qsub-queue-limits", "qsub -q lim -l walltime").kind == Kind::mistake);
   CHECK(judged("server-down", "echo true | qsub\n").kind == Kind::unknown);
   for (const Reply& reply : recorded(kind, "qsub-queue-limits", "qsub -q lim job.sh")) {
-    CHECK(adapter->parse_submit(reply).kind == (reply.status == 0 ? Kind::accepted : Kind::later));
+    CHECK(adapter->parse_submit(reply).kind == (reply.status == 0 ? Kind::accepted : Kind::limit));
   }
-  if (kind == ClusterKind::torque) CHECK(judged("qsub-too-large", "qsub -l nodes=999").kind == Kind::refused);
+  if (kind == ClusterKind::torque) CHECK(judged("qsub-too-large", "qsub -l nodes=999").kind == Kind::mistake);
 }
 
 TEST_CASE("a submission is accepted only with an id, and refused only with a reason") {
   const auto [kind, reply, id] = GENERATE(table<ClusterKind, std::string, std::string>({
       {ClusterKind::pbspro, "758.pbs-1.example.org", "758.pbs-1.example.org"},
       {ClusterKind::torque, "391", "391"},
-      {ClusterKind::slurm, "42;cluster", "42"},
+      {ClusterKind::slurm, "42;cluster", "42;cluster"},
       {ClusterKind::slurm, "Submitted batch job 42", "42"},
       {ClusterKind::nqsv, "Request 949560.nqsv submitted to queue: gen_S.", "949560.nqsv"},
       {ClusterKind::nqs, "Request 20106.gridhpc submitted to queue: short", "20106.gridhpc"},
@@ -94,7 +94,7 @@ TEST_CASE("a submission is accepted only with an id, and refused only with a rea
   CHECK(adapter->parse_submit({0, "Welcome"}).kind == Kind::unknown);
   CHECK(adapter->parse_submit({1, ""}).kind == Kind::unknown);
   CHECK(adapter->parse_submit({137, "Killed"}).kind == Kind::unknown);
-  CHECK(adapter->parse_submit({32, "qsub: project x has no allocation"}).kind == Kind::refused);
+  CHECK(adapter->parse_submit({32, "qsub: project x has no allocation"}).kind == Kind::complaint);
   CHECK_THAT(adapter->parse_submit({127, "sh: 1: qsub: not found"}).text, Catch::Contains("`path`"));
 }
 
@@ -103,10 +103,11 @@ TEST_CASE("sbatch's complaints") {
     return adapter_of(ClusterKind::slurm)->parse_submit({1, text}).kind;
   };
   const std::string policy = "\nJob violates accounting/QOS policy (job submit limit, user's size and/or time limits)";
-  CHECK(judged("sbatch: error: QOSMaxSubmitJobPerUserLimit" + policy) == Kind::later);
-  CHECK(judged("sbatch: error: QOSMaxWallDurationPerJobLimit" + policy) == Kind::refused);
-  CHECK(judged("Required partition not available (inactive or drain)") == Kind::later);
-  CHECK(judged("sbatch: error: invalid partition specified: timeout") == Kind::refused);
+  CHECK(judged("sbatch: error: QOSMaxSubmitJobPerUserLimit" + policy) == Kind::limit);
+  CHECK(judged("sbatch: error: QOSMaxWallDurationPerJobLimit" + policy) == Kind::mistake);
+  CHECK(judged("Required partition not available (inactive or drain)") == Kind::limit);
+  CHECK(judged("sbatch: error: invalid partition specified: timeout\nsbatch: error: Batch job submission failed: "
+               "Invalid partition name specified") == Kind::mistake);
   CHECK(judged("Socket timed out on send/recv operation") == Kind::unknown);
   CHECK(judged("Unable to contact slurm controller (connect failure)") == Kind::unknown);
 }
@@ -124,7 +125,6 @@ TEST_CASE("the recorded listings, lookups and deletions") {
   CHECK(!adapter->parse_survey(down));
   down.status = 0;
   CHECK(listed(*adapter, down) == "no answer");
-  CHECK(listed(*adapter, {0, "Down for maintenance"}) == "no answer");
 
   CHECK(adapter->parse_find(recorded(kind, "lookup-by-token", "qselect -N tok-5f3a9c1e7b2d4e60-held").back(), "") ==
         (torque ? Words{"391.torque1", "394.torque1"} : Words{"758.pbs1", "761.pbs1"}));
@@ -148,7 +148,8 @@ TEST_CASE("an id that a listing cuts is still the same job") {
 
 TEST_CASE("the listings of Slurm, NQSV and NQS") {
   const auto slurm = adapter_of(ClusterKind::slurm);
-  const Reply queue{0, "job 7 PD " + kToken + "\njob 8 CG my error\njob 9 R " + kToken + "1\n"};
+  const Reply queue{
+      0, "job|7|PENDING|None|" + kToken + "\njob|8|COMPLETING|None|my error\njob|9|RUNNING|None|" + kToken + "1\n"};
   CHECK(listed(*slurm, queue) == "7 8! 9!");
   CHECK(slurm->parse_find(queue, kToken) == Words{"7"});
   CHECK(listed(*slurm, {0, "slurm_load_jobs error: Unable to contact slurm controller"}) == "no answer");

@@ -1,0 +1,140 @@
+#include "adapters/complaints.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "adapters/replies.hpp"
+#include "base/text.hpp"
+
+namespace cjs::adapters {
+namespace {
+
+using enum SubmitResult::Kind;
+
+constexpr int kTimedOut = 124;  // as timeout(1) exits
+constexpr int kNotFound = 127;
+constexpr std::size_t kLongestComplaint = 2000;
+
+// The lines without what the program puts before the scheduler's message.
+std::string bare_messages(std::string_view output, Phrases prefixes) {
+  Words lines = lines_of(output);
+  for (std::string& line : lines) {
+    for (const std::string_view prefix : prefixes) {
+      if (line.starts_with(prefix)) line = std::string(trim(line.substr(prefix.size())));
+    }
+  }
+  return join(lines, "\n");
+}
+
+bool was_cut_short(const Reply& reply) {
+  const int signal = reply.status - 128;
+  return reply.status == kTimedOut || signal == SIGHUP || signal == SIGKILL || signal == SIGSEGV || signal == SIGTERM;
+}
+
+}  // namespace
+
+// From OpenPBS's pbs_messages.c and Torque's pbs_error_db.h.
+SubmitResult::Kind pbs_complaint(std::string_view output) {
+  const std::string text = bare_messages(output, {"qsub:", "submit error ("});
+  if (has_line(text, {"cannot connect to server *", "End of File*", "Premature end of message*", "Protocol failure*",
+                      "Communication failure*", "Bad DIS based Request Protocol*", "Batch protocol error*"})) {
+    return unknown;
+  }
+  if (has_line(text, {"Maximum number of jobs *already in *", "would exceed *'s per-* limit*",
+                      "would exceed *limit on resource * in *", "Queue is not enabled*"})) {
+    return limit;
+  }
+  if (has_line(text, {"Pbs Server is currently too busy*", "PBS server internal error*", "System error:*",
+                      "request rejected as filter hook * got an alarm call*", "Failed to save job/resv*",
+                      "Request not allowed: Server shutting down*", "Queue is currently not available*"})) {
+    return trouble;
+  }
+  if (has_line(
+          text,
+          {"Unknown queue", "Unknown queue MSG=*", "Unknown resource*", "Illegal attribute or resource value*",
+           "illegal -? value*", "Job violates queue and/or server resource limits*",
+           "Job exceeds queue resource limits*", "Job rejected by all possible destinations*", "Unauthorized Request*",
+           "Access to queue is denied*", "No default queue specified*", "Bad GID for job execution*",
+           "Resource invalid in \"select\" specification*", "\"-lresource=\" cannot be used with \"select\"*"})) {
+    return mistake;
+  }
+  return complaint;
+}
+
+// From slurm_strerror(), and the names of the limits that sbatch prints before "Job violates accounting/QOS policy".
+SubmitResult::Kind slurm_complaint(std::string_view output) {
+  const std::string text = bare_messages(output, {"sbatch:", "error:", "Batch job submission failed:"});
+  if (has_line(text, {"Unable to contact slurm controller*", "Socket timed out on send/recv operation",
+                      "Zero Bytes were transmitted or received", "Communication * failure", "Message * failure",
+                      "Unexpected message received", "Protocol authentication error", "Connection re[fs]*"})) {
+    return unknown;
+  }
+  if (has_line(text, {"QOS*SubmitJob*Limit", "Assoc*SubmitJob*Limit", "MaxSubmitJobsPerAccount",
+                      "Required partition not available (inactive or drain)", "System submissions disabled",
+                      "Resource temporarily unavailable", "Unable to create job record, try again"})) {
+    return limit;
+  }
+  if (has_line(text, {"I/O error writing script/environment to file", "Slurm backup controller in standby mode",
+                      "Slurm internal error, contact system administrator", "Unable to connect to database"})) {
+    return trouble;
+  }
+  if (has_line(text, {"Invalid partition name specified",
+                      "No partition specified or system default partition",
+                      "Invalid account or account/partition combination specified",
+                      "Invalid qos specification",
+                      "User's group not permitted to use this partition",
+                      "Invalid feature specification",
+                      "Invalid generic resource (gres) specification",
+                      "Invalid license specification",
+                      "Invalid node name specified",
+                      "Requested node configuration is not available",
+                      "Requested time limit is invalid (*)",
+                      "More processors requested than permitted",
+                      "Node count specification invalid",
+                      "Memory specification can not be satisfied",
+                      "Requested reservation is invalid",
+                      "Access denied to requested reservation",
+                      "QOSMax*PerJob*",
+                      "AssocMax*PerJob*",
+                      "QOSMin*",
+                      "unrecognized option *"})) {
+    return mistake;
+  }
+  return complaint;
+}
+
+// NQSV says "NQScall: [API or BSV, then a code] text". No source shows its code for too many requests.
+SubmitResult::Kind nqs_complaint(std::string_view output) {
+  if (has_line(output, {R"(NQS*: \[??? ESYSCAL]*)"})) return unknown;
+  if (has_line(output, {R"(NQS*: \[??? EACCTAUTH]*)", R"(NQS*: \[??? EINVAL]*)", R"(NQS*: \[??? EWRNGTYP]*)",
+                        "Invalid syntax following -* flag."})) {
+    return mistake;
+  }
+  return complaint;
+}
+
+SubmitResult judge_submission(const Reply& reply, const std::string& id, SubmitResult::Kind recognised) {
+  if (reply.status == 0 && !id.empty()) return {accepted, id};
+
+  Words lines = lines_of(reply.output);
+  lines.erase(std::ranges::find_if(lines, [](const std::string& line) { return line.starts_with("usage:"); }),
+              lines.end());
+  std::string words = join(lines, "\n");
+  words.erase(0, words.size() - std::min(words.size(), kLongestComplaint));  // banners come first
+  if (words.empty()) words = fmt::format("no job id, and exit status {}", reply.status);
+
+  if (!id.empty() || reply.status == 0 || trim(reply.output).empty() || was_cut_short(reply)) return {unknown, words};
+  if (recognised != complaint) return {recognised, words};
+  if (contains(words, kTryLater) || has_line(words, {"*: No space left on device", "*: Disk quota exceeded",
+                                                     "*: Input/output error", "*: Stale file handle"})) {
+    return {trouble, words};
+  }
+  if (reply.status == kNotFound && mentions(words, {"not found"})) {
+    words += " (the cluster's `path` says where its commands are)";
+  }
+  return {complaint, words};
+}
+
+}  // namespace cjs::adapters
