@@ -15,15 +15,28 @@ PROGRAMS = Path(__file__).with_name("double_programs")
 class Double(Host):
     COMMANDS = ("qsub", "qstat", "qdel", "qsig", "qselect", "pbsnodes", "pbsdsh")
 
-    def __init__(self, lab, name, *, nodes=1, queues=("workq", "long"), max_jobs=0, **options):
-        """With `max_jobs`, qsub answers "too many jobs" while that many are there."""
+    def __init__(
+        self,
+        lab,
+        name,
+        *,
+        nodes=1,
+        queues=("workq", "long"),
+        max_jobs=0,
+        limits=(),
+        history=True,
+        epilogue="",
+        **options,
+    ):
+        """With `max_jobs`, qsub answers "too many jobs" while that many are there; `limits` has that for each queue."""
         self.nodes = [f"{name}-n{number}" for number in range(1, nodes + 1)]
         self.queues = list(queues)
         super().__init__(lab, name, **options)
         self._state = self.root / "double"
         self._state.mkdir()
         site = {"kind": self.KIND, "name": name, "nodes": self.nodes, "queues": self.queues}
-        (self._state / "site").write_text(json.dumps(site | {"slots": self.slots, "max_jobs": max_jobs}))
+        site |= {"slots": self.slots, "max_jobs": max_jobs, "limits": dict(limits)}
+        (self._state / "site").write_text(json.dumps(site | {"history": history, "epilogue": epilogue}))
         self._program = f"{sys.executable} -SE {PROGRAMS} {self._state}"
         for command in self.COMMANDS:
             program = f'#!/bin/sh\n# A test double of {self.KIND}.\nexec {self._program} {command} "$@"\n'
@@ -58,10 +71,28 @@ class Double(Host):
         (self._state / "occupied").unlink(missing_ok=True)
         self.run(f"{self._program} schedule")
 
+    def refuse(self, text, status=1, times=None):
+        """qsub answers so for its next `times` calls, or until accept()."""
+        self._write("double/refusal.new", json.dumps([text, status, times])).rename(self._state / "refusal")
+
+    def accept(self):
+        (self._state / "refusal").unlink(missing_ok=True)
+
+    def operate(self, action, id):
+        """As the site: "hold", "release", "suspend" or "resume" a job, or kill it for its "memory"."""
+        self.run(f"{self._program} operate {action} {id}")
+
+    def stop_queue(self, queue):
+        (self._state / f"stopped-{queue}").touch()
+
+    def start_queue(self, queue):
+        (self._state / f"stopped-{queue}").unlink()
+        self.run(f"{self._program} schedule")
+
     def _end_jobs(self):
         self.occupy()
         super()._end_jobs()
-        for name in ("jobs", "calls"):
+        for name in ("jobs", "calls", "refusal", *(f"stopped-{queue}" for queue in self.queues)):
             (self._state / name).unlink(missing_ok=True)
 
 

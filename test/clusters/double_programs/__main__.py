@@ -16,7 +16,7 @@ scheduler = {"pbspro": PbsPro, "torque": Torque, "nqsv": Nqsv, "nqs": Nqs}[site[
 if command == "pbsdsh":
     scheduler.pbsdsh(arguments)
     sys.exit()
-if command != "schedule":
+if command not in ("schedule", "operate"):
     with open(f"{directory}/calls", "a") as file:
         print(json.dumps([command, *arguments]), file=file)
     while os.path.exists(f"{directory}/frozen"):
@@ -24,5 +24,7 @@ if command != "schedule":
     if os.path.exists(f"{directory}/down"):
         scheduler.fail_to_connect(command)
 with scheduler:
+    if command == "qsub":
+        scheduler.refuse_if_told_to()
     status = None if command == "schedule" else getattr(scheduler, command)(arguments)
 sys.exit(status)

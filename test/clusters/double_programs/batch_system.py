@@ -7,6 +7,7 @@ import json
 import os
 import pwd
 import select
+import shutil
 import signal
 import sys
 import time
@@ -37,6 +38,7 @@ def signal_sessions(sessions, number):
 class BatchSystem:
     PREFIX = "#PBS"
     WALLTIME_SIGNAL = signal.SIGTERM
+    KILL_MESSAGES = {}
 
     def __init__(self, directory, site):
         self.directory = directory
@@ -72,16 +74,44 @@ class BatchSystem:
                 directives += getopt.getopt(line.removeprefix(self.PREFIX).split(), letters, long_options)[0]
         return script, directives + options
 
-    def is_full(self):
-        return 0 < self.site["max_jobs"] <= len(self.unfinished())
+    def refuse_if_told_to(self):
+        path = f"{self.directory}/refusal"
+        with contextlib.suppress(FileNotFoundError), open(path, "r+") as file:
+            text, status, times = json.load(file)
+            if times == 1:
+                os.unlink(path)
+            file.seek(0)
+            file.truncate()
+            json.dump([text, status, times and times - 1], file)
+            fail(status, text)
+
+    def is_full(self, queue):
+        queues = [job["queue"] for job in self.unfinished().values()]
+        return 0 < self.site["max_jobs"] <= len(queues) or 0 < self.site["limits"].get(queue, 0) <= queues.count(queue)
+
+    def is_stopped(self, queue):
+        return os.path.exists(f"{self.directory}/stopped-{queue}")
 
     def unfinished(self):
-        return {id: job for id, job in self.jobs.items() if job["state"] != "C"}
+        return {id: job for id, job in self.jobs.items() if job["state"] not in "CF"}
+
+    def operate(self, arguments):
+        """What the site does to a job."""
+        action, job = arguments[0], self.find(arguments[1])
+        if action == "memory":
+            return self.kill(job, "memory")
+        changes = {"hold": "QH", "release": "HQ", "suspend": "RS", "resume": "SR"}
+        before, after = changes[action]
+        if job["state"] != before:
+            fail(1, f"cannot {action} a job in state {job['state']}")
+        job["state"] = after
+        if "S" in (before, after):
+            self.send(job, "STOP" if after == "S" else "CONT")
 
     def find(self, id):
         return self.jobs.get(f"{id.split('.')[0]}.{self.server}")
 
-    def enqueue(self, script, *, name, queue, output, cpus=1, node_lines=(1,), walltime=0, **more):
+    def enqueue(self, script, *, name, queue, output, error, cpus=1, node_lines=(1,), walltime=0, **more):
         self._last_number += 1
         id = f"{self._last_number}.{self.server}"
         with open(f"{self.directory}/{id}.SC", "w") as file:
@@ -97,6 +127,7 @@ class BatchSystem:
             "hosts": [nodes[at % len(nodes)] for at, lines in enumerate(node_lines) for _ in range(lines)],
             "walltime": walltime,
             "output": os.path.abspath(output or f"{name}.o{self._last_number}"),
+            "error": os.path.abspath(error or f"{name}.e{self._last_number}"),
         }
         return id
 
@@ -108,11 +139,20 @@ class BatchSystem:
         signal_sessions(job["sessions"], number)
 
     def delete(self, job, first_signal="TERM"):
-        if job["state"] == "R":
+        job.setdefault("cause", "deleted")
+        if job["state"] in "RS":
             job.setdefault("deleted", time.time())
             self.send(job, first_signal)
+            self.send(job, "CONT")
         else:
             self.finish(job)
+
+    def kill(self, job, cause):
+        job["cause"] = cause
+        if message := self.KILL_MESSAGES.get(cause):
+            with open(self._stream_files(job)[1], "a") as errors:
+                print(message.format(limit=job["walltime"], used=job["walltime"] + 1), file=errors)
+        self.delete(job, self.WALLTIME_SIGNAL.name)
 
     def finish(self, job):
         del self.jobs[job["id"]]
@@ -123,7 +163,8 @@ class BatchSystem:
 
     def _start_what_fits(self):
         for job in self.jobs.values():
-            if job["state"] == "Q" and self.used_cpus() + job["cpus"] <= self.site["slots"] * len(self.site["nodes"]):
+            fits = self.used_cpus() + job["cpus"] <= self.site["slots"] * len(self.site["nodes"])
+            if job["state"] == "Q" and fits and not self.is_stopped(job["queue"]):
                 job["state"] = "R"
                 job["sessions"] = self._start_supervisor(job)
 
@@ -148,6 +189,12 @@ class BatchSystem:
         finally:
             os._exit(0)
 
+    def _stream_files(self, job):
+        """Where its output and errors go while it runs."""
+        if job.get("direct"):
+            return job["output"], job["error"]
+        return f"{self.directory}/{job['id']}.OU", f"{self.directory}/{job['id']}.ER"
+
     def _start_scripts(self, job):
         """As PBS does: a login shell is given the script's name."""
         files = f"{self.directory}/{job['id']}"
@@ -159,10 +206,9 @@ class BatchSystem:
         base |= {"PATH": "/usr/bin:/bin"} | ({"PBS_NODEFILE": nodes.name} if self.PREFIX == "#PBS" else {})
         os.chdir(user.pw_dir)
         os.umask(0o077)
-        streams = [
-            (os.POSIX_SPAWN_OPEN, 0, start.name, os.O_RDONLY, 0),
-            (os.POSIX_SPAWN_OPEN, 1, f"{files}.OU", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600),
-            (os.POSIX_SPAWN_DUP2, 1, 2),
+        streams = [(os.POSIX_SPAWN_OPEN, 0, start.name, os.O_RDONLY, 0)] + [
+            (os.POSIX_SPAWN_OPEN, stream, path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            for stream, path in enumerate(self._stream_files(job), 1)
         ]
         defaults = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ}
         signal.signal(signal.SIGTERM, signal.SIG_IGN if job.get("ignores_sigterm") else signal.SIG_DFL)
@@ -173,23 +219,32 @@ class BatchSystem:
         ]
 
     def _supervise(self, job, sessions):
-        began = time.time()
+        began, status = time.time(), 0
         shells = {os.pidfd_open(pid): pid for pid in sessions}
         while True:
             for ended in select.select(list(shells), [], [], 0.5 if shells else 0.05)[0]:
-                os.waitpid(shells.pop(ended), 0)
+                status = os.waitstatus_to_exitcode(os.waitpid(shells.pop(ended), 0)[1])
             with self:
                 job = self.jobs[job["id"]]
                 if 0 < job["walltime"] < time.time() - began and "deleted" not in job:
-                    self.delete(job, self.WALLTIME_SIGNAL.name)
+                    self.kill(job, "walltime")
                 if "deleted" in job:
                     over = time.time() > job["deleted"] + KILL_DELAY_SECONDS or not signal_sessions(sessions, 0)
                 else:
                     over = not shells
                 if over:
                     signal_sessions(sessions, signal.SIGKILL)
-                    with contextlib.suppress(OSError), open(f"{self.directory}/{job['id']}.OU", "rb") as output:
-                        with open(job["output"], "wb") as delivered:
-                            delivered.write(output.read())
+                    self._deliver(job)
+                    job["status"] = status if status >= 0 else 256 - status
                     self.finish(job)
                     return
+
+    def _deliver(self, job):
+        files = self._stream_files(job)
+        if self.site["epilogue"]:
+            with contextlib.suppress(OSError), open(files[0], "a") as output:
+                print(self.site["epilogue"], file=output)
+        for written, destination in zip(files, (job["output"], job["error"]), strict=True):
+            if written != destination:
+                with contextlib.suppress(OSError):
+                    shutil.copyfile(written, destination)

@@ -32,13 +32,15 @@ class NqsFamily(BatchSystem):
         queue = options.get("-q", self.site["queues"][0])
         if queue not in self.site["queues"]:
             fail(1, f"qsub: this test double has no queue {queue}")
-        if self.is_full():
+        if self.is_full(queue):
             fail(1, "qsub: too many requests for this test double")
-        id = self.enqueue(script, queue=queue, output=options.get("-o"), **request)
+        id = self.enqueue(script, queue=queue, output=options.get("-o"), error=options.get("-e"), **request)
         print(f"Request {id} submitted to queue: {queue}.")
 
 
 class Nqsv(NqsFamily):
+    KILL_MESSAGES = {"walltime": "%NQSV(INFO): Batch job received signal SIGKILL. (Exceeded per-req elapse time limit)"}
+    CODES = {"Q": "QUE", "H": "HLD", "R": "RUN", "S": "SUS"}
     LONG_OPTIONS = "accept-sigterm= exclusive group= use-hca= venode= venum-lhost= warning-signal=".split()
 
     def qsub(self, arguments):
@@ -75,7 +77,8 @@ class Nqsv(NqsFamily):
             for id in arguments[1:]:
                 if job := self.find(id):
                     print(f"Request ID: {job['id']}\n    Request Name = {job['name']}")
-                    print(f"    Current State           = {'Running' if job['state'] == 'R' else 'Queued'}")
+                    if state := {"Q": "Queued", "R": "Running"}.get(job["state"]):
+                        print(f"    Current State           = {state}")
                 else:
                     print(f"Batch Request: {id} does not exist on {self.server}.")
         elif arguments:
@@ -84,11 +87,11 @@ class Nqsv(NqsFamily):
             print(NQSV_HEADING)
             for id, job in self.jobs.items():
                 names = f"{id:15.15} {job['name']:8.8} {self.user.pw_name:8} {job['queue']:8.8}"
-                print(f"{names}    0 {'RUN' if job['state'] == 'R' else 'QUE'} -    1.00G     0.10        4 Y Y Y    1")
+                print(f"{names}    0 {self.CODES[job['state']]} -    1.00G     0.10        4 Y Y Y    1")
 
     def qdel(self, ids):
         for job in filter(None, map(self.find, ids)):
-            if job["state"] == "Q":
+            if job["state"] in "QH":
                 print(f"Request {job['id']} was deleted.")
             self.delete(job)
 
@@ -113,7 +116,8 @@ class Nqs(NqsFamily):
 
     def qstat(self, _):
         for place, (id, job) in enumerate(self.jobs.items(), 1):
-            state = f"RUNNING {job['sessions'][0]:9}" if job["state"] == "R" else "QUEUED"
+            state = f"RUNNING {job['sessions'][0]:9}" if job["state"] in "RS" else "QUEUED"
+            state = "HOLDING" if job["state"] == "H" else state
             print(f"{place:5}:{job['name']:>15.15} {id:>17} {self.user.pw_name:>16}  61  {state}")
 
     def qdel(self, arguments):
@@ -121,7 +125,7 @@ class Nqs(NqsFamily):
         option = arguments.pop(0)[1:] if arguments[0].startswith("-") else None
         jobs = list(map(self.find, arguments))
         for job in filter(None, jobs):
-            if job["state"] == "Q":
+            if job["state"] in "QH":
                 self.delete(job)
             elif option:
                 self.send(job, "KILL" if option == "k" else option)

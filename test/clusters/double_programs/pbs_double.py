@@ -20,6 +20,8 @@ def chunks_in(text):
 
 
 class PbsFamily(BatchSystem):
+    KILL_MESSAGES = {"walltime": "=>> PBS: job killed: walltime {used} exceeded limit {limit}"}
+
     def qsub(self, arguments):
         try:
             script, pairs = self.read_request(arguments, self.LETTERS)
@@ -31,18 +33,30 @@ class PbsFamily(BatchSystem):
             fail(*self.UNKNOWN_QUEUE)
         for name in resources.keys() - self.RESOURCES:
             fail(self.UNKNOWN_RESOURCE[0], self.UNKNOWN_RESOURCE[1].format(name))
-        if self.is_full():
+        if self.is_full(queue):
             fail(self.TOO_MANY[0], self.TOO_MANY[1].format(user=self.user.pw_name, server=self.server, queue=queue))
         cpus, node_lines = self.size(resources)
         name, walltime = options.get("-N", "STDIN"), seconds_in(resources.get("walltime", "0"))
         size = {"cpus": cpus, "node_lines": node_lines, "walltime": walltime}
-        output = options.get("-o", "").removeprefix("localhost:")
-        print(self.enqueue(script, name=name, queue=queue, output=output, **size))
+        output, error = (options.get(option, "").removeprefix("localhost:") for option in ("-o", "-e"))
+        files = {"output": output, "error": error, "direct": "d" in options.get("-k", "")}
+        print(self.enqueue(script, name=name, queue=queue, **files, **size))
+
+    def finish(self, job):
+        if self.site["history"]:
+            job["state"] = self.FINISHED
+        else:
+            super().finish(job)
+
+    def comment(self, job):
+        if "sessions" in job:
+            return self.STARTED.format(host=job["hosts"][0], cpus=job["cpus"])
+        return "Not Running: Queue not started." if self.is_stopped(job["queue"]) else None
 
     def qselect(self, arguments):
         options = dict(getopt.getopt(arguments, "N:s:u:")[0])
         for id, job in self.jobs.items():
-            if options.get("-N", job["name"]) == job["name"] and job["state"] in options.get("-s", "QRC"):
+            if options.get("-N", job["name"]) == job["name"] and job["state"] in options.get("-s", "HQRSC"):
                 print(id)
 
     def qsig(self, arguments):
@@ -62,15 +76,40 @@ class PbsFamily(BatchSystem):
                 counts = f"Queued:{states.count('Q')} Held:0 Waiting:0 Running:{states.count('R')} Exiting:0"
                 print(f"Queue: {queue}\n    queue_type = Execution\n    total_jobs = {len(states)}")
                 print(f"    state_count = Transit:0 {counts} {self.LAST_COUNT}")
-                print("    enabled = True\n    started = True\n")
+                print(f"    enabled = True\n    started = {not self.is_stopped(queue)}\n")
         elif arguments == ["--version"]:
             print(self.VERSION)
-        elif arguments[:1] != ["-u"]:
-            fail(2, "qstat: this test double has only -u USER, -Bf, -Qf and --version")
-        elif self.jobs:
-            print(f"\n{self.server}: \n{self.HEADING}")
-            for job in self.jobs.values():
-                print(self.row(job))
+        elif arguments[:1] == ["-f"] or (arguments[:2] == ["-x", "-f"] and self.FINISHED == "F"):
+            return self.describe(arguments[arguments.index("-f") + 1 :], history=arguments[0] == "-x")
+        elif arguments[:-1] not in (["-u"], [*self.WITH_COMMENTS, "-u"]):
+            fail(2, "qstat: this test double does not have these options")
+        elif listed := [job for job in self.jobs.values() if job["state"] != "F"]:
+            print(f"\n{self.server}: \n{self.WIDE_HEADING if '-w' in arguments else self.HEADING}")
+            for job in listed:
+                print(self.row(job, "-w" in arguments))
+                if "-s" in arguments:
+                    print(f"   {self.comment(job) or ' -- '}")
+
+    def describe(self, ids, history):
+        status = 0
+        for id in ids:
+            job = self.find(id)
+            if history and not self.site["history"]:
+                print(f"qstat: PBS is not configured to maintain job history {id}", file=sys.stderr)
+            elif not job:
+                print(f"qstat: {self.UNKNOWN_JOB} {id}", file=sys.stderr)
+                status = 153
+            elif job["state"] == "F" and not history:
+                hint = "use -x or -H to obtain historical job information"
+                print(f"qstat: {id} Job has finished, {hint}", file=sys.stderr)
+                status = 35
+            else:
+                attributes = {"Job_Name": job["name"], "resources_used.mem": "4456kb" if "sessions" in job else None}
+                attributes |= {"job_state": job["state"], "queue": job["queue"], "comment": self.comment(job)}
+                attributes |= self.ending(job) if job["state"] == self.FINISHED else {}
+                lines = [f"    {name} = {value}\n" for name, value in attributes.items() if value is not None]
+                print(f"Job Id: {job['id']}\n{''.join(lines)}")
+        return status
 
     def pbsdsh(self, arguments):
         with open(os.environ["PBS_NODEFILE"]) as nodes:
@@ -88,12 +127,22 @@ class PbsPro(PbsFamily):
     UNKNOWN_QUEUE = (170, "qsub: Unknown queue")
     UNKNOWN_RESOURCE = (187, "qsub: Unknown resource Resource_List.{}")
     TOO_MANY = (38, "qsub: would exceed queue generic's per-user limit")
+    UNKNOWN_JOB = "Unknown Job Id"
+    FINISHED = "F"
+    STARTED = "Job run at Thu Dec 31 at 01:48 on ({host}:ncpus={cpus})"
+    KILL_MESSAGES = PbsFamily.KILL_MESSAGES | {"memory": "=>> PBS: job killed: mem 90084kb exceeded limit 20480kb"}
+    WITH_COMMENTS = ("-w", "-s")
     VERSION = "pbs_version = 23.06.06"
     LAST_COUNT = "Begun\n\t:0 "
     HEADING = """\
                                                             Req'd  Req'd   Elap
 Job ID          Username Queue    Jobname    SessID NDS TSK Memory Time  S Time
 --------------- -------- -------- ---------- ------ --- --- ------ ----- - -----"""
+    WIDE_HEADING = f"""\
+{"":99}Req'd  Req'd   Elap
+Job ID                         Username        Queue           Jobname         SessID   NDS  TSK   Memory Time  S Time
+------------------------------ --------------- --------------- --------------- -------- ---- ----- ------ ----- - -----\
+"""
 
     def fail_to_connect(self, command):
         message = f"{command}: cannot connect to server {self.server} (errno=15010)"
@@ -107,21 +156,35 @@ Job ID          Username Queue    Jobname    SessID NDS TSK Memory Time  S Time
         cpus = sum(count * int(chunk.get("ncpus", 1)) for count, chunk in chunks)
         return cpus, [int(chunk.get("mpiprocs", 1)) for count, chunk in chunks for _ in range(count)]
 
-    def row(self, job):
+    def ending(self, job):
+        substate, words, status = {
+            None: (93, "failed", None) if job.get("status") else (92, "finished", None),
+            "walltime": (93, "exceeded resource walltime", -29),
+            "memory": (93, "exceeded resource mem", -27),
+            "deleted": (91, "terminated", None),
+        }[job.get("cause")]
+        comment = self.comment(job) and f"{self.comment(job)} and {words}"
+        return {"substate": substate, "comment": comment, "Exit_status": status or job.get("status")}
+
+    def row(self, job, wide):
         def cut(text, width):
             return text.ljust(width) if len(text) <= width else text[: width - 1] + "*"
 
-        names = f"{cut(job['id'], 15)} {cut(self.user.pw_name, 8)} {cut(job['queue'], 8)} {cut(job['name'], 10)}"
+        cells = job["id"], self.user.pw_name, job["queue"], job["name"]
+        names = " ".join(map(cut, cells, (30, 15, 15, 15) if wide else (15, 8, 8, 10)))
         return f"{names}    --    1 {job['cpus']:3}    --    --  {job['state']}   -- "
 
     def qdel(self, ids):
         status = 0
         for id in ids:
-            if job := self.find(id):
-                self.delete(job)
-            else:
+            if not (job := self.find(id)):
                 print(f"qdel: Unknown Job Id {id}", file=sys.stderr)
                 status = 153
+            elif job["state"] == "F":
+                print(f"qdel: Job has finished {id}", file=sys.stderr)
+                status = 35
+            else:
+                self.delete(job)
         return status
 
     def pbsnodes(self, _):
@@ -144,6 +207,11 @@ class Torque(PbsFamily):
         "qsub: submit error (Maximum number of jobs already in queue for user MSG=total number of current user's jobs "
         "exceeds the queue limit: user {user}@{server}, queue {queue})",
     )
+    UNKNOWN_JOB = "Unknown Job Id Error"
+    FINISHED = "C"
+    STARTED = "Job started on Thu Dec 31 at 01:45"
+    KILL_MESSAGES = PbsFamily.KILL_MESSAGES | {"memory": "=>> PBS: job killed: vmem 92246016 exceeded limit 20971520"}
+    WITH_COMMENTS = ("-s",)
     VERSION = "Version: 6.1.3.h5\nCommit: "
     LAST_COUNT = "Comp\n\tlete:0 "
     HEADING = """\
@@ -168,11 +236,12 @@ Job ID                  Username    Queue    Jobname          SessID  NDS   TSK 
                 )
         return sum(lines), lines
 
-    def finish(self, job):
-        """A finished job stays in the listing."""
-        job["state"] = "C"
+    def ending(self, job):
+        return {
+            "exit_status": {"walltime": -11, "memory": -10, "deleted": 271}.get(job.get("cause"), job.get("status"))
+        }
 
-    def row(self, job):
+    def row(self, job, _):
         names = f"{job['id']:23.23} {self.user.pw_name:11} {job['queue']:8.8} {job['name']:16.16}"
         return f"{names}    --      1 {job['cpus']:6}       --   01:00:00 {job['state']}       -- "
 
