@@ -9,6 +9,7 @@
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "cjs/error.hpp"
+#include "config/submit_options.hpp"
 #include "config/window.hpp"
 
 namespace cjs {
@@ -167,6 +168,7 @@ ClusterConfig read_cluster(const Yaml& entry) {
   ClusterConfig cluster{.name = checked_name(entry, entry.key)};
   entry.read(cluster_fields(cluster));
   entry.require("kind");
+  check_submit_options(entry, cluster.kind);
   if (!cluster.login.ssh.empty() && !cluster.login.command.empty()) {
     entry.require("command").fail("takes the place of 'ssh': give one of them");
   }

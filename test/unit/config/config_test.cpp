@@ -86,6 +86,26 @@ TEST_CASE("CRLF, a BOM and the letter case of keys change nothing") {
   CHECK(config_from(saved).clusters == config_from(kSample).clusters);
 }
 
+TEST_CASE("an option that would do harm beside our own is refused, however it is written") {
+  const auto entry = [](const std::string& kind, const std::string& line) {
+    return mistake_in("clusters:\n  a:\n    kind: " + kind + "\n    " + line);
+  };
+  CHECK_THAT(entry("pbspro", "directives:\n    - '#PBS -l x=1'\n    - '#PBS -R oe'"),
+             Catch::StartsWith("/c/c.yaml:6: directives: -R cannot be used here") && Catch::Contains("/dev/null"));
+  CHECK_THAT(entry("pbspro", "commands: {qsub: /opt/bin/qsub -VRe}"),
+             Catch::StartsWith("/c/c.yaml:4: qsub: -R cannot"));
+  for (const std::string option : {"-Roe", "-q x -J 1-2", "-z", "-I", "-W umask=22,block=true", "-Wblock=true"}) {
+    CHECK_THAT(entry("pbspro", "directives: '#PBS " + option + "'"), Catch::Contains("cannot be used here"));
+  }
+  for (const std::string option : {"--array=1-2", "-a1", "--wait", "-HW", "--wrap true", "hetjob"}) {
+    CHECK_THAT(entry("slurm", "directives: '#SBATCH " + option + "'"), Catch::Contains("cannot be used here"));
+  }
+  CHECK_THAT(entry("nqsv", "directives: '#PBS -t 1-2'"), Catch::Contains("one job"));
+  CHECK(entry("pbspro", "directives: ['#PBS -ARnD -N -R -W block=false # no -R', '##PBS -R oe']") == "accepted");
+  CHECK(entry("torque", "commands: {qsub: ssh -t front qsub}") == "accepted");
+  CHECK(entry("slurm", "directives: '#SBATCH --wait-all-nodes=1 -Jtest'") == "accepted");
+}
+
 TEST_CASE("a mistake names the file, the line and the cause") {
   const std::string host = "clusters:\n  a:\n    kind: host\n";
   const std::vector<std::pair<std::string, std::string>> cases{
