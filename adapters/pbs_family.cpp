@@ -90,7 +90,7 @@ std::optional<Jobs> PbsFamily::parse_ask(const Reply& reply, const Words& ids) c
 EndCause PbsFamily::cause_in(std::string_view site_output) const { return pbs_cause_in(site_output); }
 
 std::string PbsFamily::find_command(const std::string& token) const {
-  return fmt::format("{}{} -u {}", preamble(), call("qselect", {"-N", token, "-s", "EHQRSTW"}), kThisUser);
+  return fmt::format("{}{} -u {}", preamble(), call("qselect", {"-N", token, "-s", "EHQRTW"}), kThisUser);
 }
 
 std::optional<Words> PbsFamily::parse_find(const Reply& reply, const std::string&) const {

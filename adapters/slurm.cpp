@@ -91,6 +91,11 @@ Words slurm_options(const SiteRequest& request) {
   return words;
 }
 
+Words sbatch_words(Words directives) {
+  std::erase_if(directives, [](const std::string& line) { return !line.starts_with("#SBATCH"); });
+  return split_words(join(directives, " "));
+}
+
 // What -M or --clusters names among sbatch's options.
 std::string clusters_among(const Words& words) {
   std::string clusters;
@@ -135,7 +140,7 @@ class Slurm final : public Scheduler {
   explicit Slurm(const ClusterConfig& cluster)
       : Scheduler(cluster),
         clusters_in_command_(clusters_among(split_words(call("sbatch")))),
-        clusters_in_directives_(clusters_among(split_words(join(directives(), " ")))) {}
+        clusters_in_directives_(clusters_among(sbatch_words(directives()))) {}
 
   Objection cannot_express(const SiteRequest& request) const override {
     StringMap valued = on_one_node(request.resources).other;

@@ -23,9 +23,9 @@ for place in $places; do
     printf '\ncjs-found slurm %s\n' "$place"
   fi
   if [ -x "$place/qsub" ] && [ -x "$place/qstat" ] && [ ! -e "$place/cjs-core" ]; then
-    case $("$place/qstat" --version 2>&1 </dev/null) in
-      pbs_version*) kind=pbspro ;;
-      [Vv]ersion:*) kind=torque ;;
+    case $("$place/qstat" --version 2>&1 </dev/null | grep -E '^(pbs_version|[Vv]ersion:)') in
+      *pbs_version*) kind=pbspro ;;
+      ?*) kind=torque ;;
       *) kind=nqs ;;
     esac
     printf '\ncjs-found %s %s\n' "$kind" "$place"

@@ -31,6 +31,17 @@ std::optional<std::string> beyond(const Resources& asked, const QueueInfo& limit
   return std::nullopt;
 }
 
+// A routing queue or a submit plugin may move a job that names no queue to any that can take it.
+std::optional<std::string> beyond_queues(const SiteRequest& request, const std::vector<QueueInfo>& queues) {
+  std::optional<std::string> reason;
+  for (const QueueInfo& queue : queues) {
+    const auto objection = beyond(request.resources, queue, "queue " + queue.name + "'s");
+    if (request.queue.empty() && !objection) return std::nullopt;
+    if (request.queue.empty() ? queue.is_default : queue.name == request.queue) reason = objection;
+  }
+  return reason;
+}
+
 // A node that tells no CPUs or memory, as one that is down may, could have any amount.
 std::int64_t chunks_that_fit(const Chunk& chunk, const NodeInfo& node) {
   std::int64_t count = chunk.count;
@@ -88,10 +99,7 @@ std::optional<std::string> beyond_limits(const SiteRequest& request, const Clust
   if (auto reason = beyond(asked, own, "its")) return reason;
   if (auto reason = beyond(asked, {.max_cpus = cluster.slots}, "its slots'")) return reason;
   if (!survey) return std::nullopt;
-  for (const QueueInfo& queue : survey->queues) {
-    if (request.queue.empty() ? !queue.is_default : queue.name != request.queue) continue;
-    if (auto reason = beyond(asked, queue, "queue " + queue.name + "'s")) return reason;
-  }
+  if (auto reason = beyond_queues(request, survey->queues)) return reason;
   if (survey->nodes.empty()) return std::nullopt;
   if (cluster.slots == 0) return beyond_nodes(asked, survey->nodes);
   NodeInfo host = survey->nodes[0];

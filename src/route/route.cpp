@@ -33,9 +33,11 @@ Route find_queue(const std::string& queue, const ClusterConfig& cluster, const s
     return Route{.verdict = Verdict::yes, .request = {.queue = name}};
   };
   const std::string& ours = queue.empty() ? kDefaultQueue : queue;
+  const bool is_listed = cluster.queues && cluster.queues->contains(ours);
+  // That the site has a workq does not make it the site's default.
+  if (queue.empty() && (!is_listed || cluster.queues->at(ours) == ours)) return called("");
+  if (is_listed) return called(cluster.queues->at(ours));
   std::vector<std::string> known;
-  if (cluster.queues && cluster.queues->contains(ours)) return called(cluster.queues->at(ours));
-  if (queue.empty()) return called("");
   if (cluster.queues) {
     for (const auto& entry : *cluster.queues) known.push_back(entry.first);
   } else if (cluster.kind == ClusterKind::host) {

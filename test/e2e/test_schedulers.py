@@ -2,6 +2,7 @@
 
 import pytest
 from clusters import wait_until
+from test_admin import login_options
 from test_race import queued_everywhere, wait_until_clean
 
 slow = pytest.mark.slow
@@ -151,3 +152,54 @@ def test_srun_starts_a_task_per_rank_with_the_jobs_environment(cjs, cluster):
     for job in [cjs.submit(script, "-l", shape, "-v", "GIVEN=v") for shape in shapes]:
         assert cjs.output(job) == f"here v {cluster.name}\n" * 4 + "4\n"
         assert cjs.output(job, "e") == ""
+
+
+@pytest.mark.parametrize("kind", ["pbspro", pytest.param("torque", marks=slow)])
+def test_a_job_that_names_no_queue_goes_to_the_sites_default(cjs, make_cluster, kind):
+    cluster = make_cluster(kind, queues=["route", "workq"])
+    cjs.run("cjs", "cluster", "add", "site", *login_options(cluster))
+    assert cjs.wait(cjs.submit("true"))["Exit_status"] == 0
+    (submission,) = [call for call in cluster.calls() if call[0] == "qsub"]
+    assert "-q" not in submission
+
+
+def test_a_job_too_long_for_the_default_partition_is_left_to_the_site(cjs, make_cluster):
+    cluster = make_cluster("slurm", queues=["short MaxTime=1", "long"])
+    # As a submit plugin would, this moves it.
+    cjs.configure(cluster.entry(commands={"sbatch": "sbatch --partition=long"}))
+    assert cjs.output(cjs.submit("echo $SLURM_JOB_PARTITION", "-l", "walltime=10:00")) == "long\n"
+
+
+def test_cluster_add_knows_a_scheduler_whose_commands_print_a_banner(cjs, make_cluster):
+    cluster = make_cluster("pbspro")
+    add_banner(cluster)
+    cjs.run("cjs", "cluster", "add", "site", *login_options(cluster))
+    assert "kind: pbspro" in cjs.config.read_text()
+
+
+def add_banner(cluster):
+    for program in cluster.bin.glob("q*"):
+        banner = f"echo '2 days to the next maintenance'; echo '{program.name}: warning: quota error' >&2"
+        program.write_text(program.read_text().replace("\nexec ", f"\n{banner}\nexec "))
+
+
+@pytest.mark.parametrize("kind", ["slurm", "pbspro", *(pytest.param(kind, marks=slow) for kind in ("torque", "nqsv"))])
+def test_clients_that_decorate_every_answer_still_work(cjs, make_cluster, shared, kind):
+    if kind == "slurm":
+        habits = "export SBATCH_WAIT=1 SBATCH_ARRAY_INX=1-3 SCANCEL_WCKEY=other"
+        cluster = make_cluster(kind, slurm_conf=["ControlMachine=obsolete"], profile=habits)
+        assert "error:" in cluster.run("squeue 2>&1")
+    else:
+        cluster = make_cluster(kind)
+        add_banner(cluster)
+    cjs.configure(cluster.entry(poll="1s"))
+    cluster.occupy()
+    deleted, kept = [cjs.submit(shared.record_start()) for _ in range(2)]
+    for job in (deleted, kept):
+        queued_everywhere(cjs, job, [cluster])
+    cjs.run("qdel", deleted)
+    cjs.wait(deleted)
+    cluster.free()
+    assert cjs.wait(kept)["Exit_status"] == 0
+    assert shared.starts() == [(kept, cluster.name)]
+    assert "error" not in cjs.log()

@@ -44,6 +44,25 @@ TEST_CASE("a named queue sends a job only where it exists") {
   CHECK(routes[1].unknown_queue);
 }
 
+TEST_CASE("a job that names no queue goes to the site's default, unless workq is renamed") {
+  const Config config =
+      clusters(" a: {kind: pbspro, queues: [route, workq]}\n b: {kind: slurm, queues: {workq: batch}}");
+  const auto routes = routes_for({}, {}, config, {});
+  CHECK(routes[0].request.queue.empty());
+  CHECK(routes[1].request.queue == "batch");
+  CHECK(routes_for(sent_to({{"workq"}}), {}, config, {})[0].request.queue == "workq");
+}
+
+TEST_CASE("a job that names no queue is left to the site if any queue could take it") {
+  const Config config = clusters(" a: {kind: slurm}");
+  const Facts facts{{"a",
+                     {true, Survey{{{.name = "short", .is_default = true, .max_walltime = 60},
+                                    {.name = "long", .max_walltime = 600}}}}}};
+  CHECK(verdicts(asking({.walltime = 600}), config, facts) == "y");
+  CHECK(verdicts(asking({.walltime = 601}), config, facts) == "n");
+  CHECK(verdicts({.destinations = {{"short"}}, .resources = {.walltime = 600}}, config, facts) == "n");
+}
+
 TEST_CASE("a destination names a cluster, a pool or the server") {
   const Config config = clusters(" a: {kind: pbspro}\n lab: {kind: host, hosts: [p, q]}");
   CHECK(verdicts(sent_to({{"", "lab"}}), config) == "nyy");
