@@ -1,23 +1,50 @@
 # shellcheck shell=sh disable=SC2154
-# What a winner needs to make its files. It runs in the copy's directory, $stage_home, with $stage_cache set.
+# What a winner needs to make its files. It runs in the copy's directory, with $stage_cache set, and with the job's own
+# steps defined (stage/recipe.cpp). The files grow in stage.new, so a directory `files` is always a whole one.
 
+# stage_fail STATUS CAUSE
+stage_fail() {
+  printf 'cjs: %s\n' "$2" >&2
+  exit "$1"
+}
+
+# stage_cached NAME...: a parcel's name starts with its size. A copy from another cluster has stage_whole instead.
 stage_cached() {
   for stage_name; do
-    [ -e "$stage_cache/$stage_name" ] || stage_fail "an input has gone from $stage_cache"
+    shift
+    case $stage_name in r-*) ;; *) set -- "$@" "./$stage_name" ;; esac
   done
+  [ $# = 0 ] || [ $# = "$({ cd "$stage_cache" && file_facts "$@"; } 2>/dev/null |
+    awk 'index($5, "./" $2 "-") == 1 { right++ } END { print right + 0 }')" ] ||
+    stage_fail 4 "an input in $stage_cache has gone or is cut short"
 }
 
-stage_fail() {
-  printf 'cjs: %s\n' "$1" >&2
-  exit 1
+# stage_whole PATH [TALLY]
+stage_whole() {
+  [ -e "$1" ] || stage_fail 4 "$1 has gone"
+  [ $# = 1 ] || [ "$(stage_tally "$1" 2>/dev/null)" = "$2" ] || stage_fail 4 "part of $1 has gone"
 }
 
-# A build that was cut short left only copies of inputs.
-stage_begin() {
-  [ ! -e stage.built ] || exit 0
-  stage_home=$PWD
-  [ ! -e stage.begun ] || rm -rf files stage.in.*
-  : >stage.begun
+# stage_intact CRC.NAME... What is damaged is removed, so that it is sent again.
+stage_intact() {
+  stage_wanted=" $* "
+  for stage_name; do
+    shift
+    set -- "$@" "${stage_name#*.}"
+  done
+  stage_sums=$(cd "$stage_cache" && cksum "$@") || exit 1
+  stage_damaged=$(printf '%s\n' "$stage_sums" | while read -r stage_sum _ stage_name; do
+    [ "${stage_wanted%%" $stage_sum.$stage_name "*}" != "$stage_wanted" ] || { echo yes && rm -f "$stage_cache/$stage_name"; }
+  done)
+  [ -z "$stage_damaged" ] || stage_fail 4 "an input in $stage_cache was damaged"
+}
+
+# stage_intact_copy PATH SEAL: likewise.
+stage_intact_copy() {
+  stage_sum=$(stage_crc "$1") || exit 1
+  [ "$stage_sum" != "${2#*.}" ] || return 0
+  stage_remove "$1"
+  stage_fail 4 "$1 was damaged"
 }
 
 # stage_unpack DIRECTORY PACK... Both halves must succeed, and a full disk must not be able to hide a failure.
@@ -45,28 +72,47 @@ stage_move() {
   mkdir -p "${2%/*}" && rm -rf "$2" && mv "$1" "$2"
 }
 
-# stage_lend FROM TO USERS: as stage_move, to a path that others can see. The directory USERS has an entry for each
-# job that needs the file, and USERS.made describes the file if one of them made it: see stage_return.
-stage_lend() {
-  mkdir -p "$3" && : >"$3/${stage_home##*/}" || return
-  if [ ! -e "$2" ]; then
-    mv "$1" "$3/${stage_home##*/}.new" || return
-    [ -e "$2" ] || { mv "$3/${stage_home##*/}.new" "$2" && list_named "$2" >"$3.made"; return; }
-    set -- "$3/${stage_home##*/}.new" "$2"
-  fi
-  diff -r "$1" "$2" >/dev/null 2>&1
-  set -- "$1" "$2" $?
-  rm -rf "$1"
-  [ "$3" = 0 ] || stage_fail "cannot stage in $2: a different file is already there"
+# stage_note N PATH: what is at a stage-out file's path before the script. An empty record vouches for nothing.
+stage_note() {
+  if stage_is_absent "$2"; then echo 'absent//'; else list_named "$2" 2>/dev/null || :; fi >"stage.out.$1.before"
 }
 
 # Where times are in whole seconds, a change in this same second would not show.
 stage_end() {
-  if [ -d files ]; then tree_facts ./files; fi >stage.listing || return
+  { [ ! -d files ] || tree_facts ./files; } >stage.listing && echo 'end//' >>stage.listing || return
   for stage_name in stage.listing stage.out.*.before; do
     stage_time=
     [ ! -s "$stage_name" ] || read -r _ _ _ stage_time _ <"$stage_name"
     case $stage_time in *.000000000) sleep 1 && break ;; esac
   done
-  : >stage.built
+  true >stage.built
 }
+
+# The cache is checked while it is copied, and nothing is shown to others until it has passed.
+stage_attempt() {
+  if [ -e stage.new ] || [ -e stage.in.0 ]; then stage_remove stage.new stage.in.*; fi
+  [ "$1" = 0 ] || { rm -f stage.room.* && stage_reserve "$1"; } || exit 1
+  (stage_check) &
+  stage_checker=$!
+  (stage_make)
+  stage_made=$?
+  wait "$stage_checker" || exit
+  [ "$stage_made" = 0 ] && stage_lend_all && { [ ! -d stage.new ] || mv stage.new files; } || exit 1
+  stage_note_all && stage_end || exit 1
+  [ "$1" = 0 ] || rm -f stage.room.*
+}
+
+# stage_build KILOBYTES; with 0, the free space is not asked.
+stage_build() (
+  [ ! -e stage.built ] && [ ! -d files ] || exit 0
+  export LC_ALL=C
+  stage_said=$(stage_attempt "$1" 2>&1) && exit 0
+  stage_status=$?
+  { stage_return_all; stage_remove files stage.*; } 2>/dev/null
+  case $stage_status in
+    3 | 4) ;;
+    *) stage_lack=$(inputs_present 2>&1) || { stage_status=4 && stage_said=$stage_lack; } ;;
+  esac
+  stage_said=$(printf '%s\n' "${stage_said##*cjs: }" | sed 1q)
+  stage_fail "$stage_status" "${stage_said:-the files of the job cannot be made}"
+)

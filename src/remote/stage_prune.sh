@@ -1,12 +1,41 @@
 # shellcheck shell=sh
-# prune_cache MINUTES, in the spool. Nothing is removed unless every copy's list of inputs could be read.
-prune_cache() {
-  [ ! -d moving ] || find moving/. ! -name . -prune -mmin "+$1" -exec rm -rf {} +
-  [ -d cache/part ] || return 0
-  find cache/part -type f -mmin "+$1" -exec rm -f {} +
-  old=$(cd cache && find . ! -name . -prune ! -name part -mmin "+$1") && [ -n "$old" ] || return 0
-  named=$([ ! -d copies ] || find copies -maxdepth 3 -name inputs.sh -exec sed -n 's/^stage_cached //p' {} +) || return
-  printf '%s\n' "$named" "$old" | awk '
-    !/^\.\// { for (i = 1; i <= NF; i++) named["./" $i] = 1; next }
-    /^\.\/[-.a-z0-9]*$/ && !($0 in named) { print "cache/" $0 }' | xargs rm -rf
+# Removes from the spool, which is the working directory, what is ours and is not needed.
+
+# Prints "cache/NAME" for each input that a copy names. Fails if one that has yet to make its files may name more: a
+# purge can remove or cut its list. A whole one defines build_files, which in earlier releases ends with stage_end.
+named_inputs() {
+  [ -d copies ] || { stage_is_absent ./copies; return; }
+  copies=$(find copies -mindepth 2 -maxdepth 2 -type d ! -name '.*' ! -path 'copies/.*') || return
+  printf '%s\n' "$copies" | while IFS= read -r copy; do
+    [ -d "$copy/gate" ] || [ -e "$copy/inputs.sh" ] || continue
+    if [ -L "$copy/gate/built" ] || [ -e "$copy/stage.built" ]; then echo "- $copy"; else echo "+ $copy"; fi
+  done | awk '{
+    list = substr($0, 3) "/inputs.sh"
+    whole = 0
+    while ((getline line <list) > 0) {
+      if (line ~ /^stage_cached /) for (i = split(line, names, " "); i > 1; i--) print "cache/" names[i]
+      if (line ~ /^build_files\(\) \{ .*; \}$/ || line == "stage_end") whole = 1
+    }
+    close(list)
+    if ($1 == "+" && !whole) exit 1
+  }'
+}
+
+# prune_spool IN_USE [TEST...]: spares the paths in the lines of IN_USE, where a last * stands for all after a - or a
+# dot, and those that fail find's tests.
+prune_spool() {
+  in_use=$1
+  shift
+  places=
+  for place in moving cache/part; do [ ! -d "$place" ] || places="$places $place"; done
+  if [ -d cache ] && named=$(named_inputs); then places="$places cache"; fi
+  [ -n "$places" ] || return 0
+  # shellcheck disable=SC2086  # a word each
+  found=$(find $places -mindepth 1 -maxdepth 1 ! -path cache/part "$@") || return
+  printf '%s\n' "$in_use" "${named-}" = "$found" | awk '
+    $0 == "=" { listed = 1; next }
+    !listed { spared[$0] = 1; next }
+    { stem = $0; sub(/[-.].*/, "*", stem) }
+    /^[a-z]*\/[-.\/a-z0-9]*$/ && !($0 in spared) && !(stem in spared)' |
+    xargs -r sh -c 'rm -rf "$@" 2>/dev/null || { chmod -R u+rwx "$@"; rm -rf "$@"; }' sh
 }

@@ -1,5 +1,5 @@
-foreach(script stage_list stage_build stage_collect stage_prune)
-  cjs_embed(${script} ../remote/${script}.sh)
+foreach(script absent build collect deliver lend list prune room seal witness)
+  cjs_embed(stage_${script} ../remote/stage_${script}.sh)
 endforeach()
 cjs_library(stage cjs_base cjs_link LibArchive::LibArchive OpenSSL::Crypto ${ISAL_LIBRARY})
 cjs_unit_test(stage cjs_stage)

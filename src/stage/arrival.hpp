@@ -13,8 +13,9 @@ struct Place {
   // Which file that is already there may be replaced. Any other is kept, and the new one goes beside it.
   enum class Replaces {
     nothing,
-    seen,           // one that is as the job was given it
-    seen_or_older,  // also one from before the submission: the user named this very path for the job to write
+    seen,   // one that is as the job was given it
+    noted,  // the very one that the user named for the job to write: see Targets
+    seen_or_noted,
   };
   std::string base;  // a directory that the user named; no link below it is followed
   std::string path;  // within `base`
@@ -31,6 +32,11 @@ struct Arrival {
   std::string failure;       // why it could not be fetched
   bool is_home = false;      // an earlier try has put it in place
   bool is_diverted = false;  // its place could not be written to
+  bool is_hopeless = false;  // its `failure` will not pass
+  std::int64_t fetched_bytes = 0;
+  std::string asked_path;  // its first place; `place` changes to where it lands
+  std::string suffix;      // to be added to it here
+  std::string staged_in;   // the file of this machine that the job may have been given in its place
 };
 
 // Whether the file here has the time that it would be given on arrival.

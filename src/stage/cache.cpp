@@ -16,20 +16,28 @@ namespace {
 constexpr std::int64_t kCommitBytes = 256 << 20;
 constexpr int kDamagedStatus = 3;
 
+std::string part_of(const Parcel& parcel) {
+  return parcel.is_pack ? parcel.name : fmt::format("{:x}", parcel.files[0]->identity);
+}
+
 class CacheFiller {
  public:
-  CacheFiller(const Site& site, Packer& packer, Meter& meter)
-      : site_(site), cache_(cache_directory(site)), packer_(packer), meter_(meter), queue_(*site.link) {}
+  CacheFiller(const Site& site, Packer& packer, Lease& lease, Meter& meter)
+      : site_(site), cache_(cache_directory(site)), packer_(packer), lease_(lease), meter_(meter), queue_(*site.link) {}
 
   // Also marks the others as used.
   std::vector<Parcel*> missing_among(std::vector<Parcel*> parcels) {
     std::map<std::int64_t, int> of_size;
     std::set<std::string> patterns;
+    std::vector<std::string> needed;
     for (Parcel* parcel : parcels) {
       if (parcel->name.empty()) packer_.recall(*parcel);
+      needed.push_back(parcel->name.empty() ? fmt::format("cache/{}*", parcel->size) : "cache/" + parcel->name);
+      needed.push_back("cache/part/" + part_of(*parcel));
       patterns.insert(parcel->name.empty() ? fmt::format("{}-*", parcel->size) : parcel->name);
       ++of_size[parcel->size];
     }
+    lease_.add(needed);
     ask_sizes({patterns.begin(), patterns.end()});
     // An unread file can only be there already, or be the twin of another, if something has its very size.
     for (Parcel* parcel : parcels) {
@@ -61,6 +69,12 @@ class CacheFiller {
     return commit() && intact;
   }
 
+  void remove_parts(const std::vector<Parcel*>& parcels) const {
+    std::string names;
+    for (const Parcel* parcel : parcels) names += " " + part_of(*parcel);
+    clear_up_after_pieces(site_, fmt::format("cd {}/part && echo{} | xargs rm -f", sh_quote(cache_), names));
+  }
+
  private:
   struct Sent {
     std::string part;
@@ -80,14 +94,14 @@ class CacheFiller {
       const auto last = first + std::min<std::ptrdiff_t>(kNamesPerCommand, patterns.end() - first);
       const std::string script = fmt::format(
           "c={}; [ -d \"$c/part\" ] || mkdir -p \"$c/part\" || exit; cd \"$c\" || exit\n"
-          "for n in {}; do [ ! -f $n ] || set -- \"$@\" $n; done; [ $# = 0 ] || touch -c \"$@\"\n"
-          "for n in {}; do [ ! -f $n ] || set -- \"$@\" $n; done; [ $# = 0 ] || stat -c '%s %n' \"$@\" 2>/dev/null || "
-          ":",
+          "for n in {}; do [ ! -f $n ] || set -- \"$@\" ./$n; done; [ $# = 0 ] || touch -c \"$@\"\n"
+          "for n in {}; do [ ! -f $n ] || set -- \"$@\" ./$n; done; [ $# = 0 ] || file_facts \"$@\" 2>/dev/null || :",
           sh_quote(cache_), join({first, last}, " "), first == patterns.begin() ? "part/*" : "");
       queue_.add("set --; " + script, "", [this](Reply reply) {
         for (const std::string& line : split(output_of(std::move(reply), "cannot use " + cache_), '\n')) {
           const std::vector<std::string> words = split_words(line);
-          if (words.size() == 2) sizes_[words[1]] = parse_integer(words[0]).value_or(-1);
+          if (words.size() != 5 || words[4].size() < 4) continue;
+          sizes_[words[4].substr(2, words[4].size() - 4)] = parse_integer(words[1]).value_or(-1);
         }
       });
       first = last;
@@ -95,9 +109,18 @@ class CacheFiller {
     queue_.finish();
   }
 
+  // Not every file system or tool says in known words that it is full.
+  void require_written(Reply reply) const {
+    try {
+      output_of(std::move(reply), "cannot write to " + cache_);
+    } catch (const Error& error) {
+      throw NoRoom(error.what());
+    }
+  }
+
   std::function<void(Reply)> on_written(const std::string& bytes) {
     return [this, count = std::ssize(bytes)](Reply reply) {
-      output_of(std::move(reply), "cannot write to " + cache_);
+      require_written(std::move(reply));
       meter_.advance(count);
     };
   }
@@ -115,10 +138,13 @@ class CacheFiller {
   }
 
   void send_pack(Parcel& pack) {
-    if (pack.bytes.empty()) read_pack(pack);
+    if (pack.bytes.empty()) {
+      read_pack(pack);
+      lease_.add({"cache/" + pack.name, "cache/part/" + pack.name});  // it may have come out differently
+    }
     if (pack.is_void || is_cached(pack)) return;
     std::string bytes = std::exchange(pack.bytes, {});
-    note_sent(pack, pack.name, cksum_of(bytes));
+    note_sent(pack, pack.name);
     std::int64_t offset = bytes_there(pack.name, pack.size);
     if (offset == 0 && bytes.size() <= site_.link->piece_bytes()) {
       if (bundle_bytes_ + bytes.size() > site_.link->piece_bytes()) send_bundle();
@@ -152,7 +178,7 @@ class CacheFiller {
     const Fd input = open_input(file, parcel);
     parcel.is_void = !input;
     if (!input) return;
-    const std::string part = fmt::format("{:x}", file.identity);
+    const std::string part = part_of(parcel);
     Digest digest;
     Cksum cksum;
     const auto account = [&](std::string_view block) {
@@ -170,12 +196,13 @@ class CacheFiller {
     }
     // A log that grows is sent as far as it had come. A file that was cut short is being rewritten.
     if (cksum.size() < file.size) throw Error(file.path + " changed while it was being sent");
-    packer_.name_large(parcel, file.size, digest.finish());
-    note_sent(parcel, part, cksum.text());
+    packer_.name_large(parcel, file.size, {digest.finish(), cksum.text()});
+    lease_.add({"cache/" + parcel.name});
+    note_sent(parcel, part);
   }
 
-  void note_sent(const Parcel& parcel, const std::string& part, const std::string& cksum) {
-    sent_.push_back({part, parcel.name, cksum});
+  void note_sent(const Parcel& parcel, const std::string& part) {
+    sent_.push_back({part, parcel.name, parcel.cksum});
     sent_bytes_ += parcel.size;
     sizes_[parcel.name] = parcel.size;
   }
@@ -205,13 +232,14 @@ class CacheFiller {
     Reply reply = meter_.await(start_sized(site_, script, bytes));
     queue_.finish();
     if (reply.status == kDamagedStatus) return false;
-    output_of(std::move(reply), "cannot write to " + cache_);
+    require_written(std::move(reply));
     return true;
   }
 
   const Site& site_;
   std::string cache_;
   Packer& packer_;
+  Lease& lease_;
   Meter& meter_;
   PieceQueue queue_;
   std::map<std::string, std::int64_t> sizes_;
@@ -223,12 +251,9 @@ class CacheFiller {
 
 }  // namespace
 
-std::string spool_key(const Site& site) {
-  return fmt::format("{} {}", static_cast<const void*>(site.link.get()), site.spool);
-}
-
-void fill_cache(const Site& site, std::vector<Parcel*> parcels, Packer& packer, Claims& senders, Meter& meter) {
-  CacheFiller filler(site, packer, meter);
+void fill_cache(const Site& site, std::vector<Parcel*> parcels, Packer& packer, Claims& senders, Lease& lease,
+                Meter& meter) {
+  CacheFiller filler(site, packer, lease, meter);
   const std::uint64_t releases = senders.releases();
   parcels = filler.missing_among(std::move(parcels));
   if (parcels.empty()) return;
@@ -239,10 +264,17 @@ void fill_cache(const Site& site, std::vector<Parcel*> parcels, Packer& packer, 
   }
   const Claims::Hold hold(senders, std::move(names), [&] { meter.advance(0); });
   if (senders.releases() != releases) parcels = filler.missing_among(std::move(parcels));
-  // What a cut left behind may be wrong, so one failure means nothing.
-  if (!filler.send(parcels) && !filler.send(filler.missing_among(parcels))) {
-    throw Error("inputs arrived damaged in " + cache_directory(site));
+  try {
+    // What a cut left behind may be wrong, so one failure means nothing.
+    if (filler.send(parcels) || filler.send(filler.missing_among(parcels))) return;
+  } catch (const NoRoom&) {
+    filler.remove_parts(parcels);
+    throw;
+  } catch (...) {
+    if (meter.is_given_up()) filler.remove_parts(parcels);
+    throw;
   }
+  throw Error("inputs arrived damaged in " + cache_directory(site));
 }
 
 }  // namespace cjs

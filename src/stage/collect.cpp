@@ -3,14 +3,18 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 #include <deque>
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "embedded/stage_collect.hpp"
+#include "embedded/stage_lend.hpp"
+#include "embedded/stage_seal.hpp"
 #include "stage/checksum.hpp"
 #include "stage/fetch.hpp"
+#include "stage/inventory.hpp"
 #include "stage/landing.hpp"
+#include "stage/outputs.hpp"
 #include "stage/paths.hpp"
 #include "stage/stage_out.hpp"
 #include "stage/workshop.hpp"
@@ -19,12 +23,12 @@ namespace cjs {
 namespace {
 
 constexpr std::string_view kMirror = "./files";
-constexpr int kGoneStatus = 4;
+// Leaves room for the name of a temporary file beside it.
+constexpr std::size_t kLongestPath = PATH_MAX - 64;
 
-bool is_all_readable(const ListingSection& section) {
-  return section.complete && std::ranges::none_of(section.files, [](const RemoteFile& file) {
-           return S_ISREG(file.mode) && (file.mode & S_IRUSR) == 0;
-         });
+std::string shortened(const std::string& path) {
+  constexpr std::size_t kShownBytes = 300;
+  return path.size() <= kShownBytes ? path : path.substr(0, kShownBytes) + "...";
 }
 
 // Directories first, parents before children; then files, the last written last.
@@ -54,28 +58,26 @@ class Collector {
   }
 
   Collected collect() {
-    std::vector<ListingSection> sections = list();
-    for (const RemoteFile& file : sections[0].files) {
+    try {
+      list();
+    } catch (const StageIncomplete& failure) {
+      fall_short(failure.what());
+      return finish();
+    }
+    // Before anything lands: the whole of a file would have to go beside its stale half.
+    if (!request_.interim) compare_with_witness();
+    for (const RemoteFile& file : found_.changes.files) {
       if (S_ISLNK(file.mode)) own_links_.insert(mirrored_path(file));
     }
-    for (std::size_t index = 0; index < stage_out_count(); ++index) add_stage_out(index, sections[2 + index]);
-    for (const RemoteFile& file : sections[0].files) add_result(file);
+    for (std::size_t index = 0; index < stage_out_count(); ++index) add_stage_out(index, found_.stage_outs[index]);
+    for (const RemoteFile& file : found_.changes.files) add_result(file);
     const std::size_t files = arrivals_.size();
-    // As with PBS, the output appears after all that the script wrote.
-    add_output(sections[1], "./stderr", request_.stderr_path, job_.stderr_path);
-    add_output(sections[1], "./stdout", request_.stdout_path, job_.stdout_path);
+    if (!request_.interim) {
+      stderr_ = add_output("./stderr", request_.stderr_path, job_.stderr_path, request_.stderr_suffix);
+      stdout_ = add_output("./stdout", request_.stdout_path, job_.stdout_path, request_.stdout_suffix);
+    }
     bring_home(files);
-    if (request_.interim) return finish();
-    for (const Arrival& arrival : arrivals_) {
-      if (arrival.is_diverted && !arrival.is_result) missing_.push_back(arrival.place.path);
-      if (arrival.failure.empty()) continue;
-      throw Error(one_line(
-          fmt::format("cannot fetch {}: {}", path_from(request_.directory, arrival.remote.path), arrival.failure)));
-    }
-    if (!std::ranges::all_of(sections, &ListingSection::complete)) {
-      throw Error("some of the files in " + request_.directory + " cannot be listed");
-    }
-    tidy_up();
+    if (!request_.interim) tidy_up();
     return finish();
   }
 
@@ -90,33 +92,52 @@ class Collector {
     return path.mirrored ? path_from(request_.directory, "files" + path.path) : path.path;
   }
 
-  std::string run_there(const std::string& script, const std::string& what) const {
-    Reply reply = run_listing(*site_.link, fmt::format("{}cd {} 2>/dev/null || exit {}\n{}", embedded::stage_collect,
-                                                       sh_quote(request_.directory), kGoneStatus, script));
-    if (reply.status == kGoneStatus) throw StageRefused(request_.directory + " has gone from " + site_.config->name);
-    return output_of(std::move(reply), what);
+  void list() {
+    std::vector<std::string> stage_outs(stage_out_count());
+    for (std::size_t index = 0; index < stage_outs.size(); ++index)
+      stage_outs[index] = path_there(stage_out_source(index));
+    found_ = take_inventory(site_, request_, stage_outs);
   }
 
-  // The changes, the output files, and each stage-out file.
-  std::vector<ListingSection> list() const {
-    std::string script = "list_changes || exit 1\necho outputs//\n";
-    std::string named = "./files";
-    if (!request_.interim) script += "list_outputs\n";
+  // For what a later try may overcome.
+  void fall_short(const std::string& cause) {
+    if (!request_.last_try) throw StageIncomplete(one_line(cause));
+    if (std::ranges::count(left_, cause) == 0) left_.push_back(cause);
+  }
+
+  StagedFile store_of(std::size_t index) const {
+    StagedFile store =
+        manifest_.stage_out.size() == job_.stage_out.size() ? manifest_.stage_out[index] : job_.stage_out[index];
+    store.job_path = stage_out_source(index).path;
+    if (store.cluster == kSameCluster) store.cluster = site_.config->name;
+    return store;
+  }
+
+  // What has been fetched counts with the size that came.
+  void compare_with_witness() {
+    // Files are marked as done, and moved away, only once all is home.
+    if (!witness_ || std::ranges::count(found_.stage_outs, "done", &ListingSection::word) > 0) return;
+    std::vector<RemoteFile> files = found_.changes.files;
+    files.insert(files.end(), found_.outputs.files.begin(), found_.outputs.files.end());
     for (std::size_t index = 0; index < stage_out_count(); ++index) {
-      const std::string path = sh_quote(path_there(stage_out_source(index)));
-      script += fmt::format("list_stage_out {} {}\n", index, path);
-      named += " " + path;
+      const JobPath source = stage_out_source(index);
+      if (source.mirrored || is_kept_in_place(*site_.config, source, store_of(index))) continue;
+      files.insert(files.end(), found_.stage_outs[index].files.begin(), found_.stage_outs[index].files.end());
     }
-    const std::string what = "cannot list the job's files";
-    std::vector<ListingSection> sections = parse_listing(run_there(script, what));
-    if (!request_.interim && !std::ranges::all_of(sections, is_all_readable)) {
-      sections = parse_listing(run_there("open_up ./stdout ./stderr " + named + " 2>/dev/null\n" + script, what));
+    std::map<std::string, std::int64_t> sizes;
+    for (const Arrival& arrival : arrivals_) {
+      if (has_shrunk(arrival)) sizes[path_from(request_.directory, arrival.remote.path)] = arrival.fetched_bytes;
     }
-    const auto is_mirrored = [](const RemoteFile& file) { return file.path.starts_with(std::string(kMirror) + "/"); };
-    if (sections.size() != 2 + stage_out_count() || !std::ranges::all_of(sections[0].files, is_mirrored)) {
-      throw Error(what + ": the list is not as asked for");
+    for (auto file = files.begin(); !sizes.empty() && file != files.end(); ++file) {
+      const auto size = sizes.find(path_from(request_.directory, file->path));
+      if (size != sizes.end()) file->size = size->second;
     }
-    return sections;
+    if (has_all_of(*witness_, files, found_.unchanged)) return;
+    fall_short(request_.directory + " does not show all that the compute node saw when the script ended");
+  }
+
+  static bool has_shrunk(const Arrival& arrival) {
+    return S_ISREG(arrival.remote.mode) && arrival.failure.empty() && arrival.fetched_bytes < arrival.remote.size;
   }
 
   // A path that the user named may go through the user's links, but not through any that the job has made.
@@ -136,10 +157,32 @@ class Collector {
     return {parent_of(real), real, replaces};
   }
 
-  void add(const RemoteFile& file, Place place, bool is_result) {
-    if (!S_ISREG(file.mode) && !S_ISLNK(file.mode) && !S_ISDIR(file.mode)) return;
+  Arrival* add(const RemoteFile& file, Place place, bool is_result) {
+    if (!S_ISREG(file.mode) && !S_ISLNK(file.mode) && !S_ISDIR(file.mode)) return nullptr;
     Arrival& arrival = arrivals_.emplace_back(Arrival{file, std::move(place), is_result});
-    if (!S_ISDIR(file.mode)) landing_.prepare(arrival);
+    arrival.asked_path = arrival.place.path;
+    const std::size_t length_there = file.path.size() + (file.path.starts_with('/') ? 0 : request_.directory.size());
+    if (std::max(length_there, arrival.place.path.size()) > kLongestPath) {
+      arrival.failure = "its path is too long";
+      arrival.is_hopeless = true;
+    } else if (!S_ISDIR(file.mode)) {
+      landing_.prepare(arrival);
+    }
+    return &arrival;
+  }
+
+  // Without a whole record, a file that was staged in looks like one that the job has written.
+  void mind_stage_in(Arrival* arrival, const std::string& path) const {
+    if (arrival == nullptr || (found_.unchanged.flags & Tally::kWholeListing) != 0) return;
+    for (const StagedFile& file : job_.stage_in) {
+      const JobPath target = stage_in_path(manifest_.scope, *site_.config, job_, file);
+      if (!target.mirrored || !is_within(path, target.path)) continue;
+      const std::string origin =
+          file.cluster.empty() ? path_from(file.path, "." + path.substr(target.path.size())) : "";
+      if (origin == path) continue;
+      arrival->staged_in = origin;
+      arrival->place.replaces = Place::Replaces::nothing;
+    }
   }
 
   void add_result(const RemoteFile& file) {
@@ -149,7 +192,7 @@ class Collector {
       return;
     const std::string* root = manifest_.scope.root_of(path);
     if (root != nullptr && !manifest_.scope.is_private(*root, path)) {
-      if (path != *root) add(file, {*root, path, Place::Replaces::seen}, true);
+      if (path != *root) mind_stage_in(add(file, {*root, path, Place::Replaces::seen}, true), path);
       if (path != *root || S_ISDIR(file.mode)) return;
     }
     if (S_ISDIR(file.mode)) return;
@@ -158,33 +201,43 @@ class Collector {
         fmt::format("{} is in {} (it is not a place for this job's results)", path, landing_.aside(path).path));
   }
 
-  void add_output(const ListingSection& outputs, const std::string& name, const std::string& path,
-                  const std::string& asked) {
-    const auto file = std::ranges::find(outputs.files, name, &RemoteFile::path);
-    if (path.empty() || file == outputs.files.end() || !S_ISREG(file->mode)) return;
+  Arrival* add_output(const std::string& name, const std::string& path, const std::string& asked,
+                      const std::string& suffix) {
     std::error_code absent;
-    if (is_within(path, "/proc") || parent_of(path) == "/dev" || parent_of(path) == "/dev/fd") {
-      landing_.notes().push_back(path + " is not a file, so the output is in " + landing_.aside(path).path);
-      return add(*file, landing_.aside(path), false);
+    if (path.empty() || (!own_links_.contains(path) && std::filesystem::canonical(path, absent) == "/dev/null")) {
+      return nullptr;
     }
-    if (!own_links_.contains(path) && std::filesystem::canonical(path, absent) == "/dev/null") return;
-    // A name with the job's number in it may belong to an old result, since numbers start again in a new store.
-    add(*file, named_place(path, path == asked ? Place::Replaces::seen_or_older : Place::Replaces::nothing), false);
+    const auto listed = std::ranges::find(found_.outputs.files, name, &RemoteFile::path);
+    const bool is_there = listed != found_.outputs.files.end() && S_ISREG(listed->mode);
+    if (!is_there && !request_.began && suffix.empty()) return nullptr;
+    const std::int64_t was_empty = name == "./stdout" ? Tally::kEmptyStdout : Tally::kEmptyStderr;
+    if (!is_there && request_.began && !(witness_ && (witness_->flags & was_empty) != 0)) {
+      landing_.notes().push_back(
+          fmt::format("what the script wrote to {} has vanished from {}", name_of(path), site_.config->name));
+    }
+    Place place = landing_.aside(path);
+    if (is_within(path, "/proc") || parent_of(path) == "/dev" || parent_of(path) == "/dev/fd") {
+      landing_.notes().push_back(path + " is not a file, so the output is in " + place.path);
+    } else {
+      // A name with the job's number in it may belong to an old result, since numbers start again in a new store.
+      place = named_place(path, path == asked ? Place::Replaces::noted : Place::Replaces::nothing);
+    }
+    Arrival* arrival = add(is_there ? *listed : absent_output(name, job_), place, false);
+    arrival->suffix = suffix;
+    return arrival;
   }
 
   void add_stage_out(std::size_t index, const ListingSection& section) {
     const StagedFile& asked = job_.stage_out[index];
     const JobPath source = stage_out_source(index);
-    StagedFile store = manifest_.stage_out.size() == job_.stage_out.size() ? manifest_.stage_out[index] : asked;
-    store.job_path = source.path;
-    if (store.cluster == kSameCluster) store.cluster = site_.config->name;
+    const StagedFile store = store_of(index);
     if (section.word != "done" && (section.files.empty() || (section.word == "same" && asked.must_be_made))) {
       landing_.notes().push_back("the script did not make " + asked.job_path);
       missing_.push_back(asked.job_path);
       return;
     }
     const bool stays = store.cluster == site_.config->name;
-    if (!source.mirrored && (stays || store.cluster.empty()) && path_from("/", store.path) == source.path) {
+    if (is_kept_in_place(*site_.config, source, store)) {
       in_their_place_.insert(source.path);
       return;
     }
@@ -197,13 +250,13 @@ class Collector {
       in_their_place_.insert(source.path);
       return;
     }
-    marks_ += fmt::format("ln -s . stage.out.{}.done 2>/dev/null\n", index);
+    marks_ += fmt::format("stage_mark {}\n", index);
     if (source.mirrored) {
       staged_out_.push_back(source.path);
-    } else if (section.word != "done") {
+    } else if (section.word == "new") {
       Cksum listing;
       for (const RemoteFile& file : section.files) listing.add(file.stamp + " " + file.path + "//\n");
-      to_clear_[source.path] = fmt::format("stage_clear {} {}\n", index, sh_words({source.path, listing.text()}));
+      to_clear_[source.path] = fmt::format("stage_clear {}\n", sh_words({source.path, listing.text()}));
     }
   }
 
@@ -211,22 +264,28 @@ class Collector {
   bool copy_out(const ListingSection& section, const StagedFile& store, const StagedFile& asked) {
     const RemoteFile& top = section.files[0];
     if (!store.cluster.empty()) {
+      const auto refuse = [&](const Error& error) {
+        landing_.notes().push_back(fmt::format("{} stays with the job's files: {}", asked.job_path, error.what()));
+        missing_.push_back(asked.job_path);
+        return false;
+      };
       try {
-        const StagedOut staged = stage_out_remotely(shop_, site_, top, store, request_, progress_);
+        const StagedOut staged = stage_out_remotely(shop_, site_, top, store, targets_, request_, progress_);
         landing_.notes().push_back(staged.note);
         if (!staged.is_written) in_their_place_.insert(store.job_path);
         return true;
       } catch (const StageRefused& refused) {
-        landing_.notes().push_back(fmt::format("{} stays with the job's files: {}", asked.job_path, refused.what()));
-        missing_.push_back(asked.job_path);
-        return false;
+        return refuse(refused);
+      } catch (const StageIncomplete& failure) {
+        if (!request_.last_try && !found_.is_too_deep) throw;
+        return refuse(failure);
       }
     }
     std::error_code absent;
     const bool inside =
         store.path.ends_with('/') || (!S_ISDIR(top.mode) && std::filesystem::is_directory(store.path, absent));
     Place place =
-        named_place(path_from(store.path, inside ? name_of(store.job_path) : "."), Place::Replaces::seen_or_older);
+        named_place(path_from(store.path, inside ? name_of(store.job_path) : "."), Place::Replaces::seen_or_noted);
     while (place.base != "/" && !std::filesystem::exists(place.base, absent)) place.base = parent_of(place.base);
     for (const RemoteFile& file : section.files) {
       if (!is_within(file.path, top.path)) throw Error("cannot list " + top.path + ": the list is not as asked for");
@@ -237,24 +296,57 @@ class Collector {
     return true;
   }
 
-  // The first `files` arrivals are files; the rest are the script's output.
+  // The first `files` arrivals are files; the rest are the script's output. As with PBS, that appears last.
   void bring_home(std::size_t files) {
     std::vector<Arrival*> order;
-    order.reserve(arrivals_.size());
-    for (Arrival& arrival : arrivals_) order.push_back(&arrival);
-    const auto outputs = order.begin() + static_cast<std::ptrdiff_t>(files);
-    std::sort(order.begin(), outputs, lands_before);
+    std::vector<Arrival*> outputs;
+    for (Arrival& arrival : arrivals_) (order.size() < files ? order : outputs).push_back(&arrival);
+    std::ranges::sort(order, lands_before);
+    order.insert(order.end(), outputs.begin(), outputs.end());
+    std::vector<Arrival*> wanted = order;
+    std::erase_if(wanted, [](const Arrival* arrival) { return arrival->is_hopeless || arrival->remote.stamp.empty(); });
     Meter meter(progress_);
-    fetch_arrivals(site_, request_.directory, order, meter);
+    fetch_arrivals(site_, request_.directory, wanted, meter);
+    if (!request_.interim && std::ranges::any_of(arrivals_, has_shrunk)) compare_with_witness();
+
     const Claims::Hold hold(shop_.landings, {job_.workdir}, [&] { meter.advance(0); });
-    if (order.end() - outputs == 2 && outputs[0]->place.path == outputs[1]->place.path && outputs[0]->failure.empty() &&
-        outputs[1]->failure.empty() && !outputs[0]->is_home && !outputs[1]->is_home) {
-      append_file(outputs[0]->temporary, outputs[1]->temporary);
-      outputs[0]->is_home = true;
+    const std::string trouble = passing_trouble();
+    if (trouble.empty() || request_.last_try) {
+      complete_outputs(stdout_, stderr_, request_.append_output ? &landing_ : nullptr);
+    } else {
+      order.resize(files);
     }
-    for (auto output = outputs; request_.append_output && output != order.end(); ++output) {
-      if ((*output)->failure.empty()) landing_.append_to_earlier(**output);
+    land(std::move(order));
+    if (request_.interim) return;
+    if (!trouble.empty()) fall_short(trouble);
+    note_what_is_left();
+  }
+
+  // Empty if there is none.
+  std::string passing_trouble() const {
+    for (const Arrival& arrival : arrivals_) {
+      if (!arrival.failure.empty() && !arrival.is_hopeless) return failure_of(arrival);
     }
+    return found_.is_complete() || found_.is_too_deep
+               ? ""
+               : "some of the files in " + request_.directory + " cannot be listed";
+  }
+
+  std::string failure_of(const Arrival& arrival) const {
+    return fmt::format("cannot fetch {}: {}", shortened(path_from(request_.directory, arrival.remote.path)),
+                       arrival.failure);
+  }
+
+  void note_what_is_left() {
+    if (found_.is_too_deep) left_.push_back("some paths in " + request_.directory + " are too long to be listed");
+    std::set<std::string> noted(left_.begin(), left_.end());
+    for (const Arrival& arrival : arrivals_) {
+      if (arrival.is_diverted && !arrival.is_result) missing_.push_back(arrival.asked_path);
+      if (!arrival.failure.empty() && noted.insert(failure_of(arrival)).second) left_.push_back(failure_of(arrival));
+    }
+  }
+
+  void land(std::vector<Arrival*> order) {
     std::erase_if(order, [](const Arrival* arrival) { return !arrival->failure.empty(); });
     const std::string mirror = request_.directory + "/files";
     for (Arrival* arrival : order) {
@@ -265,11 +357,26 @@ class Collector {
       }
     }
     landing_.land(order);
-    ended_ = true;
+    ended_ = request_.interim || request_.last_try || passing_trouble().empty();
   }
 
-  // Only now that all is safe may a staged file be moved or removed.
+  // Only once all is safe may a staged file be moved or removed.
   void tidy_up() {
+    std::string script = left_.empty() ? moves() : "";
+    for (const StagedFile& file : job_.stage_in) {
+      const JobPath target = stage_in_path(manifest_.scope, *site_.config, job_, file);
+      if (!target.mirrored) script += "stage_return " + sh_words({target.path, users_directory(target.path)}) + "\n";
+    }
+    if (script.empty()) return;
+    try {
+      run_in_copy(site_, request_.directory, fmt::format("{}{}{}:", embedded::stage_seal, embedded::stage_lend, script),
+                  "cannot put staged files in place");
+    } catch (const StageIncomplete& failure) {
+      fall_short(failure.what());
+    }
+  }
+
+  std::string moves() {
     std::string script = marks_ + renames_;
     // An equal file at the destination may be the very same file.
     for (const auto& [arrival, path] : copied_out_) {
@@ -278,16 +385,29 @@ class Collector {
     for (const auto& [path, clearing] : to_clear_) {
       if (!in_their_place_.contains(path)) script += clearing;
     }
-    for (const StagedFile& file : job_.stage_in) {
-      const JobPath target = stage_in_path(manifest_.scope, *site_.config, job_, file);
-      if (!target.mirrored) script += "stage_return " + sh_words({target.path, users_directory(target.path)}) + "\n";
-    }
-    if (!script.empty()) run_there(script + ":", "cannot put staged files in place");
+    return script;
   }
 
   Collected finish() {
-    return {request_.interim ? format_manifest(manifest_) : request_.manifest, std::move(landing_.notes()),
-            std::move(missing_)};
+    // Any of them may be the one that lacks something, and a flow must not go on with it.
+    for (std::size_t index = 0; !left_.empty() && index < stage_out_count(); ++index) {
+      const std::string& name = job_.stage_out[index].job_path;
+      if (std::ranges::count(missing_, name) == 0) missing_.push_back(name);
+    }
+    const auto landed = [](const Arrival* output) {
+      return output != nullptr && output->failure.empty() ? output->place.path : "";
+    };
+    Collected collected{request_.interim ? format_manifest(manifest_) : request_.manifest,
+                        left_,
+                        std::move(missing_),
+                        left_.empty(),
+                        landed(stdout_),
+                        landed(stderr_)};
+    if (stderr_ != nullptr && stdout_ != nullptr && stderr_->is_home && stderr_->asked_path == stdout_->asked_path) {
+      collected.stderr_path = collected.stdout_path;
+    }
+    collected.notes.insert(collected.notes.end(), landing_.notes().begin(), landing_.notes().end());
+    return collected;
   }
 
   Workshop& shop_;
@@ -296,8 +416,14 @@ class Collector {
   const CollectRequest& request_;
   const Progress& progress_;
   Manifest manifest_ = parse_manifest(request_.manifest);
-  Landing landing_{request_, job_.workdir, shop_.state_directory, manifest_};
+  const std::optional<Tally> witness_ = parse_tally(request_.witness);
+  const Targets targets_{job_.targets_seen};
+  Landing landing_{request_, job_.workdir, shop_.state_directory, manifest_, targets_};
+  Inventory found_;
   std::deque<Arrival> arrivals_;
+  Arrival* stdout_ = nullptr;
+  Arrival* stderr_ = nullptr;
+  std::vector<std::string> left_;  // notes on what could not be brought home
   bool ended_ = false;
   std::set<std::string> own_links_;
   std::vector<std::string> staged_out_;

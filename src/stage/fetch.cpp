@@ -19,8 +19,12 @@ constexpr std::size_t kNameBytesPerCommand = 60'000;
 
 void write_temporary(const Arrival& arrival, std::int64_t offset, std::string_view bytes) {
   const std::string& name = arrival.place.path;
-  const int flags = O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC | (offset == 0 ? O_TRUNC : 0);
+  const int flags = O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC | (offset == 0 ? O_EXCL : 0);
   Fd file(open(arrival.temporary.c_str(), flags, 0600));
+  // On NFS a file gets its name by link(), so after a crash the temporary may be that file.
+  if (!file && errno == EEXIST && unlink(arrival.temporary.c_str()) == 0) {
+    file = Fd(open(arrival.temporary.c_str(), flags, 0600));
+  }
   // A try that was cut off may have given it the mode of a read-only result.
   if (!file && errno == EACCES && chmod(arrival.temporary.c_str(), 0600) == 0)
     file = Fd(open(arrival.temporary.c_str(), flags, 0600));
@@ -119,8 +123,8 @@ class Fetcher {
 
   void fetch_links(const Batch& links) {
     queue_.add(links.script + R"(for f; do readlink "$f"; printf '\0'; done 2>/dev/null)", "",
-               [batch = links.arrivals](Reply reply) {
-                 std::vector<std::string> targets = split(output_of(std::move(reply), "cannot read links"), '\0');
+               [batch = links.arrivals](const Reply& reply) {
+                 std::vector<std::string> targets = split(reply.status == 0 ? reply.output : "", '\0');
                  targets.resize(batch.size());
                  for (std::size_t index = 0; index < batch.size(); ++index) {
                    if (targets[index].size() < 2) batch[index]->failure = "the link cannot be read";
@@ -151,6 +155,7 @@ class Fetcher {
       }
       if (line == cksum_of(content) + name) {
         write_temporary(*arrival, 0, content);
+        arrival->fetched_bytes = std::ssize(content);
         meter_.advance(arrival->remote.size);
       } else {
         alone_.push_back(arrival);
@@ -171,7 +176,8 @@ class Fetcher {
       if (!arrival->is_home) extend(downloads.back(), arrival->remote.size);
     }
     queue_.finish();
-    std::vector<std::string> sums = split(output_of(meter_.await(std::move(summing)), "cannot read results"), '\n');
+    const Reply summed = meter_.await(std::move(summing));
+    std::vector<std::string> sums = split(summed.status == 0 ? summed.output : "", '\n');
     sums.resize(batch.size());
     for (std::size_t index = 0; index < batch.size(); ++index) {
       if (!batch[index]->is_home) extend(downloads[index], size_in_cksum(sums[index]));
@@ -180,6 +186,7 @@ class Fetcher {
     for (std::size_t index = 0; index < batch.size(); ++index) {
       Arrival& arrival = *batch[index];
       arrival.failure.clear();
+      arrival.fetched_bytes = downloads[index].sum.size();
       if (sums[index] == downloads[index].sum.text()) continue;
       arrival.failure = sums[index].empty() ? "it cannot be read there" : "it keeps changing, or arrives damaged";
       arrival.is_home = false;
@@ -190,7 +197,7 @@ class Fetcher {
 
   Download resume(Arrival& arrival) {
     struct stat here {};
-    arrival.is_home = arrival.failure.empty() && arrival.remote.size >= kLargeFileBytes &&
+    arrival.is_home = arrival.failure.empty() && arrival.suffix.empty() && arrival.remote.size >= kLargeFileBytes &&
                       lstat(arrival.place.path.c_str(), &here) == 0 && S_ISREG(here.st_mode) &&
                       here.st_size == arrival.remote.size && has_time_of(here, arrival.remote) &&
                       here.st_mtim.tv_nsec != 0 && (here.st_mode & 0777) == (arrival.remote.mode & 0777);

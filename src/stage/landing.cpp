@@ -14,6 +14,7 @@
 #include "base/text.hpp"
 #include "stage/checksum.hpp"
 #include "stage/paths.hpp"
+#include "stage/replace.hpp"
 
 namespace cjs {
 namespace {
@@ -42,13 +43,6 @@ std::string digest_of_arrival(const Arrival& arrival) {
 // Without setuid, setgid and sticky bits.
 unsigned mode_at_home(const Arrival& arrival) { return arrival.remote.mode & (S_IFMT | 0777); }
 
-bool is_unchanged(int directory, const std::string& name, const struct stat& before) {
-  struct stat after {};
-  return fstatat(directory, name.c_str(), &after, AT_SYMLINK_NOFOLLOW) == 0 && after.st_ino == before.st_ino &&
-         after.st_size == before.st_size && after.st_ctim.tv_sec == before.st_ctim.tv_sec &&
-         after.st_ctim.tv_nsec == before.st_ctim.tv_nsec;
-}
-
 // For many files, one sync of each file system is far quicker than one of each file.
 void flush_to_disk(const std::vector<std::string>& paths) {
   constexpr std::size_t kFewFiles = 16;
@@ -76,17 +70,19 @@ void append_file(const std::string& from, const std::string& to) {
   if (close(target.release()) != 0) throw_errno(to);
 }
 
-Landing::Landing(const CollectRequest& request, std::string workdir, std::string state_directory, Manifest& manifest)
+Landing::Landing(const CollectRequest& request, std::string workdir, std::string state_directory, Manifest& manifest,
+                 Targets targets)
     : request_(request),
       workdir_(std::move(workdir)),
       state_directory_(std::move(state_directory)),
-      manifest_(manifest) {}
+      manifest_(manifest),
+      targets_(std::move(targets)) {}
 
 void Landing::fail(const std::string& path) {
   constexpr std::array kPassing{ENOSPC, EDQUOT, EIO, ESTALE, EMFILE, ENFILE, ENOMEM, EINTR, ETIMEDOUT, ENOTCONN};
   const int cause = errno;
   if (std::ranges::find(kPassing, cause) != kPassing.end()) throw_errno(path);
-  throw Blocked(path + ": " + std::generic_category().message(cause));
+  throw Blocked(path + ": " + std::generic_category().message(cause), cause == ENAMETOOLONG);
 }
 
 Place Landing::aside(const std::string& path) const {
@@ -119,7 +115,8 @@ void Landing::prepare(Arrival& arrival) {
                                   digest_of(request_.directory + "//" + arrival.remote.path + "//" + place.path));
 }
 
-// The joined file gets the time of the new part, by which a repeat knows that it has been added.
+// The joined file gets the time of the new part, by which a repeat knows that it has been added. A part
+// that the cluster never had has no time of its own.
 void Landing::append_to_earlier(Arrival& arrival) {
   std::string earlier;
   struct stat status {};
@@ -127,11 +124,13 @@ void Landing::append_to_earlier(Arrival& arrival) {
     earlier = beside(arrival.place.path, count);
   }
   if (arrival.is_home || lstat(earlier.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
-      status.st_ctime < request_.submitted || access(earlier.c_str(), R_OK) != 0) {
+      targets_.has(earlier, status) || access(earlier.c_str(), R_OK) != 0) {
     return;
   }
   const auto start = status.st_size - static_cast<std::int64_t>(std::filesystem::file_size(arrival.temporary));
-  if (has_time_of(status, arrival.remote) && digest_at(AT_FDCWD, earlier, false, start) == digest_of_arrival(arrival)) {
+  const bool has_its_time = arrival.remote.stamp.empty() || has_time_of(status, arrival.remote);
+  if (has_its_time && digest_at(AT_FDCWD, earlier, false, start) == digest_of_arrival(arrival)) {
+    arrival.place.path = earlier;
     arrival.is_home = true;
     return;
   }
@@ -155,7 +154,7 @@ void Landing::land(const std::vector<Arrival*>& arrivals) {
       make_directory(*arrival);
     } else if (arrival->is_home) {
       changed_directories_.insert(parent_of(arrival->place.path));
-    } else {
+    } else if (!is_input_as_given(*arrival)) {
       land_somewhere(*arrival);
     }
   }
@@ -205,12 +204,40 @@ void Landing::make_directory(const Arrival& arrival) {
   chmod(made->first.c_str(), made->second | S_IRWXU);
 }
 
+// Such a file is listed as changed when the record of the job's files was lost. What is here is as good, or newer.
+bool Landing::is_input_as_given(const Arrival& arrival) const {
+  struct stat here {};
+  const std::string& path = arrival.place.path;
+  const bool is_here = arrival.is_result && lstat(path.c_str(), &here) == 0;
+  if (!is_here && arrival.staged_in.empty()) return false;
+  const std::string digest = digest_of_arrival(arrival);
+  const auto was_given = [&](const std::string& given) {
+    // The job is given no setuid bit, and may read all that it is given.
+    const bool has_mode_here = ((here.st_mode & (S_IFMT | 0777)) | S_IRUSR) == mode_at_home(arrival);
+    return manifest_.facts.contains(seen_fact(given, mode_at_home(arrival), digest)) ||
+           (has_mode_here && manifest_.facts.contains(seen_fact(given, here.st_mode, digest)));
+  };
+  if (!arrival.staged_in.empty() && was_given(arrival.staged_in)) return true;
+  if (!is_here) return false;
+  if (S_ISLNK(arrival.remote.mode)) {
+    std::error_code no_link;
+    const std::string target = std::filesystem::read_symlink(path, no_link);
+    return was_given(path) ||
+           (!no_link && target.starts_with('/') && path_from(parent_of(path), arrival.target) == target);
+  }
+  if (!was_given(path)) return false;
+  // One that the job has only touched, or written alike, brings its time.
+  const bool is_untouched_here = S_ISREG(here.st_mode) && digest_at(AT_FDCWD, path, false) == digest;
+  return !is_untouched_here || (here.st_mtime == arrival.remote.modified && arrival.remote.modified_nanoseconds == 0);
+}
+
 void Landing::land_somewhere(Arrival& arrival) {
   const std::string wanted = arrival.place.path;
   std::vector<Place> places{arrival.place};
   if (arrival.is_result && !is_within(wanted, aside("").path)) places.push_back(aside(wanted));
   places.push_back(undelivered(wanted));
   std::string cause;
+  bool is_too_long = false;
   for (const Place& place : places) {
     try {
       put(arrival, place);
@@ -219,9 +246,12 @@ void Landing::land_somewhere(Arrival& arrival) {
       return;
     } catch (const Blocked& blocked) {
       if (cause.empty()) cause = blocked.what();
+      is_too_long = blocked.is_too_long();
     }
   }
-  throw Error(cause);
+  if (!is_too_long) throw Error(cause);
+  arrival.failure = "its path is too long";
+  arrival.is_hopeless = true;
 }
 
 void Landing::put(Arrival& arrival, const Place& place) {
@@ -232,7 +262,8 @@ void Landing::put(Arrival& arrival, const Place& place) {
     ++count;
   }
   changed_directories_.insert(parent_of(place.path));
-  landed_.insert(beside(place.path, count));
+  arrival.place.path = beside(place.path, count);
+  landed_.insert(arrival.place.path);
   if (count == 0) return;
   notes_.push_back(fmt::format("{} {}, so the job's version is {}", place.path,
                                place.replaces == Place::Replaces::nothing ? "was already there" : "has changed here",
@@ -245,38 +276,44 @@ bool Landing::try_name(Arrival& arrival, int directory, const std::string& path,
   const auto note_delivered = [&](unsigned mode) {
     if (request_.interim) manifest_.facts.insert(delivered_fact(path, mode, digest_of_arrival(arrival)));
   };
-  struct stat here {};
-  while (fstatat(directory, name.c_str(), &here, AT_SYMLINK_NOFOLLOW) != 0) {
-    if (errno != ENOENT) fail(path);
-    note_delivered(mode_at_home(arrival));
-    if (move_in(arrival, directory, path, false)) return true;
+  using enum Place::Replaces;
+  // A file that keeps changing under our hands is not ours to replace.
+  constexpr int kLooks = 3;
+  for (int look = 0; look < kLooks; ++look) {
+    struct stat here {};
+    if (fstatat(directory, name.c_str(), &here, AT_SYMLINK_NOFOLLOW) != 0) {
+      if (errno != ENOENT) fail(path);
+      note_delivered(mode_at_home(arrival));
+      if (move_in(arrival, directory, path, nullptr)) return true;
+      continue;
+    }
+    if (!S_ISREG(here.st_mode) && !S_ISLNK(here.st_mode)) return false;
+    const std::string digest = digest_at(directory, name, S_ISLNK(here.st_mode));
+    const bool is_seen = (replaces == seen || replaces == seen_or_noted) &&
+                         manifest_.facts.contains(seen_fact(path, here.st_mode, digest));
+    const bool is_noted = (replaces == noted || replaces == seen_or_noted) && targets_.has(path, here);
+    if (manifest_.facts.contains(delivered_fact(path, here.st_mode, digest)) ||
+        ((is_seen || is_noted) && !landed_.contains(path))) {
+      note_delivered(mode_at_home(arrival));
+      if (move_in(arrival, directory, path, &here)) return true;
+      continue;
+    }
+    if (S_ISLNK(here.st_mode) != S_ISLNK(arrival.remote.mode) || digest != digest_of_arrival(arrival)) return false;
+    note_delivered(here.st_mode);
+    return true;
   }
-  if (!S_ISREG(here.st_mode) && !S_ISLNK(here.st_mode)) return false;
-  const std::string digest = digest_at(directory, name, S_ISLNK(here.st_mode));
-  const bool seen =
-      replaces != Place::Replaces::nothing && manifest_.facts.contains(seen_fact(path, here.st_mode, digest));
-  const bool older = replaces == Place::Replaces::seen_or_older && here.st_ctime <= request_.submitted;
-  const bool delivered = manifest_.facts.contains(delivered_fact(path, here.st_mode, digest));
-  if ((delivered || ((seen || older) && !landed_.contains(path))) && is_unchanged(directory, name, here)) {
-    note_delivered(mode_at_home(arrival));
-    return move_in(arrival, directory, path, true);
-  }
-  if (S_ISLNK(here.st_mode) != S_ISLNK(arrival.remote.mode) || digest != digest_of_arrival(arrival)) return false;
-  note_delivered(here.st_mode);
-  return true;
+  return false;
 }
 
-// False if the name was free and no longer is.
-bool Landing::move_in(Arrival& arrival, int directory, const std::string& path, bool replace) {
+// False if the name is no longer free, or no longer that of `old`.
+bool Landing::move_in(Arrival& arrival, int directory, const std::string& path, const struct stat* old) {
   const std::string name = name_of(path);
   const auto rename_in = [&](const std::string& from) {
     const std::array<timespec, 2> times{
         {{0, UTIME_NOW}, {arrival.remote.modified, arrival.remote.modified_nanoseconds}}};
     if (S_ISREG(arrival.remote.mode)) chmod(from.c_str(), mode_at_home(arrival) & 0777);
     utimensat(AT_FDCWD, from.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
-    if (renameat2(AT_FDCWD, from.c_str(), directory, name.c_str(), replace ? 0 : RENAME_NOREPLACE) == 0) return true;
-    // NFS has no such flag.
-    return errno == EINVAL && renameat(AT_FDCWD, from.c_str(), directory, name.c_str()) == 0;
+    return old == nullptr ? rename_to_free_name(from, directory, name) : rename_over(from, directory, name, *old);
   };
   if (S_ISREG(arrival.remote.mode)) {
     if (rename_in(arrival.temporary)) {

@@ -11,13 +11,15 @@
 #include "stage/arrival.hpp"
 #include "stage/manifest.hpp"
 #include "stage/stage.hpp"
+#include "stage/targets.hpp"
 
 namespace cjs {
 
 class Landing {
  public:
   // An interim landing adds to `manifest` what it delivers.
-  Landing(const CollectRequest& request, std::string workdir, std::string state_directory, Manifest& manifest);
+  Landing(const CollectRequest& request, std::string workdir, std::string state_directory, Manifest& manifest,
+          Targets targets = Targets());
 
   // Inside the submit directory, for what the job wrote to `path` but may not write there.
   Place aside(const std::string& path) const;
@@ -26,6 +28,7 @@ class Landing {
   // Makes an output file hold that of the job's earlier run too.
   void append_to_earlier(Arrival& arrival);
   // In the order given, and on disk when it returns. Throws Error if it may work later, as with a full disk.
+  // An arrival whose name is too long for every place gets a `failure`; the others' places become where they are.
   void land(const std::vector<Arrival*>& arrivals);
 
   std::vector<std::string>& notes() { return notes_; }
@@ -34,7 +37,11 @@ class Landing {
   // It will not work later either.
   class Blocked : public Error {
    public:
-    using Error::Error;
+    Blocked(const std::string& message, bool is_too_long) : Error(message), is_too_long_(is_too_long) {}
+    bool is_too_long() const { return is_too_long_; }
+
+   private:
+    bool is_too_long_;
   };
   [[noreturn]] static void fail(const std::string& path);
 
@@ -45,12 +52,14 @@ class Landing {
   void land_somewhere(Arrival& arrival);
   void put(Arrival& arrival, const Place& place);
   bool try_name(Arrival& arrival, int directory, const std::string& path, Place::Replaces replaces);
-  bool move_in(Arrival& arrival, int directory, const std::string& path, bool replace);
+  bool move_in(Arrival& arrival, int directory, const std::string& path, const struct stat* old);
+  bool is_input_as_given(const Arrival& arrival) const;
 
   const CollectRequest& request_;
   std::string workdir_;
   std::string state_directory_;
   Manifest& manifest_;
+  Targets targets_;
   std::map<std::string, std::string> temporary_directories_;
   std::string open_path_;
   Fd open_directory_;

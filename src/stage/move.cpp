@@ -5,15 +5,17 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/system.hpp"
 #include "base/text.hpp"
-#include "stage/cache.hpp"
+#include "embedded/stage_absent.hpp"
 #include "stage/checksum.hpp"
 #include "stage/listing.hpp"
 #include "stage/paths.hpp"
 #include "stage/peer.hpp"
+#include "stage/spool.hpp"
 
 namespace cjs {
 namespace {
@@ -37,11 +39,30 @@ class Transfer {
         part_(path_from(parent_of(to_.path), std::string(kPartialPrefix) + digest_of(name_of(to_.path)))),
         what_("cannot copy " + name_for(from_) + " to " + name_for(to_)),
         meter_(progress) {
+    for (Lease* lease : {&from_lease_, &to_lease_}) lease->add({"moving/" + key_ + "*"});
     look_at_source();
     look_at_destination();
   }
 
   Moved run(MoveRoute route) {
+    try {
+      return copy(route);
+    } catch (const NoRoom&) {
+      remove_parts();
+      throw;
+    } catch (...) {
+      if (meter_.is_given_up()) remove_parts();
+      throw;
+    }
+  }
+
+ private:
+  void remove_parts() const {
+    clear_up_after_pieces(to_.site, "rm -rf " + sh_words({part_, part_ + ".d"}));
+    if (S_ISDIR(source_.mode)) clear_up_after_pieces(from_.site, "rm -f " + sh_quote(stream_));
+  }
+
+  Moved copy(MoveRoute route) {
     meter_.expect(size_);
     // What a cut left behind may be wrong, so one failure means nothing.
     for (int tries = 0; tries < 2; ++tries, arrived_ = 0) {
@@ -57,16 +78,16 @@ class Transfer {
       }
       to_.site.link->quick("rm -f " + sh_quote(part_));
     }
-    throw Error(what_ + ": it keeps changing, or arrives damaged");
+    throw StageIncomplete(what_ + ": it keeps changing, or arrives damaged");
   }
 
- private:
   void look_at_source() {
     const std::string script = fmt::format(
-        "p={0}; [ -e \"$p\" ] || {{ echo No such file or directory; exit {1}; }}\n"
+        "{2}p={0}; [ -e \"$p\" ] || ! stage_is_absent \"$p\" || {{ echo No such file or directory; exit {1}; }}\n"
+        "[ -e \"$p\" ] || ls -dL \"$p\" >/dev/null || exit 1\n"
         "[ -r \"$p\" ] && {{ [ -f \"$p\" ] || [ -d \"$p\" ]; }} || {{ echo It cannot be read; exit {1}; }}\n"
         "[ ! -L \"$p\" ] || p=$(readlink -f \"$p\"); file_facts \"$p\"",
-        sh_quote(from_.path), kRefusedStatus);
+        sh_quote(from_.path), kRefusedStatus, embedded::stage_absent);
     const auto files = parse_listing(accepted_output(from_.site.link->quick(script), what_))[0].files;
     if (files.size() != 1) throw Error(what_ + ": it cannot be listed");
     source_ = files[0];
@@ -77,26 +98,27 @@ class Transfer {
     const std::string pack =
         fmt::format("mkdir -p {0} && cd {1} && tar cf {2} . && wc -c <{2} || {{ rm -f {2}; exit 1; }}",
                     sh_quote(parent_of(stream_)), sh_quote(source_.path), sh_quote(stream_));
-    const std::vector<std::string> said = split_words(output_of(run_listing(*from_.site.link, pack), what_));
+    const Reply packed = run_listing(*from_.site.link, pack);
+    if (packed.status != 0) throw StageIncomplete(what_ + ": " + one_line(trim(packed.output.substr(0, 500))));
+    const std::vector<std::string> said = split_words(packed.output);
     size_ = said.empty() ? 0 : parse_integer(said.back()).value_or(0);
   }
 
   // A directory that cannot be made for want of room may be made later; one that is forbidden may not.
   void look_at_destination() {
     const std::string script = fmt::format(
-        "d={0}; while [ ! -e \"$d\" ] && [ -n \"$d\" ]; do d=${{d%/*}}; done\n"
+        "{3}d={0}; while [ ! -e \"$d\" ] && [ -n \"$d\" ]; do\n"
+        "stage_is_absent \"$d\" || [ ! -x \"${{d%/*}}/\" ] || ls -dL \"$d\" || exit 1; d=${{d%/*}}; done\n"
         "[ -d \"$d/\" ] && [ -w \"$d/\" ] || {{ echo \"$d/ is not a directory that can be written to\"; exit {2}; }}\n"
         "[ ! -d {1} ] || {{ echo It is a directory; exit {2}; }}; mkdir -p {0}",
-        sh_quote(parent_of(to_.path)), sh_quote(to_.path), kRefusedStatus);
+        sh_quote(parent_of(to_.path)), sh_quote(to_.path), kRefusedStatus, embedded::stage_absent);
     accepted_output(to_.site.link->quick(script), what_);
     arrived_ = bytes_arrived();
     if (arrived_ > size_) to_.site.link->quick("rm -f " + sh_quote(part_));
     if (arrived_ > size_) arrived_ = 0;
   }
 
-  std::int64_t bytes_arrived() const {
-    return parse_integer(trim(to_.site.link->quick("stat -c %s " + sh_quote(part_)).output)).value_or(0);
-  }
+  std::int64_t bytes_arrived() const { return std::max<std::int64_t>(size_at(to_.site, part_), 0); }
 
   void carry(MoveRoute route, std::int64_t offset) {
     const std::string read = read_script(stream_, offset, -1);
@@ -179,6 +201,8 @@ class Transfer {
   std::string part_;
   std::string what_;
   Meter meter_;
+  Lease from_lease_{from_.site};
+  Lease to_lease_{to_.site};
   RemoteFile source_;
   std::string stream_;
   std::int64_t size_ = 0;

@@ -93,6 +93,7 @@ void read_pack(Parcel& parcel) {
   parcel.bytes = tar.fragment();
   parcel.size = std::ssize(parcel.bytes);
   parcel.name = fmt::format("{}-{}", parcel.size, digest_of(parcel.bytes));
+  parcel.cksum = cksum_of(parcel.bytes);
   parcel.is_void = parcel.bytes.empty();
 }
 
@@ -125,7 +126,7 @@ std::vector<Parcel> Packer::packs_as_before(const std::string& top, std::vector<
   const std::lock_guard lock(mutex_);
   for (const KnownPack& known : packs_[top]) {
     if (!std::ranges::all_of(known.identities, [&](std::uint64_t each) { return loose.contains(each); })) continue;
-    Parcel pack{.is_pack = true, .name = known.name, .size = known.size, .facts = known.facts};
+    Parcel pack{.is_pack = true, .name = known.name, .size = known.size, .cksum = known.cksum, .facts = known.facts};
     for (const std::uint64_t identity : known.identities) pack.files.push_back(loose.extract(identity).mapped());
     packs.push_back(std::move(pack));
   }
@@ -144,7 +145,7 @@ void Packer::remember(const std::string& top, const std::vector<Parcel>& packs) 
   for (const Parcel& pack : packs) {
     if (pack.size < kLastingPackBytes) continue;
     const bool settled = pack.unread.empty() && std::ranges::all_of(pack.files, &LocalFile::settled);
-    KnownPack known{.name = settled ? pack.name : "", .size = pack.size, .facts = pack.facts};
+    KnownPack known{.name = settled ? pack.name : "", .size = pack.size, .cksum = pack.cksum, .facts = pack.facts};
     for (const LocalFile* file : pack.files) known.identities.push_back(file->identity);
     remembered_files_ += pack.files.size();
     packs_[top].push_back(std::move(known));
@@ -155,9 +156,9 @@ void Packer::recall(Parcel& parcel) {
   std::unique_lock lock(mutex_);
   const auto known = digests_.find(parcel.files[0]->identity);
   if (known == digests_.end()) return;
-  const std::string digest = known->second;
+  const Sums sums = known->second;
   lock.unlock();
-  name_large(parcel, parcel.files[0]->size, digest);
+  name_large(parcel, parcel.files[0]->size, sums);
 }
 
 void Packer::read_large(Parcel& parcel, Meter& meter) {
@@ -169,24 +170,25 @@ void Packer::read_large(Parcel& parcel, Meter& meter) {
   parcel.is_void = !input;
   if (!input) return;
   Digest digest;
-  std::int64_t size = 0;
+  Cksum cksum;
   read_blocks(input.get(), file.size, file.path, [&](std::string_view block) {
     digest.add(block);
-    size += std::ssize(block);
+    cksum.add(block);
     meter.advance(0);
   });
-  name_large(parcel, size, digest.finish());
+  name_large(parcel, cksum.size(), {digest.finish(), cksum.text()});
 }
 
-void Packer::name_large(Parcel& parcel, std::int64_t size, const std::string& digest) {
+void Packer::name_large(Parcel& parcel, std::int64_t size, const Sums& sums) {
   const LocalFile& file = *parcel.files[0];
   parcel.size = size;
-  parcel.name = fmt::format("{}-{}", size, digest);
-  parcel.facts = {seen_fact(file.path, file.mode, digest)};
+  parcel.name = fmt::format("{}-{}", size, sums.digest);
+  parcel.cksum = sums.cksum;
+  parcel.facts = {seen_fact(file.path, file.mode, sums.digest)};
   if (!file.settled || size != file.size) return;
   const std::lock_guard lock(mutex_);
   if (digests_.size() > kMaxRemembered / 4) digests_.clear();
-  digests_[file.identity] = digest;
+  digests_[file.identity] = sums;
 }
 
 }  // namespace cjs

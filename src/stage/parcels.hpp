@@ -23,6 +23,7 @@ struct Parcel {
   bool is_pack = false;
   std::string name;  // "SIZE-DIGEST"; empty for a large file that is not yet read
   std::int64_t size = 0;
+  std::string cksum;  // "CRC SIZE"; known with the name
   std::vector<Fact> facts;
   std::string bytes;                // a pack's, if they were worth keeping
   std::vector<std::string> unread;  // files that are left out after all: no permission
@@ -37,18 +38,24 @@ void read_pack(Parcel& parcel);
 // Thread-safe. Remembers what it has read.
 class Packer {
  public:
+  struct Sums {
+    std::string digest;
+    std::string cksum;
+  };
+
   // Directories come first. Very large files are left unread: they can be read while they are sent.
   std::vector<Parcel> divide(const std::string& top, const Tree& tree, Meter& meter);
   // Names a large file from memory, if it can.
   void recall(Parcel& parcel);
   void read_large(Parcel& parcel, Meter& meter);
-  void name_large(Parcel& parcel, std::int64_t size, const std::string& digest);
+  void name_large(Parcel& parcel, std::int64_t size, const Sums& sums);
 
  private:
   struct KnownPack {
     std::vector<std::uint64_t> identities;
     std::string name;  // empty if a file had not settled
     std::int64_t size = 0;
+    std::string cksum;
     std::vector<Fact> facts;
   };
   std::vector<Parcel> packs_as_before(const std::string& top, std::vector<const LocalFile*>& files);
@@ -58,7 +65,7 @@ class Packer {
   std::mutex mutex_;
   std::map<std::string, std::vector<KnownPack>> packs_;
   std::size_t remembered_files_ = 0;
-  std::unordered_map<std::uint64_t, std::string> digests_;
+  std::unordered_map<std::uint64_t, Sums> digests_;
 };
 
 }  // namespace cjs

@@ -24,7 +24,7 @@ StagedFile store_on_filesystem(const Config& config, const ClusterConfig& cluste
       mounts("", config.filesystems)) {
     return found;
   }
-  throw StageRefused(file.cluster + ":" + file.path + ": no cluster or declared file system is named " + file.cluster);
+  throw StageWaits(file.cluster + ":" + file.path + ": no cluster or declared file system is named " + file.cluster);
 }
 
 }  // namespace
@@ -45,6 +45,15 @@ std::string parent_of(const std::string& path) {
 }
 
 std::string name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+std::string literal_glob(const std::string& path) {
+  std::string pattern;
+  for (const char letter : path) {
+    if (contains("*?[]{}\\", {&letter, 1})) pattern += '\\';
+    pattern += letter;
+  }
+  return pattern;
+}
 
 bool used_in_place(const ClusterConfig& cluster, const std::string& path) {
   return cluster.login.is_local() ||
@@ -82,6 +91,19 @@ StagedFile nearest_store(const Config& config, const ClusterConfig& cluster, Sta
     file.path = *seen_from_cluster;
   }
   return file;
+}
+
+std::string unknown_store(const Config& config, const JobSpec& job) {
+  try {
+    for (const auto* files : {&job.stage_in, &job.stage_out}) {
+      for (const StagedFile& file : *files) {
+        if (file.path.starts_with('/')) nearest_store(config, {}, file);
+      }
+    }
+  } catch (const StageWaits& unknown) {
+    return unknown.what();
+  }
+  return "";
 }
 
 }  // namespace cjs

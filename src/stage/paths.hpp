@@ -20,12 +20,17 @@ std::string path_from(const std::string& directory, const std::string& path);
 std::string path_below(const std::string& directory, const std::string& path);
 std::string parent_of(const std::string& path);
 std::string name_of(const std::string& path);
+// A pattern for glob() that matches only `path`.
+std::string literal_glob(const std::string& path);
 
 bool used_in_place(const ClusterConfig& cluster, const std::string& path);
 // The same file where the declared file systems are mounted as in `to`, if it is on one of them.
 std::optional<std::string> path_across(const StringMap& from, const std::string& path, const StringMap& to);
 
-// Where `cluster` best reads or writes a stage-in or stage-out file: itself if it can. Throws StageRefused.
+// Where `cluster` best reads or writes a stage-in or stage-out file: itself if it can.
+// Throws StageWaits while the configuration lacks the place.
 StagedFile nearest_store(const Config& config, const ClusterConfig& cluster, StagedFile file);
+// Why one of the job's staged files has no place in this configuration, or empty. Intermediates are not looked at.
+std::string unknown_store(const Config& config, const JobSpec& job);
 
 }  // namespace cjs

@@ -43,7 +43,9 @@ std::string leave_script(const Site& site, const std::string& name, const std::s
 
 PeerProbe::PeerProbe(const Site& caller, const Site& callee) : callee_(callee), word_(random_hex(16)) {
   if (peer_address(*caller.config, *callee.config).empty()) return;
-  script_ = leave_script(callee, random_hex(16), "echo " + word_);
+  const std::string name = random_hex(16);
+  lease_.add({"moving/" + name + "*"});
+  script_ = leave_script(callee, name, "echo " + word_);
   reply_ = start_script(caller, peer_command(*caller.config, *callee.config, script_) + " 2>/dev/null",
                         std::chrono::seconds(30));
 }

@@ -5,6 +5,7 @@
 #include <future>
 #include <string>
 
+#include "stage/spool.hpp"
 #include "stage/stage.hpp"
 
 namespace cjs {
@@ -32,6 +33,7 @@ class PeerProbe {
   const std::string& answer();
 
   const Site& callee_;
+  Lease lease_{callee_};
   std::string word_;
   std::string script_;
   std::future<Reply> reply_;

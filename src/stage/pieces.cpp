@@ -7,7 +7,9 @@
 #include <ctime>
 #include <thread>
 
+#include "base/system.hpp"
 #include "base/text.hpp"
+#include "embedded/stage_absent.hpp"
 #include "embedded/stage_list.hpp"
 
 namespace cjs {
@@ -27,7 +29,10 @@ std::string write_script(const std::string& path, std::int64_t offset, const std
 std::string output_of(Reply reply, const std::string& what) {
   if (reply.status == 0) return std::move(reply.output);
   const std::string_view said = trim(std::string_view(reply.output).substr(0, 500));
-  throw Error(what + ": " + (said.empty() ? fmt::format("exit status {}", reply.status) : one_line(said)));
+  const std::string message =
+      what + ": " + (said.empty() ? fmt::format("exit status {}", reply.status) : one_line(said));
+  if (contains(reply.output, "No space left") || contains(reply.output, "uota exceeded")) throw NoRoom(message);
+  throw Error(message);
 }
 
 std::chrono::seconds time_limit(std::int64_t bytes) {
@@ -47,11 +52,42 @@ std::future<Reply> start_script(const Site& site, const std::string& script, std
 }
 
 Reply run_listing(Link& link, const std::string& script) {
-  return link.run(std::string(embedded::stage_list) + script, std::chrono::hours(1));
+  return link.run(fmt::format("{}{}{}", embedded::stage_absent, embedded::stage_list, script), std::chrono::hours(1));
 }
 
 bool exists_at(const Site& site, const std::string& path) {
-  return site.link->quick("[ -e " + sh_quote(path) + " ]").status == 0;
+  constexpr int kAbsentStatus = 7;
+  const Reply reply =
+      site.link->quick(fmt::format("{0}[ -e {1} ] || {{ stage_is_absent {1} && exit {2}; ls -dL {1}; }}",
+                                   embedded::stage_absent, sh_quote(path), kAbsentStatus));
+  if (reply.status == 0 || reply.status == kAbsentStatus) return reply.status == 0;
+  throw StageWaits(one_line(fmt::format("waiting for {}:{}: {}", site.config->name, path, trim(reply.output))));
+}
+
+std::int64_t size_at(const Site& site, const std::string& path) {
+  const Reply reply = site.link->quick("file_facts " + sh_quote(path) + " 2>/dev/null");
+  const std::vector<std::string> words = split_words(reply.output);
+  return words.size() < 2 ? -1 : parse_integer(words[1]).value_or(-1);
+}
+
+void clear_up_after_pieces(const Site& site, const std::string& script) {
+  try {
+    output_of(site.link->piece(script).get(), "cannot remove a transfer's parts from " + site.config->name);
+  } catch (const Error& error) {
+    log_line(error.what());
+  }
+}
+
+void Meter::advance(std::int64_t bytes) {
+  done_ += bytes;
+  try {
+    if (progress_) progress_(std::min(done_, total_), total_);
+  } catch (const LinkError&) {
+    throw;
+  } catch (...) {
+    is_given_up_ = true;
+    throw;
+  }
 }
 
 Reply Meter::await(std::future<Reply> reply) {

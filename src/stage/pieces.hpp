@@ -29,17 +29,28 @@ std::string write_script(const std::string& path, std::int64_t offset, const std
 // For `TZ=UTC0 touch -t`.
 std::string touch_time(Seconds time);
 
-// The output, or an Error that starts with `what` and has the cluster's words.
+// A write failed on a cluster, as in a full quota.
+class NoRoom : public Error {
+ public:
+  using Error::Error;
+};
+
+// The output, or an Error, perhaps NoRoom, that starts with `what` and has the cluster's words.
 std::string output_of(Reply reply, const std::string& what);
 // Link::run() without waiting. Dropping the future leaves the script running.
 std::future<Reply> start_script(const Site& site, const std::string& script, std::chrono::seconds limit);
 std::chrono::seconds time_limit(std::int64_t bytes);
 // For a script that reads or writes about `bytes` on the cluster. A small one follows the pieces before it.
 std::future<Reply> start_sized(const Site& site, const std::string& script, std::int64_t bytes);
-// For work on files whose number is not known beforehand. The script may use list_named.
+// For work on files whose number is not known beforehand. The script may use stage_list.sh and stage_absent.sh.
 Reply run_listing(Link& link, const std::string& script);
 
+// Throws StageWaits if the cluster can say neither yes nor no.
 bool exists_at(const Site& site, const std::string& path);
+// -1 if it cannot be listed.
+std::int64_t size_at(const Site& site, const std::string& path);
+// Runs `script` after all pieces that are under way, so that none of them can undo it. A failure is only logged.
+void clear_up_after_pieces(const Site& site, const std::string& script);
 
 // Keeps the line full, and hands over the replies in order.
 class PieceQueue {
@@ -62,10 +73,8 @@ class Meter {
  public:
   explicit Meter(const Progress& progress) : progress_(progress) {}
   void expect(std::int64_t bytes) { total_ += bytes; }
-  void advance(std::int64_t bytes) {
-    done_ += bytes;
-    if (progress_) progress_(std::min(done_, total_), total_);
-  }
+  void advance(std::int64_t bytes);
+  bool is_given_up() const { return is_given_up_; }
 
   // Gives the Progress its chances to stop the transfer meanwhile.
   Reply await(std::future<Reply> reply);
@@ -74,6 +83,7 @@ class Meter {
   const Progress& progress_;
   std::int64_t done_ = 0;
   std::int64_t total_ = 0;
+  bool is_given_up_ = false;
 };
 
 }  // namespace cjs

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "embedded/stage_prune.hpp"
+#include "stage/paths.hpp"
+#include "stage/spool.hpp"
+#include "stage/targets.hpp"
 #include "stage/workshop.hpp"
 
 namespace cjs {
@@ -32,6 +34,7 @@ Stager::Stager(std::string state_directory, SiteFinder find_site) : state_(std::
 Stager::~Stager() = default;
 
 InputSummary Stager::measure(const Config& config, const ClusterConfig& cluster, const JobSpec& job) const {
+  if (const std::string cause = unknown_store(config, job); !cause.empty()) throw StageRefused(cause);
   const Scope scope = scope_of(config, cluster, job, state_->state_directory);
   InputSummary summary{.root = scope.roots.empty() ? "" : scope.roots.front()};
   for (const std::string& root : scope.roots) {
@@ -48,6 +51,8 @@ SentInputs Stager::send(const Config& config, const Site& site, const JobSpec& j
   return sent;
 }
 
+std::string Stager::note_targets(const JobSpec& job) { return Targets::here(job).text(); }
+
 Collected Stager::collect(const Site& site, const JobSpec& job, const CollectRequest& request,
                           const Progress& progress) {
   Collected collected = collect_results(*state_, site, job, request, progress);
@@ -55,18 +60,16 @@ Collected Stager::collect(const Site& site, const JobSpec& job, const CollectReq
   return collected;
 }
 
-std::string Stager::replicate(const Config& config, const Site& site, const StagedFile& file) {
-  return state_->bring_intermediate(config, site, file, {});
+std::string Stager::replicate(const Site& site, const StagedFile& file) {
+  const Brought brought = state_->bring_intermediate(site, file, {});
+  return route_note(brought.from, site.config->name, brought.moved);
 }
 
 Seconds Stager::time_to_move(const std::string& cluster, std::int64_t bytes) {
   return bytes / state_->mover.bytes_per_second(cluster);
 }
 
-void Stager::prune_cache(const Site& site, Seconds lifetime) {
-  const std::string script =
-      fmt::format("{}cd {} && prune_cache {}", embedded::stage_prune, sh_quote(site.spool), (lifetime + 59) / 60);
-  output_of(run_listing(*site.link, script), "cannot prune the cache in " + site.spool);
-}
+void Stager::prune_cache(const Site& site, Seconds lifetime) { prune_spool(site, lifetime); }
+void Stager::make_room(const Site& site) { prune_spool(site, std::nullopt); }
 
 }  // namespace cjs

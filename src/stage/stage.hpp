@@ -32,7 +32,7 @@ class StageIncomplete : public Error {
   using Error::Error;
 };
 
-// Told how far a transfer is. It may throw, to stop the transfer.
+// Told how far a transfer is. It may throw, to give the transfer up; a LinkError leaves its parts for a later try.
 using Progress = std::function<void(std::int64_t done_bytes, std::int64_t total_bytes)>;
 // Another cluster, by name. Throws LinkError while it cannot be reached.
 using SiteFinder = std::function<Site(const std::string& cluster)>;
@@ -54,16 +54,20 @@ struct SentInputs {
   // What this machine's files were when they were read. The core keeps it for collect().
   std::string manifest;
   std::vector<std::string> notes;  // for the user, e.g. the route that a remote input took
+  // To be appended to the stored JobSpec::targets_seen: what was first seen at the stage-out paths on clusters.
+  std::string targets_seen;
+  // While this lives, the inputs stay in the cache although no copy names them yet.
+  std::shared_ptr<const void> lease;
 };
 
 struct CollectRequest {
   std::string directory;
   std::string manifest;
-  std::string job_id;  // "993.mars", for the names of files that are kept beside others
-  Seconds submitted = 0;
+  std::string job_id;       // "993.mars", for the names of files that are kept beside others
+  Seconds submitted = 0;    // not used
   std::string stdout_path;  // here; empty: not wanted
   std::string stderr_path;
-  bool append_output = false;  // a rerun adds to the output of the run before
+  bool append_output = false;  // a rerun adds to the output that the run before has brought home
   // The script still runs: bring home what has settled, but not its output or stage-out files.
   bool interim = false;
   bool began = false;     // the script is known to have begun, so its output files should exist
@@ -92,7 +96,8 @@ class Stager {
   Stager(std::string state_directory, SiteFinder find_site);
   ~Stager();
 
-  // What would be sent. Refuses, without walking further, a directory past the configured limits.
+  // What would be sent. Refuses, without walking further, a directory past the configured limits;
+  // and a staged file's place that the configuration does not know, for which send() would wait.
   InputSummary measure(const Config& config, const ClusterConfig& cluster, const JobSpec& job) const;
   // Brings the cluster's cache up to date. It does not touch the copy's directory, which does not exist yet.
   SentInputs send(const Config& config, const Site& site, const JobSpec& job, const Progress& progress);
@@ -107,7 +112,7 @@ class Stager {
 
   // For a flow's intermediate file: `file.path` is from any spool, and `file.cluster` lists those that may have it,
   // with commas between. Puts it in this site's spool too, and returns a note of the route.
-  std::string replicate(const Config& config, const Site& site, const StagedFile& file);
+  std::string replicate(const Site& site, const StagedFile& file);
   // About how long so much would take from that cluster to another, going by the last copy that was made.
   Seconds time_to_move(const std::string& cluster, std::int64_t bytes);
 

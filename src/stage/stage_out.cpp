@@ -4,14 +4,54 @@
 #include <sys/stat.h>
 
 #include "base/text.hpp"
-#include "embedded/stage_collect.hpp"
+#include "embedded/stage_deliver.hpp"
 #include "stage/checksum.hpp"
 #include "stage/paths.hpp"
 
 namespace cjs {
+namespace {
+
+std::vector<RemoteFile> files_at(const Site& site, const std::vector<std::string>& paths) {
+  return parse_listing(site.link->quick("file_facts " + sh_words(paths) + " 2>/dev/null").output)[0].files;
+}
+
+// A file of this machine that a cluster reaches through a shared file system was noted at the submission.
+bool is_noted_here(const Targets& targets, const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && targets.has(path, status);
+}
+
+}  // namespace
+
+bool is_kept_in_place(const ClusterConfig& cluster, const JobPath& source, const StagedFile& store) {
+  return !source.mirrored && (store.cluster.empty() || store.cluster == cluster.name) &&
+         path_from("/", store.path) == source.path;
+}
+
+std::string note_remote_targets(Workshop& shop, const Site& site, const JobSpec& job,
+                                const std::vector<StagedFile>& stores) {
+  const Targets targets(job.targets_seen);
+  Targets news;
+  for (std::size_t index = 0; index < stores.size(); ++index) {
+    const StagedFile& asked = job.stage_out[index];
+    const StagedFile& store = stores[index];
+    if (store.cluster.empty() || !store.path.starts_with('/') || targets.has_looked_at(asked)) continue;
+    std::vector<std::string> paths;
+    for (const std::string& below : {std::string("."), name_of(path_from(job.workdir, asked.job_path))}) {
+      if (asked.cluster.empty() && !is_noted_here(targets, path_from(asked.path, below))) continue;
+      paths.push_back(path_from(store.path, below));
+    }
+    try {
+      news.add(asked, files_at(store.cluster == site.config->name ? site : shop.find_site(store.cluster), paths));
+    } catch (const Error&) {
+      news.add(asked, {});
+    }
+  }
+  return news.text();
+}
 
 StagedOut stage_out_remotely(Workshop& shop, const Site& site, const RemoteFile& source, const StagedFile& store,
-                             const CollectRequest& request, const Progress& progress) {
+                             const Targets& targets, const CollectRequest& request, const Progress& progress) {
   StagedOut staged;
   Workshop::involving(store.cluster, [&] {
     const Site keeper = store.cluster == site.config->name ? site : shop.find_site(store.cluster);
@@ -25,8 +65,10 @@ StagedOut stage_out_remotely(Workshop& shop, const Site& site, const RemoteFile&
     const std::string what = fmt::format("cannot stage out to {}:{}", store.cluster, path);
     Moved moved;
     if (!exists_at(keeper, waiting)) moved = shop.mover.copy({site, source.path}, {keeper, waiting}, progress);
-    const std::string script = fmt::format("{}stage_deliver {} {}", embedded::stage_collect,
-                                           sh_words({waiting, path, request.job_id}), request.submitted);
+    const std::vector<RemoteFile> old = files_at(keeper, {path});
+    const std::string replaceable = !old.empty() && targets.has(old[0]) ? old[0].stamp + " " + path + "//" : "";
+    const std::string script = fmt::format("{}stage_deliver {}", embedded::stage_deliver,
+                                           sh_words({waiting, path, request.job_id, replaceable}));
     const std::string outcome = output_of(run_listing(*keeper.link, script), what);
     const std::string suffix = outcome.substr(outcome.empty() ? 0 : 1);
     staged.is_written = outcome.starts_with('+');

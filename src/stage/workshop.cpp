@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "stage/cache.hpp"
 #include "stage/paths.hpp"
+#include "stage/spool.hpp"
 
 namespace cjs {
 
@@ -21,29 +21,48 @@ std::string route_note(const std::string& from, const std::string& to, const Mov
                      describe(moved.route));
 }
 
-Moved Workshop::copy_once(const SitePath& from, const SitePath& to, const Progress& progress) {
+Brought Workshop::bring_to_cache(const SitePath& from, const SitePath& to, const std::string& tally,
+                                 const Progress& progress) {
   const Claims::Hold hold(senders, {spool_key(to.site) + " " + to.path}, [&] { Meter(progress).advance(0); });
-  return exists_at(to.site, to.path) ? Moved{} : mover.copy(from, to, progress);
+  const Kept kept = inspect_kept(to);
+  if (kept.is_whole() && !kept.seal.empty()) return {kept};
+  if (kept.seal.empty() && kept.tally == tally) return {seal_kept(to, true)};
+  remove_kept(to);
+  const Moved moved = mover.copy(from, to, progress);
+  return {seal_kept(to, true), moved};
 }
 
-std::string Workshop::bring_intermediate(const Config& config, const Site& site, const StagedFile& file,
-                                         const Progress& progress) {
+// It is lost only if every cluster that had it says that it no longer has all of it.
+Brought Workshop::bring_intermediate(const Site& site, const StagedFile& file, const Progress& progress) {
   const SitePath here{site, path_from(site.spool, file.path)};
-  if (exists_at(site, here.path)) return route_note(file.job_path, site.config->name, {});
+  const Claims::Hold hold(senders, {spool_key(site) + " " + here.path}, [&] { Meter(progress).advance(0); });
+  const Kept found = inspect_kept(here);
+  if (found.is_whole()) return {found, {}, file.job_path};
   std::string failure;
   for (const std::string& holder : split(file.cluster, ',')) {
-    if (config.find(holder) == nullptr) continue;
+    if (holder == site.config->name) continue;
+    const auto wait = [&](const Error& error) {
+      failure = fmt::format("waiting for {}, which has {}: {}", holder, file.job_path, error.what());
+    };
     try {
       const Site source = find_site(holder);
       const SitePath original{source, path_from(source.spool, file.path)};
-      if (!exists_at(source, original.path)) continue;
-      return route_note(holder + ":" + file.job_path, site.config->name, copy_once(original, here, progress));
+      const Kept there = inspect_kept(original);
+      if (!there.is_whole()) continue;
+      if (!found.tally.empty()) remove_kept(here);
+      const Moved moved = mover.copy(original, here, progress);
+      const Kept copy = seal_kept(here, false);
+      if (copy.tally == there.tally) return {copy, moved, holder + ":" + file.job_path};
+      remove_kept(here);
+      throw Error(file.job_path + " changed on " + holder + " while it was copied");
     } catch (const LinkError& error) {
-      failure = fmt::format("waiting for {}, which has {}: {}", holder, file.job_path, error.what());
+      wait(error);
+    } catch (const StageWaits& error) {
+      wait(error);
     }
   }
   if (!failure.empty()) throw StageWaits(failure);
-  throw StageRefused(file.job_path + " is lost: it is no longer on " + file.cluster);
+  throw StageRefused(file.job_path + " is lost: it is no longer whole on " + file.cluster);
 }
 
 }  // namespace cjs

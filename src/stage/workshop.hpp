@@ -6,8 +6,15 @@
 #include "stage/claims.hpp"
 #include "stage/move.hpp"
 #include "stage/parcels.hpp"
+#include "stage/seal.hpp"
 
 namespace cjs {
+
+struct Brought {
+  Kept kept;
+  Moved moved;
+  std::string from;  // an intermediate's name for route_note()
+};
 
 struct Workshop {
   std::string state_directory;
@@ -19,11 +26,10 @@ struct Workshop {
 
   // Runs work that involves another cluster, whose LinkError must not pass for one of the job's own cluster.
   static void involving(const std::string& cluster, const std::function<void()>& work);
-  // For a destination whose name says what it holds, so that one that exists is right.
-  Moved copy_once(const SitePath& from, const SitePath& to, const Progress& progress);
+  // Puts another cluster's file in the cache, at a path that changes with it. `tally` is the original's.
+  Brought bring_to_cache(const SitePath& from, const SitePath& to, const std::string& tally, const Progress& progress);
   // As Stager::replicate().
-  std::string bring_intermediate(const Config& config, const Site& site, const StagedFile& file,
-                                 const Progress& progress);
+  Brought bring_intermediate(const Site& site, const StagedFile& file, const Progress& progress);
 };
 
 // "hamel:/data/x to vector: 50.0 MB, pushed directly over SSH"

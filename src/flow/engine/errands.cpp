@@ -11,6 +11,7 @@
 #include "stage/listing.hpp"
 #include "stage/paths.hpp"
 #include "stage/pieces.hpp"
+#include "stage/seal.hpp"
 
 namespace cjs {
 namespace {
@@ -21,7 +22,7 @@ std::optional<std::int64_t> bytes_at(const Site& site, const std::string& path) 
   const std::vector<RemoteFile> files = parse_listing(run_listing(*site.link, script).output)[0].files;
   std::int64_t bytes = 0;
   for (const RemoteFile& file : files) bytes += S_ISREG(file.mode) ? file.size : 0;
-  return files.empty() ? std::nullopt : std::optional(bytes);
+  return files.empty() && !exists_at(site, path_from(site.spool, path)) ? std::nullopt : std::optional(bytes);
 }
 
 // Asks each cluster that cannot be reached only once.
@@ -38,6 +39,8 @@ class SiteBook {
     } catch (const LinkError&) {
       silent_.insert(cluster);
       return false;
+    } catch (const StageWaits&) {
+      return false;
     }
   }
 
@@ -51,8 +54,8 @@ StagedFile keeper_of(const Config& config, const PlannedStep& step, const Staged
   if (file.cluster.empty() || config.find(file.cluster) != nullptr) return file;
   try {
     return nearest_store(config, config.clusters.front(), file);
-  } catch (const StageRefused& refused) {
-    throw Error(step.label + ": " + refused.what());
+  } catch (const StageWaits& unknown) {
+    throw Error(step.label + ": " + unknown.what());
   }
 }
 
@@ -83,7 +86,7 @@ void replicate(Services& services, StagedFile file, int replicas, HeldFile& held
     if (config->find(name) == nullptr || std::ranges::any_of(held.clusters, is_same_site)) continue;
     try {
       file.cluster = join(held.clusters, ",");
-      notes.push_back("replica: " + services.stager().replicate(*config, services.site(name), file));
+      notes.push_back("replica: " + services.stager().replicate(services.site(name), file));
       held.clusters.push_back(name);
     } catch (const Error& error) {
       failure = one_line(error.what());
@@ -109,7 +112,7 @@ void check_places(Services& services, FlowPlan& plan, const std::vector<StepStat
       const auto [known, is_new] = sizes.try_emplace(kept.cluster + ":" + kept.path, 0);
       std::optional<std::int64_t>& bytes = known->second;
       std::error_code unreadable;
-      if (kept.cluster.empty() && !std::filesystem::exists(kept.path, unreadable)) bytes.reset();
+      if (kept.cluster.empty() && !std::filesystem::exists(kept.path, unreadable) && !unreadable) bytes.reset();
       if (is_new) sites.visit(kept.cluster, [&](const Site& site) { bytes = bytes_at(site, kept.path); });
       if (!bytes) {
         throw Error(fmt::format("{}: nothing provides {}: no step makes it, and it does not exist", step.label,
@@ -143,7 +146,9 @@ void verify_holders(Services& services, FlowRecord& flow) {
       const std::string path = intermediate(flow, step, output).path;
       std::erase_if(flow.steps[step].held[output].clusters, [&](const std::string& cluster) {
         bool has_it = false;
-        sites.visit(cluster, [&](const Site& site) { has_it = exists_at(site, path_from(site.spool, path)); });
+        sites.visit(cluster, [&](const Site& site) {
+          has_it = inspect_kept({site, path_from(site.spool, path)}).is_whole();
+        });
         return !has_it;
       });
     }
@@ -155,11 +160,10 @@ bool can_reach(Services& services, const std::string& cluster) {
 }
 
 bool remove_leftover(Services& services, const Leftover& leftover) {
-  bool is_removed = services.config()->find(leftover.cluster) == nullptr;
+  bool is_removed = false;
   SiteBook(services).visit(leftover.cluster, [&](const Site& site) {
     const std::string path = sh_quote(path_from(site.spool, leftover.directory));
-    is_removed =
-        run_listing(*site.link, fmt::format("rm -rf {0} || {{ chmod -R u+rwx {0}; rm -rf {0}; }}", path)).status == 0;
+    is_removed = run_listing(*site.link, "stage_remove " + path).status == 0;
   });
   return is_removed;
 }

@@ -23,15 +23,6 @@ namespace {
 
 constexpr std::size_t kMaxItems = 1'000'000;
 
-std::string literal_glob(const std::string& path) {
-  std::string pattern;
-  for (const char letter : path) {
-    if (contains("*?[]{}\\", {&letter, 1})) pattern += '\\';
-    pattern += letter;
-  }
-  return pattern;
-}
-
 }  // namespace
 
 std::string stamp_of(const std::string& path) {

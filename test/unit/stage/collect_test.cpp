@@ -57,7 +57,6 @@ TEST_CASE_METHOD(Rig, "nothing is written outside the submit directory") {
 TEST_CASE_METHOD(Rig, "output files") {
   put(work + "/job.o1", "old result");
   CollectRequest request = start();
-  request.submitted = now();
   request.stdout_path = work + "/job.o1";
   run(request, "echo out >\"$D/stdout\"; echo err >\"$D/stderr\"");
   SECTION("do not replace an old result that has the same number") {
@@ -66,16 +65,39 @@ TEST_CASE_METHOD(Rig, "output files") {
   }
   SECTION("replace the file that -o named") {
     job.stdout_path = request.stdout_path;
-    collect(request);
+    job.targets_seen = Stager::note_targets(job);
+    CHECK(collect(request).stdout_path == work + "/job.o1");
     CHECK(at_home("job.o1") == "out\n");
+  }
+  SECTION("do not replace one that was written after the submission, however soon") {
+    job.stdout_path = request.stdout_path;
+    job.targets_seen = Stager::note_targets(job);
+    put(work + "/job.o1", "mine");
+    request.manifest = prepare().manifest;  // the job is even given it
+    CHECK(collect(request).stdout_path == work + "/job.o1.1.mars");
+    CHECK(at_home("job.o1") + at_home("job.o1.1.mars") == "mineout\n");
+  }
+  SECTION("end with the site's words, once") {
+    request.stdout_path = work + "/o";
+    request.stderr_path = work + "/e";
+    request.stdout_suffix = "epilogue\n";
+    request.stderr_suffix = "killed\n";
+    request.began = true;
+    const bool is_purged = GENERATE(false, true);
+    if (is_purged) run(request, "rm \"$D/stderr\"");
+    for (int repeat = 0; repeat < 2; ++repeat) {
+      CHECK(contains(join(collect(request).notes, ""), "vanished") == is_purged);
+      CHECK(at_home("o") + at_home("e") == (is_purged ? "out\nepilogue\nkilled\n" : "out\nepilogue\nerr\nkilled\n"));
+      CHECK(names_in(work) == "e job.o1 o");
+    }
   }
   SECTION("share a file that both -o and -e named") {
     job.stderr_path = job.stdout_path = request.stderr_path = request.stdout_path;
+    job.targets_seen = Stager::note_targets(job);
     collect(request);
     CHECK(at_home("job.o1") == "out\nerr\n");
   }
   SECTION("add to an earlier run's, once") {
-    request.submitted -= 100;
     request.append_output = true;
     collect(request);
     collect(request);

@@ -42,10 +42,17 @@ inline std::string names_in(const std::string& directory) {
   return join(names, " ");
 }
 
-// Stops a transfer, as qdel or a broken link would, once it has come so far.
+// Stops a transfer, as a broken link would, once it has come so far.
 inline Progress cut_at(std::int64_t bytes) {
   return [bytes](std::int64_t done, std::int64_t) {
-    if (done >= bytes) throw Error("cut");
+    if (done >= bytes) throw LinkError("cut");
+  };
+}
+
+// Likewise, as qdel would.
+inline Progress give_up_at(std::int64_t bytes) {
+  return [bytes](std::int64_t done, std::int64_t) {
+    if (done >= bytes) throw Error("given up");
   };
 }
 
@@ -80,19 +87,39 @@ class Rig {
   // A new link starts with small pieces, so a transfer can be cut halfway.
   void use_new_link() { site = add_cluster("new" + random_hex(8), {"sh"}); }
 
-  // As the core and the wrapper do, up to the script's start.
-  CollectRequest start(const std::string& shell = "sh") {
+  // As the core does, up to the copy's submission.
+  CollectRequest prepare() {
+    if (job.targets_seen.empty()) job.targets_seen = Stager::note_targets(job) + " ";
     const SentInputs sent = stager.send(config, site, job, {});
     notes = sent.notes;
+    job.targets_seen += sent.targets_seen;
     const std::string number = std::to_string(++jobs_);
     CollectRequest request{.directory = site.spool + "/copies/" + site.config->name + "/" + number,
                            .manifest = sent.manifest,
-                           .job_id = number + ".mars",
-                           .submitted = now() - 10};
+                           .job_id = number + ".mars"};
     put(request.directory + "/inputs.sh", sent.script);
-    shell_says("cd " + sh_quote(request.directory) + " && " + shell +
-               " -c '(. ./inputs.sh && inputs_present) && (. ./inputs.sh && build_files)'");
     return request;
+  }
+
+  // As the wrapper calls what inputs.sh defines.
+  Reply on_node(const CollectRequest& request, const std::string& commands, const std::string& shell = "sh") {
+    return site.link->quick("cd " + sh_quote(request.directory) + " && " + shell + " -c " +
+                            sh_quote(". ./inputs.sh; " + commands));
+  }
+
+  // Up to the script's start.
+  CollectRequest start(const std::string& shell = "sh") {
+    const CollectRequest request = prepare();
+    const Reply reply = on_node(request, "inputs_present && build_files", shell);
+    if (reply.status != 0) throw Error(reply.output + "exit status " + std::to_string(reply.status));
+    return request;
+  }
+
+  // The script has ended.
+  void end(CollectRequest& request, const std::string& shell = "sh") {
+    request.began = true;
+    request.witness = trim(on_node(request, "witness", shell).output);
+    REQUIRE_THAT(request.witness, Catch::Matches("[A-Za-z0-9.-]{1,50}"));
   }
 
   std::string run(const CollectRequest& request, const std::string& script) {
@@ -105,8 +132,9 @@ class Rig {
   }
 
   Collected whole_job(const std::string& script) {
-    const CollectRequest request = start();
+    CollectRequest request = start();
     run(request, script);
+    end(request);
     return collect(request);
   }
 
@@ -130,7 +158,10 @@ class Rig {
   Site site;
   JobSpec job;
   std::vector<std::string> notes;
-  Stager stager{state, [this](const std::string& name) { return sites.at(name); }};
+  Stager stager{state, [this](const std::string& name) {
+                  if (!sites.contains(name)) throw LinkError("no cluster is named " + name);
+                  return sites.at(name);
+                }};
 
  private:
   int jobs_ = 0;

@@ -19,11 +19,12 @@ TEST_CASE_METHOD(Rig, "a job sees names, modes, times, links and empty directori
   shell_says("cd " + work +
              " && mkdir -m 750 empty && chmod 751 'a b' sub/big* && touch -t 200102030405 ./-n sub/big*" +
              " && ln -s 'a b' link && ln -s /no/where dangling");
-  const CollectRequest request = start(shell);
+  CollectRequest request = start(shell);
   const std::string facts =
       "{ find . -mindepth 1 -exec stat -c '%n %f' {} + ; readlink link; readlink dangling;"
       "find . -type f -exec stat -c '%n %Y' {} + -exec cksum {} + ; } | sort";
   CHECK(run(request, facts) == shell_says("cd " + work + ";" + facts));
+  end(request, shell);
   const std::int64_t before = received();
   CHECK(collect(request).notes.empty());
   CHECK(received() - before < 2000);
@@ -104,19 +105,6 @@ TEST_CASE_METHOD(Rig, "a directory past the limits is refused with its size and 
   CHECK_THROWS_WITH(stager.measure(config, *site.config, job), Contains("5.0 kB in data") && Contains(".cjsignore"));
   config.max_input_files = 2;
   CHECK_THROWS_AS(stager.send(config, site, job, {}), StageRefused);
-}
-
-TEST_CASE_METHOD(Rig, "pruning spares what a copy names and what was used lately") {
-  put(work + "/big", noise(300'000, 1));
-  const CollectRequest waiting = start();
-  put(work + "/big", noise(300'001, 2));
-  stager.send(config, site, job, {});
-  shell_says("cd " + sh_quote(site.spool) + "/cache && touch -t 200001010000 * part/left");
-  put(work + "/big", noise(300'002, 3));
-  stager.send(config, site, job, {});
-  stager.prune_cache(site, 3600);
-  CHECK(shell_says("cd " + sh_quote(site.spool) + "/cache; find . -type f | cut -d- -f1 | sort") ==
-        "./300000\n./300002\n");
 }
 
 }  // namespace cjs::test

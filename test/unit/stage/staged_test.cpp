@@ -25,8 +25,7 @@ TEST_CASE_METHOD(Rig, "staging a file out onto itself, by any name, does not rem
   std::filesystem::create_symlink(work, top + "/alias");
   job.stage_out = {
       {"a", "", work + "/"}, {"b", "", top + "/alias/b"}, {"c", "alpha", work + "/c"}, {"d", "", work + "/d/in"}};
-  CollectRequest request = start();
-  request.submitted += GENERATE(0, 100);
+  const CollectRequest request = start();
   run(request, "mkdir d; echo kept | tee a b c d/e");
   collect(request);
   CHECK(at_home("a") + at_home("b") + at_home("c") + at_home("d/in/e") == "kept\nkept\nkept\nkept\n");
@@ -34,8 +33,72 @@ TEST_CASE_METHOD(Rig, "staging a file out onto itself, by any name, does not rem
 
 TEST_CASE_METHOD(Rig, "a stage-in file that does not exist is refused") {
   add_cluster("beta", {"sh"});
-  job.stage_in = {{"x", GENERATE("", "alpha", "beta", "nowhere"), top + "/missing"}};
+  job.stage_in = {{"x", GENERATE("", "alpha", "beta"), top + GENERATE("/missing", "/no/where")}};
   CHECK_THROWS_AS(start(), StageRefused);
+}
+
+TEST_CASE_METHOD(Rig, "a stage-in file that cannot be looked for is waited for") {
+  add_cluster("beta", {"sh"});
+  std::filesystem::create_symlink("loop", top + "/loop");
+  job.stage_in = {{"x", GENERATE("alpha", "beta"), top + "/loop/file"}};
+  CHECK_THROWS_AS(start(), StageWaits);
+}
+
+TEST_CASE_METHOD(Rig, "a cluster that the configuration lacks is refused at the prompt, and waited for later") {
+  (GENERATE(false, true) ? job.stage_in : job.stage_out) = {{"x", "beta", top + "/x"}};
+  CHECK_THROWS_AS(stager.measure(config, *site.config, job), StageRefused);
+  CHECK_THROWS_AS(start(), StageWaits);
+}
+
+TEST_CASE_METHOD(Rig, "an intermediate is lost only if its holders say that they lack some of it") {
+  job.stage_out = {{"mid", ".", "flows/x/mid", true}};
+  REQUIRE(whole_job("mkdir mid; echo 1 >mid/a; echo 2 >mid/b").missing.empty());
+  job.stage_out.clear();
+  job.stage_in = {{"mid", "alpha", "flows/x/mid"}};
+  const Site alpha = std::exchange(site, add_cluster("beta", {"sh"}));
+  sites.erase("alpha");
+  CHECK_THROWS_AS(start(), StageWaits);
+  sites["alpha"] = alpha;
+  const CollectRequest waiting = prepare();
+  std::filesystem::remove(site.spool + "/flows/x/mid/a");
+  CHECK(on_node(waiting, "inputs_present").status == 4);
+  CHECK(on_node(waiting, "build_files").status == 4);
+  CHECK(run(start(), "cat mid/*") == "1\n2\n");
+  for (const Site& holder : {alpha, site}) put(holder.spool + "/flows/x/mid/a", "");
+  CHECK_THROWS_WITH(start(), Catch::Contains("mid is lost"));
+}
+
+TEST_CASE_METHOD(Rig, "stage-out replaces only the very file that was there at first") {
+  add_cluster("beta", {"sh"});
+  const std::string cluster = GENERATE("", "alpha", "beta");
+  for (const char* name : {"old", "edited"}) put(top + "/store/" + name, "old");
+  job.stage_out = {{"a", cluster, top + "/store/old"}, {"b", cluster, top + "/store/edited"}};
+  prepare();
+  put(top + "/store/edited", "mine");
+  whole_job("echo job >a; echo job >b");
+  CHECK(names_in(top + "/store") == "edited edited.2.mars old");
+  CHECK(read_file(top + "/store/old") + read_file(top + "/store/edited") == "job\nmine");
+}
+
+TEST_CASE_METHOD(Rig, "stage-out replaces what an earlier array left in a directory") {
+  put(top + "/store/run7/leaf", "old");
+  job.stage_out = {{"d", "", top + "/store/run^array_index^"}};
+  job.targets_seen = Stager::note_targets(job);
+  job.stage_out[0].path = top + "/store/run7";
+  whole_job("mkdir d; echo new >d/leaf");
+  CHECK(names_in(top + "/store/run7") == "leaf");
+  CHECK(read_file(top + "/store/run7/leaf") == "new\n");
+}
+
+TEST_CASE_METHOD(Rig, "a file that was there before the job stays after its stage-out, also if our record is lost") {
+  site = add_cluster("here", {});
+  put(work + "/x", "old");
+  job.stage_out = {{"x", "", top + "/out"}};
+  CollectRequest request = start();
+  run(request, GENERATE("rm \"$D\"/stage.*", ": >\"$D\"/stage.out.0.before"));
+  end(request);
+  CHECK(collect(request).missing.empty());
+  CHECK(at_home("x") + read_file(top + "/out") == "oldold");
 }
 
 TEST_CASE_METHOD(Rig, "in place, a staged-in file stays until its last user ends, and never replaces another") {
@@ -52,7 +115,8 @@ TEST_CASE_METHOD(Rig, "in place, a staged-in file stays until its last user ends
   whole_job(":");
   CHECK(names_in(work) == "x");
   put(work + "/x", "mine");
-  CHECK_THROWS_WITH(start(), Catch::Contains("a different file is already there"));
+  CHECK_THROWS_WITH(start(), Catch::EndsWith("a different file is already there\nexit status 3"));
+  CHECK(names_in(work) == "x");
   CHECK(at_home("x") == "mine");
 }
 
@@ -69,13 +133,13 @@ TEST_CASE_METHOD(Rig, "an output that must be made is missing if the script left
 TEST_CASE_METHOD(Rig, "files are staged from and to another cluster") {
   add_cluster("beta", {"sh"});
   put(top + "/beta/in", "hello");
-  put(top + "/beta/taken", "newer than the job");
   put(top + "/beta/file", "");
   job.stage_in = {{"x", "beta", top + "/beta/in"}};
   job.stage_out = {
       {"y", "beta", top + "/beta/new/y"}, {"y", "beta", top + "/beta/taken"}, {"z", "beta", top + "/beta/file/z"}};
   const CollectRequest request = start();
   CHECK_THAT(notes.at(0), Catch::Contains("streamed through this machine"));
+  put(top + "/beta/taken", "newer than the job");
   run(request, "cp x y; cp x z");
   CHECK(collect(request).missing == std::vector<std::string>{"z"});
   CHECK(names_in(top + "/beta") == "file in new taken taken.1.mars");
@@ -103,6 +167,15 @@ TEST_CASE_METHOD(Rig, "a copy between clusters takes the best route, whole and w
     CHECK(names_in(to) == "tree");
   }
   CHECK(names_in(top + "/shared").empty());
+}
+
+TEST_CASE_METHOD(Rig, "a copy between clusters that is given up leaves nothing") {
+  use_new_link();
+  const Site beta = add_cluster("beta", {"sh"});
+  put(top + "/tree/big", noise(3'000'000));
+  CHECK_THROWS_WITH(Mover().copy({beta, top + "/tree"}, {site, top + "/to/tree"}, give_up_at(500'000)), "given up");
+  site.link->piece(":").get();
+  CHECK(names_in(top + "/to") + names_in(beta.spool + "/moving") == "");
 }
 
 TEST_CASE_METHOD(Rig, "a cut copy between clusters resumes") {

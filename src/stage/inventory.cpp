@@ -1,0 +1,79 @@
+#include "stage/inventory.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "embedded/stage_collect.hpp"
+#include "embedded/stage_witness.hpp"
+#include "stage/pieces.hpp"
+
+namespace cjs {
+namespace {
+
+constexpr int kGoneStatus = 44;
+constexpr Seconds kNoWitness = 9'999'999'999;
+constexpr const char* kCannotList = "cannot list the job's files";
+
+bool is_all_readable(const ListingSection& section) {
+  return section.complete && std::ranges::none_of(section.files, [](const RemoteFile& file) {
+           return S_ISREG(file.mode) && (file.mode & S_IRUSR) == 0;
+         });
+}
+
+std::vector<ListingSection> sections_of(const std::string& text) {
+  try {
+    return parse_listing(text);
+  } catch (const Error& error) {
+    throw StageIncomplete(error.what());
+  }
+}
+
+}  // namespace
+
+bool Inventory::is_complete() const {
+  return changes.complete && outputs.complete && std::ranges::all_of(stage_outs, &ListingSection::complete);
+}
+
+std::string run_in_copy(const Site& site, const std::string& directory, const std::string& script,
+                        const std::string& what) {
+  Reply reply = run_listing(*site.link, fmt::format("{0}cd {1} || {{ stage_is_absent {1} && exit {2}; exit 1; }}\n{3}",
+                                                    embedded::stage_collect, sh_quote(directory), kGoneStatus, script));
+  if (reply.status == kGoneStatus) throw StageRefused(directory + " has gone from " + site.config->name);
+  try {
+    return output_of(std::move(reply), what);
+  } catch (const Error& error) {
+    throw StageIncomplete(error.what());
+  }
+}
+
+Inventory take_inventory(const Site& site, const CollectRequest& request, const std::vector<std::string>& stage_outs) {
+  const std::optional<Tally> witness = parse_tally(request.witness);
+  std::string script = fmt::format("began={}\nlist_changes {} || exit 1\necho outputs//\n", request.began ? "yes" : "",
+                                   witness ? witness->since : kNoWitness);
+  if (!request.interim) script += "list_outputs\n";
+  for (std::size_t index = 0; index < stage_outs.size(); ++index) {
+    script += fmt::format("list_stage_out {} {}\n", index, sh_quote(stage_outs[index]));
+  }
+  const auto run = [&](const std::string& commands) {
+    return run_in_copy(site, request.directory, std::string(embedded::stage_witness) + commands, kCannotList);
+  };
+  const std::string named = "./files ./stdout ./stderr " + sh_words(stage_outs);
+  std::vector<ListingSection> sections = sections_of(run(script));
+  if (!request.interim && !std::ranges::all_of(sections, is_all_readable)) {
+    sections = sections_of(run("stage_open_up " + named + " 2>/dev/null\n" + script));
+  }
+  const auto is_mirrored = [](const RemoteFile& file) { return file.path.starts_with("./files/"); };
+  const auto unchanged = sections.size() == 3 + stage_outs.size() ? parse_tally(sections[1].word) : std::nullopt;
+  if (!unchanged || !std::ranges::all_of(sections[0].files, is_mirrored)) {
+    throw StageIncomplete(std::string(kCannotList) + ": the list is not as asked for");
+  }
+  Inventory inventory{
+      std::move(sections[0]), *unchanged, std::move(sections[2]), {sections.begin() + 3, sections.end()}};
+  inventory.is_too_deep = !request.interim && !inventory.is_complete() && run("is_only_too_deep " + named) == "yes\n";
+  return inventory;
+}
+
+}  // namespace cjs

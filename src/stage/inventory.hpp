@@ -1,0 +1,30 @@
+// What the login node lists in a copy's directory (with remote/stage_collect.sh).
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "stage/stage.hpp"
+#include "stage/witness.hpp"
+
+namespace cjs {
+
+struct Inventory {
+  ListingSection changes;  // paths start with "./files/"
+  Tally unchanged;
+  ListingSection outputs;
+  std::vector<ListingSection> stage_outs;  // the words are those of list_stage_out
+  bool is_too_deep = false;                // only paths that are too long keep it from being complete
+
+  bool is_complete() const;
+};
+
+// `stage_outs` are absolute paths there. Throws StageIncomplete if there is no list at all.
+Inventory take_inventory(const Site& site, const CollectRequest& request, const std::vector<std::string>& stage_outs);
+
+// Runs a script in the copy's directory. Throws StageRefused if that has gone, and StageIncomplete if the script fails.
+std::string run_in_copy(const Site& site, const std::string& directory, const std::string& script,
+                        const std::string& what);
+
+}  // namespace cjs

@@ -1,0 +1,15 @@
+// Makes the script's output files what they are to be at home, before they land.
+#pragma once
+
+#include "stage/landing.hpp"
+
+namespace cjs {
+
+// Stands for an output file that the cluster does not have. It has no stamp.
+RemoteFile absent_output(const std::string& name, const JobSpec& job);
+
+// Either may be null. Adds their suffixes, joins two that have one place, and with `rerun` puts the earlier run's
+// first. Only temporary files are written, so a repeat adds nothing twice.
+void complete_outputs(Arrival* out, Arrival* err, Landing* rerun);
+
+}  // namespace cjs

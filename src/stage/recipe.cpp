@@ -1,0 +1,131 @@
+#include "stage/recipe.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "base/text.hpp"
+#include "embedded/stage_absent.hpp"
+#include "embedded/stage_build.hpp"
+#include "embedded/stage_lend.hpp"
+#include "embedded/stage_list.hpp"
+#include "embedded/stage_room.hpp"
+#include "embedded/stage_seal.hpp"
+#include "embedded/stage_witness.hpp"
+
+namespace cjs {
+namespace {
+
+// Less starves nobody, and is not worth asking for the free space.
+constexpr std::int64_t kReservedBytes = 1 << 20;
+
+std::string in_batches(const std::string& command, const std::vector<std::string>& names, const char* end) {
+  std::string text;
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    text += (index % kNamesPerCommand == 0 ? command : "") + " " + names[index];
+    if ((index + 1) % kNamesPerCommand == 0 || index + 1 == names.size()) text += end;
+  }
+  return text;
+}
+
+std::string unpacking(const std::string& directory, const std::vector<Parcel>& parcels) {
+  std::vector<std::string> directories;
+  std::vector<std::string> packs;
+  std::string copies;
+  for (const Parcel& parcel : parcels) {
+    const LocalFile& file = *parcel.files[0];
+    if (parcel.is_void) continue;
+    if (parcel.is_pack) {
+      (S_ISDIR(file.mode) ? directories : packs).push_back(parcel.name);
+    } else {
+      copies += fmt::format("stage_copy {} {} {:o} {} || exit\n", parcel.name, sh_quote(directory + "/" + file.name),
+                            (file.mode & 0777) | S_IRUSR, touch_time(file.modified));
+    }
+  }
+  const auto unpack = [&](const std::vector<std::string>& names) {
+    return in_batches("stage_unpack " + sh_quote(directory), names, " || exit\n");
+  };
+  // Making files is mostly waiting for the file system, so many are made by several tars at once.
+  constexpr std::ptrdiff_t kTars = 4;
+  const std::ptrdiff_t count = std::ssize(packs);
+  if (count < 4 * kTars) {
+    directories.insert(directories.end(), packs.begin(), packs.end());
+    return unpack(directories) + copies;
+  }
+  std::string text = unpack(directories) + "set --\n";
+  for (std::ptrdiff_t tar = 0; tar < kTars; ++tar) {
+    const std::vector share(packs.begin() + count * tar / kTars, packs.begin() + count * (tar + 1) / kTars);
+    text += "(\n" + unpack(share) + ") &\nset -- \"$@\" $!\n";
+  }
+  return text + "stage_await \"$@\" || exit\n" + copies;
+}
+
+std::string sh_function(const char* name, const std::string& lines) {
+  return fmt::format("{}() {{\n{}:\n}}\n", name, lines);
+}
+
+}  // namespace
+
+void Recipe::unpack(const std::string& directory, const std::vector<Parcel>& parcels) {
+  make_directory(directory);
+  unpacking_ += unpacking(directory, parcels);
+  for (const Parcel& parcel : parcels) {
+    if (parcel.is_void) continue;
+    cached_.push_back(parcel.name);
+    sums_.push_back(parcel.cksum.substr(0, parcel.cksum.find(' ')) + "." + parcel.name);
+    bytes_ += parcel.size;
+  }
+}
+
+void Recipe::require(const std::string& path, const Kept& kept) {
+  const std::string words = kept.tally.empty() ? sh_quote(path) : sh_words({path, kept.tally});
+  present_ += "stage_whole " + words + "\n";
+  checks_ += "stage_whole " + words + "\n";
+  if (contains(kept.seal, ".")) checks_ += "stage_intact_copy " + sh_words({path, kept.seal}) + "\n";
+}
+
+void Recipe::copy(const std::string& path, const std::string& item, std::int64_t bytes) {
+  make_directory(item.substr(0, item.rfind('/')));
+  placing_ += fmt::format("cp -RHp {} || exit\n", sh_words({path, item}));
+  bytes_ += bytes;
+}
+
+void Recipe::stage_in(const std::string& item, const JobPath& target) {
+  if (target.mirrored) {
+    placing_ += fmt::format("stage_move {} || exit\n", sh_words({item, path_in_build(target.path)}));
+    return;
+  }
+  const std::string words = sh_words({target.path, users_directory(target.path)});
+  lending_ += fmt::format("stage_lend {} {} || return\n", sh_quote(item), words);
+  returning_ += fmt::format("stage_return {}\n", words);
+}
+
+void Recipe::stage_out(std::size_t index, const JobPath& source, bool is_witnessed) {
+  noting_ += fmt::format("stage_note {} {}{} || return\n", index, source.mirrored ? "\"$PWD\"/files" : "",
+                         sh_quote(source.path));
+  if (is_witnessed) witnessed_.push_back(source.path);
+}
+
+// stage_prune.sh reads the lines that start with stage_cached, and takes the line of build_files as the list's end.
+std::string Recipe::script() const {
+  std::string text = fmt::format("{}\n{}{}witness() {{ stage_witness {}; }}\n", file_facts_script(),
+                                 embedded::stage_list, embedded::stage_witness, sh_words(witnessed_));
+  if (directories_.empty() && present_.empty() && noting_.empty()) {
+    return text + "inputs_present() { :; }\nbuild_files() { :; }\n";
+  }
+  const std::int64_t kilobytes = bytes_ < kReservedBytes ? 0 : bytes_ / 1024;
+  text.append(embedded::stage_absent).append(embedded::stage_build);
+  if (!present_.empty()) text += embedded::stage_seal;
+  if (!lending_.empty()) text += embedded::stage_lend;
+  if (kilobytes != 0) text += embedded::stage_room;
+  const std::string making =
+      directories_.empty() ? "" : "mkdir -p " + sh_words({directories_.begin(), directories_.end()}) + " || exit\n";
+  return text +
+         fmt::format("stage_cache={}\ninputs_present() (\n{}{}:\n)\n", sh_quote(cache_),
+                     in_batches("stage_cached", cached_, "\n"), present_) +
+         sh_function("stage_check", in_batches("stage_intact", sums_, "\n") + checks_) +
+         sh_function("stage_make", making + unpacking_ + placing_) + sh_function("stage_lend_all", lending_) +
+         sh_function("stage_return_all", returning_) + sh_function("stage_note_all", noting_) +
+         fmt::format("build_files() {{ stage_build {}; }}\n", kilobytes);
+}
+
+}  // namespace cjs

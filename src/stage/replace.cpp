@@ -1,0 +1,67 @@
+#include "stage/replace.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+
+namespace cjs {
+namespace {
+
+bool is_same_time(const timespec& a, const timespec& b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; }
+
+// A rename changes the ctime.
+bool is_still(int directory, const std::string& name, const struct stat& old, bool was_renamed) {
+  struct stat status {};
+  return fstatat(directory, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_ino == old.st_ino &&
+         status.st_size == old.st_size && is_same_time(status.st_mtim, old.st_mtim) &&
+         (was_renamed || is_same_time(status.st_ctim, old.st_ctim));
+}
+
+bool is_taken() {
+  errno = EEXIST;
+  return false;
+}
+
+// As NFS and FUSE answer a rename with flags.
+bool lacks_flags() { return errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP; }
+
+}  // namespace
+
+bool rename_to_free_name(const std::string& from, int directory, const std::string& name) {
+  if (renameat2(AT_FDCWD, from.c_str(), directory, name.c_str(), RENAME_NOREPLACE) == 0) return true;
+  if (!lacks_flags()) return false;
+  if (linkat(AT_FDCWD, from.c_str(), directory, name.c_str(), 0) == 0) {
+    unlink(from.c_str());
+    return true;
+  }
+  if (errno != EPERM && !lacks_flags()) return false;
+  // It has no hard links either.
+  struct stat status {};
+  if (fstatat(directory, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) return is_taken();
+  return errno == ENOENT && renameat(AT_FDCWD, from.c_str(), directory, name.c_str()) == 0;
+}
+
+// The two change places, so that what was displaced can be looked at, and put back.
+bool rename_over(const std::string& from, int directory, const std::string& name, const struct stat& old) {
+  const auto exchange = [&] {
+    return renameat2(AT_FDCWD, from.c_str(), directory, name.c_str(), RENAME_EXCHANGE) == 0;
+  };
+  if (!is_still(directory, name, old, false)) return is_taken();
+  if (!exchange()) {
+    if (errno == ENOENT) return is_taken();
+    return lacks_flags() && renameat(AT_FDCWD, from.c_str(), directory, name.c_str()) == 0;
+  }
+  if (is_still(AT_FDCWD, from, old, true)) {
+    unlink(from.c_str());
+    return true;
+  }
+  if (exchange()) return is_taken();
+  // Its name has been removed meanwhile. The displaced file must outlive our temporary.
+  renameat(AT_FDCWD, from.c_str(), directory, (name + ".displaced").c_str());
+  errno = EIO;
+  return false;
+}
+
+}  // namespace cjs

@@ -1,0 +1,51 @@
+#include "stage/seal.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "base/text.hpp"
+#include "embedded/stage_seal.hpp"
+#include "stage/pieces.hpp"
+
+namespace cjs {
+namespace {
+
+Kept ask_about(const SitePath& place, const std::string& first) {
+  const Reply reply = run_listing(*place.site.link, fmt::format("{}p={}; {}stage_inspect \"$p\"", embedded::stage_seal,
+                                                                sh_quote(place.path), first));
+  const std::string what = fmt::format("{}:{}", place.site.config->name, place.path);
+  if (reply.status != 0 && first.empty())
+    throw StageWaits(one_line("waiting for " + what + ": " + std::string(trim(reply.output))));
+  std::vector<std::string> words = split_words(output_of(reply, "cannot check " + what));
+  words.resize(2);
+  if (words[0].empty()) throw Error("cannot check " + what);
+  return words[0] == "absent" ? Kept{} : Kept{words[0], words[1]};
+}
+
+}  // namespace
+
+std::int64_t Kept::bytes() const { return parse_integer(tally.substr(tally.find('-') + 1)).value_or(0); }
+
+std::string tally_of(const std::vector<RemoteFile>& files) {
+  std::int64_t count = 0;
+  std::int64_t bytes = 0;
+  for (const RemoteFile& file : files) {
+    count += S_ISREG(file.mode) || S_ISLNK(file.mode) ? 1 : 0;
+    bytes += S_ISREG(file.mode) ? file.size : 0;
+  }
+  return fmt::format("{}-{}", count, bytes);
+}
+
+Kept inspect_kept(const SitePath& place) { return ask_about(place, ""); }
+
+Kept seal_kept(const SitePath& place, bool with_crc) {
+  return ask_about(place, fmt::format(R"sh(s=$(stage_tally "$p") && {}stage_seal "$p" "$s" && )sh",
+                                      with_crc ? R"sh(s=$s.$(stage_crc "$p") && )sh" : ""));
+}
+
+void remove_kept(const SitePath& place) {
+  output_of(run_listing(*place.site.link, "stage_remove " + sh_words({place.path, place.path + ".cjs-seal"})),
+            "cannot remove " + place.path);
+}
+
+}  // namespace cjs

@@ -1,0 +1,38 @@
+// What this process needs in a spool, and the removal of what nothing needs.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "link/link.hpp"
+
+namespace cjs {
+
+inline std::string cache_directory(const Site& site) { return site.spool + "/cache"; }
+// The same for all entries that share a login and a spool.
+std::string spool_key(const Site& site);
+
+// Keeps things from prune_spool() while it lives. Thread-safe.
+class Lease {
+ public:
+  explicit Lease(const Site& site) : spool_(site.spool), key_(spool_key(site)) {}
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease();
+
+  // A path from the spool. A last * stands for anything that starts with a - or a dot. Waits while the spool is pruned,
+  // so what is found afterwards stays.
+  void add(const std::vector<std::string>& paths);
+
+ private:
+  std::string spool_;
+  std::string key_;
+  std::vector<std::string> paths_;
+};
+
+// Removes the cached inputs, parts and files in `moving` that no copy names and no Lease holds; with a `lifetime`, only
+// those unused for so long.
+void prune_spool(const Site& site, std::optional<Seconds> lifetime);
+
+}  // namespace cjs
