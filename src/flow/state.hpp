@@ -29,6 +29,7 @@ struct StepState {
   std::string reason;
   std::vector<std::string> notes;
   std::vector<HeldFile> held;  // for each output
+  std::string directory;       // of this attempt's intermediates; empty: the flow's
 };
 
 struct FlowState {
@@ -38,6 +39,7 @@ struct FlowState {
   bool discarding = false;       // the intermediates go once it has stopped
   std::string directory;         // of its intermediates, from any spool
   std::vector<JobId> abandoned;  // jobs that `resume` has given up on, still to be deleted
+  std::string owner;             // the store_mark() of the store that made `directory`
 };
 
 }  // namespace cjs

@@ -1,7 +1,8 @@
 # shellcheck shell=sh
 # A PC's side of pipelines. Everything runs in its directory in the spool, which holds:
-#   code.RUN/                     tree/ (the user's code), step.sh, and `ready` with the id of the boot that made them
+#   code.RUN/                     tree/ (the user's code), step.sh, and `ready` (see mark_ready)
 #   step.RUN.ITEM.SEGMENT.SERIAL/ job, in/NAME, out/NAME, their checksums, log, pid, begun, ended
+#   owner                         a link that names the store whose directory this is
 #   lock                          held by the step that computes; the others sleep on it
 # Times are hundredths of a second since boot: that clock counts a suspend, and need not agree with the core's.
 
@@ -31,6 +32,21 @@ stop_steps() {
 
 remove() { rm -rf "$@" 2>/dev/null || { chmod -R u+rwx "$@" && rm -rf "$@"; }; }
 
+# claim OWNER: prints the directory's owner, who is the first to ask.
+claim() {
+  [ -L owner ] || ln -s "$1" owner || [ -L owner ] || return
+  readlink owner
+}
+
+# mark_ready NAME, in a code's directory: records the boot that made it, and which code it is.
+mark_ready() { read -r boot </proc/sys/kernel/random/boot_id && echo "$boot $1" >ready; }
+
+# has_code CODE NAME. An earlier release recorded no name, and its steps may still be using the code.
+has_code() {
+  read -r made name <"$1/ready" && read -r boot </proc/sys/kernel/random/boot_id || return
+  [ "$made" = "$boot" ] && [ "${name:-$2}" = "$2" ]
+}
+
 # start_step STEP CODE
 start_step() {
   [ -s "$2/ready" ] || { echo "the code has gone from $PWD/$2" && return 1; }
@@ -59,17 +75,19 @@ is_intact() (
   cd "$1" && . ./job && read -r sum <"$2.sum" && [ "$(cksum <"$2/$name")" = "$sum" ]
 )
 
-# Prints "NAME STATE" for all that is here.
+# Prints "NAME STATE ORIGIN" for all that is here.
 take_stock() {
   for entry in code.* step.*; do
+    read -r origin _ <"$entry/job" || origin=
+    case $origin in origin=*) origin=${origin#*=} ;; *) origin= ;; esac
     if [ ! -d "$entry" ]; then
       continue
     elif is_running "$entry"; then
-      echo "$entry running"
+      echo "$entry running $origin"
     elif grep -q "^ok " "$entry/ended" && is_intact "$entry" out; then
-      echo "$entry computed"
+      echo "$entry computed $origin"
     elif is_intact "$entry" in; then
-      echo "$entry stopped"
+      echo "$entry stopped $origin"
     else
       echo "$entry other"
     fi

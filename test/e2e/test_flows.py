@@ -40,7 +40,7 @@ def await_states(cjs, *states):
 
 
 def intermediates(host):
-    return host.find(host.spool, "! -type d -path '*/flows/*'")
+    return host.find(host.spool, "-type f -path '*/flows/*'")
 
 
 def assert_read_as_made(cjs):
@@ -147,6 +147,16 @@ def test_the_loss_of_the_only_copy_is_told(cjs, hosts):
     assert hosts[0].find(hosts[0].spool, "-name field.dat -delete")
     cjs.run("qrls", job)
     assert "field.dat is lost" in cjs.run("cjs", "flow", "status", "1", "--wait", check=False).stderr
+
+
+def test_a_cluster_that_is_missing_from_the_configuration_is_waited_for(cjs, hosts):
+    job = held_pair(cjs, hosts)
+    cjs.configure(hosts[1])
+    cjs.run("qrls", job)
+    wait_until(lambda: f"waiting for {hosts[0].name}" in cjs.run("qstat", "-f", job).stdout.replace("\n\t", ""))
+    cjs.configure(*hosts)
+    cjs.run("cjs", "flow", "status", "1", "--wait")
+    assert_read_as_made(cjs)
 
 
 def test_resume_goes_round_a_cluster_that_is_gone(cjs, hosts):

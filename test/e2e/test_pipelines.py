@@ -72,6 +72,37 @@ def computing(pc):
     return [process for process in pc.processes() if "step.sh" in process.arguments or process.name == "sleep"]
 
 
+@pytest.mark.parametrize("in_place", [False, True], ids=["copied", "restored"])
+def test_a_store_that_repeats_a_number_does_not_use_the_other_runs_work(cjs, pcs, shared, in_place):
+    configure(cjs, pcs[:1])
+    wait(cjs, start(cjs, ["x"], segment("a"), name="first"))
+    cjs.run("cjs", "stop")
+    store = cjs.state / "pipelines.db"
+    backup = cjs.home / "backup.db"
+    with contextlib.closing(sqlite3.connect(store)) as live, contextlib.closing(sqlite3.connect(backup)) as copy:
+        live.backup(copy)
+
+    cjs.write("word", "theirs\n")
+    waiting = {"name": "a", "run": f'{shared.await_release()}\ncat word >"$OUT"'}
+    assert start(cjs, ["x"], waiting, name="theirs") == "2"
+    wait_until(lambda: paths_in(pcs[0].home, ".cjs/*/pipelines/*/step.2.*/begun"), "its step")
+    cjs.run("cjs", "stop")
+    shared.release()
+    wait_until(lambda: paths_in(pcs[0].home, ".cjs/*/pipelines/*/step.2.*/ended"), "its result")
+    theirs = set(leftovers(pcs[0]))
+    for journal in cjs.state.glob("pipelines.db-*"):
+        journal.unlink()
+    store.write_bytes(backup.read_bytes()) if in_place else backup.replace(store)
+
+    configure(cjs, pcs[:1], closed=pcs[:1])
+    cjs.write("word", "ours\n")
+    run = start(cjs, ["x"], waiting)
+    configure(cjs, pcs[:1])
+    wait(cjs, run)
+    assert (run, results(cjs)) == ("2", {"x": "ours\n"})
+    assert in_place or theirs <= set(leftovers(pcs[0]))
+
+
 def test_items_flow_through_the_segments_and_only_the_last_results_come_home(cjs, pcs):
     pcs[0].allow_login_to(pcs[1])
     items = ["plain.png", "it's a $(touch x) `y`; *", "-n", "two\nlines", "back\\slash", os.fsdecode(b"caf\xe9")]

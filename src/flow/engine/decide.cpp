@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/text.hpp"
 #include "stage/paths.hpp"
@@ -66,12 +67,23 @@ FlowState::Phase final_phase(const FlowRecord& flow) {
   return flow.state.cancelling ? FlowState::Phase::cancelled : FlowState::Phase::failed;
 }
 
+const std::string& directory_of(const FlowRecord& flow, std::size_t step) {
+  return flow.steps[step].directory.empty() ? flow.state.directory : flow.steps[step].directory;
+}
+
+void take_over(FlowRecord& flow, const std::string& owner, const std::string& fresh_directory) {
+  const std::string former = std::exchange(flow.state.owner, owner);
+  if (former.empty() || former == owner) return;
+  for (std::size_t step = 0; step < flow.steps.size(); ++step) flow.steps[step].directory = directory_of(flow, step);
+  flow.state.directory = fresh_directory;
+}
+
 StagedFile intermediate(const FlowRecord& flow, std::size_t step, std::size_t output) {
   const StepState& state = flow.steps[step];
   const std::string& name = flow.plan.steps[step].out[output].file.job_path;
   return {.job_path = name,
           .cluster = output < state.held.size() ? join(state.held[output].clusters, ",") : "",
-          .path = fmt::format("{}/{}.{}/{}/{}", flow.state.directory, step, state.attempt, output, name_of(name))};
+          .path = fmt::format("{}/{}.{}/{}/{}", directory_of(flow, step), step, state.attempt, output, name_of(name))};
 }
 
 JobSpec job_for(const FlowRecord& flow, std::size_t step, const MoveTime& move_time) {

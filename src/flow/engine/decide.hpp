@@ -23,6 +23,12 @@ bool is_under_way(const StepState& step);
 // What the flow is once no step is under way or ready.
 FlowState::Phase final_phase(const FlowRecord& flow);
 
+// Where a step's intermediates are, from any spool.
+const std::string& directory_of(const FlowRecord& flow, std::size_t step);
+// Makes the flow that of the store `owner`. If it was another's, which may still use its directory, the flow goes on
+// in `fresh_directory`: it reads what is in the old one, and never removes that.
+void take_over(FlowRecord& flow, const std::string& owner, const std::string& fresh_directory);
+
 // As Stager::replicate() takes it. Each attempt has its own path, so an old copy can never pass for a new one.
 StagedFile intermediate(const FlowRecord& flow, std::size_t step, std::size_t output);
 

@@ -3,12 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <thread>
 
 #include "base/text.hpp"
 #include "flow/engine/errands.hpp"
 #include "flow/engine/report.hpp"
+#include "stage/paths.hpp"
 #include "stage/stage.hpp"
+#include "stage/store_mark.hpp"
 
 namespace cjs {
 namespace {
@@ -44,17 +47,26 @@ std::string cluster_holding(const JobDetails& job) {
 
 }  // namespace
 
-FlowEngine::FlowEngine(Services& services, const std::string& store_path) : services_(services), store_(store_path) {
+FlowEngine::FlowEngine(Services& services, const std::string& store_path)
+    : services_(services), store_(store_path), owner_(store_mark(store_path)) {
   for (const FlowStatus& flow : store_.list()) {
-    if (flow.state == "running") running_[flow.id].flow = store_.load(flow.id);
+    if (flow.state == "running") running_[flow.id].flow = load_as_own(flow.id);
   }
   running_count_ = running_.size();
   std::thread(&FlowEngine::work, this).detach();
   std::thread(&FlowEngine::clean, this).detach();
 }
 
+FlowRecord FlowEngine::load_as_own(std::int64_t id) {
+  FlowRecord flow = store_.load(id);
+  if (flow.state.owner == owner_) return flow;
+  take_over(flow, owner_, new_flow_directory());
+  store_.save_whole(flow);
+  return flow;
+}
+
 FlowStatus FlowEngine::start(FlowPlan plan) {
-  FlowRecord flow{.plan = std::move(plan), .state = {.directory = new_flow_directory()}};
+  FlowRecord flow{.plan = std::move(plan), .state = {.directory = new_flow_directory(), .owner = owner_}};
   flow.steps.resize(flow.plan.steps.size());
   check_places(services_, flow.plan, flow.steps);
   const std::lock_guard lock(mutex_);
@@ -66,7 +78,7 @@ FlowStatus FlowEngine::start(FlowPlan plan) {
 
 void FlowEngine::cancel(std::int64_t id, bool discard) {
   const std::lock_guard lock(mutex_);
-  FlowRecord flow = store_.load(id);
+  FlowRecord flow = load_as_own(id);
   if (flow.state.phase == FlowState::Phase::succeeded) throw Error(fmt::format("flow {} has already succeeded", id));
   flow.state.phase = FlowState::Phase::running;
   flow.state.cancelling = true;
@@ -95,7 +107,7 @@ void FlowEngine::resume(std::int64_t id, FlowPlan plan) {
   }
 
   const std::lock_guard lock(mutex_);
-  FlowRecord flow = store_.load(id);
+  FlowRecord flow = load_as_own(id);
   if (flow.state.phase == FlowState::Phase::succeeded) throw Error(fmt::format("flow {} has already succeeded", id));
   if (flow.state.phase == FlowState::Phase::running && flow.state.cancelling) {
     throw Error(fmt::format("flow {} is still being cancelled; `qdel -W force` gives up on a job that cannot end", id));
@@ -104,7 +116,7 @@ void FlowEngine::resume(std::int64_t id, FlowPlan plan) {
   for (std::size_t step = 0; step < flow.steps.size(); ++step) {
     StepState& state = flow.steps[step];
     const bool is_as_seen = state.phase == seen.steps[step].phase && state.attempt == seen.steps[step].attempt;
-    if (is_as_seen && flow.state.directory == seen.state.directory) state.held = seen.steps[step].held;
+    if (is_as_seen && flow.state.discarding == seen.state.discarding) state.held = seen.steps[step].held;
     stuck[step] = stuck[step] && is_as_seen;
     const auto row = state.phase == StepState::Phase::submitted ? services_.server().row(state.job) : std::nullopt;
     started[step] = row && row->started != 0;
@@ -191,6 +203,8 @@ void FlowEngine::advance_step(Running& running, std::size_t step) {
   StepState& state = flow.steps[step];
   if (is_ready(flow, step)) {
     state.phase = StepState::Phase::submitting;
+    // A store that was restored from a backup counts the same attempts again.
+    state.directory = flow.state.directory + "/" + random_hex(8);
     store_.save(flow, {step});
   }
   if (state.phase == StepState::Phase::submitting) submit(flow, step);
@@ -203,9 +217,18 @@ void FlowEngine::submit(FlowRecord& flow, std::size_t step) {
   const JobSpec job = job_for(flow, step, [&](const std::string& cluster, std::int64_t bytes) {
     return services_.stager().time_to_move(cluster, bytes);
   });
+  const auto wait = [&](const std::string& cause) { state.reason = one_line(replace_all(cause, "\n", "; ")); };
+  // Its places were known when the flow was checked, so one that is missing now is waited for.
+  const std::string unknown = unknown_store(*services_.config(), job);
+  if (!unknown.empty() && !flow.state.cancelling) return wait(unknown);
   try {
-    state.job = services_.submit(job, fmt::format("{} {} {}", flow.state.directory, step, state.attempt));
+    state.job = services_.submit(job, fmt::format("{} {} {}", directory_of(flow, step), step, state.attempt));
     state.phase = StepState::Phase::submitted;
+    state.reason.clear();
+  } catch (const TryLater& error) {
+    return wait(error.what());
+  } catch (const LinkError& error) {
+    return wait(error.what());
   } catch (const Error& error) {
     if (services_.stopping()) throw;
     state.reason = one_line(replace_all(error.what(), "\n", "; "));
@@ -253,14 +276,19 @@ void FlowEngine::stop(FlowRecord& flow) {
   flow.state.discarding = flow.state.discarding || flow.state.phase == FlowState::Phase::succeeded;
   std::vector<Leftover> leftovers;
   std::vector<std::size_t> changed;
+  std::set<std::string> clusters;
   for (std::size_t step = 0; flow.state.discarding && step < flow.steps.size(); ++step) {
     if (std::ranges::none_of(flow.plan.steps[step].out, &PlannedOutput::is_intermediate)) continue;
-    for (HeldFile& held : flow.steps[step].held) held.clusters.clear();
+    for (HeldFile& held : flow.steps[step].held) {
+      clusters.insert(held.clusters.begin(), held.clusters.end());
+      held.clusters.clear();
+    }
     changed.push_back(step);
   }
   if (!changed.empty()) {
     const auto config = services_.config();
-    for (const ClusterConfig& cluster : config->clusters) leftovers.push_back({cluster.name, flow.state.directory});
+    for (const ClusterConfig& cluster : config->clusters) clusters.insert(cluster.name);
+    for (const std::string& cluster : clusters) leftovers.push_back({cluster, flow.state.directory});
     flow.state.directory = new_flow_directory();  // what a resumed flow makes must outlast a late removal
   }
   store_.save(flow, changed, leftovers);

@@ -35,6 +35,7 @@ class FlowEngine {
   void work();
   void clean();
   // These need `mutex_`.
+  FlowRecord load_as_own(std::int64_t id);
   void advance(std::int64_t id);
   void advance_step(Running& running, std::size_t step);
   void submit(FlowRecord& flow, std::size_t step);
@@ -44,6 +45,7 @@ class FlowEngine {
 
   Services& services_;
   FlowStore store_;
+  const std::string owner_;
 
   std::mutex mutex_;  // held while a flow is changed, which may take seconds
   std::map<std::int64_t, Running> running_;

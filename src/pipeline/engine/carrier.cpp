@@ -54,12 +54,16 @@ void put_in_place(const RunRecord& run, const Spec& spec, ItemRecord& item) {
   struct stat status {};
   if (lstat(item.temporary.c_str(), &status) != 0) {
     if (errno != ENOENT) throw_errno(item.temporary);
+    if (lstat(delivery.arrival.place.path.c_str(), &status) != 0) {
+      item.note = "its result came home before a crash, and is no longer in the output directory";
+    }
     return;
   }
   delivery.arrival.temporary = item.temporary;
   delivery.arrival.remote.mode = status.st_mode;
   delivery.arrival.remote.modified = now();
   delivery.landing.land({&delivery.arrival});
+  if (!delivery.arrival.failure.empty()) throw Error(item.name + ": " + delivery.arrival.failure);
   unlink(item.temporary.c_str());
   item.note = replace_all(join(delivery.landing.notes(), "\n"), "the job's version", "the result");
   delivery.manifest.facts.erase(static_cast<Fact>(item.fact));
@@ -158,6 +162,10 @@ class Carrier {
       return true;
     }
     if (access(spec_.input_directory.c_str(), X_OK) != 0) throw_errno(spec_.input_directory);
+    // A failing disk or a stale mount says nothing about the item.
+    if (access(input_.c_str(), R_OK) != 0 && errno != ENOENT && errno != ENOTDIR && errno != EACCES && errno != ELOOP) {
+      throw_errno(input_);
+    }
     const Guard lock(engine_.mutex);
     if (!engine_.board.is_current(move_)) return false;
     item_.state = ItemState::set_aside;
@@ -186,7 +194,7 @@ class Carrier {
     const auto open = open_for(*to_->site().config, now());
     if (open == 0) return false;
     fault_ = Fault::destination;
-    to_->start(step, item_.name, run_, spec_.segments[step.segment], open);
+    to_->start(step, item_, run_, spec_.segments[step.segment], open);
 
     const Guard lock(engine_.mutex);
     if (engine_.board.is_current(move_) && from_ && !move_.is_retry()) {

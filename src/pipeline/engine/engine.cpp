@@ -12,6 +12,7 @@
 #include "pipeline/dispatch.hpp"
 #include "pipeline/engine/inputs.hpp"
 #include "pipeline/staffing.hpp"
+#include "stage/store_mark.hpp"
 
 namespace cjs::pipeline {
 namespace {
@@ -48,7 +49,11 @@ Measured parse_times(const std::string& times, std::size_t segments) {
 std::string Engine::store_path() { return state_directory() + "/pipelines.db"; }
 
 Engine::Engine(Services& core)
-    : services(core), directory(state_directory() + "/pipelines"), home_link(make_link({})), store(store_path()) {}
+    : services(core),
+      directory(state_directory() + "/pipelines"),
+      home_link(make_link({})),
+      store(store_path()),
+      owner(store_mark(store_path())) {}
 
 void Engine::resume() {
   const Guard lock(mutex);

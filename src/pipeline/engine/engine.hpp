@@ -59,6 +59,7 @@ struct Engine {
 
   std::mutex mutex;
   RunStore store;
+  const std::string owner;  // its store_mark()
   Board board;
   std::map<RunId, Activities> active;
   std::map<std::string, Tended> tended;

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "embedded/pipeline_pc.hpp"
 #include "embedded/pipeline_step.hpp"
+#include "stage/checksum.hpp"
 #include "stage/paths.hpp"
 #include "stage/pieces.hpp"
 
@@ -33,11 +34,17 @@ std::int64_t number_at(const std::vector<std::string>& words, std::size_t index)
 
 }  // namespace
 
+std::string origin_of(const RunRecord& run, const ItemRecord& item) {
+  return digest_of(name_of(run.code) + "//" + item.name + "//" + item.stamp);
+}
+
 // PCs often share one home, and so one spool.
-RemotePc::RemotePc(Site site)
+RemotePc::RemotePc(Site site, const std::string& owner)
     : site_(std::move(site)),
       directory_(site_.spool + "/pipelines/" + site_.config->name),
-      login_(site_.link->status().logins) {}
+      login_(site_.link->status().logins) {
+  if (trim(quick("claim " + sh_quote(owner))) != owner) directory_ += "@" + owner;
+}
 
 bool RemotePc::is_linked() const {
   const LinkStatus status = site_.link->status();
@@ -71,11 +78,12 @@ Stock RemotePc::take_stock() const {
   for (const std::string& line : split(listing, '\n')) {
     const std::vector<std::string> words = split_words(replace_all(line, ".", " "));
     if (words.size() == 3 && words[0] == "code") stock.code.insert(number_at(words, 1));
-    if (words.size() != 6 || words[0] != "step") continue;
+    if (words.size() < 6 || words[0] != "step") continue;
     const Step step{number_at(words, 1), number_at(words, 2), static_cast<std::size_t>(number_at(words, 3)),
                     number_at(words, 4)};
     if (phases.contains(words[5])) {
       stock.steps[step] = phases.at(words[5]);
+      if (words.size() > 6) stock.origins[step] = words[6];
     } else {
       stock.litter.push_back(step);
     }
@@ -87,9 +95,8 @@ Stock RemotePc::take_stock() const {
 void RemotePc::install_code(Stager& stager, const Config& config, const RunRecord& run,
                             const Progress& progress) const {
   const std::string name = fmt::format("code.{}", run.id);
-  const std::string boot = "/proc/sys/kernel/random/boot_id";
-  const std::string is_there =
-      fmt::format(R"(read -r made <{}/ready && read -r boot <{} && [ "$made" = "$boot" ])", name, boot);
+  const std::string made_of = sh_quote(name_of(run.code));
+  const std::string is_there = fmt::format("has_code {} {}", name, made_of);
   if (site_.link->quick(script(is_there)).status == 0) return;
   const SentInputs inputs = stager.send(config, site_, {.workdir = run.code}, progress);
   const std::string archive = tar_of(
@@ -97,8 +104,8 @@ void RemotePc::install_code(Stager& stager, const Config& config, const RunRecor
   quick(fmt::format("remove {0} && mkdir {0} && cd {0} && with_payload tar xmf -", name), archive);
   const std::string place =
       used_in_place(*site_.config, run.code) ? "cp -Rp " + sh_quote(run.code) : "mv " + sh_quote("files" + run.code);
-  const std::string build = fmt::format(
-      "cd {} && . ./inputs.sh && inputs_present && build_files && {} tree && cat {} >ready", name, place, boot);
+  const std::string build =
+      fmt::format("cd {} && . ./inputs.sh && build_files && {} tree && mark_ready {}", name, place, made_of);
   output_of(Meter(progress).await(start_script(site_, script(build), kDiskWorkLimit)), "cannot unpack the code");
 }
 
@@ -106,13 +113,14 @@ void RemotePc::remove_code(RunId run) const {
   output_of(site_.link->run(script(fmt::format("remove code.{}", run)), kDiskWorkLimit), directory_);
 }
 
-void RemotePc::start(const Step& step, const std::string& item, const RunRecord& run, const Segment& segment,
+void RemotePc::start(const Step& step, const ItemRecord& item, const RunRecord& run, const Segment& segment,
                      std::optional<Seconds> open_for) const {
   const std::string code = fmt::format("code.{}", run.id);
-  const std::string job = fmt::format("name={} command={} directory={} mask={:03o} open_seconds={} timeout_seconds={}",
-                                      sh_quote(name_of("/" + item)), sh_quote(segment.command),
-                                      sh_quote(path_from(directory_ + "/" + code + "/tree", run.start)), run.umask,
-                                      open_for ? std::to_string(*open_for) : "", segment.timeout);
+  const std::string job =
+      fmt::format("origin={} name={} command={} directory={} mask={:03o} open_seconds={} timeout_seconds={}",
+                  origin_of(run, item), sh_quote(name_of("/" + item.name)), sh_quote(segment.command),
+                  sh_quote(path_from(directory_ + "/" + code + "/tree", run.start)), run.umask,
+                  open_for ? std::to_string(*open_for) : "", segment.timeout);
   quick(fmt::format("mkdir {0}/out {0}/tmp && printf '%s\\n' {1} >{0}/job && start_step {0} {2}", step_name(step),
                     sh_quote(job), code));
 }

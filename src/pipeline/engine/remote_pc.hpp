@@ -8,6 +8,7 @@ namespace cjs::pipeline {
 
 struct Stock {
   std::map<Step, Phase> steps;
+  std::map<Step, std::string> origins;  // as given to start(); an earlier release recorded none
   std::vector<Step> litter;
   std::set<RunId> code;
 };
@@ -20,9 +21,13 @@ struct Sighting {
   std::string failure;
 };
 
+// What a step is made from. A store that was restored from a backup gives the same numbers to other runs and items.
+std::string origin_of(const RunRecord& run, const ItemRecord& item);
+
 class RemotePc {
  public:
-  explicit RemotePc(Site site);
+  // `owner` is the store_mark() of the store. Each has a directory of its own there.
+  RemotePc(Site site, const std::string& owner);
 
   const Site& site() const { return site_; }
   // Whether the login that found it still stands, so that nothing can have happened there unseen.
@@ -36,7 +41,7 @@ class RemotePc {
   void remove_code(RunId run) const;
 
   // Its input is there. Without `open_for` the PC never closes.
-  void start(const Step& step, const std::string& item, const RunRecord& run, const Segment& segment,
+  void start(const Step& step, const ItemRecord& item, const RunRecord& run, const Segment& segment,
              std::optional<Seconds> open_for) const;
   std::vector<Sighting> look_at(const std::vector<Step>& steps) const;
   void discard(const std::vector<Step>& steps) const;

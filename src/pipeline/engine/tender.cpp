@@ -103,8 +103,12 @@ class Tender {
     if (const std::string reason = objection(*config); !reason.empty()) {
       const auto remote = remote_;
       go_down(reason);
-      if (remote) released([&] { remote->stop_all(); });
-      if (config->find(name_) == nullptr) is_used_ = false;
+      // One that is missing from the configuration may be back in a moment, and its steps are then taken up.
+      if (config->find(name_) == nullptr) {
+        is_used_ = false;
+      } else if (remote) {
+        released([&] { remote->stop_all(); });
+      }
       return;
     }
     if (remote_ && (!remote_->is_linked() || *remote_->site().config != *config->find(name_))) go_down("connecting");
@@ -113,8 +117,14 @@ class Tender {
 
   void connect() {
     const Millis began = wall_clock();
-    const auto remote = released([&] { return std::make_shared<const RemotePc>(engine_.services.site(name_)); });
-    const Stock stock = released([&] { return remote->take_stock(); });
+    const auto remote =
+        released([&] { return std::make_shared<const RemotePc>(engine_.services.site(name_), engine_.owner); });
+    Stock stock = released([&] { return remote->take_stock(); });
+    for (const auto& [step, origin] : stock.origins) {
+      if (is_made_from(step, origin)) continue;
+      stock.steps.erase(step);
+      stock.litter.push_back(step);
+    }
     lend(use_);
     login_took_ = wall_clock() - began;
     code_ = stock.code;
@@ -122,6 +132,13 @@ class Tender {
     board_.pc_up(name_, stock.steps, wall_clock());
     pc_.litter.insert(pc_.litter.end(), stock.litter.begin(), stock.litter.end());
     engine_.poke();
+  }
+
+  bool is_made_from(const Step& step, const std::string& origin) const {
+    const auto run = board_.runs.find(step.run);
+    if (run == board_.runs.end()) return false;
+    if (!run->second.at_home.contains(step.item) && !run->second.under_way.contains(step.item)) return false;
+    return origin == origin_of(engine_.active.at(step.run).record, engine_.store.item(step.item));
   }
 
   void go_down(const std::string& reason) {

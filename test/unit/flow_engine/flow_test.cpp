@@ -124,6 +124,15 @@ TEST_CASE("resuming runs just what is needed") {
   CHECK(final_phase(flow) == FlowState::Phase::succeeded);
 }
 
+TEST_CASE("a copied store goes on with a flow in a directory of its own, and still finds what was made") {
+  FlowRecord flow{.state = {.directory = "flows/x"}, .steps = {{}, {.directory = "flows/x/1"}}};
+  for (int repeat = 0; repeat < 2; ++repeat) take_over(flow, "original", "flows/y");
+  CHECK(flow.state.directory == "flows/x");
+  take_over(flow, "copy", "flows/y");
+  CHECK(flow.state.directory == "flows/y");
+  CHECK(directory_of(flow, 0) + " " + directory_of(flow, 1) == "flows/x flows/x/1");
+}
+
 TEST_CASE("resuming gives up on a job whose input is lost only if it has not started") {
   FlowRecord flow = begun(planned({{"a", "", {}, {"x"}}, {"b", "", {"x"}}}));
   end_step(flow, 0, "alpha");
