@@ -298,7 +298,8 @@ class Slurm final : public Scheduler {
            "[ -z \"$clusters\" ] || export SLURM_CLUSTERS=\"$clusters\"\n";
   }
 
-  static Words squeue_options() { return {"--all", "--federation", std::string(kSqueueFormat)}; }
+  // In a federation, a job has a row on each cluster. Without --sibling we may get only one that did not run it.
+  static Words squeue_options() { return {"--all", "--sibling", std::string(kSqueueFormat)}; }
 
   static std::string tasks_as_ranks(const TaskLayout& layout) {
     const std::int64_t ranks = node_lines(layout.chunk);

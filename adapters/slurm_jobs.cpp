@@ -40,17 +40,31 @@ ListedJob slurm_job(const std::string& id, const std::string& state, const std::
   return job;
 }
 
+// Of a federated job's rows, the one that says most. REVOKED only says that another cluster has taken the job.
+int sibling_rank(const ListedJob& job) {
+  if (job.words.starts_with("REVOKED")) return 0;
+  if (job.state == SiteState::ended) return 1;
+  if (job.state == SiteState::held) return 2;
+  return job.state == SiteState::waiting ? 3 : 4;
+}
+
 }  // namespace
 
 Jobs read_squeue(std::string_view output) {
   Jobs jobs;
+  std::map<std::string, std::size_t> places;
   std::string cluster;
   for (const std::string& line : lines_of(output)) {
     if (line.starts_with("CLUSTER: ")) cluster = ";" + split_words(line).back();
     const Words fields = split(line, '|');
-    // In a federation, REVOKED marks the clusters that did not get the job.
-    if (fields.size() < 5 || fields[0] != "job" || fields[1] == "JOBID" || fields[2] == "REVOKED") continue;
-    jobs.push_back(slurm_job(fields[1] + cluster, fields[2], fields[3], fields, 4));
+    if (fields.size() < 5 || fields[0] != "job" || fields[1] == "JOBID") continue;
+    const ListedJob job = slurm_job(fields[1] + cluster, fields[2], fields[3], fields, 4);
+    const auto [place, is_new] = places.emplace(job.id, jobs.size());
+    if (is_new) {
+      jobs.push_back(job);
+    } else if (sibling_rank(job) > sibling_rank(jobs[place->second])) {
+      jobs[place->second] = job;
+    }
   }
   return jobs;
 }
