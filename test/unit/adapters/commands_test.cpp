@@ -55,6 +55,33 @@ TEST_CASE("one request in each scheduler's words") {
              Contains("-r|cjs90889ef2484|-q|long|-A|p1|-nr|-c|2|-lM|1024mb|-lT|00:02:00|"));
 }
 
+TEST_CASE("the site's own output goes beside the copy, where the scheduler can name that place") {
+  CHECK(site_output_path("/spool/cjs-1", true) == "/spool/.site/cjs-1.err");
+  const std::string out = "/.site/" + kToken + ".out|";
+  const std::string err = "/.site/" + kToken + ".err|";
+  for (const ClusterKind kind : {ClusterKind::pbspro, ClusterKind::slurm, ClusterKind::nqsv, ClusterKind::nqs}) {
+    CHECK_THAT(submitted(kind, {}), Contains(out) && Contains(err) && !Contains("/dev/null"));
+  }
+  // Torque would expand the $x in this spool's name.
+  CHECK_THAT(submitted(ClusterKind::torque, {}), Contains("-o|localhost:/dev/null|"));
+  CHECK_THAT(adapter_of(ClusterKind::torque)->submit_command({}, kToken, "/a b/c"),
+             Contains("'localhost:/a b/.site/c.out'"));
+  const auto slurm = adapter_of(ClusterKind::slurm);
+  CHECK_THAT(slurm->submit_command({}, kToken, "/%j/c"), Contains("--output=/%%j/.site/c.out") && Contains("=append"));
+  CHECK_THAT(slurm->submit_command({}, kToken, R"(/\%j/c)"), Contains(R"(--output=/\\%j/.site/c.out)"));
+}
+
+TEST_CASE("the prelude names the queue in which the job runs") {
+  const auto queue = [](ClusterKind kind) {
+    return run_shell("PBS_QUEUE=routed SLURM_JOB_PARTITION=moved\n" + adapter_of(kind)->job_prelude({}) +
+                     "printf %s \"$cjs_queue\"")
+        .output;
+  };
+  CHECK(queue(ClusterKind::pbspro) == "routed");
+  CHECK(queue(ClusterKind::slurm) == "moved");
+  CHECK(queue(ClusterKind::host).empty());
+}
+
 TEST_CASE("chunks that may go anywhere do not take a node each") {
   const SiteRequest request = asking({{.count = 64, .ranks = 1, .memory_bytes = kGiB}});
   CHECK_THAT(submitted(ClusterKind::slurm, request), Contains("--ntasks=64|--cpus-per-task=1|--mem-per-cpu=1024M|"));
@@ -172,6 +199,17 @@ TEST_CASE("a host starts, lists, signals and cancels a job, and spares another t
   CHECK(host->parse_cancel(run_shell(host->cancel_command({started.text + "2"}), shell)));
   CHECK(run_shell(host->signal_command(started.text + "2", "KILL"), shell).status != 0);
   CHECK(host->parse_find(run_shell(host->find_command(token), shell), token) == Words{started.text});
+  const auto state = [&] {
+    const Words ids{started.text, started.text + "2"};
+    const auto jobs = host->parse_ask(run_shell(host->ask_command(ids), shell), ids).value_or(std::vector<ListedJob>{});
+    REQUIRE(jobs.size() == 1);
+    return jobs[0].state;
+  };
+  CHECK(state() == SiteState::running);
+  run_shell(host->signal_command(started.text, "suspend"), shell);
+  CHECK(eventually("ps -o stat= -s " + split(started.text, '.')[0] + " | grep -q T"));
+  CHECK(state() == SiteState::suspended);
+  run_shell(host->signal_command(started.text, "resume"), shell);
   CHECK(run_shell(host->signal_command(started.text, "USR1"), shell).status == 0);
   CHECK(eventually("grep -sqx 138 status"));
   CHECK(host->parse_cancel(run_shell(host->cancel_command({started.text}), shell)));

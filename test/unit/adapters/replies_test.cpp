@@ -7,19 +7,8 @@ using namespace cjs::test;
 
 namespace {
 
-// The replies to the commands in a recording that begin with `start`.
 std::vector<Reply> recorded(ClusterKind kind, const std::string& name, const std::string& start) {
-  const std::string folder = kind == ClusterKind::torque ? "torque/" : "openpbs/";
-  std::vector<Reply> replies;
-  bool wanted = false;
-  for (const std::string& line : split(read_file(CJS_TEST_DIR "/recordings/" + folder + name + ".txt"), '\n')) {
-    if (line.starts_with("cmd|") && (wanted = (line + "\n").starts_with("cmd|" + start))) replies.emplace_back();
-    if (wanted && (line.starts_with("out|") || line.starts_with("err|")))
-      replies.back().output += line.substr(4) + "\n";
-    if (wanted && line.starts_with("rc|")) replies.back().status = std::stoi(line.substr(3));
-  }
-  REQUIRE(!replies.empty());
-  return replies;
+  return replies_in((kind == ClusterKind::torque ? "torque/" : "openpbs/") + name, start);
 }
 
 // "ID" for a waiting job and "ID!" for any other, or "no answer".
@@ -98,18 +87,33 @@ TEST_CASE("a submission is accepted only with an id, and refused only with a rea
   CHECK_THAT(adapter->parse_submit({127, "sh: 1: qsub: not found"}).text, Catch::Contains("`path`"));
 }
 
-TEST_CASE("sbatch's complaints") {
-  const auto judged = [](const std::string& text) {
-    return adapter_of(ClusterKind::slurm)->parse_submit({1, text}).kind;
-  };
-  const std::string policy = "\nJob violates accounting/QOS policy (job submit limit, user's size and/or time limits)";
-  CHECK(judged("sbatch: error: QOSMaxSubmitJobPerUserLimit" + policy) == Kind::limit);
-  CHECK(judged("sbatch: error: QOSMaxWallDurationPerJobLimit" + policy) == Kind::mistake);
-  CHECK(judged("Required partition not available (inactive or drain)") == Kind::limit);
-  CHECK(judged("sbatch: error: invalid partition specified: timeout\nsbatch: error: Batch job submission failed: "
-               "Invalid partition name specified") == Kind::mistake);
-  CHECK(judged("Socket timed out on send/recv operation") == Kind::unknown);
-  CHECK(judged("Unable to contact slurm controller (connect failure)") == Kind::unknown);
+TEST_CASE("a complaint is recognised only as the scheduler's own message") {
+  using enum ClusterKind;
+  const std::string failed = "sbatch: error: Batch job submission failed: ";
+  const std::string policy =
+      "\n" + failed + "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)";
+  const auto [kind, text, expected] = GENERATE_COPY(table<ClusterKind, std::string, Kind>({
+      {slurm, "sbatch: error: QOSMaxSubmitJobPerUserLimit" + policy, Kind::limit},
+      {slurm, "sbatch: error: QOSMaxWallDurationPerJobLimit" + policy, Kind::mistake},
+      {slurm, "sbatch: error: AssocGrpCPUMinutesLimit" + policy, Kind::complaint},
+      {slurm, failed + "Socket timed out on send/recv operation", Kind::unknown},
+      {slurm, "sbatch: error: Connect to the portal, and give a timeout\n" + failed + "Unspecified error",
+       Kind::complaint},
+      {pbspro, "qsub: request rejected as filter hook 'h' got an alarm call. Please inform Admin", Kind::trouble},
+      {pbspro, "qsub: PBS server internal error", Kind::trouble},
+      {pbspro, "qsub: would exceed user u's limit on resource ncpus in complex", Kind::limit},
+      {pbspro, "qsub: this job would exceed your budget; try again with a shorter timeout", Kind::complaint},
+      {pbspro, "qsub: cannot connect project x to your account", Kind::complaint},
+      {pbspro, "cat: write error: No space left on device", Kind::trouble},
+      {torque,
+       "qsub: submit error (Pbs Server is currently too busy to service this request. Please retry this request.)",
+       Kind::trouble},
+      {nqsv, "NQSconnect: [API EACCTAUTH] Unknown user-id. (uid: 7)", Kind::mistake},
+      {nqsv, "NQSconnect: [API ESYSCAL] Can't create socket. (errno: 1)", Kind::unknown},
+      {nqsv, "NQSconnect: [BSV EOTHER] too many", Kind::complaint},
+  }));
+  CAPTURE(text);
+  CHECK(adapter_of(kind)->parse_submit({1, "Welcome\n" + text}).kind == expected);
 }
 
 TEST_CASE("the recorded listings, lookups and deletions") {
@@ -142,6 +146,9 @@ TEST_CASE("an id that a listing cuts is still the same job") {
   CHECK(same_remote_job("109441.ace-ssio", "109441.ace-ssiox"));
   CHECK(same_remote_job("42", "42.pbs1"));
   CHECK(!same_remote_job("42.pbs1", "421.pbs1"));
+  CHECK(!same_remote_job("42.pbs1", "42.pbs2"));
+  CHECK(same_remote_job("42", "42;north"));
+  CHECK(!same_remote_job("42;north", "42;north2"));
   CHECK(!same_remote_job("", ""));
   CHECK(!same_remote_job("77." + kToken, "77." + kToken + "1"));
 }
@@ -222,7 +229,8 @@ TEST_CASE("no damaged reply makes a parser throw, and no failed one is an answer
     for (const ClusterKind kind : kAllKinds) {
       const auto adapter = adapter_of(kind);
       const bool answered = adapter->parse_list(reply) || adapter->parse_find(reply, kToken) ||
-                            adapter->parse_survey(reply) || adapter->parse_submit(reply).kind == Kind::accepted;
+                            adapter->parse_ask(reply, {"767.pbs1", "7"}) || adapter->parse_survey(reply) ||
+                            adapter->parse_submit(reply).kind == Kind::accepted;
       REQUIRE(!(answered && reply.status != 0));
     }
   }

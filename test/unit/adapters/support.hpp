@@ -30,6 +30,20 @@ inline Reply run_shell(const std::string& script, const std::string& shell = "sh
   return {WEXITSTATUS(status), output};
 }
 
+// The replies to the commands in a recording that begin with `start`.
+inline std::vector<Reply> replies_in(const std::string& name, const std::string& start) {
+  std::vector<Reply> replies;
+  bool wanted = false;
+  for (const std::string& line : split(read_file(CJS_TEST_DIR "/recordings/" + name + ".txt"), '\n')) {
+    if (line.starts_with("cmd|") && (wanted = (line + "\n").starts_with("cmd|" + start))) replies.emplace_back();
+    if (wanted && (line.starts_with("out|") || line.starts_with("err|")))
+      replies.back().output += line.substr(4) + "\n";
+    if (wanted && line.starts_with("rc|")) replies.back().status = std::stoi(line.substr(3));
+  }
+  REQUIRE(!replies.empty());
+  return replies;
+}
+
 // A copy's directory, with a name that needs quoting.
 struct CopyDirectory {
   CopyDirectory() {
