@@ -151,6 +151,7 @@ def test_the_loss_of_the_only_copy_is_told(cjs, hosts):
 
 def test_a_cluster_that_is_missing_from_the_configuration_is_waited_for(cjs, hosts):
     job = held_pair(cjs, hosts)
+    cjs.run("cjs", "stop")
     cjs.configure(hosts[1])
     cjs.run("qrls", job)
     wait_until(lambda: f"waiting for {hosts[0].name}" in cjs.run("qstat", "-f", job).stdout.replace("\n\t", ""))
