@@ -1,9 +1,8 @@
-// Decides where each thing that a job has made goes, and brings it there (with remote/stage_collect.sh).
+// Brings home what a job has made, and says whether that was all (with remote/stage_collect.sh).
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <climits>
 #include <deque>
 #include <filesystem>
 
@@ -13,7 +12,7 @@
 #include "stage/checksum.hpp"
 #include "stage/fetch.hpp"
 #include "stage/inventory.hpp"
-#include "stage/landing.hpp"
+#include "stage/itinerary.hpp"
 #include "stage/outputs.hpp"
 #include "stage/paths.hpp"
 #include "stage/stage_out.hpp"
@@ -21,10 +20,6 @@
 
 namespace cjs {
 namespace {
-
-constexpr std::string_view kMirror = "./files";
-// Leaves room for the name of a temporary file beside it.
-constexpr std::size_t kLongestPath = PATH_MAX - 64;
 
 std::string shortened(const std::string& path) {
   constexpr std::size_t kShownBytes = 300;
@@ -66,15 +61,13 @@ class Collector {
     }
     // Before anything lands: the whole of a file would have to go beside its stale half.
     if (!request_.interim) compare_with_witness();
-    for (const RemoteFile& file : found_.changes.files) {
-      if (S_ISLNK(file.mode)) own_links_.insert(mirrored_path(file));
-    }
+    itinerary_.note_links();
     for (std::size_t index = 0; index < stage_out_count(); ++index) add_stage_out(index, found_.stage_outs[index]);
-    for (const RemoteFile& file : found_.changes.files) add_result(file);
+    for (const RemoteFile& file : found_.changes.files) itinerary_.add_result(file);
     const std::size_t files = arrivals_.size();
     if (!request_.interim) {
-      stderr_ = add_output("./stderr", request_.stderr_path, job_.stderr_path, request_.stderr_suffix);
-      stdout_ = add_output("./stdout", request_.stdout_path, job_.stdout_path, request_.stdout_suffix);
+      stderr_ = itinerary_.add_output("./stderr", request_.stderr_path, job_.stderr_path, request_.stderr_suffix);
+      stdout_ = itinerary_.add_output("./stdout", request_.stdout_path, job_.stdout_path, request_.stdout_suffix);
     }
     bring_home(files);
     if (!request_.interim) tidy_up();
@@ -83,7 +76,6 @@ class Collector {
 
  private:
   std::size_t stage_out_count() const { return request_.interim ? 0 : job_.stage_out.size(); }
-  static std::string mirrored_path(const RemoteFile& file) { return file.path.substr(kMirror.size()); }
 
   JobPath stage_out_source(std::size_t index) const {
     return stage_out_path(manifest_.scope, *site_.config, job_, job_.stage_out[index]);
@@ -140,93 +132,6 @@ class Collector {
     return S_ISREG(arrival.remote.mode) && arrival.failure.empty() && arrival.fetched_bytes < arrival.remote.size;
   }
 
-  // A path that the user named may go through the user's links, but not through any that the job has made.
-  Place named_place(const std::string& path, Place::Replaces replaces) {
-    std::string real = "/";
-    std::error_code unreadable;
-    for (const std::string& level : split(path_below("/", path), '/')) {
-      const std::string next = path_from(real, level);
-      if (own_links_.contains(next)) {
-        landing_.notes().push_back(
-            fmt::format("{} is in {} (the job made {} a symbolic link)", path, landing_.aside(path).path, next));
-        return landing_.aside(path);
-      }
-      real = std::filesystem::weakly_canonical(next, unreadable);
-      if (unreadable) real = next;
-    }
-    return {parent_of(real), real, replaces};
-  }
-
-  Arrival* add(const RemoteFile& file, Place place, bool is_result) {
-    if (!S_ISREG(file.mode) && !S_ISLNK(file.mode) && !S_ISDIR(file.mode)) return nullptr;
-    Arrival& arrival = arrivals_.emplace_back(Arrival{file, std::move(place), is_result});
-    arrival.asked_path = arrival.place.path;
-    const std::size_t length_there = file.path.size() + (file.path.starts_with('/') ? 0 : request_.directory.size());
-    if (std::max(length_there, arrival.place.path.size()) > kLongestPath) {
-      arrival.failure = "its path is too long";
-      arrival.is_hopeless = true;
-    } else if (!S_ISDIR(file.mode)) {
-      landing_.prepare(arrival);
-    }
-    return &arrival;
-  }
-
-  // Without a whole record, a file that was staged in looks like one that the job has written.
-  void mind_stage_in(Arrival* arrival, const std::string& path) const {
-    if (arrival == nullptr || (found_.unchanged.flags & Tally::kWholeListing) != 0) return;
-    for (const StagedFile& file : job_.stage_in) {
-      const JobPath target = stage_in_path(manifest_.scope, *site_.config, job_, file);
-      if (!target.mirrored || !is_within(path, target.path)) continue;
-      const std::string origin =
-          file.cluster.empty() ? path_from(file.path, "." + path.substr(target.path.size())) : "";
-      if (origin == path) continue;
-      arrival->staged_in = origin;
-      arrival->place.replaces = Place::Replaces::nothing;
-    }
-  }
-
-  void add_result(const RemoteFile& file) {
-    const std::string path = mirrored_path(file);
-    const auto holds = [&](const std::string& staged) { return is_within(path, staged); };
-    if (std::ranges::any_of(staged_out_, holds) || manifest_.facts.contains(fetched_fact(file.path, file.stamp)))
-      return;
-    const std::string* root = manifest_.scope.root_of(path);
-    if (root != nullptr && !manifest_.scope.is_private(*root, path)) {
-      if (path != *root) mind_stage_in(add(file, {*root, path, Place::Replaces::seen}, true), path);
-      if (path != *root || S_ISDIR(file.mode)) return;
-    }
-    if (S_ISDIR(file.mode)) return;
-    add(file, landing_.aside(path), true);
-    landing_.notes().push_back(
-        fmt::format("{} is in {} (it is not a place for this job's results)", path, landing_.aside(path).path));
-  }
-
-  Arrival* add_output(const std::string& name, const std::string& path, const std::string& asked,
-                      const std::string& suffix) {
-    std::error_code absent;
-    if (path.empty() || (!own_links_.contains(path) && std::filesystem::canonical(path, absent) == "/dev/null")) {
-      return nullptr;
-    }
-    const auto listed = std::ranges::find(found_.outputs.files, name, &RemoteFile::path);
-    const bool is_there = listed != found_.outputs.files.end() && S_ISREG(listed->mode);
-    if (!is_there && !request_.began && suffix.empty()) return nullptr;
-    const std::int64_t was_empty = name == "./stdout" ? Tally::kEmptyStdout : Tally::kEmptyStderr;
-    if (!is_there && request_.began && !(witness_ && (witness_->flags & was_empty) != 0)) {
-      landing_.notes().push_back(
-          fmt::format("what the script wrote to {} has vanished from {}", name_of(path), site_.config->name));
-    }
-    Place place = landing_.aside(path);
-    if (is_within(path, "/proc") || parent_of(path) == "/dev" || parent_of(path) == "/dev/fd") {
-      landing_.notes().push_back(path + " is not a file, so the output is in " + place.path);
-    } else {
-      // A name with the job's number in it may belong to an old result, since numbers start again in a new store.
-      place = named_place(path, path == asked ? Place::Replaces::noted : Place::Replaces::nothing);
-    }
-    Arrival* arrival = add(is_there ? *listed : absent_output(name, job_), place, false);
-    arrival->suffix = suffix;
-    return arrival;
-  }
-
   void add_stage_out(std::size_t index, const ListingSection& section) {
     const StagedFile& asked = job_.stage_out[index];
     const JobPath source = stage_out_source(index);
@@ -252,7 +157,7 @@ class Collector {
     }
     marks_ += fmt::format("stage_mark {}\n", index);
     if (source.mirrored) {
-      staged_out_.push_back(source.path);
+      itinerary_.note_staged_out(source.path);
     } else if (section.word == "new") {
       Cksum listing;
       for (const RemoteFile& file : section.files) listing.add(file.stamp + " " + file.path + "//\n");
@@ -284,13 +189,13 @@ class Collector {
     std::error_code absent;
     const bool inside =
         store.path.ends_with('/') || (!S_ISDIR(top.mode) && std::filesystem::is_directory(store.path, absent));
-    Place place =
-        named_place(path_from(store.path, inside ? name_of(store.job_path) : "."), Place::Replaces::seen_or_noted);
+    Place place = itinerary_.named_place(path_from(store.path, inside ? name_of(store.job_path) : "."),
+                                         Place::Replaces::seen_or_noted);
     while (place.base != "/" && !std::filesystem::exists(place.base, absent)) place.base = parent_of(place.base);
     for (const RemoteFile& file : section.files) {
       if (!is_within(file.path, top.path)) throw Error("cannot list " + top.path + ": the list is not as asked for");
-      add(file, {place.base, place.path + file.path.substr(top.path.size()), place.replaces}, false);
-      if (S_ISLNK(file.mode)) own_links_.insert(arrivals_.back().place.path);
+      itinerary_.add(file, {place.base, place.path + file.path.substr(top.path.size()), place.replaces}, false);
+      if (S_ISLNK(file.mode)) itinerary_.note_link(arrivals_.back().place.path);
       if (S_ISREG(file.mode)) copied_out_.emplace_back(&arrivals_.back(), store.job_path);
     }
     return true;
@@ -420,13 +325,12 @@ class Collector {
   const Targets targets_{job_.targets_seen};
   Landing landing_{request_, job_.workdir, shop_.state_directory, manifest_, targets_};
   Inventory found_;
-  std::deque<Arrival> arrivals_;
+  Itinerary itinerary_{site_, job_, request_, manifest_, found_, landing_};
+  std::deque<Arrival>& arrivals_ = itinerary_.arrivals();
   Arrival* stdout_ = nullptr;
   Arrival* stderr_ = nullptr;
   std::vector<std::string> left_;  // notes on what could not be brought home
   bool ended_ = false;
-  std::set<std::string> own_links_;
-  std::vector<std::string> staged_out_;
   std::vector<std::string> missing_;
   std::set<std::string> in_their_place_;
   std::map<std::string, std::string> to_clear_;

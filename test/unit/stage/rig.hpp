@@ -109,7 +109,7 @@ class Rig {
 
   // Up to the script's start.
   CollectRequest start(const std::string& shell = "sh") {
-    const CollectRequest request = prepare();
+    CollectRequest request = prepare();
     const Reply reply = on_node(request, "inputs_present && build_files", shell);
     if (reply.status != 0) throw Error(reply.output + "exit status " + std::to_string(reply.status));
     return request;

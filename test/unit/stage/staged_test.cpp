@@ -175,7 +175,8 @@ TEST_CASE_METHOD(Rig, "a copy between clusters that is given up leaves nothing")
   put(top + "/tree/big", noise(3'000'000));
   CHECK_THROWS_WITH(Mover().copy({beta, top + "/tree"}, {site, top + "/to/tree"}, give_up_at(500'000)), "given up");
   site.link->piece(":").get();
-  CHECK(names_in(top + "/to") + names_in(beta.spool + "/moving") == "");
+  CHECK(names_in(top + "/to").empty());
+  CHECK(names_in(beta.spool + "/moving").empty());
 }
 
 TEST_CASE_METHOD(Rig, "a cut copy between clusters resumes") {
