@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/system.hpp"
@@ -55,6 +56,15 @@ std::vector<KnownKey> read_known_keys(const std::vector<std::string>& files, con
     for (KnownKey& key : known_keys_in(read_file(file), host)) keys.emplace_back(std::move(key)).file = file;
   }
   return keys;
+}
+
+bool has_host_authority(const std::string& file, const std::string& host) {
+  if (access(file.c_str(), R_OK) != 0) return false;
+  return std::ranges::any_of(split(read_file(file), '\n'), [&](const std::string& line) {
+    const std::vector<std::string> words = split_words(line);
+    return words.size() >= 4 && words[0] == "@cert-authority" &&
+           patterns_name(words[1], {words[2], words[3]}, lower(host));
+  });
 }
 
 void add_known_key(const KnownKey& key, const std::string& host) {

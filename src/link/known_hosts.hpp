@@ -19,6 +19,8 @@ struct KnownKey {
 std::vector<KnownKey> known_keys_in(std::string_view text, const std::string& host);
 // A file that does not exist lists none.
 std::vector<KnownKey> read_known_keys(const std::vector<std::string>& files, const std::string& host);
+// Whether the file names an authority whose certificates vouch for `host`.
+bool has_host_authority(const std::string& file, const std::string& host);
 void add_known_key(const KnownKey& key, const std::string& host);
 
 }  // namespace cjs

@@ -41,6 +41,8 @@ std::vector<std::string> credential_files(const LoginAttempt& attempt) {
   const SshSettings settings = ssh_settings(attempt);
   std::vector<std::string> files = settings.certificate_files;
   files.push_back(ssh_directory() + "/config");
+  if (!settings.revoked_host_keys.empty()) files.push_back(settings.revoked_host_keys);
+  if (!settings.control_path.empty() && !attempt.login.ssh.empty()) files.push_back(settings.control_path);
   files.insert(files.end(), settings.known_hosts.begin(), settings.known_hosts.end());
   for (const std::string& key : settings.identity_files) files.insert(files.end(), {key, key + "-cert.pub"});
   return files;
@@ -50,7 +52,7 @@ std::string credentials_stamp(const LoginAttempt& attempt, const std::vector<std
   std::string facts = ssh_agent_keys(attempt.agent_socket) + control_master(attempt);
   for (const std::string& file : files) {
     struct stat status {};
-    if (stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    if (stat(file.c_str(), &status) != 0 || !(S_ISREG(status.st_mode) || S_ISSOCK(status.st_mode))) continue;
     facts += fmt::format(" {}.{}", status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
   }
   return digest_of(facts);

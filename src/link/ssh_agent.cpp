@@ -5,6 +5,7 @@
 #include <sys/un.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace cjs {
 
@@ -31,6 +32,13 @@ std::string ssh_agent_keys(const std::string& socket_path) {
   std::string keys(std::min(ntohl(length), 1U << 18), '\0');
   recv(agent.get(), keys.data(), keys.size(), MSG_WAITALL);
   return keys;
+}
+
+std::size_t count_ssh_agent_keys(const std::string& socket_path) {
+  const std::string keys = ssh_agent_keys(socket_path);  // a byte for the type of message, then the count
+  std::uint32_t count = 0;
+  if (keys.size() > sizeof count) std::memcpy(&count, keys.data() + 1, sizeof count);
+  return ntohl(count);
 }
 
 }  // namespace cjs

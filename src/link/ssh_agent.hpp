@@ -11,5 +11,6 @@ namespace cjs {
 Fd connect_to_ssh_agent(const std::string& socket_path, std::chrono::seconds limit = std::chrono::seconds(2));
 // Its public keys, in its own encoding. Empty if there is none.
 std::string ssh_agent_keys(const std::string& socket_path);
+std::size_t count_ssh_agent_keys(const std::string& socket_path);
 
 }  // namespace cjs

@@ -32,6 +32,13 @@ struct Passphrase {
   }
 };
 
+SshKey load_key(const std::string& path, Passphrase& passphrase) {
+  ssh_key key = nullptr;
+  ssh_pki_import_privkey_file(path.c_str(), nullptr, Passphrase::give, &passphrase, &key);
+  SshKey owned(key);
+  return owned && !contains(ssh_key_type_to_char(ssh_key_type(key)), "sk-") ? std::move(owned) : nullptr;
+}
+
 class Authenticator {
  public:
   Authenticator(ssh_session session, const SshSettings& settings, const LoginAttempt& attempt)
@@ -75,13 +82,8 @@ class Authenticator {
   }
 
   int by_key_file(const std::string& path, Passphrase& passphrase) {
-    const auto load = [&] {
-      ssh_key key = nullptr;
-      ssh_pki_import_privkey_file(path.c_str(), nullptr, Passphrase::give, &passphrase, &key);
-      return SshKey(key);
-    };
-    const SshKey key = load();
-    if (!key || contains(ssh_key_type_to_char(ssh_key_type(key.get())), "sk-")) {
+    const SshKey key = load_key(path, passphrase);
+    if (!key) {
       note_ = "; cannot use the key " + path;
       return SSH_AUTH_DENIED;
     }
@@ -90,7 +92,7 @@ class Authenticator {
     for (const std::string& file : certificates) {
       ssh_key certificate = nullptr;
       if (ssh_pki_import_cert_file(file.c_str(), &certificate) != SSH_OK) continue;
-      const SshKey certified = load();
+      const SshKey certified = load_key(path, passphrase);
       if (ssh_pki_copy_cert_to_privkey(SshKey(certificate).get(), certified.get()) != SSH_OK) continue;
       const int result = checked(ssh_userauth_publickey(session_, nullptr, certified.get()));
       if (result != SSH_AUTH_DENIED) return result;
@@ -121,7 +123,7 @@ class Authenticator {
       if (none.wanted) locked.push_back(path);
       all_tried = all_tried && !contains(note_, path);
     }
-    // libssh cannot pick one key of the agent's, so under IdentitiesOnly it is used if it may hold a named one.
+    // Without OpenSSH to pick one key of the agent's, under IdentitiesOnly it is used if it may hold a named one.
     if (!settings_.identities_only || !all_tried) {
       if (const int result = by_agent(); result != SSH_AUTH_DENIED) return result;
     }
@@ -175,6 +177,15 @@ class Authenticator {
 };
 
 }  // namespace
+
+KeyFile examine_key_file(const std::string& path) {
+  if (access(path.c_str(), F_OK) != 0) {
+    return access((path + ".pub").c_str(), F_OK) == 0 ? KeyFile::foreign : KeyFile::missing;
+  }
+  Passphrase none;
+  if (load_key(path, none)) return KeyFile::usable;
+  return none.wanted && !path.ends_with("_sk") ? KeyFile::locked : KeyFile::foreign;
+}
 
 void authenticate(ssh_session session, const SshSettings& settings, const LoginAttempt& attempt) {
   Authenticator(session, settings, attempt).run();

@@ -53,6 +53,14 @@ std::string host_key_algorithms(const SshSettings& settings) {
   return join(names, ",");
 }
 
+bool may_have_host_certificate(const SshSettings& settings) {
+  const auto vouches = [&](const std::string& file) {
+    return has_host_authority(file, key_name(settings)) || has_host_authority(file, bare_key_name(settings));
+  };
+  return std::ranges::any_of(settings.known_hosts, vouches) ||
+         std::ranges::any_of(settings.global_known_hosts, vouches);
+}
+
 void verify_host_key(ssh_session session, const SshSettings& settings, const LoginAttempt& attempt) {
   ssh_key offered = nullptr;
   char* base64 = nullptr;

@@ -17,7 +17,7 @@ std::string fastest_first(const std::string& ciphers) {
 
 void set_ssh_option(ssh_session session, ssh_options_e option, const std::string& value) {
   if (!value.empty() && ssh_options_set(session, option, value.c_str()) != SSH_OK) {
-    throw LinkError("libssh cannot use \"" + value + "\"; `command: [ssh, -T, HOST]` leaves the login to OpenSSH");
+    throw BeyondLibssh("libssh cannot use \"" + value + "\"; install OpenSSH's client");
   }
 }
 

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <map>
-
 #include "base/text.hpp"
 #include "link/child.hpp"
 #include "link/openssh.hpp"
@@ -12,7 +10,16 @@
 namespace cjs {
 namespace {
 
-using SshKeywords = std::map<std::string, std::vector<std::string>>;
+// libssh would skip these, and trust a host that the user does not.
+void refuse_unread_distrust(const std::string& file) {
+  if (access(file.c_str(), R_OK) != 0) return;
+  for (const std::string& line : split(read_file(file), '\n')) {
+    for (const std::string_view keyword : {"RevokedHostKeys", "KnownHostsCommand"}) {
+      if (!lower(trim(line)).starts_with(lower(keyword))) continue;
+      throw LinkError(file + " has " + std::string(keyword) + ", which needs OpenSSH's client; install it");
+    }
+  }
+}
 
 SshKeywords keywords_from_libssh(const Login& login) {
   const SshSession session(ssh_new());
@@ -20,6 +27,7 @@ SshKeywords keywords_from_libssh(const Login& login) {
   set_ssh_option(session.get(), SSH_OPTIONS_SSH_DIR, ssh_directory());
   set_ssh_option(session.get(), SSH_OPTIONS_HOST, address.host);
   for (const std::string& file : {ssh_directory() + "/config", std::string("/etc/ssh/ssh_config")}) {
+    refuse_unread_distrust(file);
     if (ssh_options_parse_config(session.get(), file.c_str()) != SSH_OK) {
       throw LinkError("libssh cannot read " + file + "; install OpenSSH's client");
     }
@@ -41,14 +49,12 @@ SshKeywords keywords_from_libssh(const Login& login) {
           {"globalknownhostsfile", {"/etc/ssh/ssh_known_hosts"}}};
 }
 
-SshKeywords ssh_keywords(const LoginAttempt& attempt) {
+// Empty if there is no ssh.
+SshKeywords ask_openssh(std::vector<std::string> command, const LoginAttempt& attempt) {
   constexpr int kNotFound = 127;
-  const Login& login = attempt.login;
-  // Without -i, so that the usual keys are still listed.
-  std::vector<std::string> command = login.ssh.empty() ? login.command : ssh_command({.ssh = login.ssh});
   command.insert(command.begin() + 1, "-G");
   const Printout said = Child(command, attempt).finish(attempt.patience);
-  if (said.status == kNotFound && !login.ssh.empty()) return keywords_from_libssh(login);
+  if (said.status == kNotFound && !attempt.login.ssh.empty()) return {};
   if (said.status != 0) throw LinkError("ssh does not accept its configuration: " + last_lines(said.err));
   SshKeywords keywords;
   for (const std::string& line : split(said.out, '\n')) {
@@ -79,9 +85,15 @@ std::string jump_command(const std::string& jumps, const SshSettings& target) {
 
 }  // namespace
 
+SshKeywords default_ssh_keywords(const LoginAttempt& attempt) {
+  return ask_openssh({"ssh", "-F", "/dev/null", "any"}, attempt);
+}
+
 SshSettings ssh_settings(const LoginAttempt& attempt) {
   const Login& login = attempt.login;
-  SshKeywords keywords = ssh_keywords(attempt);
+  // Without -i, so that the usual keys are still listed.
+  const SshKeywords said = ask_openssh(login.ssh.empty() ? login.command : ssh_command({.ssh = login.ssh}), attempt);
+  SshKeywords keywords = said.empty() ? keywords_from_libssh(login) : said;
   const auto one = [&](const char* name) { return keywords[name].empty() ? "" : keywords[name].front(); };
   SshSettings settings{
       .host = one("hostname"),
@@ -117,6 +129,9 @@ SshSettings ssh_settings(const LoginAttempt& attempt) {
   for (const char* name : {"ciphers", "macs", "kexalgorithms", "hostkeyalgorithms", "pubkeyacceptedalgorithms"}) {
     settings.algorithms[name] = one(name);
   }
+  settings.revoked_host_keys = one("revokedhostkeys");
+  settings.control_path = one("controlpath");
+  settings.keywords = said;
   return settings;
 }
 

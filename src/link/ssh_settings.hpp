@@ -4,12 +4,16 @@
 // keywords, and rejects any name with an underscore; it reads the files only where there is no ssh.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "link/stream.hpp"
 
 namespace cjs {
+
+// As `ssh -G` prints them: in lower case, each with its values.
+using SshKeywords = std::map<std::string, std::vector<std::string>>;
 
 struct SshSettings {
   std::string host;
@@ -25,9 +29,14 @@ struct SshSettings {
   std::vector<std::string> global_known_hosts;
   bool accept_new_host_key = false;
   StringMap algorithms;  // lists, by ssh's keyword
+  std::string revoked_host_keys;
+  std::string control_path;
+  SshKeywords keywords;  // all that OpenSSH said; empty where it is not installed
 };
 
 // For `ssh:`, or a `command:` that starts with ssh.
 SshSettings ssh_settings(const LoginAttempt& attempt);
+// What OpenSSH would do with no configuration at all.
+SshKeywords default_ssh_keywords(const LoginAttempt& attempt);
 
 }  // namespace cjs

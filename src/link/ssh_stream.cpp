@@ -10,6 +10,7 @@
 
 #include "base/text.hpp"
 #include "link/ssh_agent.hpp"
+#include "link/ssh_handover.hpp"
 #include "link/ssh_session.hpp"
 
 namespace cjs {
@@ -91,7 +92,11 @@ class SshStream final : public Stream {
     if (theirs < 0) throw_errno("dup");
     ssh_options_set(session(), SSH_OPTIONS_FD, &theirs);
     ssh_set_counters(session(), &counter_, nullptr);
-    if (ssh_connect(session()) != SSH_OK) fail("no SSH connection to " + settings.host);
+    if (ssh_connect(session()) != SSH_OK) {
+      if (contains(ssh_get_error(session()), "no match for method"))
+        throw BeyondLibssh(one_line(ssh_get_error(session())));
+      fail("no SSH connection to " + settings.host);
+    }
     verify_host_key(session(), settings, attempt);
     authenticate(session(), settings, attempt);
 
@@ -187,7 +192,18 @@ class SshStream final : public Stream {
 }  // namespace
 
 std::unique_ptr<Stream> open_ssh_stream(const LoginAttempt& attempt) {
-  return std::make_unique<SshStream>(ssh_settings(attempt), attempt);
+  const SshSettings settings = ssh_settings(attempt);
+  if (settings.keywords.empty()) return std::make_unique<SshStream>(settings, attempt);
+  std::string reason = why_only_openssh(settings, attempt);
+  try {
+    if (reason.empty()) return std::make_unique<SshStream>(settings, attempt);
+  } catch (const BeyondLibssh&) {
+    reason = "the algorithms";
+  }
+  log_line("the login to " + attempt.login.ssh + " is left to OpenSSH because of " + reason);
+  LoginAttempt by_openssh = attempt;
+  by_openssh.login = {.command = openssh_link_command(settings, attempt.login)};
+  return open_process_stream(by_openssh);
 }
 
 }  // namespace cjs

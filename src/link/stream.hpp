@@ -43,6 +43,7 @@ class Stream {
 };
 
 std::unique_ptr<Stream> open_process_stream(const LoginAttempt& attempt);
+// With libssh, or with OpenSSH where only that can log in as the user has configured it.
 std::unique_ptr<Stream> open_ssh_stream(const LoginAttempt& attempt);
 
 }  // namespace cjs

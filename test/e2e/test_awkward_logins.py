@@ -135,10 +135,12 @@ def test_a_second_factor_is_asked_once_and_never_guessed(cjs, two_factor, either
     assert site.answers() == ["[271828]", f"[{CODE}]", f"[{CODE}]"]
 
 
-def test_a_control_master_is_used_as_soon_as_it_is_open(cjs, two_factor):
+@pytest.mark.parametrize("by_alias", [False, True])
+def test_a_control_master_is_used_as_soon_as_it_is_open(cjs, two_factor, by_alias):
     site = two_factor
     control = f"-oControlPath={cjs.root}/master"
-    cjs.configure(through_openssh(site, control))
+    write_ssh_config(cjs, far=(site, control[2:]))
+    cjs.configure({site.name: {"kind": "host", "ssh": "far"}} if by_alias else through_openssh(site, control))
     job = cjs.submit("echo shared")
     wait_for_state(cjs, site.name, "cjs login")
     askpass = cjs.write("../askpass", f"#!/bin/sh\necho {CODE}\n", 0o755)
@@ -167,7 +169,7 @@ def test_an_unknown_host_key_is_trusted_only_when_the_user_says_so(cjs, make_clu
     cjs.run(*site.ssh_command("-oBatchMode=yes"), "true")
 
 
-@pytest.mark.parametrize("fault", ["has changed", pytest.param("is revoked", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("fault", ["has changed", "is revoked"])
 def test_a_bad_host_key_is_refused_until_the_file_is_mended(cjs, make_cluster, fault):
     site = make_cluster()
     good = site.known_hosts.read_text()
@@ -242,6 +244,117 @@ def test_a_named_key_and_its_certificate_go_before_a_crowded_agent(cjs, make_clu
     cjs.configure(site.entry(identity_file=str(keys[0])))
     with ssh_agent(cjs, *keys[1:]):
         assert cjs.run("cjs", "login").stdout == f"{site.name}: logged in\n"
+
+
+class Rivals:
+    """One account, and a configuration that cjs and OpenSSH's own client both try."""
+
+    def __init__(self, cjs, site):
+        self.cjs, self.site = cjs, site
+        (cjs.home / ".ssh").mkdir()
+        cjs.configure({"far": {"kind": "host", "ssh": "far"}})
+
+    def agree(self, gets_in, *lines):
+        site, config = self.site, self.cjs.home / ".ssh/config"
+        usual = [f"HostName {site.address}", f"Port {site.port}", f"User {site.user}"]
+        usual.append(f"UserKnownHostsFile {site.known_hosts}")
+        if not any(line.startswith("IdentityFile") for line in lines):
+            usual.append(f"IdentityFile {site.identity_file}")
+        config.write_text("\n".join(["Host far", *lines, *usual, ""]))
+        theirs = self.cjs.run("ssh", "-F", config, "-oBatchMode=yes", "-oRemoteCommand=true", "far", check=False)
+        assert (theirs.returncode == 0) == gets_in, (lines, theirs.stderr)
+        logins = site.logins()
+        ours = self.cjs.run("cjs", "login", "far", input="yes\n", check=False)
+        assert (ours.returncode == 0) == gets_in, (lines, ours.stderr)
+        assert gets_in or site.logins() == logins
+        self.cjs.run("cjs", "stop")
+        return ours.stderr
+
+
+def sign(cjs, key, *options):
+    cjs.run("ssh-keygen", "-s", cjs.root / "authority", "-I", "test", *options, f"{key}.pub")
+    return f"{key}-cert.pub"
+
+
+@pytest.mark.parametrize("case", ["certificate", "identities only", "preferred", "public half", "not named"])
+def test_the_agents_keys_are_chosen_as_openssh_does(cjs, make_cluster, shared, case):
+    *others, key = (cjs.root / f"key{number}" for number in range(7))
+    for path in (*others, key):
+        make_key(path)
+    (shared.path / "authority.pub").write_text(make_key(cjs.root / "authority"))
+    site = make_cluster(sshd_config=["MaxAuthTries 3", f"TrustedUserCAKeys {shared.path}/authority.pub"])
+    rivals = Rivals(cjs, site)
+    if case != "certificate":
+        (site.root / "authorized_keys").write_text((cjs.root / "key6.pub").read_text())
+    with ssh_agent(cjs, *([] if case in ("certificate", "not named") else others), key):
+        for path in (key, others[0]):
+            cjs.run("ssh-keygen", "-p", "-a", "1", "-N", "open sesame", "-f", path)
+        if case == "certificate":
+            certificate = shutil.move(sign(cjs, key, "-n", site.user), cjs.root / "certificate")
+            rivals.agree(True, f"CertificateFile {certificate}", "IdentityFile none")
+        elif case == "not named":
+            rivals.agree(False, f"IdentityFile {others[0]}", "IdentitiesOnly yes")
+        else:
+            named = f"{key}.pub" if case == "public half" else key
+            rivals.agree(True, f"IdentityFile {named}", f"IdentitiesOnly {'no' if case == 'preferred' else 'yes'}")
+
+
+@pytest.mark.parametrize("form", ["list", "KRL"])
+def test_revoked_host_keys_are_refused_until_the_file_is_mended(cjs, make_cluster, form):
+    site = make_cluster()
+    revoked = cjs.root / "revoked"
+    make_key(cjs.root / "other")
+
+    def revoke(key):
+        if form == "list":
+            shutil.copy(key, revoked)
+        else:
+            cjs.run("ssh-keygen", "-k", "-f", revoked, key)
+
+    revoke(site.root / "host_key.pub")
+    assert "revoked" in Rivals(cjs, site).agree(False, f"RevokedHostKeys {revoked}", "LogLevel QUIET")
+    job = cjs.submit("echo mended")
+    wait_for_state(cjs, "far", "revoked")
+    revoke(cjs.root / "other.pub")
+    assert cjs.output(job) == "mended\n"
+
+
+def test_revoked_host_keys_are_not_ignored_without_openssh(cjs, make_cluster):
+    site = make_cluster()
+    write_ssh_config(cjs, far=(site, f"RevokedHostKeys {site.root}/host_key.pub"))
+    cjs.configure({"far": {"kind": "host", "ssh": "far"}})
+    assert "RevokedHostKeys" in cjs.run(cjs.bin / "cjs", "login", env={"PATH": str(cjs.bin)}, check=False).stderr
+    assert site.logins() == 0
+
+
+def test_no_keyword_that_decides_a_login_is_ignored(cjs, make_cluster):
+    site = make_cluster()
+    rivals = Rivals(cjs, site)
+    nobody = f"UserKnownHostsFile {cjs.root}/nobody"
+    rivals.agree(True, "SendEnv LANG", "Compression yes", "ServerAliveInterval 5", "GSSAPIAuthentication no")
+    assert "left to OpenSSH" not in cjs.log()
+    rivals.agree(False, "PubkeyAuthentication no")
+    rivals.agree(False, "PreferredAuthentications password")
+    rivals.agree(False, "AddressFamily inet6")
+    rivals.agree(False, nobody, "StrictHostKeyChecking yes")
+    rivals.agree(False, f"RevokedHostKeys {cjs.root}/missing")
+    rivals.agree(True, nobody, f"KnownHostsCommand /bin/cat {site.known_hosts}", "StrictHostKeyChecking yes")
+    rivals.agree(True, nobody, "NoHostAuthenticationForLocalhost yes", "StrictHostKeyChecking yes")
+    cjs.env["KEY"] = str(site.identity_file)
+    rivals.agree(True, "IdentityFile ${KEY}", "RemoteCommand exit", "RequestTTY force")
+
+
+def test_a_host_certificate_and_algorithms_that_only_openssh_has(cjs, make_cluster, shared):
+    authority = make_key(cjs.root / "authority")
+    make_key(shared.path / "host")
+    sshd = [f"HostKey {shared.path}/host", f"HostCertificate {sign(cjs, shared.path / 'host', '-h')}"]
+    site = make_cluster(sshd_config=[*sshd, "MACs umac-128@openssh.com", "Ciphers aes128-ctr"])
+    rivals = Rivals(cjs, site)
+    name = site.known_hosts.read_text().split()[0]
+    for line in (f"{name} {(shared.path / 'host.pub').read_text()}", f"@cert-authority {name} {authority}"):
+        site.known_hosts.write_text(line)
+        rivals.agree(True)
+        assert site.known_hosts.read_text() == line
 
 
 def test_two_jumps_and_what_else_an_ssh_config_may_say(cjs, make_cluster):
