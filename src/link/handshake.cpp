@@ -20,14 +20,17 @@ constexpr std::size_t kKeptBannerBytes = 8192;
 // A shell whose $0 does not show it to be a login shell is replaced by one, which must be greeted again. Otherwise it
 // becomes a /bin/sh that leads a process group and waits for the line that starts with the mark. Shells read ahead,
 // so that line can be sent only after "ready". Anyone can see the mark with ps, which is why it is not the word.
+//
+// A profile may have made `exec` an alias, which the quotes avoid, or a function, which `builtin` does. Where /bin/sh
+// is bash, it also inherits functions and options.
 std::string greeting(const std::string& mark, bool known_login_shell) {
-  return fmt::format(
-      R"(exec /bin/sh -c 'case $CJS_LOGIN$1 in -*) ;; *) echo {0}"" again; cd; export CJS_LOGIN=-; )"
+  const std::string command = fmt::format(
+      R"(e''xec /bin/sh -c 'set +eu; unset -f cd echo kill printf read setsid; case $CJS_LOGIN$1 in -*) ;; *) echo {0}"" again; cd; export CJS_LOGIN=-; )"
       R"(exec "${{SHELL:-/bin/sh}}" -l;; esac; kill -0 -$$ 2>/dev/null || exec setsid /bin/sh -c "$2" cjs-agent; )"
       R"(exec /bin/sh -c "$2" cjs-agent' sh {1} )"
-      R"('echo {0}"" ready; while IFS= read -r l; do case $l in {0}=*) eval "$l";; esac; done')"
-      "\n",
+      R"('echo {0}"" ready; while IFS= read -r l; do case $l in {0}=*) eval "$l";; esac; done')",
       mark, known_login_shell ? "-" : "\"$0\"");
+  return fmt::format("{0}; builtin {0}\n", command);
 }
 
 std::string agent_line(const std::string& mark, const std::string& word, const std::string& name) {

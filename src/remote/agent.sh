@@ -4,7 +4,22 @@
 # It is sent after file_facts.sh, with cjs_word (marks requests and replies), cjs_name (of its directory) and cjs_nl
 # (a newline) set. It leads its own process group.
 
-set +efuC
+set +aefuC
+# Where /bin/sh is bash, the profile's options and exported functions get this far. Those that stand in for a command
+# go, except a site's own way to submit.
+# shellcheck disable=SC3040,SC3044,SC3045
+case ${BASH_VERSION-} in ?*)
+  set +o pipefail
+  unset -f compgen type
+  for cjs_function in $(compgen -A function -X 'cjs_*'); do
+    case $cjs_function:$(PATH=$PATH:/usr/bin:/bin type -at "$cjs_function") in
+      qsub:* | sbatch:*) ;;
+      *:*builtin* | *:*file*) unset -f "$cjs_function" ;;
+    esac
+  done
+  ;;
+esac
+{ command -v dd && command -v awk; } >/dev/null || export PATH="$PATH:/usr/bin:/bin"
 umask 077
 # An exported TMOUT would end `read` on an idle link.
 unset TMOUT CDPATH TAR_OPTIONS GREP_OPTIONS CJS_LOGIN SSH_ASKPASS SSH_ASKPASS_REQUIRE DISPLAY

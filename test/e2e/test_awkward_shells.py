@@ -60,3 +60,13 @@ def test_jobs_run_come_home_and_can_be_deleted(cjs, site_with, shared, shell, ki
         assert (cjs.work / "last").read_text() == "caught\n"
     assert sorted(path.name for path in (cjs.work / "deep").iterdir()) == ["it's $odd\n*"]
     site.wait_queue(0)
+
+
+def test_functions_and_options_that_a_profile_exports_to_bash_as_sh(cjs, site_with):
+    site = site_with("bash", "host", False)
+    shadowed = "cd echo printf read kill ls rm cat mkdir ln tar"
+    profile = f'for f in {shadowed}; do eval "$f() {{ builtin echo no; return 1; }}"; export -f $f; done\n'
+    (site.home / ".profile").write_text(profile + "set -euo pipefail; export SHELLOPTS\n")
+    cjs.configure(site)
+    cjs.write("in", "text\n")
+    assert cjs.output(cjs.submit("#!/bin/sh\ncommand cat in", "-d.")) == "text\n"

@@ -37,6 +37,20 @@ TEST_CASE("scripts get a login environment, whatever the shell and its chatter")
   CHECK(link->quick("echo $SEEN$TMOUT $PWD").output == "x " + sandbox.home + "\n");
 }
 
+TEST_CASE("the agent starts and works whatever the profile has redefined") {
+  const std::string shell = GENERATE("/bin/bash", "/bin/ksh", "/bin/dash", "/usr/bin/zsh");
+  const std::string profile = GENERATE(
+      "cd() { echo no; return 1; }; echo() { :; }; printf() { :; }; read() { return 1; }",
+      "[ -z \"$BASH_VERSION\" ] || shopt -s expand_aliases; alias exec=false cd=false echo=false builtin=false",
+      "[ -z \"$BASH_VERSION$ZSH_VERSION\" ] || eval 'exec() { return 0; }'", "set -eufC; IFS=:; umask 777",
+      "PATH=/nowhere", "readonly TMOUT=100; trap 'echo bye' EXIT", "exec /usr/bin/tcsh", "exec /usr/bin/zsh -f");
+  CAPTURE(shell, profile);
+  const Sandbox sandbox;
+  for (const char* file : {".profile", ".zprofile"}) sandbox.write(file, "export SEEN=yes\n" + profile + "\n");
+  const auto link = connected({.command = {"env", "SHELL=" + shell, shell}});
+  CHECK(link->run("echo $SEEN | cat", std::chrono::seconds(60)).output == "yes\n");
+}
+
 TEST_CASE("a local link passes on neither our environment, our descriptors nor our ignored signals") {
   const Sandbox sandbox;
   setenv("CJS_TEST_SECRET", "1", 1);
