@@ -4,6 +4,9 @@ cjs_embed(gate ../remote/gate.sh)
 cjs_embed(ask ../remote/ask.sh)
 cjs_embed(launch_sh ../remote/launch.sh)
 cjs_embed(launch_csh ../remote/launch.csh)
+cjs_embed(enter ../remote/enter.any)
+cjs_embed(hazards ../remote/hazards.sh)
+cjs_embed(trial ../remote/trial.sh)
 
 cjs_library(core cjs_client cjs_store cjs_config cjs_route cjs_adapters cjs_link cjs_stage cjs_job cjs_pbs)
 # Other folders add the libraries that their extensions need with cjs_link_into(cjs-core ...).

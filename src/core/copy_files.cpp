@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <regex>
 #include <set>
 
 #include "base/text.hpp"
 #include "core/gate_protocol.hpp"
 #include "embedded/ask.hpp"
+#include "embedded/enter.hpp"
+#include "embedded/hazards.hpp"
 #include "embedded/launch_csh.hpp"
 #include "embedded/launch_sh.hpp"
 #include "embedded/start.hpp"
@@ -28,10 +31,49 @@ bool can_export(const std::string& name) {
          !reserved.contains(name) && !name.starts_with("cjs_");
 }
 
-std::string assignments(const StringMap& values, std::string_view prefix) {
+std::string assignments(const StringMap& values) {
   std::string text;
-  for (const auto& [name, value] : values) text += fmt::format("{}{}={}\n", prefix, name, sh_quote(value));
+  for (const auto& [name, value] : values) text += fmt::format("cjs_{}={}\n", name, sh_quote(value));
   return text;
+}
+
+std::string login_shell_of(const CopyPlan& plan) { return plan.spec.shell.empty() ? plan.user.shell : plan.spec.shell; }
+
+std::string start_directory(const CopyPlan& plan) {
+  return plan.spec.start_dir.empty() ? "" : path_in_job(plan.cluster, plan.directory, plan.spec.start_dir);
+}
+
+// Each reader defines cjs_export. start.sh sets cjs_kept_NAME where the node knows better than we do.
+std::string variables_file(const CopyPlan& plan) {
+  StringMap variables = job_variables(plan);
+  variables["CJS_DIRECTORY"] = plan.directory;
+  const StringMap defaults{{"CJS_START", plan.spec.start_dir.empty() ? plan.user.home : start_directory(plan)},
+                           {"PBS_JOBID", variables["CJS_JOBID"]},
+                           {"PBS_NODEFILE", plan.directory + "/nodefile"},
+                           {"PBS_NODENUM", "0"},
+                           {"PBS_QUEUE", variables["PBS_QUEUE"]},
+                           {"PBS_TASKNUM", "1"}};
+  std::string text;
+  for (const auto& [name, value] : defaults) {
+    text += fmt::format("cjs_value={1}; cjs_export {0} \"${{cjs_kept_{0}:-$cjs_value}}\"\n", name, sh_quote(value));
+    variables.erase(name);
+  }
+  for (const auto& [name, value] : variables) text += fmt::format("cjs_export {} {}\n", name, sh_quote(value));
+  return text;
+}
+
+// Whether csh could not read it.
+bool is_bourne_only(const std::string& line) {
+  static const std::regex statement(R"((^|[;&|])\s*(export\s|\.\s|\w+=|fi\b|done\b)|\$\()");
+  return std::regex_search(line, statement);
+}
+
+// The launch has these written into it, because a profile may unset any variable.
+std::string filled_in(std::string_view text, const CopyPlan& plan) {
+  const bool bourne = std::ranges::any_of(plan.cluster.setup, is_bourne_only);
+  std::string filled = replace_all(text, "@SETUP_IS_BOURNE@", bourne ? "1" : "0");
+  filled = replace_all(filled, "@SHELL@", sh_quote(login_shell_of(plan)));
+  return replace_all(filled, "@DIRECTORY@", sh_quote(plan.directory));
 }
 
 void add_dialect_variables(const CopyPlan& plan, StringMap& variables) {
@@ -75,8 +117,9 @@ std::string wrapper_settings(const CopyPlan& plan) {
       {"jobid", to_string(plan.id, plan.server)},
       {"own_jobid", flag(plan.cluster.cjs_jobid || !sets_pbs_jobid)},
       {"home", plan.user.home},
-      {"shell", spec.shell.empty() ? plan.user.shell : spec.shell},
-      {"start", spec.start_dir.empty() ? "" : path_in_job(plan.cluster, plan.directory, spec.start_dir)},
+      {"shell", login_shell_of(plan)},
+      {"start", start_directory(plan)},
+      {"needed_files", "env setup launch launch.sh launch.csh script ask bin/qsub bin/qstat bin/qdel"},
       {"umask", fmt::format("{:03o}", spec.umask.value_or(077) & 0777)},
       {"output_file", spec.join == "eo" ? "stderr" : "stdout"},
       {"error_file", spec.join == "oe" ? "stdout" : "stderr"},
@@ -86,7 +129,8 @@ std::string wrapper_settings(const CopyPlan& plan) {
       {"is_host", flag(is_host)},
       {"walltime", std::to_string(spec.resources.walltime)},
       {"closes", std::to_string(plan.closes_at)}});
-  return assignments(settings, "cjs_") + plan.adapter.job_prelude(plan.request) + "\n" + std::string(embedded::start);
+  return fmt::format("{}{}\n{}{}", assignments(settings), plan.adapter.job_prelude(plan.request), embedded::hazards,
+                     embedded::start);
 }
 
 }  // namespace
@@ -128,18 +172,19 @@ std::string script_to_run(const ClusterConfig& cluster, const JobSpec& spec) {
 
 std::vector<PackedFile> copy_files(const CopyPlan& plan) {
   const std::string token = plan.directory.substr(plan.directory.rfind('/') + 1);
-  const std::string scheduler_defaults = "export PBS_NODENUM=\"${PBS_NODENUM:-0}\" PBS_TASKNUM=\"${PBS_TASKNUM:-1}\"\n";
+  const std::string answers(16, '\n');  // for a profile that asks questions
   std::vector<PackedFile> files{{"wrapper", std::string(embedded::wrapper), 0700},
                                 {"job", wrapper_settings(plan)},
                                 {"inputs.sh", plan.inputs_script},
-                                {"env", assignments(job_variables(plan), "export ") + scheduler_defaults},
+                                {"env", variables_file(plan)},
                                 {"setup", join(plan.cluster.setup, "\n") + "\n"},
-                                {"launch.sh", std::string(embedded::launch_sh)},
-                                {"launch.csh", std::string(embedded::launch_csh)},
+                                {"launch", answers + filled_in(embedded::enter, plan)},
+                                {"launch.sh", filled_in(embedded::launch_sh, plan)},
+                                {"launch.csh", filled_in(embedded::launch_csh, plan)},
                                 {"script", script_to_run(plan.cluster, plan.spec), 0700},
                                 {"batch", plan.adapter.batch_script(plan.request, token, plan.directory), 0700},
                                 {"submit", plan.adapter.submit_command(plan.request, token, plan.directory) + "\n"},
-                                {"ask", assignments(spool_settings(plan), "cjs_") + std::string(embedded::ask)}};
+                                {"ask", assignments(spool_settings(plan)) + std::string(embedded::ask)}};
   for (const char* program : {"qsub", "qstat", "qdel"}) {
     files.push_back({fmt::format("bin/{}", program),
                      fmt::format("#!/bin/sh\ncjs_program={}\n. {}\n", program, sh_quote(plan.directory + "/ask")),

@@ -43,8 +43,11 @@ if ! print_request "$@" >"$cjs_directory/ask.$cjs_request" || ! ln -s yes "$cjs_
 fi
 true 2>/dev/null >"$cjs_news"
 
+# NFS remembers for up to a minute that a name is missing, unless its directory is opened.
+is_answered() { true <"$cjs_directory" && true <"$cjs_reply" && [ -s "$cjs_reply/status" ]; } 2>/dev/null
+
 cjs_waited_ms=0
-until [ -s "$cjs_reply/status" ]; do
+until is_answered; do
   if [ "$cjs_waited_ms" -ge $((cjs_gate_seconds * 1000)) ]; then
     if [ "$cjs_program" = qstat ]; then
       echo "qstat: cannot connect to server: cjs is out of reach" >&2

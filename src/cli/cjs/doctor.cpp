@@ -12,13 +12,14 @@
 #include "admin/messages.hpp"
 #include "base/text.hpp"
 #include "cli/cjs/command.hpp"
+#include "embedded/hazards.hpp"
+#include "embedded/trial.hpp"
 
 namespace cjs {
 namespace {
 
 constexpr std::size_t kExaminedAtOnce = 16;
 constexpr std::chrono::milliseconds kTrialLook{200};
-constexpr std::string_view kTrialScript = "#!/bin/sh\ncd \"$PBS_O_WORKDIR\" && cp question answer\n";
 
 struct DoctorOptions {
   std::vector<std::string> clusters;
@@ -40,6 +41,18 @@ class Trial {
   }
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
+
+  // What the job found on its node. trial.sh leaves a file for each, with the cause and the cure.
+  std::vector<Check> hazards(bool is_host) const {
+    std::vector<Check> found;
+    const auto add = [&](const std::string& subject, Check::Outcome outcome) {
+      const std::vector<std::string> lines = split(file_text(subject), '\n');
+      if (lines.size() >= 2) found.push_back({subject, outcome, lines[0], lines[1]});
+    };
+    add("programs", Check::Outcome::note);
+    if (is_host) add("logout", Check::Outcome::failed);
+    return found;
+  }
 
   Check run(const std::string& cluster, const DoctorOptions& options) {
     const Accepted job = submit(cluster, options);
@@ -65,7 +78,7 @@ class Trial {
     std::filesystem::create_directory(directory_);
     directory_ = std::filesystem::canonical(directory_);
     write_file(directory_ + "/question", directory_);
-    write_file(directory_ + "/job", kTrialScript);
+    write_file(directory_ + "/job", fmt::format("#!/bin/sh\n{}{}", embedded::hazards, embedded::trial));
     std::vector<std::string> words = split_words("-N doctor -m n -j oe -o output -l walltime=120");
     words.insert(words.end(), {"-q", options.queue + "@" + cluster});
     if (!options.account.empty()) words.insert(words.end(), {"-A", options.account});
@@ -115,7 +128,9 @@ std::vector<Check> examine_cluster(const ClusterOutline& cluster, const DoctorOp
     return checks;
   }
   try {
-    checks.push_back(Trial().run(cluster.name, options));
+    Trial trial;
+    checks.push_back(trial.run(cluster.name, options));
+    std::ranges::copy(trial.hazards(cluster.is_host), std::back_inserter(checks));
   } catch (const Error& error) {
     checks.push_back(Trial::failure(error.what(), Trial::kIfRefused));
   }
