@@ -42,23 +42,22 @@ void set_state(ListedJob& job, const std::string& letter, const std::string& com
 }
 
 // Torque's numbers are OpenPBS's only down to -7.
-std::optional<int> from_torque(int status) {
+int from_torque(int status) {
   if (status == -10) return kOverMem;
   if (status == -11) return kOverWalltime;
   if (status == -12) return kOverCput;
-  return status >= -7 ? std::optional(status) : std::nullopt;
+  return status >= -7 ? status : 0;
 }
 
-std::optional<int> small_integer(const std::string& text) {
-  const auto number = parse_integer(text);
-  return number && *number > -1000 && *number < 1000 ? std::optional(static_cast<int>(*number)) : std::nullopt;
+int status_in(const std::string& text) {
+  return static_cast<int>(std::clamp<std::int64_t>(parse_integer(text).value_or(0), INT16_MIN, INT16_MAX));
 }
 
 // OpenPBS spells the attribute `Exit_status`, and marks a deleted job by its substate. Torque has `exit_status`.
 void set_end(ListedJob& job, StringMap& attributes) {
-  const auto torques = small_integer(attributes["exit_status"]);
-  const auto status = torques ? from_torque(*torques) : small_integer(attributes["Exit_status"]);
-  const bool deleted = torques ? torques == kTerminated : attributes["substate"] == "91";
+  const bool torque = attributes.contains("exit_status");
+  const int status = torque ? from_torque(status_in(attributes["exit_status"])) : status_in(attributes["Exit_status"]);
+  const bool deleted = torque ? status == kTerminated : attributes["substate"] == "91";
   if (status == kOverWalltime) {
     job.cause = EndCause::walltime;
   } else if (status == kOverMem || status == kOverVmem) {
@@ -68,7 +67,7 @@ void set_end(ListedJob& job, StringMap& attributes) {
   } else if (deleted) {
     job.cause = mentions(attributes["comment"], {"terminated by scheduler@"}) ? EndCause::preempted : EndCause::deleted;
   }
-  if (status && (*status < 0 || (deleted && *status > 256))) job.exit_status = status;
+  if (status < 0 || (deleted && status > 256)) job.exit_status = status;
 }
 
 }  // namespace

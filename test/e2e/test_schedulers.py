@@ -167,6 +167,7 @@ def test_a_job_too_long_for_the_default_partition_is_left_to_the_site(cjs, make_
     cluster = make_cluster("slurm", queues=["short MaxTime=1", "long"])
     # As a submit plugin would, this moves it.
     cjs.configure(cluster.entry(commands={"sbatch": "sbatch --partition=long"}))
+    assert "short" in cjs.run("cjs", "nodes", "--refresh", cluster.name).stdout
     assert cjs.output(cjs.submit("echo $SLURM_JOB_PARTITION", "-l", "walltime=10:00")) == "long\n"
 
 
