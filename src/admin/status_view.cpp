@@ -66,7 +66,7 @@ std::string work_text(const Status& status, const std::string& host) {
   std::vector<std::string> parts;
   if (status.host_work.contains(host)) parts.push_back(status.host_work.at(host));
   for (const JobDetails& job : status.overview.active) {
-    if (job.row.state == 'R' && job.row.cluster == host) parts.push_back(to_string(job.row.id, status.overview.server));
+    if (job.row.is_running() && job.row.cluster == host) parts.push_back(to_string(job.row.id, status.overview.server));
   }
   constexpr std::size_t kShown = 3;
   if (parts.size() > kShown + 1) {
@@ -104,7 +104,7 @@ std::string troubles_text(const Overview& overview) {
 }
 
 std::vector<std::string> job_cells(const JobRow& row, const Status& status) {
-  const std::string elapsed = row.state == 'R' && row.started != 0 ? short_duration(status.time - row.started) : "";
+  const std::string elapsed = row.is_running() && row.started != 0 ? short_duration(status.time - row.started) : "";
   return {to_string(row.id, status.overview.server), row.owner, {row.state}, elapsed};
 }
 
@@ -112,7 +112,7 @@ std::vector<std::string> job_cells(const JobRow& row, const Status& status) {
 Table job_table(const Status& status) {
   std::vector<const JobDetails*> jobs;
   for (const JobDetails& job : status.overview.active) jobs.push_back(&job);
-  std::stable_partition(jobs.begin(), jobs.end(), [](const JobDetails* job) { return job->row.state == 'R'; });
+  std::stable_partition(jobs.begin(), jobs.end(), [](const JobDetails* job) { return job->row.is_running(); });
   Table table = table_of("job,user,s,#time,cluster,its id,doing");
   for (const JobDetails* job : jobs) {
     std::vector<std::string> cells = job_cells(job->row, status);
@@ -179,7 +179,8 @@ std::string nodes_text(const Status& status) {
 
 std::string top_text(const Status& status, std::size_t height) {
   const Overview& overview = status.overview;
-  const auto running = std::ranges::count(overview.active, 'R', [](const JobDetails& job) { return job.row.state; });
+  const auto running =
+      std::ranges::count_if(overview.active, [](const JobDetails& job) { return job.row.is_running(); });
   const std::string title =
       fmt::format("cjs on {}: {} unfinished, {} running, {} queued on clusters\n\n", overview.server,
                   overview.unfinished_jobs, running, std::ssize(overview.active) - running);

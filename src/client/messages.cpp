@@ -9,10 +9,11 @@ CJS_FIELDS(Submission, spec, quiet, block, interactive, dependency_servers)
 CJS_FIELDS(Accepted, id, text)
 CJS_FIELDS(JobRow, id, state, owner, name, queue, nodes, cpus, memory_bytes, walltime, started, ended, cpu_used,
            cluster)
-CJS_FIELDS(CopyView, cluster, remote_id, state, holder)
+CJS_FIELDS(CopyView, cluster, remote_id, state, holder, site_words)
 CJS_FIELDS(ArrayProgress, queued, running, finished, remaining)
 CJS_FIELDS(JobDetails, row, spec, created, modified, eligible, comment, ending, exit_status, stageout_failed, notes,
-           run_count, walltime_used, gate_seconds, exec_host, remote_id, job_directory, copies, array)
+           run_count, walltime_used, memory_used_bytes, gate_seconds, exec_host, remote_id, job_directory, copies,
+           array)
 CJS_FIELDS(ClusterView, name, kind, reachable, state, survey, surveyed, copies_waiting, copies_running, logins,
            status_queries, bytes_sent, bytes_received)
 CJS_FIELDS(Overview, server, pid, host, started, config_error, unfinished_jobs, clusters, active)

@@ -1,6 +1,8 @@
 cjs_embed(wrapper ../remote/wrapper.sh)
 cjs_embed(start ../remote/start.sh)
 cjs_embed(gate ../remote/gate.sh)
+cjs_embed(gate_look ../remote/gate_look.sh)
+cjs_embed(spool ../remote/spool.sh)
 cjs_embed(ask ../remote/ask.sh)
 cjs_embed(launch_sh ../remote/launch.sh)
 cjs_embed(launch_csh ../remote/launch.csh)

@@ -16,7 +16,10 @@ namespace {
 
 // How long a user at the prompt waits for a cluster's opinion.
 constexpr std::chrono::seconds kPatience{5};
+constexpr std::chrono::seconds kPatienceWithComplaint{20};
 constexpr Seconds kFreshSurvey = 10;
+
+constexpr const char* kBeyondLimits = "Job violates queue and/or server resource limits";
 
 bool has_verdict(const std::vector<Route>& routes, Route::Verdict verdict) {
   return std::ranges::count(routes, verdict, &Route::verdict) > 0;
@@ -45,21 +48,9 @@ void settle_names(const Config& config, JobSpec& spec) {
   }
 }
 
-// A queue or node may have been added since the last survey. Returns whether any is being asked.
-bool ask_again(Core& core, const std::vector<Route>& routes) {
-  bool is_asking = false;
-  for (const Route& route : routes) {
-    Station& station = core.stations.at(route.cluster);
-    if ((!route.unknown_queue && !route.too_large) || !station.survey || station.surveyed > now() - kFreshSurvey)
-      continue;
-    station.survey.reset();
-    is_asking = true;
-  }
-  if (is_asking) core.facts_changed();
-  return is_asking;
-}
-
-Error refusal(const JobSpec& spec, const std::string& reasons, bool unknown_queue, bool too_large) {
+// `otherwise` is the headline where OpenPBS has none of its own.
+Error refusal(const JobSpec& spec, const std::string& reasons, bool unknown_queue, bool too_large,
+              const std::string& otherwise = kBeyondLimits) {
   const std::string details = "\n" + reasons;
   if (unknown_queue || contains(reasons, "Unknown queue"))
     return Error("Unknown queue" + details, pbs_status::kUnknownQueue);
@@ -74,7 +65,7 @@ Error refusal(const JobSpec& spec, const std::string& reasons, bool unknown_queu
       }
     }
   }
-  return Error("Job violates queue and/or server resource limits" + details, pbs_status::kExceedsLimits);
+  return Error(otherwise + details, pbs_status::kExceedsLimits);
 }
 
 void check_dependencies(Core& core, const Submission& submission, const std::optional<Parent>& parent) {
@@ -113,6 +104,7 @@ Job new_job(JobId id, const JobSpec& spec, const std::vector<Need>& needs, const
   if (parent) {
     job.not_here = !parent->ran_here;
     job.confined_to = parent->root;
+    job.race.frozen = parent->is_frozen;
     if (parent->has_private_files) job.awaits_files_of = parent->id;
   }
   return job;
@@ -134,26 +126,76 @@ bool tell_finished(const Core& core, const JobDetails& job) {
          });
 }
 
-// So that a mistyped resource fails at the prompt, as it would have.
-void await_first_answer(Core& core, JobId id, const JobSpec& spec) {
+// Whether any of them is known to take such a job. A host takes whatever we let it have.
+bool is_known_to_be_taken(Core& core, const Job& job, const std::vector<Route>& routes) {
+  return std::ranges::any_of(routes, [&](const Route& route) {
+    if (route.verdict == Route::Verdict::no || core.config->find(route.cluster) == nullptr) return false;
+    const Station& station = core.station(route.cluster);
+    return station.config->kind == ClusterKind::host || core.has_taken(station, job.route_key);
+  });
+}
+
+enum class Answer { awaited, being_judged, given };
+
+Answer answer_to(Core& core, const Job& job, const std::vector<Route>& routes) {
+  if (!is_eligible(job, now()) || job.row.started != 0 || is_known_to_be_taken(core, job, routes)) return Answer::given;
+  bool is_judged = false;
+  for (const auto& [key, station] : core.stations) {
+    const auto pause = station.request_pauses.find(job.route_key);
+    if (pause != station.request_pauses.end() && pause->second.complaints == 0)
+      return Answer::given;  // a limit, or trouble
+    is_judged = is_judged || pause != station.request_pauses.end();
+  }
+  if (is_judged) return Answer::being_judged;
+  const bool has_copies = core.jobs.has_copies(job.row.id.number);
+  const auto is_silent = [&](const Route& route) {
+    return route.verdict == Route::Verdict::no || core.config->find(route.cluster) == nullptr ||
+           core.station(route.cluster).pause.length > 0 || !core.station(route.cluster).trouble.empty();
+  };
+  return std::ranges::all_of(routes, is_silent) || (!has_copies && core.is_placed) ? Answer::given : Answer::awaited;
+}
+
+// So that what its only cluster refuses fails at the prompt, as it would have.
+void await_first_answer(Core& core, JobId id, const JobSpec& spec, const std::vector<Route>& routes) {
   Lock lock(core.mutex);
   std::optional<Job> job;
-  core.changed.wait_for(lock, kPatience, [&] {
-    job = core.jobs.find(id);
-    return !job || !is_eligible(*job, now()) || core.accepted_routes.contains(job->route_key) ||
-           job->race.winner() != nullptr || (core.is_placed && !job->backlog.empty());
-  });
-  core.at_the_prompt.erase(id);
+  Answer answer = Answer::awaited;
+  const auto ask = [&] { return answer = (job = core.jobs.find(id)) ? answer_to(core, *job, routes) : Answer::given; };
+  core.changed.wait_for(lock, kPatience, [&] { return ask() != Answer::awaited; });
+  if (answer != Answer::awaited)
+    core.changed.wait_for(lock, kPatienceWithComplaint, [&] { return ask() == Answer::given; });
+  core.at_the_prompt.erase(id.number);
+  if (answer != Answer::given) core.unanswered_routes.insert(job->route_key);
   if (!job || job->ending != Ending::refused) return;
   const JobDetails details = details_of(core, *job);
   lock.unlock();
   if (tell_finished(core, details)) {
     lock.lock();
     // Its copies' directories are cleared first.
-    core.changed.wait_for(lock, kPatience, [&] { return !core.jobs.active().contains(id); });
-    if (!core.jobs.active().contains(id)) core.jobs.forget(id.number);
+    if (core.changed.wait_for(lock, kPatience, [&] { return !core.jobs.has_copies(id.number); }))
+      core.jobs.forget(id.number);
   }
-  throw refusal(spec, job->reason.substr(job->reason.find('\n') + 1), false, false);
+  const std::string reasons = job->reason.substr(job->reason.find('\n') + 1);
+  std::string headline = kBeyondLimits;
+  if (!job->race.refusals.empty()) {
+    const std::string& words = job->race.refusals.begin()->second;
+    headline = words.substr(words.rfind('\n') + 1);
+    for (const std::string_view prefix : {"qsub: ", "sbatch: error: "}) {
+      if (headline.starts_with(prefix)) headline.erase(0, prefix.size());
+    }
+  }
+  throw refusal(spec, reasons, false, false, headline);
+}
+
+// A job that no user has typed goes by the configuration of the job or flow that it comes from.
+std::string configuration_for(Core& core, const std::string& key, const std::optional<Parent>& parent) {
+  if (parent) return parent->configuration;
+  if (!core.config_error.empty()) key.empty() ? throw Error(core.config_error) : throw TryLater(core.config_error);
+  if (key.empty()) return core.accepting->digest;
+  JobStore& store = core.jobs.store();
+  const std::string name = "configuration of " + key.substr(0, key.find(' '));
+  if (store.setting(name).empty()) store.set_setting(name, core.accepting->digest);
+  return store.setting(name);
 }
 
 }  // namespace
@@ -166,7 +208,7 @@ std::vector<Route> await_routes(Core& core, JobSpec& spec, const std::vector<Nee
   bool has_asked_again = false;
   core.changed.wait_for(lock, need_all ? 4 * kPatience : kPatience, [&] {
     routes = current_routes(core, spec, needs);
-    if (is_hopeless(routes) && !std::exchange(has_asked_again, true) && ask_again(core, routes))
+    if (is_hopeless(routes) && !std::exchange(has_asked_again, true) && survey_again(core, routes, kFreshSurvey))
       routes = current_routes(core, spec, needs);
     const bool is_awaiting = pursue(core, routes);
     return !is_awaiting || (!need_all && has_verdict(routes, Route::Verdict::yes));
@@ -192,11 +234,17 @@ Accepted admit(Core& core, Submission submission, const std::string& key, const 
   if (spec.array && count_indices(spec.array->ranges) > kMaxSubjobs)
     throw Error("Array job exceeds server or queue size limit", 3);
 
-  // A need never rules out the last cluster, so it is nothing to keep the user waiting for.
-  const std::vector<Route> routes = await_routes(core, spec, {}, false);
-  require_route(spec, routes);
-  const std::vector<Need> needs = needs_of(spec);
   Lock lock(core.mutex);
+  const std::string configuration = configuration_for(core, key, parent);
+  // What is configured now is no reason to refuse it: it can wait for its own clusters.
+  const bool can_be_judged = core.config_error.empty() && configuration == core.accepting->digest;
+  lock.unlock();
+  // A need never rules out the last cluster, so it is nothing to keep the user waiting for.
+  const std::vector<Route> routes = can_be_judged ? await_routes(core, spec, {}, false) : std::vector<Route>{};
+  if (can_be_judged) require_route(spec, routes);
+  const std::vector<Need> needs = needs_of(spec);
+  spec.targets_seen = Stager::note_targets(spec);
+  lock.lock();
   check_dependencies(core, submission, parent);
   const auto config = core.config;
   lock.unlock();
@@ -208,8 +256,10 @@ Accepted admit(Core& core, Submission submission, const std::string& key, const 
   bool awaits_answer = false;
   try {
     for (const auto& extension : core.extensions) extension->admit(id, spec);
-    if (!spec.cluster_accounts.empty()) require_route(spec, await_routes(core, spec, {}, false));
-    const Job job = new_job(id, spec, needs, parent);
+    if (can_be_judged && !spec.cluster_accounts.empty()) require_route(spec, await_routes(core, spec, {}, false));
+    Job job = new_job(id, spec, needs, parent);
+    job.configuration = configuration;
+    job.had_route = !can_be_judged || has_verdict(routes, Route::Verdict::yes);
     const Lock commit_lock(core.mutex);
     check_dependencies(core, submission, parent);
     mark_busy(core, true);
@@ -219,14 +269,15 @@ Accepted admit(Core& core, Submission submission, const std::string& key, const 
     });
     core.last_submission = steady_milliseconds();
     core.parked = core.parked && !key.empty();
-    awaits_answer = key.empty() && !spec.array && only_a_site_can_judge(spec);
-    if (awaits_answer) core.at_the_prompt.insert(id);
+    awaits_answer =
+        key.empty() && !core.unanswered_routes.contains(job.route_key) && !is_known_to_be_taken(core, job, routes);
+    if (awaits_answer) core.at_the_prompt.insert(id.number);
   } catch (...) {
     tell_finished(core, {.row = {.id = id}});
     throw;
   }
   one_at_a_time.unlock();
-  if (awaits_answer) await_first_answer(core, id, spec);
+  if (awaits_answer) await_first_answer(core, id, spec, routes);
   return {id, to_string(id, config->server)};
 }
 

@@ -12,6 +12,8 @@ struct Parent {
   std::int64_t chain = 0;
   bool ran_here = false;
   bool has_private_files = false;
+  std::string configuration;
+  bool is_frozen = false;
   std::string root;  // all that its requests may reach
 };
 

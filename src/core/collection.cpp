@@ -8,18 +8,28 @@
 #include "core/forwarding.hpp"
 #include "core/job_requests.hpp"
 #include "core/lifecycle.hpp"
+#include "core/site_output.hpp"
 #include "job/submission.hpp"
 
 namespace cjs {
 namespace {
+
+// NFS shows what another machine wrote within a minute.
+constexpr Milliseconds kLagsFor = 90'000;
+constexpr Milliseconds kLagsForIfDeleted = 5'000;
+constexpr Milliseconds kEpilogueWithin = 15'000;
+
+// From an earlier run. A job from before format 2 did not note where that went.
+bool has_output_at_home(const Job& job) {
+  return job.configuration.empty() ? job.earlier_runs > 0 : !job.site_streams.empty();
+}
 
 CollectRequest collect_request(Core& core, Token token) {
   const Job& job = core.jobs.active().at(token.job);
   return {.directory = core.copy(token)->directory,
           .manifest = core.jobs.store().manifest(token.job, token.serial),
           .job_id = core.name_of(token.job),
-          .submitted = job.created,
-          .append_output = job.earlier_runs > 0};
+          .append_output = has_output_at_home(job)};
 }
 
 void add_notes(Job& job, const std::vector<std::string>& notes) {
@@ -27,29 +37,49 @@ void add_notes(Job& job, const std::vector<std::string>& notes) {
 }
 
 std::string reason_for(const race::Copy& copy, int status) {
-  if (status == kPastWalltime) return "";
-  if (copy.seen.runs == 0) return "it was killed on " + copy.cluster + " before its script began";
-  if (!copy.seen.exit) return "it was killed on " + copy.cluster + " before it could record its end";
-  return copy.seen.exit->cause == race::Exit::Cause::evicted ? "the window of " + copy.cluster + " closed" : "";
+  const auto& exit = copy.seen.exit;
+  if (exit && exit->cause == race::Exit::Cause::evicted) return "the window of " + copy.cluster + " closed";
+  const bool has_account = copy.site.state == SiteState::ended && !copy.site.words.empty();
+  if (has_account && (!exit || (exit->is_by_signal() && status != exit->status)))
+    return copy.cluster + " says: " + copy.site.words;
+  if (exit || status == kPastWalltime || status == kPastMemory) return "";
+  return "it was killed on " + copy.cluster +
+         (copy.seen.runs == 0 ? " before its script began" : " before it could record its end");
 }
 
 // In PBS's words, which people search their error files for.
-void note_walltime(const Reach& reach, const race::Copy& copy, const JobSpec& spec, Seconds seconds) {
-  reach.site.link->quick(
-      fmt::format("cd {} && ln -s yes gate/noted && echo '=>> PBS: job killed: walltime {} exceeded limit {}' >>{}",
-                  sh_quote(copy.directory), std::max(seconds, spec.resources.walltime), spec.resources.walltime,
-                  spec.join == "oe" ? "stdout" : "stderr"));
+std::string walltime_line(const JobSpec& spec, Seconds seconds) {
+  const Seconds limit = spec.resources.walltime;
+  return limit == 0
+             ? ""
+             : fmt::format("=>> PBS: job killed: walltime {} exceeded limit {}\n", std::max(seconds, limit), limit);
 }
 
-void record_run(Job& job, const race::Copy& copy, const Collected& collected) {
-  if (!job.is_finished()) {
-    job.exit_status = exit_status_of(job, copy, seconds_run(job, copy, now()));
-    job.reason = job.race.deleted ? "" : reason_for(copy, *job.exit_status);
+void add_site_text(CollectRequest& request, const JobSpec& spec, const std::array<SiteText, 2>& texts) {
+  for (const bool error : {false, true}) {
+    const bool to_error = spec.join == "n" ? error : spec.join == "eo";
+    (to_error ? request.stderr_prefix : request.stdout_prefix) += texts.at(error).before;
+    (to_error ? request.stderr_suffix : request.stdout_suffix) += texts.at(error).after;
   }
-  job.stageout_failed = !collected.missing.empty();
-  add_notes(job, job.input_notes[copy.cluster]);
-  job.input_notes.clear();
-  add_notes(job, collected.notes);
+}
+
+std::vector<SiteStream> site_streams(const JobSpec& spec, const std::array<SiteText, 2>& texts,
+                                     const Collected& collected) {
+  std::vector<SiteStream> streams;
+  for (const bool error : {false, true}) {
+    const std::string& path =
+        (spec.join == "n" ? error : spec.join == "eo") ? collected.stderr_path : collected.stdout_path;
+    streams.push_back({texts.at(error).bytes, path, file_stamp(path)});
+  }
+  return streams;
+}
+
+// On a site that has printed after a job's end before, the job's files are worth a short wait.
+void await_epilogue(Core& core, const Station& station, const std::array<SiteText, 2>& texts, Milliseconds waited) {
+  JobStore& store = core.jobs.store();
+  if (!texts[0].after.empty() || !texts[1].after.empty() || store.setting("epilogue " + station.key).empty()) return;
+  if (waited < kEpilogueWithin) throw Error("waiting for the site's epilogue");
+  store.set_setting("epilogue " + station.key, "");
 }
 
 }  // namespace
@@ -60,21 +90,40 @@ void collect_results(Core& core, Station& station, const Reach& reach, Token tok
   Lock lock(core.mutex);
   if (!core.is_wanted(task)) return;
   const race::Copy copy = *core.copy(token);
+  const auto& exit = copy.seen.exit;
   const JobSpec spec = core.full_spec(token.job);
+  const Job running = core.jobs.active().at(token.job);
+  const bool was_stopped_by_us = running.race.deleted || running.race.rerun;
+  const TaskState& tries = core.tasks[task];
+  const Milliseconds waited = tries.failures == 0 ? 0 : steady_milliseconds() - tries.failing_since;
+  const bool may_have_site_text = station.config->kind != ClusterKind::host &&
+                                  (copy.seen.has_site_output || waited > 0 || !exit || exit->is_by_signal());
   CollectRequest request = collect_request(core, token);
+  request.began = copy.seen.runs > 0;
+  request.witness = exit ? exit->witness : "";
+  request.last_try = waited > (running.race.deleted ? kLagsForIfDeleted : kLagsFor);
   const OutputPaths paths = output_paths(spec, token.job, core.jobs.server);
-  const bool succeeded =
-      copy.seen.exit && copy.seen.exit->cause == race::Exit::Cause::finished && copy.seen.exit->status == 0;
+  const bool succeeded = exit && exit->cause == race::Exit::Cause::finished && exit->status == 0;
   if (!succeeded || !contains(spec.remove, "o")) request.stdout_path = paths.out;
   if (!succeeded || !contains(spec.remove, "e")) request.stderr_path = paths.err;
-  const Job& running = core.jobs.active().at(token.job);
+  lock.unlock();
+
+  std::array<SiteText, 2> texts;
+  if (may_have_site_text) texts = fetch_site_text(reach, copy.directory);
+  const EndCause cause = reach.adapter->cause_in(texts[0].after + texts[1].after);
   const Seconds seconds = seconds_run(running, copy, now());
-  const bool is_out_of_time = exit_status_of(running, copy, seconds) == kPastWalltime;
+  const int status = exit_status_of(running, copy, seconds, cause);
+  // That the site has deleted the job at our request is no news.
+  if (was_stopped_by_us && cause == EndCause::deleted) texts[1].after.clear();
+  if (status == kPastWalltime && !contains(texts[1].after, "job killed: walltime"))
+    texts[1].after += walltime_line(spec, seconds);
+  add_site_text(request, spec, texts);
+  lock.lock();
+  if (exit && !exit->is_by_signal()) await_epilogue(core, station, texts, waited);
   lock.unlock();
 
   Collected collected;
   try {
-    if (is_out_of_time) note_walltime(reach, copy, spec, seconds);
     collected = core.stager.collect(reach.site, spec, request, progress_of(core, task));
   } catch (const Error&) {
     lock.lock();
@@ -86,12 +135,18 @@ void collect_results(Core& core, Station& station, const Reach& reach, Token tok
   if (!core.is_wanted(task)) return;
   core.edit([&](JobTable::Edit& change) {
     Job& job = change.job(token.job);
-    record_run(job, copy, collected);
-    change.apply(token.job, race::Collected{token.serial});
-    if (job.race.outcome == race::Outcome::none) {
-      job.exit_status.reset();
-      job.reason.clear();
+    change.apply(token.job, race::Collected{token.serial, collected.is_whole});
+    if (!job.is_finished() && job.race.outcome != race::Outcome::none) {
+      job.exit_status = job.race.deleted ? exit_status_of(job, copy, seconds, cause) : status;
+      job.reason = job.race.deleted || job.race.outcome == race::Outcome::unknown ? "" : reason_for(copy, status);
     }
+    job.stageout_failed = !collected.missing.empty();
+    job.site_streams = site_streams(spec, texts, collected);
+    if (was_stopped_by_us) job.site_streams[1].path.clear();
+    if (job.race.find(token.serial)->kept) add_note(job, kept_note(copy));
+    add_notes(job, job.input_notes[copy.cluster]);
+    job.input_notes.clear();
+    add_notes(job, collected.notes);
   });
 }
 

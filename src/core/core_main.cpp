@@ -10,6 +10,7 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <csignal>
 #include <filesystem>
 #include <thread>
@@ -18,6 +19,8 @@
 #include "core/configure.hpp"
 #include "core/dispatcher.hpp"
 #include "core/housekeeper.hpp"
+#include "core/lineage.hpp"
+#include "core/ownership.hpp"
 #include "core/services.hpp"
 #include "core/verbs.hpp"
 #include "core/watcher.hpp"
@@ -26,32 +29,6 @@ namespace cjs {
 namespace {
 
 using namespace std::chrono_literals;
-
-// Nothing if a core already answers here. The lock is a POSIX one, which NFS honours and a crash releases.
-std::optional<Fd> own_state_directory(const std::string& directory) {
-  const std::string path = directory + "/lock";
-  Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  if (!file) throw_errno(path);
-  struct flock whole {};
-  whole.l_type = F_WRLCK;
-  // Another core may be just starting, or just ending.
-  for (const auto limit = steady_milliseconds() + 30'000; fcntl(file.get(), F_SETLK, &whole) != 0;
-       std::this_thread::sleep_for(5ms)) {
-    if (errno != EAGAIN && errno != EACCES) throw_errno(path);
-    if (Connection::open(directory + "/socket")) return std::nullopt;
-    const auto owner = split_words(read_file(path));
-    const bool is_elsewhere =
-        owner.size() == 2 && owner[0] != short_host_name() && steady_milliseconds() > limit - 29'500;
-    if (is_elsewhere || steady_milliseconds() > limit) {
-      throw Error(fmt::format(
-          "cannot connect to server: the core for {} runs on {}; use cjs there, or end it there with `cjs stop`",
-          directory, owner.size() == 2 ? owner[0] + " as process " + owner[1] : "another machine"));
-    }
-  }
-  if (ftruncate(file.get(), 0) != 0) throw_errno(path);
-  attempt("naming the core", [&] { write_all(file.get(), fmt::format("{} {}\n", short_host_name(), getpid()), path); });
-  return file;
-}
 
 // Leaves the caller's session, and lets go of all it had open but standard error.
 void detach() {
@@ -82,7 +59,8 @@ void set_up_process(const std::string& directory) {
 }
 
 void accept_callers(boost::asio::posix::stream_descriptor& listener, CoreServices& services) {
-  listener.async_wait(boost::asio::posix::stream_descriptor::wait_read, [&](const boost::system::error_code&) {
+  listener.async_wait(boost::asio::posix::stream_descriptor::wait_read, [&](const boost::system::error_code& closed) {
+    if (closed) return;
     if (Fd caller(accept4(listener.native_handle(), nullptr, nullptr, SOCK_CLOEXEC)); caller) {
       attempt("serving a caller",
               [&] { std::thread(&CoreServices::answer, &services, Connection(std::move(caller))).detach(); });
@@ -93,13 +71,27 @@ void accept_callers(boost::asio::posix::stream_descriptor& listener, CoreService
   });
 }
 
+// Every second. Clean-ups of /tmp and of home directories take sockets too.
+void guard_directory(boost::asio::steady_timer& timer, const Ownership& ownership,
+                     const std::function<void()>& listen_again, const std::string& socket) {
+  timer.expires_after(1s);
+  timer.async_wait([&](const boost::system::error_code&) {
+    if (!ownership.defend()) {
+      log_line("a core on another machine has taken over");
+      std::_Exit(1);
+    }
+    if (access(socket.c_str(), F_OK) != 0 && errno == ENOENT) attempt("making the socket again", listen_again);
+    guard_directory(timer, ownership, listen_again, socket);
+  });
+}
+
 int run_core(bool detached) {
   const std::string directory = state_directory();
   std::string choice = environment_value("CJS_CONFIG");
   if (!choice.empty()) choice = std::filesystem::absolute(choice);
   if (detached) detach();
   set_up_process(directory);
-  const auto ownership = own_state_directory(directory);
+  const auto ownership = Ownership::take(directory);
   if (!ownership && detached) return 0;
   if (!ownership) throw Error("a core already runs for " + directory);
 
@@ -108,7 +100,8 @@ int run_core(bool detached) {
   static auto* services = new CoreServices(*core);
   boost::asio::io_context events;
   boost::asio::signal_set signals(events, SIGTERM, SIGINT, SIGHUP);
-  boost::asio::posix::stream_descriptor listener(events, listen_at(directory + "/socket").release());
+  const std::string socket = directory + "/socket";
+  boost::asio::posix::stream_descriptor listener(events, listen_at(socket).release());
   listener.non_blocking(true);
   const Fd log(open((directory + "/log").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
   Fd caller(detached ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3) : -1);
@@ -117,6 +110,8 @@ int run_core(bool detached) {
   try {
     Lock lock(core->mutex);
     core->ssh_agent = environment_value("SSH_AUTH_SOCK");
+    core->before_exit = [&ownership] { ownership->release(); };
+    check_state_directory(*core);
     configure(*core, choice.empty() ? core->jobs.store().setting("config_choice") : choice);
     lock.unlock();
     serve_core_verbs(*core, *services);
@@ -136,6 +131,14 @@ int run_core(bool detached) {
   std::thread(run_housekeeper, std::ref(*core)).detach();
   signals.async_wait([](const boost::system::error_code&, int) { stop_core(*core); });
   accept_callers(listener, *services);
+  boost::asio::steady_timer timer(events);
+  const std::function<void()> listen_again = [&] {
+    if (const Lock lock(core->mutex); core->stopping) return;
+    listener = boost::asio::posix::stream_descriptor(events, listen_at(socket).release());
+    listener.non_blocking(true);
+    accept_callers(listener, *services);
+  };
+  guard_directory(timer, *ownership, listen_again, socket);
   events.run();
   return 0;
 }

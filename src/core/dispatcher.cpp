@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "core/effects.hpp"
+#include "core/lineage.hpp"
 #include "core/placer.hpp"
+#include "core/watcher.hpp"
 
 namespace cjs {
 namespace {
@@ -14,6 +16,7 @@ constexpr Milliseconds kTick = 1000;
 constexpr Milliseconds kPassEvery = 20;
 constexpr std::size_t kFewJobs = 20;
 constexpr Seconds kClaimPatienceSeconds = 5;
+constexpr int kRevocationTries = 3;
 
 void wake_due_jobs(Core& core) {
   const std::vector<JobId> due = core.jobs.store().due(now());
@@ -33,13 +36,20 @@ void park_jobs(Core& core) {
   });
 }
 
-// They cannot be granted while their holder is out of reach, and would keep their nodes idle until they time out.
+// They cannot be granted while their holder cannot be revoked, and would keep their nodes idle until they time out.
 void release_hopeless_claimants(Core& core) {
   core.edit([&](JobTable::Edit& change) {
     for (const auto& [id, job] : core.jobs.active()) {
       const race::Copy* holder = job.race.find(job.race.holder);
-      const auto station = holder == nullptr ? core.stations.end() : core.stations.find(holder->cluster);
-      if (holder == nullptr || (station != core.stations.end() && station->second.trouble.empty())) continue;
+      if (holder == nullptr) continue;
+      const Station* station = core.station_of(*holder);
+      const auto revoking =
+          core.tasks.find({{id, holder->serial}, holder->unwanted ? race::Action::revoke : race::Action::demote});
+      if (revoking != core.tasks.end() && revoking->second.failures >= kRevocationTries) {
+        change.apply(id, race::GiveUp{holder->serial});  // so that no new copy is made until it has worked
+      } else if (station != nullptr && station->trouble.empty()) {
+        continue;
+      }
       for (const race::Copy& copy : job.race.copies) {
         if (&copy != holder && copy.is_waiting() && copy.claimed_at != 0 &&
             copy.claimed_at < now() - kClaimPatienceSeconds) {
@@ -61,7 +71,11 @@ Milliseconds next_deadline(const Core& core, Milliseconds time) {
   Milliseconds next = time + kTick;
   const auto consider = [&](Milliseconds deadline) { next = deadline > time ? std::min(next, deadline) : next; };
   consider(core.last_submission + kBurstMilliseconds);
-  for (const auto& [name, station] : core.stations) consider(station.paused_until);
+  for (const auto& [key, station] : core.stations) {
+    consider(station.pause.until);
+    for (const auto& [request, pause] : station.request_pauses) consider(pause.until);
+    for (const auto& [token, asking] : station.asking) consider(asking.next);
+  }
   for (const auto& [task, state] : core.tasks) consider(state.retry_at);
   return next;
 }
@@ -83,6 +97,7 @@ void run_dispatcher(Core& core) {
         core.wants_pass = true;
         wake_due_jobs(core);
         release_hopeless_claimants(core);
+        for (const std::string& cluster : clusters_to_check(core)) want(core, core.station(cluster));
       }
       for (const JobId id : std::exchange(core.to_dispatch, {})) start_effects(core, id);
       if (!core.wants_pass || time < next_pass) return;
@@ -91,7 +106,7 @@ void run_dispatcher(Core& core) {
       const bool is_awaiting = place_jobs(core);
       next_pass = core.jobs.active().size() > kFewJobs ? steady_milliseconds() + kPassEvery : 0;
       core.is_placed = !is_awaiting && !core.wants_pass;
-      if (core.parked) core.changed.notify_all();
+      if (core.parked || !core.at_the_prompt.empty()) core.changed.notify_all();
     });
     deadline = time >= deadline ? next_deadline(core, time) : std::min(deadline, next_deadline(core, time));
     const bool must_rest = !error.empty() || core.stopping;

@@ -2,6 +2,8 @@
 
 #include "core/collection.hpp"
 #include "core/forwarding.hpp"
+#include "core/queries.hpp"
+#include "core/sweeper.hpp"
 #include "core/watcher.hpp"
 
 namespace cjs {
@@ -17,7 +19,8 @@ bool must_wait(const Core& core, const Station& station, const Task& task) {
   const Milliseconds time = steady_milliseconds();
   const auto state = core.tasks.find(task);
   if (state != core.tasks.end() && (state->second.busy || state->second.retry_at > time)) return true;
-  if (task.action == submit) return station.paused_until > time;
+  if (task.action == submit) return submission_waits(core, station, task.token);
+  if (task.action == ask) return station.asking.contains(task.token) && station.asking.at(task.token).next > time;
   if (task.action == cancel) return is_busy(core, task.token, submit);
   return task.action == retire && (is_busy(core, task.token, prepare) || is_busy(core, task.token, collect));
 }
@@ -55,10 +58,16 @@ void start_task(Core& core, Station& station, const Task& task) {
                        [&core, &station, reach, token] { collect_results(core, station, *reach, token); });
     case race::Action::cancel:
       if (core.copy(token)->remote_id.empty()) {
-        return post_task(core, station.queries, task, [&core, reach, token] { cancel_by_token(core, *reach, token); });
+        return post_task(core, station.queries, task,
+                         [&core, &station, reach, token] { cancel_by_token(core, station, *reach, token); });
       }
       station.cancel_tasks.push_back(task);
       return station.control.post([&core, &station, reach] { cancel_copies(core, station, *reach); });
+    case race::Action::ask:
+      return start_asking(core, station, task);
+    case race::Action::retire:
+      if (core.copy(token)->kept) return start_removing(core, station, *reach, task, true);
+      [[fallthrough]];
     default:
       station.gate_tasks.push_back(task);
       station.wake.notify_one();
@@ -79,11 +88,6 @@ void forget_unwanted_tasks(Core& core, JobId id) {
   }
 }
 
-Station* station_of(Core& core, const race::Copy& copy) {
-  const auto found = core.stations.find(copy.cluster);
-  return found == core.stations.end() ? nullptr : &found->second;
-}
-
 }  // namespace
 
 void start_effects(Core& core, JobId id) {
@@ -93,10 +97,11 @@ void start_effects(Core& core, JobId id) {
   std::vector<int> abandoned;
   for (const race::Effect& effect : race::effects(job->second.race)) {
     const Task task{{id, effect.serial}, effect.action};
-    Station* station = station_of(core, *core.copy(task.token));
+    Station* station = core.station_of(*core.copy(task.token));
     const bool is_up = station != nullptr && station->is_up();
     if (station != nullptr && !is_up) want(core, *station);
-    if (effect.action == race::Action::prepare && !(is_up && core.unprepared.contains(task.token))) {
+    if (effect.action == race::Action::prepare &&
+        !(is_up && !station->is_former && core.unprepared.contains(task.token))) {
       // It may have been begun, by this process or one that has died, and is never begun again.
       if (!is_busy(core, task.token, effect.action)) abandoned.push_back(effect.serial);
     } else if (is_up && !must_wait(core, *station, task)) {
@@ -108,7 +113,7 @@ void start_effects(Core& core, JobId id) {
 
 void start_preparing(Core& core, Token token) {
   const Task task{token, race::Action::prepare};
-  if (core.is_wanted(task)) start_task(core, *station_of(core, *core.copy(token)), task);
+  if (core.is_wanted(task)) start_task(core, *core.station_of(*core.copy(token)), task);
 }
 
 void start_interim_collection(Core& core, JobId id) {
@@ -116,7 +121,7 @@ void start_interim_collection(Core& core, JobId id) {
   const race::Copy* winner = job == core.jobs.active().end() ? nullptr : job->second.race.winner();
   if (winner == nullptr || winner->phase != race::Phase::won) return;
   const Task task{{id, winner->serial}, race::Action::collect};
-  Station* station = station_of(core, *winner);
+  Station* station = core.station_of(*winner);
   if (station == nullptr || !station->is_up() || must_wait(core, *station, task)) return;
   core.tasks[task].busy = true;
   station->inbound.post([&core, task, reach = station->reach] {

@@ -35,7 +35,10 @@ class Services {
   virtual Stager& stager() = 0;
 
   // As qsub. A job submitted before under the same key is returned instead, so a crash repeats nothing.
+  // The key's first word names the work that the job is part of: all its jobs go by the configuration that the first
+  // had, until that is forgotten. Throws TryLater while the configuration has a mistake.
   virtual JobId submit(const JobSpec& job, const std::string& key) = 0;
+  virtual void forget_configuration(const std::string& work) = 0;
   // Returns when any job has changed since `seen`, or after `limit`, with the value to pass next time.
   virtual std::uint64_t await_change(std::uint64_t seen, std::chrono::milliseconds limit) = 0;
   virtual bool stopping() = 0;

@@ -4,29 +4,33 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/text.hpp"
 #include "embedded/gate.hpp"
+#include "embedded/gate_look.hpp"
 #include "stage/paths.hpp"
 
 namespace cjs {
 namespace {
 
 // Beyond any real run, and small enough to add up safely.
-constexpr std::int64_t kMaxRecordedSeconds = std::int64_t{1} << 40;
+constexpr std::int64_t kMaxRecordedNumber = std::int64_t{1} << 40;
 
-const char* gate_function(std::optional<race::Action> action) {
+const char* gate_function(const GateOrder& order) {
   using enum race::Action;
+  const auto action = order.action;
   return action == entrust  ? "entrust"
+         : action == demote ? "demote"
          : action == grant  ? "grant"
          : action == revoke ? "revoke"
          : action == seal   ? "seal"
-         : action == retire ? "retire"
+         : action == retire ? (order.is_collected ? "discard" : "retire")
                             : "look";
 }
 
 std::int64_t recorded_number(std::string_view text) {
-  return std::clamp<std::int64_t>(parse_integer(text).value_or(0), 0, kMaxRecordedSeconds);
+  return std::clamp<std::int64_t>(parse_integer(text).value_or(0), 0, kMaxRecordedNumber);
 }
 
 // "1m2.500000s", as `times` prints it; anything else is no time.
@@ -38,48 +42,122 @@ std::int64_t times_seconds(std::string_view text) {
          recorded_number(seconds.substr(0, seconds.find_first_of(".s")));
 }
 
-// "CAUSE,STATUS,SECONDS,TIMES..."
+// "CAUSE,STATUS,SECONDS,TIMES...,wWITNESS"
 race::Exit add_exit(race::Sight& sight, const std::string& record) {
   using enum race::Exit::Cause;
-  static const std::map<std::string, race::Exit::Cause> causes{{"terminated", terminated},
-                                                               {"interrupted", interrupted},
-                                                               {"walltime", walltime},
-                                                               {"evicted", evicted},
-                                                               {"unstarted", unstarted}};
+  static const std::map<std::string, race::Exit::Cause> causes{
+      {"terminated", terminated}, {"interrupted", interrupted}, {"walltime", walltime}, {"evicted", evicted}};
   auto fields = split(record, ',');
   fields.resize(std::clamp<std::size_t>(fields.size(), 3, 16));
   const auto cause = causes.find(fields[0]);
   auto status = static_cast<int>(parse_integer(fields[1]).value_or(255) & 0x1ff);
   if (status > 256) status -= 128;  // ksh counts signals from 256
-  const race::Exit exit{cause == causes.end() ? finished : cause->second, status, recorded_number(fields[2])};
+  race::Exit exit{cause == causes.end() ? finished : cause->second, status, recorded_number(fields[2])};
   sight.seconds_used += exit.seconds;
+  if (fields.back().starts_with('w')) exit.witness = fields.back().substr(1);
   for (std::size_t i = 3; i < fields.size(); ++i) sight.cpu_seconds_used += times_seconds(fields[i]);
   return exit;
 }
 
-std::optional<race::Sight> sight_of(const StringMap& records) {
-  const auto value = [&](const std::string& name) {
-    const auto found = records.find(name);
-    return found == records.end() ? "" : found->second;
-  };
-  if (!records.contains("made") && !records.contains("taken")) return std::nullopt;
-  // A purge that ran beside the seal may have taken the real record.
-  if (!records.contains("made") && value("taken") == "sealed") return race::Sight{.present = false};
-  race::Sight sight;
-  sight.entrusted = records.contains("holder");
-  sight.lacked_inputs = records.contains("lacking");
-  sight.claimed_by = value("claim");
-  sight.sealed = value("taken") == "sealed" && value("verdict") != "lose";
-  if (value("taken") != "sealed") sight.taken_by = value("taken");
-  if (value("verdict") == "lose") sight.verdict = race::Verdict::lose;
-  if (value("verdict") == "go" || !sight.taken_by.empty()) sight.verdict = race::Verdict::go;
-  while (records.contains(fmt::format("start.{}", sight.runs + 1)))
-    sight.node = value(fmt::format("start.{}", ++sight.runs));
-  for (int run = 0; run <= sight.runs; ++run) {
-    const std::string record = value(fmt::format("exit.{}", run));
-    sight.exit = record.empty() ? std::nullopt : std::optional(add_exit(sight, record));
+// The N of "PREFIX.N".
+std::optional<int> number_in(std::string_view name, std::string_view prefix) {
+  const auto number = name.starts_with(prefix) ? parse_integer(name.substr(prefix.size())) : std::nullopt;
+  return number && *number >= 0 && *number < INT32_MAX ? std::optional(static_cast<int>(*number)) : std::nullopt;
+}
+
+// Returns whether this record is the ticket.
+bool read_ticket(race::Sight& sight, const std::string& name, const std::string& value) {
+  using enum race::Loss;
+  static const std::map<std::string, race::Loss> losses{
+      {"sealed", sealed}, {"stopped", sealed}, {"inputs", inputs}, {"room", room}, {"impossible", impossible}};
+  if (const auto number = name.starts_with('t') ? number_in(name, "ticket.") : number_in(name, "holder.")) {
+    sight.ticket = std::max(sight.ticket, *number);
+    sight.entrusted = name.starts_with('h');
+  } else if (name == "lost") {
+    sight.verdict = race::Verdict::lose;
+    sight.loss = losses.contains(value) ? losses.at(value) : race::Loss::race;
+  } else if (const auto run = number_in(name, "run."); run || name == "go" || name == "taken") {
+    sight.verdict = race::Verdict::go;
+    if (name != "go") sight.taken_by = value.substr(0, value.find(','));
+    if (run) sight.node = value.substr(value.find(',') + 1);
+    sight.runs = std::max(sight.runs, run.value_or(0));
+  } else {
+    return false;
   }
+  return true;
+}
+
+// A gate that was made before there were tickets. Returns whether it still proves anything.
+bool read_format_1(race::Sight& sight, StringMap links) {
+  const bool is_sealed = links["taken"] == "sealed";
+  if (!is_sealed) sight.taken_by = links["taken"];
+  sight.entrusted = links.contains("holder");
+  for (const auto& [name, value] : links) {
+    if (const auto run = number_in(name, "start."); run > sight.runs) {
+      sight.runs = *run;
+      sight.node = value;
+    }
+  }
+  sight.sealable = sight.taken_by.empty();
+  const bool failed_to_build = links.contains("exit.0");
+  if (failed_to_build || (sight.runs == 0 && sight.sealable && (is_sealed || links["verdict"] == "lose"))) {
+    sight.verdict = race::Verdict::lose;
+    sight.loss = failed_to_build ? race::Loss::room : links.contains("lacking") ? race::Loss::inputs : race::Loss::race;
+  } else if (links["verdict"] == "go" || !sight.sealable) {
+    sight.verdict = race::Verdict::go;
+  }
+  return links.contains("made") || !sight.sealable || sight.runs > 0;
+}
+
+// What `look` has printed of one copy.
+struct Listing {
+  race::Sight flags;
+  StringMap links;  // by name, what they point to
+  StringMap names;  // the ticket and other records that are named NAME or NAME=VALUE
+};
+
+race::Sight sight_of(const Listing& listing) {
+  race::Sight sight = listing.flags;
+  const auto link = [&](const char* name) { return listing.links.contains(name) ? listing.links.at(name) : ""; };
+  sight.claimed_by = link("claim");
+  sight.loss_words = link("why");
+  sight.present = false;
+  if (listing.links.contains("made") || listing.links.contains("taken") || listing.links.contains("start.1")) {
+    sight.present = read_format_1(sight, listing.links);
+  } else {
+    for (const auto& [name, value] : listing.names) sight.present = read_ticket(sight, name, value) || sight.present;
+  }
+  std::map<int, std::string> exits;
+  for (const StringMap* records : {&listing.names, &listing.links}) {
+    for (const auto& [name, value] : *records) {
+      if (const auto run = number_in(name, "exit."); run > 0 && !value.empty()) exits.emplace(*run, value);
+    }
+  }
+  for (const auto& [run, record] : exits) {
+    const race::Exit exit = add_exit(sight, record);
+    if (run < sight.runs) continue;
+    sight.runs = run;
+    sight.exit = exit;
+    // A purge may have taken the ticket. After an interruption, that may have told of a later run.
+    sight.present = sight.present || exit.cause != race::Exit::Cause::interrupted;
+  }
+  if (sight.runs > 0) sight.verdict = race::Verdict::go;
+  sight.sealable = sight.sealable && sight.runs == 0;
   return sight;
+}
+
+// A line of `ls -ln`.
+void add_file(const std::string& line, Listing& listing, GateReport& report) {
+  const auto arrow = line.find(" -> ");
+  const std::vector<std::string> words = split_words(line.substr(0, arrow));
+  if (words.size() < 6) return;
+  const std::string name = one_line(words.back());
+  const auto equals = name.find('=');
+  listing.names[name.substr(0, equals)] = equals == name.npos ? "" : name.substr(equals + 1);
+  if (arrow != line.npos) listing.links[name] = one_line(line.substr(arrow + 4, 300));
+  if (name == "pulse") report.pulse = recorded_number(words[4]);
+  if (name == "memory") listing.flags.peak_memory_bytes = recorded_number(words[4]) << 20;
+  if (name.starts_with("ask.")) report.has_requests = true;
 }
 
 }  // namespace
@@ -89,56 +167,56 @@ std::string token_text(const std::string& store_id, Token token) {
                      token.job.is_subjob() ? "-" + std::to_string(token.job.index) : "", token.serial);
 }
 
-std::optional<Token> parse_token(const std::string& store_id, const std::string& text) {
+std::string new_copy_name(const std::string& store_id, Token token) {
+  return token_text(store_id, token) + "_" + random_hex(8);
+}
+
+std::string name_of_copy(const race::Copy& copy) { return copy.directory.substr(copy.directory.rfind('/') + 1); }
+
+std::optional<Token> parse_token(const std::string& store_id, const std::string& name) {
+  const std::string text = name.substr(0, name.find('_'));
   const auto parts = split(text, '-');
   if (parts.size() != 4 && parts.size() != 5) return std::nullopt;
   const Token token{
       {parse_integer(parts[2]).value_or(0), parts.size() == 5 ? parse_integer(parts[3]).value_or(0) : JobId::kPlain},
       static_cast<int>(parse_integer(parts.back()).value_or(0))};
-  return token_text(store_id, token) == text ? std::optional(token) : std::nullopt;
+  const bool is_plain = name.find_first_not_of("0123456789abcdef_", text.size()) == name.npos;
+  return is_plain && token_text(store_id, token) == text ? std::optional(token) : std::nullopt;
 }
 
 std::string news_path(const std::string& directory) {
   return parent_of(directory) + "/.news" + directory.substr(directory.rfind('/'));
 }
 
-std::string gate_orders(const std::vector<GateOrder>& orders) {
-  std::string script = orders.empty() ? "" : std::string(embedded::gate);
+std::string gate_orders(const std::vector<GateOrder>& orders, const std::string& copies) {
+  std::string script(embedded::gate_look);
+  if (std::ranges::any_of(orders, [](const GateOrder& order) { return order.action.has_value(); }))
+    script += embedded::gate;
   for (const GateOrder& order : orders) {
-    script += fmt::format("{} {}\n", gate_function(order.action), sh_quote(order.directory));
+    script += fmt::format("{} {} {}\n", gate_function(order), sh_quote(order.directory), order.ticket);
   }
-  return script;
-}
-
-std::string gate_news(const std::string& copies) {
-  // This is all that runs, several times a second, while nothing happens: it starts no process. A hint is removed
-  // before the look, so that none is lost.
-  return fmt::format(R"(n={}; cd "$n" || {{ mkdir -p "$n"; exit; }}; set -- cjs-*; [ -e "$1" ] || exit 0; rm -f "$@"
-for t; do echo "copy $t"; QUOTING_STYLE=literal ls -ln "../$t/gate/" && echo seen; done)",
-                     sh_quote(copies + "/.news"));
+  return copies.empty() ? script : script + "news " + sh_quote(copies);
 }
 
 std::vector<GateReport> parse_gate_reply(const std::string& output) {
   std::vector<GateReport> reports;
-  StringMap records;
+  Listing listing;
+  std::string complaint;
   for (const std::string& line : split(output, '\n')) {
+    if (line.starts_with("mv: ")) complaint = one_line(line.substr(line.rfind(": ") + 2));
     if (line.starts_with("copy ")) {
-      reports.push_back({line.substr(5)});
-      records.clear();
-    } else if (reports.empty()) {
-      continue;
-    } else if (const auto arrow = line.find(" -> "); line.starts_with('l') && arrow != std::string::npos) {
-      const auto name_start = line.rfind(' ', arrow - 1) + 1;
-      const std::string name = line.substr(name_start, arrow - name_start);
-      records[name] = one_line(line.substr(arrow + 4, 300));
-      if (name.starts_with("ask.")) reports.back().has_requests = true;
-    } else if (line == "seen") {
-      reports.back().sight = sight_of(records);
-    } else if (line == "missing") {
-      reports.back().sight = race::Sight{.present = false};
-    } else if (line == "retired") {
-      reports.back().retired = true;
+      reports.push_back({.name = line.substr(5), .complaint = std::exchange(complaint, "")});
+      listing = {};
     }
+    if (reports.empty()) continue;
+    GateReport& report = reports.back();
+    if (line.starts_with("lr") || line.starts_with("-r")) add_file(line, listing, report);
+    if (line == "site output") listing.flags.has_site_output = true;
+    if (line == "job files") listing.flags.has_job_files = true;
+    if (line == "no job") listing.flags.lacks_own_files = true;
+    if (line == "seen") report.sight = sight_of(listing);
+    if (line == "retired" || line == "kept") report.retired = true;
+    if (line == "kept") report.kept = true;
   }
   return reports;
 }

@@ -11,6 +11,7 @@
 
 #include "base/text.hpp"
 #include "core/configure.hpp"
+#include "core/lineage.hpp"
 #include "core/views.hpp"
 
 namespace cjs {
@@ -19,6 +20,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::int64_t kChoresAtOnce = 200;
+constexpr Seconds kTakenRequestsKnownFor = 30 * 86400;
+constexpr Milliseconds kPausesKnownFor = 3'600'000;
 constexpr off_t kMaxLogBytes = 10'000'000;
 
 // `mail` is a line of recipients, then the rest of the message.
@@ -77,7 +80,7 @@ bool settle_finished(Core& core, std::int64_t& put_off) {
 void forget_old_jobs(Core& core) {
   JobStore& store = core.jobs.store();
   store.transaction([&] {
-    for (const std::int64_t number : store.expired(now() - core.config->history, kChoresAtOnce)) {
+    for (const std::int64_t number : store.expired(now() - core.history, kChoresAtOnce)) {
       // One that others still wait for is the explanation of their wait.
       const auto is_awaited = [&](JobId id) {
         return std::ranges::any_of(store.dependents(id), [&](JobId child) {
@@ -108,11 +111,16 @@ void do_slow_chores(Core& core) {
   JobStore& store = core.jobs.store();
   mark_busy(core,
             others_have_work || !core.jobs.active().empty() || store.has_unfinished() || !store.unsettled(1).empty());
-  forget_old_jobs(core);
+  if (core.config_has_stood()) forget_old_jobs(core);
+  see_to_former_stations(core);
   // A module or directory that was missing may have been made since.
   if (steady_milliseconds() < core.next_reprobe) return;
   core.next_reprobe = steady_milliseconds() + 60'000;
-  for (auto& [name, station] : core.stations) {
+  store.forget_taken_requests(now() - kTakenRequestsKnownFor);
+  for (auto& [key, station] : core.stations) {
+    const auto is_old = [](const auto& pause) { return pause.second.until + kPausesKnownFor < steady_milliseconds(); };
+    std::erase_if(station.request_pauses, is_old);
+    std::erase_if(station.job_pauses, is_old);
     if (std::erase_if(station.has, [](const auto& need) { return !need.second; }) > 0) core.facts_changed();
   }
 }
@@ -164,6 +172,9 @@ void stop_core(Core& core) {
   for (const auto& link : links) link->close();
   lock.lock();
   if (others_have_work) attempt("stopping", [&] { mark_busy(core, true); });
+  attempt("stopping", [&] { note_clean_stop(core); });
+  Database::close_all();
+  core.before_exit();
   log_line("stopped");
   std::_Exit(0);
 }

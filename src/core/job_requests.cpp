@@ -29,7 +29,12 @@ std::optional<Asker> find_asker(Core& core, const Reach& reach, Token token) {
   if (copy == nullptr || copy->is_waiting() || !copy->is_live()) return std::nullopt;
   const Job& job = core.jobs.active().at(token.job);
   const ClusterConfig& cluster = *reach.site.config;
-  Asker asker{{.id = token.job, .chain = job.chain, .ran_here = cluster.login.is_local(), .root = job.confined_to},
+  Asker asker{{.id = token.job,
+               .chain = job.chain,
+               .ran_here = cluster.login.is_local(),
+               .configuration = job.configuration,
+               .is_frozen = job.race.frozen,
+               .root = job.confined_to},
               *core.jobs.spec(token.job.number),
               {.own_id = core.name_of(token.job)},
               copy->directory,

@@ -16,6 +16,7 @@ Error wrong_state() { return Error("Request invalid for state of job", pbs_statu
 bool changes_copies(JobSpec before, JobSpec after) {
   for (JobSpec* spec : {&before, &after}) {
     spec->stdout_path = spec->stderr_path = spec->mail_points = spec->mail_users = spec->remove = spec->keep = "";
+    spec->targets_seen.clear();
     spec->attributes.clear();
     spec->array.reset();
   }
@@ -124,9 +125,8 @@ void JobServer::forget(JobId id) {
   Lock lock;
   if (!own(id, lock).is_finished() || id.is_subjob()) throw wrong_state();
   const auto is_cleared = [&] {
-    const auto next = core_.jobs.active().lower_bound({id.number, JobId::kPlain});
     const auto job = core_.jobs.find(id);
-    return (next == core_.jobs.active().end() || next->first.number != id.number) && (!job || !job->unsettled);
+    return !core_.jobs.has_copies(id.number) && (!job || !job->unsettled);
   };
   // Its copies and its charge are seen to first, which takes a moment unless a cluster is away.
   if (!core_.changed.wait_for(lock, std::chrono::seconds(5), is_cleared)) throw wrong_state();
@@ -140,7 +140,7 @@ void JobServer::hold(JobId id, bool held) {
   core_.edit([&](JobTable::Edit& change) {
     for (const JobId member : change.members(id)) {
       change.job(member).held = held;
-      if (held) change.apply(member, race::Withdraw{});
+      held ? change.apply(member, race::Withdraw{}) : change.apply(member, race::Freeze{false});
     }
   });
 }
@@ -156,6 +156,8 @@ void JobServer::alter(JobId id, const JobSpec& changed) {
   lock.unlock();
 
   JobSpec spec = changed;
+  if (spec.stdout_path != old_spec.stdout_path || spec.stderr_path != old_spec.stderr_path)
+    spec.targets_seen = Stager::note_targets(spec);
   const bool needs_new_copies = changes_copies(old_spec, spec);
   if (needs_new_copies && before.race.winner() == nullptr) {
     require_route(spec, await_routes(core_, spec, {}, false));
@@ -168,6 +170,9 @@ void JobServer::alter(JobId id, const JobSpec& changed) {
   }
   core_.edit([&](JobTable::Edit& change) {
     change.replace_spec(id, spec);
+    if (core_.config_error.empty()) {
+      for (const JobId member : change.members(id)) change.job(member).configuration = core_.accepting->digest;
+    }
     if (!needs_new_copies) return;
     for (const Dependency& dependency : spec.dependencies) core_.jobs.store().add_dependent(dependency.job, id);
     for (const JobId member : change.members(id)) {
@@ -197,7 +202,7 @@ void JobServer::signal(JobId id, const std::string& name) {
   lock.unlock();
   if (running.empty()) throw wrong_state();
   for (const race::Copy& copy : running) {
-    const auto reach = await_reach(core_, copy.cluster);
+    const auto reach = await_reach(core_, copy);
     const Reply reply =
         reach->site.link->run(reach->adapter->signal_command(copy.remote_id, name), std::chrono::seconds(60));
     if (reply.status != 0) throw Error(copy.cluster + ": " + complaint(reply));
@@ -210,7 +215,7 @@ void JobServer::rerun(JobId id) {
   const bool was_lost = job.ending == Ending::unknown;
   if (job.is_finished() && !was_lost) throw Error("Job has finished", pbs_status::kFinished);
   if (!was_lost && !job.race.rerunnable) throw Error("job is not rerunnable", pbs_status::kNotRerunnable);
-  if (!was_lost && (job.race.deleted || (job.row.state != 'R' && job.row.state != 'B'))) throw wrong_state();
+  if (!was_lost && (job.race.deleted || (!job.row.is_running() && job.row.state != 'B'))) throw wrong_state();
   JobSpec spec = *core_.jobs.spec(id.number);
   lock.unlock();
   for (const auto& extension : core_.extensions) extension->admit(id, spec);
@@ -224,6 +229,7 @@ void JobServer::rerun(JobId id) {
       if (again.ending == Ending::unknown) {
         again.ending = Ending::none;
         again.exit_status.reset();
+        again.notes.clear();
         again.unsettled = false;
       }
       change.apply(member, race::Rerun{});

@@ -17,13 +17,14 @@ JobId array_of(JobId subjob) { return {subjob.number, JobId::kWholeArray}; }
 
 void tally(ArrayState& array, const Job& subjob, int sign) {
   (subjob.is_finished() ? array.finished : array.live) += sign;
-  if (subjob.row.state == 'R') array.running += sign;
+  if (subjob.row.is_running()) array.running += sign;
   if (subjob.is_finished() && !has_succeeded(subjob)) array.failed += sign;
 }
 
 }  // namespace
 
-JobTable::JobTable(const std::string& path) : store_(path) {
+JobTable::JobTable(const std::string& path) : epoch(random_hex(12)), store_(path) {
+  store_.set_commits(epoch, commits);
   for (const JobId id : store_.with_copies()) active_.emplace(id, *store_.load(id));
 }
 
@@ -43,11 +44,13 @@ std::vector<JobId> JobTable::edit(Seconds now, const std::function<void(Edit&)>&
         store_.save(entry.job);
         changed.push_back(id);
       }
+      if (!changed.empty()) store_.set_commits(epoch, commits + 1);
     });
   } catch (...) {
     specs_.clear();
     throw;
   }
+  if (!changed.empty()) ++commits;
   for (const JobId id : changed) {
     Job& job = edit.entries_.at(id).job;
     job.race.copies.empty() ? void(active_.erase(id)) : void(active_.insert_or_assign(id, std::move(job)));
@@ -65,6 +68,11 @@ std::optional<Job> JobTable::find(JobId id) {
   const auto array = find_record(array_of(id));
   if (!array || !has_index(spec(id.number)->array->ranges, id.index)) return std::nullopt;
   return subjob_of(*array, id.index);
+}
+
+bool JobTable::has_copies(std::int64_t number) const {
+  const auto next = active_.lower_bound({number, JobId::kPlain});
+  return next != active_.end() && next->first.number == number;
 }
 
 std::shared_ptr<const JobSpec> JobTable::spec(std::int64_t number) {

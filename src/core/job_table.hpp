@@ -58,11 +58,15 @@ class JobTable {
 
   std::optional<Job> find(JobId id);
   const std::map<JobId, Job>& active() const { return active_; }
+  bool has_copies(std::int64_t number) const;                // it, or any of its subjobs
   std::shared_ptr<const JobSpec> spec(std::int64_t number);  // without its script
   void forget(std::int64_t number);
   JobStore& store() { return store_; }
 
   std::string server;
+  // This core's life, and how many edits it has committed: see core/lineage.hpp.
+  const std::string epoch;
+  std::int64_t commits = 0;
 
  private:
   std::optional<Job> find_record(JobId id);

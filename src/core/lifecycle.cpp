@@ -39,7 +39,8 @@ void end_if_decided(Job& job) {
 
 char state_of(const Job& job, Seconds now) {
   if (job.is_finished()) return 'F';
-  if (is_running(job)) return 'R';
+  if (is_running(job)) return job.race.winner()->site.state == SiteState::suspended ? 'S' : 'R';
+  if (job.race.frozen) return 'H';
   // A hold counts once it is known that the job has not started.
   if (job.race.holder != 0) return 'Q';
   if (job.held || !job.waits_for.empty()) return 'H';
@@ -50,8 +51,8 @@ char state_of(const Job& job, Seconds now) {
 std::string backlog_of(const Job& job, Seconds now) {
   const bool needs_copy = job.array ? subjobs_to_place(job) > 0 : job.race.is_open() && !job.race.has_live_copy();
   if (!needs_copy || !is_eligible(job, now)) return "";
-  std::string name =
-      fmt::format("{:d}{:d} {} {}", job.not_here, job.race.rerunnable, job.preferred_cluster, job.route_key);
+  std::string name = fmt::format("{:d}{:d}{:d} {} {} {}", job.not_here, job.race.rerunnable, job.had_route,
+                                 job.preferred_cluster, job.configuration, job.route_key);
   for (const auto& [cluster, words] : job.race.refusals) name += " -" + cluster;
   return name;
 }
@@ -69,6 +70,9 @@ std::optional<std::string> mail_event(const Job& before, const Job& job, const s
         job.ending == Ending::dependency || job.ending == Ending::refused || job.ending == Ending::unknown;
     if (job.exit_status == kPastWalltime && contains(points, "a")) {
       return "Aborted by PBS Server \nJob exceeded resource walltime\nSee job standard error file";
+    }
+    if (job.exit_status == kPastMemory && contains(points, "a")) {
+      return "Aborted by PBS Server \nJob exceeded resource mem\nSee job standard error file";
     }
     if (aborted && contains(points, "a")) return "Aborted by PBS Server \n" + job.reason;
     if (job.exit_status && contains(points, "e")) {
@@ -119,8 +123,13 @@ void add_note(Job& job, const std::string& note) {
   if (job.notes.size() < kMaxNotes && std::ranges::count(job.notes, note) == 0) job.notes.push_back(note);
 }
 
+std::string kept_note(const race::Copy& copy) {
+  return fmt::format("what is left of its directory stays at {}:{}", copy.cluster, copy.directory);
+}
+
 bool is_eligible(const Job& job, Seconds now) {
-  return !job.is_finished() && !job.held && job.waits_for.empty() && !job.awaits_files_of && job.start_after <= now;
+  return !job.is_finished() && !job.held && !job.race.frozen && job.waits_for.empty() && !job.awaits_files_of &&
+         job.start_after <= now;
 }
 
 bool has_succeeded(const Job& job) { return job.ending == Ending::exited && job.exit_status == 0; }
@@ -140,6 +149,8 @@ void derive(Job& job, Seconds now) {
     job.row.cluster = winner.cluster;
     job.remote_id = winner.remote_id;
     job.node = winner.seen.node;
+    job.memory_used_bytes =
+        std::max({job.memory_used_bytes, winner.seen.peak_memory_bytes, winner.site.peak_memory_bytes});
   }
   job.array ? end_array_if_over(job) : end_if_decided(job);
   if (!job.is_finished()) {
@@ -179,16 +190,20 @@ void count_departed_winner(const Job& before, Job& job, Seconds now) {
   job.unsettled = job.is_finished();  // it was given up on, and has come back with more to charge
 }
 
-int exit_status_of(const Job& job, const race::Copy& copy, Seconds seconds) {
-  using Cause = race::Exit::Cause;
+int exit_status_of(const Job& job, const race::Copy& copy, Seconds seconds, EndCause in_site_output) {
   const auto& exit = copy.seen.exit;
-  const bool was_killed = !exit || exit->cause != Cause::finished || exit->status == 137 || exit->status == 143;
-  if (!was_killed) return exit->status;
+  if (exit && !exit->is_by_signal()) return exit->status;
   if (job.race.deleted) return kKilledByDelete;
+  const bool has_account = copy.site.state == SiteState::ended;
+  const EndCause cause = has_account && copy.site.cause != EndCause::none ? copy.site.cause : in_site_output;
+  if (cause == EndCause::walltime || (exit && exit->cause == race::Exit::Cause::walltime)) return kPastWalltime;
+  if (cause == EndCause::memory) return kPastMemory;
+  if (has_account && copy.site.exit_status) return *copy.site.exit_status;
+  if (cause == EndCause::deleted || cause == EndCause::preempted) return kKilledByDelete;
   // Schedulers count from before the gate, and some round to minutes.
   const bool is_out_of_time =
       job.row.walltime > 0 && seconds >= job.row.walltime - std::min<Seconds>(60, job.row.walltime / 10);
-  if (is_out_of_time || (exit && exit->cause == Cause::walltime)) return kPastWalltime;
+  if (is_out_of_time && !has_account && cause == EndCause::none) return kPastWalltime;
   return exit ? exit->status : kKilled;
 }
 

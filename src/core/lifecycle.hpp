@@ -12,7 +12,9 @@ namespace cjs {
 // How long a job that another submitted waits for that one to end, before what it has written so far is fetched.
 inline constexpr Seconds kParentGraceSeconds = 5;
 
-inline constexpr int kPastWalltime = -29;  // an exit status
+// Exit statuses.
+inline constexpr int kPastWalltime = -29;
+inline constexpr int kPastMemory = -27;
 
 // Copies from the spec what listings and placement need.
 void adopt_spec(Job& job, const JobSpec& spec);
@@ -21,6 +23,7 @@ Job subjob_of(const Job& array, std::int64_t index);
 
 // Up to a few; the files themselves tell the rest.
 void add_note(Job& job, const std::string& note);
+std::string kept_note(const race::Copy& copy);
 
 bool is_eligible(const Job& job, Seconds now);
 bool has_succeeded(const Job& job);
@@ -38,7 +41,7 @@ Seconds seconds_run(const Job& job, const race::Copy& copy, Seconds now);
 void count_departed_winner(const Job& before, Job& job, Seconds now);
 
 // As PBS reports it, for a copy that has ended.
-int exit_status_of(const Job& job, const race::Copy& copy, Seconds seconds);
+int exit_status_of(const Job& job, const race::Copy& copy, Seconds seconds, EndCause in_site_output);
 
 // What PBS would mail about the change, if the job asked for it.
 std::optional<std::string> mail_about(const Job& before, const Job& job, const JobSpec& spec,

@@ -16,6 +16,9 @@ std::optional<SiteRequest> request_for(Core& core, const JobSpec& spec, const st
 // from one that may be reachable is still to come.
 bool pursue(Core& core, const std::vector<Route>& routes);
 
+// A queue or node may have been added since the last survey, or left out of it. Returns whether any is to be asked.
+bool survey_again(Core& core, const std::vector<Route>& routes, Seconds if_older_than);
+
 // "hamel: why not", a line for each.
 std::string reasons_against(const std::vector<Route>& routes);
 

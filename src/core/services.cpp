@@ -79,6 +79,11 @@ bool CoreServices::stopping() {
   return core_.stopping;
 }
 
+void CoreServices::forget_configuration(const std::string& work) {
+  const Lock lock(core_.mutex);
+  core_.jobs.store().set_setting("configuration of " + work, "");
+}
+
 std::shared_ptr<Link> CoreServices::link(const std::string& cluster) {
   const Lock lock(core_.mutex);
   return core_.station(cluster).link;

@@ -19,6 +19,7 @@ class CoreServices : public Services {
   Server& server() override { return own_jobs_; }
   Stager& stager() override { return core_.stager; }
   JobId submit(const JobSpec& job, const std::string& key) override;
+  void forget_configuration(const std::string& work) override;
   std::uint64_t await_change(std::uint64_t seen, std::chrono::milliseconds limit) override;
   bool stopping() override;
   std::shared_ptr<Link> link(const std::string& cluster) override;

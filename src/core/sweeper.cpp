@@ -5,69 +5,87 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "core/lifecycle.hpp"
+#include "core/watcher.hpp"
 
 namespace cjs {
 namespace {
 
 constexpr std::chrono::seconds kSweepLimit{3600};
+// For as long, a request that was given up on may still land.
+constexpr Seconds kPastCopiesKnownFor = 2 * 86400;
 
-void empty_trash(const Reach& reach) {
-  reach.site.link->run(fmt::format("cd {} && set -- cjs-* && [ -e \"$1\" ] && {{ rm -rf \"$@\" || {{ chmod -R u+rwx "
-                                   "\"$@\"; rm -rf \"$@\"; }}; }}",
-                                   sh_quote(reach.copies + "/.trash")),
-                       kSweepLimit);
+void empty_trash(const Reach& reach) { reach.site.link->run(in_spool({"empty_trash", reach.copies}), kSweepLimit); }
+
+// A directory that this store did not make is another's, whatever it is called.
+void retire_strays(Core& core, Station& station, const Reach& reach) {
+  const Reply reply = reach.site.link->run(in_spool({"list_copies", reach.copies}), kSweepLimit);
+  if (reply.status != 0) throw Error("cannot list " + reach.copies + ": " + complaint(reply));
+  std::int64_t strangers = 0;
+  for (const std::string& name : split(reply.output, '\n')) {
+    Lock lock(core.mutex);
+    if (!parse_token(core.store_id, name) || core.copy_named(name) != nullptr) continue;
+    const auto past = core.jobs.store().past_copy(name);
+    lock.unlock();
+    if (!past) ++strangers;
+    if (!past || past->keep_until > now()) continue;
+    reach.site.link->quick(gate_orders({{race::Action::retire, reach.copies + "/" + name, 0, past->keep_until != 0}}));
+  }
+  const Lock lock(core.mutex);
+  station.strangers = strangers;
+  core.jobs.store().forget_past_copies(station.key, now() - kPastCopiesKnownFor);
 }
 
-void retire_strays(Core& core, const Reach& reach) {
-  const Reply reply = reach.site.link->run(
-      fmt::format(
-          R"(cd {} && for t in cjs-*; do [ -h "$t/gate/made" ] && [ ! -h "$t/gate/verdict" ] && echo "$t"; done)",
-          sh_quote(reach.copies)),
-      kSweepLimit);
-  for (const std::string& name : split(reply.output, '\n')) {
-    const auto token = parse_token(core.store_id, name);
-    if (const Lock lock(core.mutex); !token || token->job.number > core.last_number || core.copy(*token) != nullptr)
-      continue;
-    // Only once `lose` is read back is it sure that nothing runs there.
-    const std::string directory = reach.copies + "/" + name;
-    const auto reports =
-        parse_gate_reply(reach.site.link->quick(gate_orders({{race::Action::revoke, directory}})).output);
-    if (!reports.empty() && reports[0].sight && reports[0].sight->verdict == race::Verdict::lose) {
-      reach.site.link->quick(gate_orders({{race::Action::retire, directory}}));
-    }
-  }
+void record_retired(Core& core, JobTable::Edit& change, Token token, bool kept, Seconds released) {
+  const race::Copy* copy = core.copy(token);
+  if (copy == nullptr) return;
+  kept = kept || copy->kept;
+  core.jobs.store().add_past_copy(name_of_copy(*copy), {copy->entry, now(), kept ? now() + core.history : 0});
+  if (kept && !copy->kept) add_note(change.job(token.job), kept_note(*copy));
+  change.apply(token.job, race::Retired{token.serial, released, kept});
 }
 
 }  // namespace
 
-void start_removing(Core& core, Station& station, const Reach& reach, const Task& task) {
-  station.trash_tasks.push_back(task);
+void start_removing(Core& core, Station& station, const Reach& reach, const Task& task, bool kept) {
+  station.trash_tasks.emplace_back(task, kept);
   if (station.trash_tasks.size() > 1) return;
   station.chores.post([&core, &station, reach] {
     Lock lock(core.mutex);
-    const std::vector<Task> tasks = std::exchange(station.trash_tasks, {});
+    const auto tasks = std::exchange(station.trash_tasks, {});
     const Seconds released = now();
     lock.unlock();
     const std::string error = attempt(reach.site.config->name, [&] {
       empty_trash(reach);
       const Lock recording(core.mutex);
+      core.keep_watching(station);
       core.edit([&](JobTable::Edit& change) {
-        for (const Task& done : tasks) {
-          if (core.copy(done.token) != nullptr)
-            change.apply(done.token.job, race::Retired{done.token.serial, released});
-        }
+        for (const auto& [done, is_kept] : tasks) record_retired(core, change, done.token, is_kept, released);
       });
     });
     lock.lock();
-    for (const Task& done : tasks) core.end_task(done, error);
+    for (const auto& [done, is_kept] : tasks) core.end_task(done, error);
   });
 }
 
 void start_sweep(Core& core, Station& station) {
-  station.chores.post([&core, reach = station.reach, lifetime = core.config->cache_lifetime] {
-    retire_strays(core, *reach);
+  const auto lifetime = core.config_has_stood() ? std::optional(core.config->cache_lifetime) : std::nullopt;
+  station.chores.post([&core, &station, reach = station.reach, lifetime] {
+    retire_strays(core, station, *reach);
     empty_trash(*reach);
-    core.stager.prune_cache(reach->site, lifetime);
+    if (lifetime) core.stager.prune_cache(reach->site, *lifetime);
+  });
+}
+
+void start_making_room(Core& core, Station& station) {
+  if (!station.reach || std::exchange(station.making_room, true)) return;
+  station.chores.post([&core, &station, reach = station.reach] {
+    {
+      const Lock lock(core.mutex);
+      station.making_room = false;
+    }
+    empty_trash(*reach);
+    core.stager.make_room(reach->site);
   });
 }
 

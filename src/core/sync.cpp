@@ -24,21 +24,24 @@ bool runs_by_itself(const Job& job) {
 bool is_progressing(const Core& core) {
   for (const auto& [id, job] : core.jobs.active()) {
     for (const race::Effect& effect : race::effects(job.race)) {
-      const auto station = core.stations.find(job.race.find(effect.serial)->cluster);
-      if (station == core.stations.end() || !station->second.trouble.empty()) continue;
+      const auto station = core.stations.find(job.race.find(effect.serial)->entry);
+      if (station == core.stations.end() || !station->second.trouble.empty() || effect.action == race::Action::ask)
+        continue;
       const auto task = core.tasks.find({{id, effect.serial}, effect.action});
-      const bool is_paused = effect.action == race::Action::submit && station->second.pause > 0;
+      const bool is_paused =
+          effect.action == race::Action::submit &&
+          (station->second.pause.length > 0 || station->second.request_pauses.contains(job.route_key));
       if (!is_paused && (task == core.tasks.end() || task->second.failures == 0)) return true;
     }
   }
   return false;
 }
 
-// As against waiting its turn.
+// Whether something is wrong, rather than the job merely waiting for its turn.
 bool is_stuck(Core& core, const Job& job) {
-  if (job.race.has_live_copy()) return true;
+  if (job.race.has_live_copy() || job.race.frozen) return true;
   return !job.backlog.empty() && std::ranges::none_of(routes_of(core, job), [&](const Route& route) {
-    return route.verdict == Route::Verdict::yes && core.stations.at(route.cluster).trouble.empty();
+    return route.verdict == Route::Verdict::yes && core.station(route.cluster).trouble.empty();
   });
 }
 

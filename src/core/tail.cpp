@@ -24,7 +24,7 @@ struct OutputStream {
 };
 
 std::string piece_from_cluster(Core& core, const race::Copy& copy, const OutputStream& stream) {
-  return await_reach(core, copy.cluster)
+  return await_reach(core, copy)
       ->site.link
       ->quick(fmt::format("exec 2>/dev/null; tail -c +{} {} | dd bs=4096 count={}", stream.shown + 1,
                           sh_quote(copy.directory + "/" + stream.remote_name), kTailPieceBytes / 4096))

@@ -74,7 +74,9 @@ std::vector<Explanation> explain_job(Core& core, JobSpec spec) {
   const auto config = core.config;
   const std::string token = token_text(core.store_id, {{core.last_number + 1}, 1});
   std::map<std::string, std::string> spools;
-  for (const auto& [name, station] : core.stations) {
+  for (const auto& [key, station] : core.stations) {
+    const std::string& name = station.config->name;
+    if (station.is_former) continue;
     spools[name] =
         station.reach ? station.reach->copies : station.config->spool + "/" + core.store_id + "/copies/" + name;
   }

@@ -30,7 +30,7 @@ ArrayProgress progress_of_array(Core& core, const Job& array) {
   if (array.is_finished()) return {.remaining = "-"};
   std::vector<std::int64_t> remaining;
   each_subjob(core, array, [&](const JobRow& row) {
-    if (row.state != 'R' && row.state != 'F') remaining.push_back(row.id.index);
+    if (!row.is_running() && row.state != 'F') remaining.push_back(row.id.index);
   });
   const std::int64_t queued = std::ssize(remaining);
   return {queued, array.array->running, array.array->size - queued - array.array->running, format_indices(remaining)};
@@ -40,7 +40,8 @@ std::vector<CopyView> copy_views(const Core& core, const Job& job) {
   std::vector<CopyView> views;
   for (const race::Copy& copy : job.race.copies) {
     if (!copy.is_live() && (copy.directory == job.directory || job.race.refusals.contains(copy.cluster))) continue;
-    views.push_back({copy.cluster, copy.remote_id, state_of_copy(core, job, copy), copy.serial == job.race.holder});
+    views.push_back({copy.cluster, copy.remote_id, state_of_copy(core, job, copy), copy.serial == job.race.holder,
+                     copy.is_live() && copy.site.state != SiteState::running ? copy.site.words : ""});
   }
   for (const auto& [cluster, words] : job.race.refusals) views.push_back({cluster, "", "refused: " + words});
   return views;
@@ -94,7 +95,8 @@ JobDetails details_of(Core& core, const Job& job) {
       .stageout_failed = job.stageout_failed,
       .notes = job.notes,
       .run_count = job.earlier_runs + (winner != nullptr ? winner->seen.runs : 0),
-      .walltime_used = job.walltime_used + (job.row.state == 'R' ? std::max<Seconds>(0, now() - job.run_began) : 0),
+      .walltime_used = job.walltime_used + (job.row.is_running() ? std::max<Seconds>(0, now() - job.run_began) : 0),
+      .memory_used_bytes = job.memory_used_bytes,
       .gate_seconds = job.race.gate_seconds,
       .exec_host = job.node,
       .remote_id = job.remote_id,
@@ -109,7 +111,7 @@ JobDetails details_of(Core& core, const Job& job) {
 std::vector<ClusterView> cluster_views(Core& core) {
   std::vector<ClusterView> views;
   for (const ClusterConfig& cluster : core.config->clusters) {
-    const Station& station = core.stations.at(cluster.name);
+    const Station& station = core.station(cluster.name);
     const LinkStatus link = station.link->status();
     views.push_back({.name = cluster.name,
                      .kind = to_string(cluster.kind),

@@ -192,7 +192,7 @@ void run_qalter(PbsCall& call) {
     if (const auto job = options.empty() ? std::nullopt : call.server.details(row.id)) {
       if (row.id.is_subjob()) throw Mistake("Invalid request", kInvalidRequest, "alter the whole array");
       const JobSpec spec = altered_spec(call, *job, options);
-      if (row.state == 'R') check_alterable_while_running(options, job->spec, spec);
+      if (row.is_running()) check_alterable_while_running(options, job->spec, spec);
       call.server.alter(row.id, spec);
     }
     if (hold != nullptr) call.server.hold(row.id, held);

@@ -25,6 +25,7 @@ int substate_of(const JobDetails& job) {
     case 'W':
       return 30;
     case 'R':
+    case 'S':
       return 42;
     case 'B':
       return 70;
@@ -129,6 +130,8 @@ class JobDescriber {
     record_.add("Job_Owner", row_.owner + "@" + host_);
     if (has_run()) {
       record_.add_member("resources_used", "cput", format_duration(row_.cpu_used));
+      if (job_.memory_used_bytes > 0)
+        record_.add_member("resources_used", "mem", fmt::format("{}kb", job_.memory_used_bytes / 1024));
       record_.add_member("resources_used", "ncpus", row_.cpus);
       // Of another user's job only the row is known.
       const Seconds used = job_.run_count > 0 || job_.exit_status ? job_.walltime_used : elapsed_of(row_, now_);
@@ -222,7 +225,9 @@ class JobDescriber {
     record_.add_unless_empty("remote_job_id", job_.remote_id);
     for (const CopyView& copy : job_.copies) {
       const std::string id = copy.remote_id.empty() ? "" : fmt::format(" as {}", copy.remote_id);
-      record_.add_member("copy", copy.cluster, fmt::format("{}{}{}", copy.state, id, copy.holder ? " (holder)" : ""));
+      record_.add_member("copy", copy.cluster,
+                         fmt::format("{}{}{}{}", copy.state, id, copy.holder ? " (holder)" : "",
+                                     copy.site_words.empty() ? "" : ": " + copy.site_words));
     }
     record_.add_unless_empty("transfer_notes", join(job_.notes, "; "));
   }

@@ -34,7 +34,7 @@ JobsByNode jobs_by_node(Server& server) {
   for (const JobRow& top : server.list({})) {
     for (const JobRow& row :
          top.state == 'B' ? server.list({.subjobs = true, .number = top.id.number}) : std::vector{top}) {
-      const auto job = row.state == 'R' ? server.details(row.id) : std::nullopt;
+      const auto job = row.is_running() ? server.details(row.id) : std::nullopt;
       if (job) jobs[{row.cluster, job->exec_host.substr(0, job->exec_host.find('.'))}].push_back(row);
     }
   }

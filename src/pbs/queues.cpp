@@ -28,7 +28,7 @@ struct Tally {
 
   // As in OpenPBS, an array counts once, and again for each subjob that runs.
   void count(const JobRow& row, Server& server) {
-    std::int64_t started = row.state == 'R' ? 1 : 0;
+    std::int64_t started = row.is_running() ? 1 : 0;
     if (row.state == 'B') {
       const auto job = server.details(row.id);
       if (job && job->array) started = job->array->running;

@@ -31,7 +31,7 @@ inline constexpr int kNotRerunnable = 190;
 // A line of a listing: cheap for any number of jobs.
 struct JobRow {
   JobId id;
-  char state = 'Q';  // Q H W R B F, or X for a finished subjob of an unfinished array
+  char state = 'Q';  // Q H W R S B F, or X for a finished subjob of an unfinished array
   std::string owner;
   std::string name;
   std::string queue;  // the one asked for, else Server::default_queue()
@@ -44,6 +44,8 @@ struct JobRow {
   Seconds cpu_used = 0;
   std::string cluster;  // the winner's
   bool operator==(const JobRow&) const = default;
+
+  bool is_running() const { return state == 'R' || state == 'S'; }
 };
 
 struct CopyView {
@@ -51,6 +53,7 @@ struct CopyView {
   std::string remote_id;
   std::string state;  // in words: "queued", "sending inputs 40%", "running", "refused: ..."
   bool holder = false;
+  std::string site_words;  // its scheduler's own state and reason
 };
 
 struct ArrayProgress {
@@ -81,9 +84,10 @@ struct JobDetails {
   bool stageout_failed = false;
   std::vector<std::string> notes;  // of its transfers
   std::int64_t run_count = 0;
-  Seconds walltime_used = 0;  // over all its runs
-  Seconds gate_seconds = 0;   // what losing copies spent waiting at their gates
-  std::string exec_host;      // the first node
+  Seconds walltime_used = 0;           // over all its runs
+  std::int64_t memory_used_bytes = 0;  // at its peak; 0: it was never measured
+  Seconds gate_seconds = 0;            // what losing copies spent waiting at their gates
+  std::string exec_host;               // the first node
   std::string remote_id;
   std::string job_directory;
   std::vector<CopyView> copies;

@@ -1,34 +1,55 @@
 #!/bin/sh
 # What a scheduler runs in place of the user's script. docs/architecture.md describes the gate.
-# Every fact is a symbolic link in gate/: making one is atomic, also on NFS, carries a value, and needs no disk block.
 # The script runs in the foreground, and signals reach it as they reach every process of the job; the wrapper only
-# outlives them, to record the end.
+# outlives them, to record the end. All is read before the script begins, since a site may purge our files meanwhile.
 # shellcheck disable=SC2154,SC2030,SC2031  # `job` sets the cjs_* variables; the script's are its own
 
-cjs_directory=${0%/*}
-gate=$cjs_directory/gate
-if ! { cd "$cjs_directory" 2>/dev/null && [ -h "$gate/made" ] && [ -r job ]; }; then exit 0; fi
-umask 077
-unset CJS_AGENT
-# shellcheck source=/dev/null
-. ./job
-
 # Paths into the gate are absolute, so that they lead nowhere once the directory is retired.
-record() { ln -s "$2" "$gate/$1" 2>/dev/null; }
-tell_core() { true 2>/dev/null >"$cjs_news"; }
-is_retired() { [ ! -h "$gate/made" ]; }
+record() { ln -s "$2" "$gate/$1"; }
+tell_core() { true >"$cjs_news"; }
 
-# Sets `value` to what the record says.
+# Sets `value` to what the record says, or fails.
 look_up() {
+  for value in "$gate/$1"=*; do
+    [ -e "$value" ] && value=${value##*=} && return
+  done
   # shellcheck disable=SC2012  # POSIX has no readlink
-  value=$(QUOTING_STYLE=literal LC_ALL=C ls -ldn "$gate/$1" 2>/dev/null)
-  value=${value##* -> }
+  [ -h "$gate/$1" ] && value=$(QUOTING_STYLE=literal LC_ALL=C ls -ldn "$gate/$1") && value=${value##* -> }
 }
-says() { [ -h "$gate/$1" ] && look_up "$1" && [ "$value" = "$2" ]; }
+
+# Sets `ticket` to the ticket's name, and `runs` to how often the script has begun. The directory is read each time,
+# because NFS remembers that a name was missing; and more than once, because a rename can hide a name from one reading.
+find_ticket() {
+  ticket='' runs=0
+  for _ in 1 2 3; do
+    for name in "$gate"/*; do
+      name=${name##*/}
+      case $name in ticket.* | holder.* | go | taken=* | lost=* | run.*) ticket=$name ;; esac
+    done
+    case $ticket in run.*) runs=${ticket%%=*} && runs=${runs#run.} ;; esac
+    [ -z "$ticket" ] || return 0
+  done
+}
+
+# NFS can report a failure for a rename that it has made.
+move_ticket() { { mv -f "$gate/$ticket" "$gate/$1" || [ -h "$gate/$1" ]; } && ticket=$1; }
+
+# give_up STATUS WORDS: the script will never begin here. STATUS is as inputs.sh gives it.
+give_up() {
+  [ -z "$2" ] || record why "$(printf '%.200s' "${2%%"$newline"*}")"
+  case $1 in
+    3) move_ticket lost=impossible ;;
+    4) move_ticket lost=inputs ;;
+    stopped | timeout) move_ticket "lost=$1" ;;
+    *) move_ticket lost=room ;;
+  esac
+  tell_core
+  exit 0
+}
 
 waited_ms=0
 pause() {
-  if [ "$waited_ms" -lt 3000 ] && sleep 0.02 2>/dev/null; then
+  if [ "$waited_ms" -lt 3000 ] && sleep 0.02; then
     waited_ms=$((waited_ms + 20))
   else
     sleep 1
@@ -36,50 +57,102 @@ pause() {
   fi
 }
 
+has_own_files() {
+  for name in inputs.sh $cjs_needed_files; do [ -r "$name" ] || return 1; done
+}
+
+claim() {
+  record claim "$cjs_remote_id" || [ -h "$gate/claim" ] || give_up 1 "cannot write to $gate"
+  claimed=yes
+  tell_core
+}
+
 # Succeeds if this job of the scheduler is the one that may run the script.
 pass_gate() {
-  if [ ! -h "$gate/verdict" ]; then
-    # shellcheck source=/dev/null
-    if ! (. ./inputs.sh && inputs_present); then
-      record lacking yes
-      record verdict lose
-    elif [ ! -h "$gate/holder" ]; then
-      record claim "$cjs_remote_id"
-      tell_core
-    fi
-  fi
-  until [ -h "$gate/verdict" ]; do
-    is_retired && return 1
-    [ -h "$gate/holder" ] && record verdict go && break
+  find_ticket
+  case $ticket in ticket.* | holder.* | go)
+    has_own_files || give_up 4 "files of cjs have gone from $cjs_directory"
+    words=$(inputs_present 2>&1) || give_up $? "$words"
+    ;;
+  esac
+  while :; do
+    case $ticket in
+      holder.* | go) move_ticket "taken=$cjs_remote_id" && return ;;
+      "taken=$cjs_remote_id" | run.*"=$cjs_remote_id,"*) return 0 ;;
+      ticket.*) [ -n "$claimed" ] || claim ;;
+      *) return 1 ;;
+    esac
     if [ "$waited_ms" -ge $((cjs_gate_seconds * 1000)) ]; then
-      record verdict lose
-      break
+      # If a grant has come at the last moment, the rename fails and there is one more turn.
+      [ -z "$timed_out" ] || return 1
+      timed_out=yes
+      case $ticket in ticket.*) move_ticket lost=timeout ;; esac
+    else
+      pause
     fi
-    pause
+    find_ticket
   done
-  look_up verdict
-  [ "$value" = go ] && { record taken "$cjs_remote_id" || says taken "$cjs_remote_id"; } || return 1
-  # Retiring removes `job` first. Opening it proves that the verdict was not written into a half-removed directory.
-  true 2>/dev/null <"$cjs_directory/job" && ! is_retired
 }
 
-# Sets `runs` to how often the script has begun.
-count_runs() {
-  runs=0
-  while [ -h "$gate/start.$((runs + 1))" ]; do runs=$((runs + 1)); done
-}
+has_ended_for_good() { look_up "exit.$runs" && [ "${value%%,*}" != interrupted ]; }
 
-has_ended_for_good() { [ -h "$gate/exit.$runs" ] && look_up "exit.$runs" && [ "${value%%,*}" != interrupted ]; }
-
-# record_exit CAUSE STATUS
+# record_exit CAUSE STATUS. With no inode left, the pulse is renamed to hold the record. A purge may have taken an
+# empty gate; if it has taken the directory, the end is not to pass for a success.
 record_exit() {
-  cpu=
-  if true 2>/dev/null >"$cjs_directory/times"; then
+  value=$1,$2,$(($(date +%s) - began))
+  if true >"$cjs_directory/times"; then
     times >"$cjs_directory/times"
-    while read -r first second; do cpu=$cpu,$first,$second; done <"$cjs_directory/times"
+    while read -r first second; do value=$value,$first,$second; done <"$cjs_directory/times"
   fi
-  record "exit.$runs" "$1,$2,$(($(date +%s) - began))$cpu"
+  value=$value,w$(witness)
+  record "exit.$runs" "$value" || [ -h "$gate/exit.$runs" ] || mv -f "$gate/pulse" "$gate/exit.$runs=$value" ||
+    { mkdir gate && record "exit.$runs" "$value"; }
   tell_core
+}
+
+# The wrapper's sign of life, and the job's peak memory. Each is the size of an empty file in the gate, which takes no
+# disk block to change and shows in the listing that the core reads anyway.
+
+set_size() { dd if=/dev/null of="$gate/$1" bs=1 seek="$2"; }
+
+# Of all the wrapper's descendants now, or of one of them at its largest.
+memory_mebibytes() {
+  cat /proc/[0-9]*/status | awk -v root=$$ '
+    $1 == "Pid:" { pid = $2 }
+    $1 == "PPid:" { parent[pid] = $2 }
+    $1 == "VmHWM:" { peak[pid] = $2 }
+    $1 == "VmRSS:" { resident[pid] = $2 }
+    END {
+      for (pid in resident) {
+        for (up = pid; up != root && up in parent && steps[pid]++ < 99;) up = parent[up]
+        if (up != root) continue
+        sum += resident[pid]
+        if (peak[pid] > most) most = peak[pid]
+      }
+      printf "%d", ((sum > most ? sum : most) + 1023) / 1024
+    }'
+}
+
+# It beats at least every five seconds: see race::kSilentSeconds. Memory is read less often after the first minute.
+beat() {
+  trap '' HUP INT QUIT TERM USR1 USR2 ALRM XCPU XFSZ
+  trap 'kill -s KILL $!; exit' VTALRM
+  beats=0 most=0
+  while kill -0 $$; do
+    sleep $((beats < 5 ? 1 : 5)) &
+    wait $!
+    beats=$((beats + 1))
+    set_size pulse "$beats"
+    [ "$beats" -lt 16 ] || [ $((beats % 6)) = 0 ] || continue
+    used=$(memory_mebibytes)
+    [ "${used:-0}" -le "$most" ] || { most=$used && set_size memory "$most"; }
+  done
+}
+
+start_pulse() {
+  beat &
+  # shellcheck disable=SC2064  # the pid is wanted now
+  trap "kill -s VTALRM $!" EXIT
 }
 
 remove_own_tmpdir() { [ -z "$own_tmpdir" ] || rm -rf "$own_tmpdir"; }
@@ -91,19 +164,21 @@ run_on_this_node() {
 
 # Where the scheduler starts the wrapper on every node, the others wait for node 0 to pass the gate.
 follow_first_node() {
-  while :; do
-    if is_retired || says verdict lose; then return; fi
-    if [ -h "$gate/taken" ]; then
-      count_runs
-      if ! says taken "$cjs_remote_id" || has_ended_for_good; then return; fi
-      [ "$runs" != 0 ] && [ ! -h "$gate/exit.$runs" ] && record "joined.$runs.$cjs_node" yes && break
-    fi
+  while find_ticket; do
+    case $ticket in
+      run.*"=$cjs_remote_id,"*)
+        ! has_ended_for_good || return 0
+        ! look_up "exit.$runs" && record "joined.$runs.$cjs_node" yes && break
+        ;;
+      ticket.* | holder.* | go | "taken=$cjs_remote_id") ;;
+      *) return 0 ;;
+    esac
     pause
   done
   if [ -n "$cjs_nodes" ]; then
     run_on_this_node "$cjs_node"
   else
-    until [ -h "$gate/exit.$runs" ] || is_retired; do sleep 1; done
+    until look_up "exit.$runs" || [ ! -d "$gate" ]; do sleep 1; done
   fi
 }
 
@@ -114,18 +189,18 @@ run_once_per_node() {
   else
     cjs_each_node /bin/sh "$cjs_directory/wrapper" --node 2>>"$cjs_error_file"
   fi
-  (umask "$cjs_umask" && cat node-*.stdout >>stdout; cat node-*.stderr >>stderr) 2>/dev/null
+  (umask "$cjs_umask" && cat node-*.stdout >>stdout; cat node-*.stderr >>stderr)
   rm -f node-*
   for ended in "$gate/node.$runs".*; do
-    look_up "${ended##*/}"
-    [ "$value" = 0 ] || return "${value:-254}"
+    look_up "${ended##*/}" || return 254
+    [ "$value" = 0 ] || return "$value"
   done
 }
 
 # On a host the wrapper leads the job's session. Programs such as mpirun make process groups of their own in it.
 signal_session() {
   # shellcheck disable=SC2046  # a word per process
-  kill -s "$1" -- $(ps -A -o pid= -o pgid= -o sid= | awk -v s=$$ '$3 == s && $2 != s { print $1 }') "-$$" 2>/dev/null
+  kill -s "$1" -- $(ps -A -o pid= -o pgid= -o sid= | awk -v s=$$ '$3 == s && $2 != s { print $1 }') "-$$"
 }
 
 # A host has no scheduler to enforce the walltime and the window, and the core may be out of reach.
@@ -152,9 +227,9 @@ start_timekeeper() {
 # finish STATUS
 finish() {
   # The script may have had its SIGTERM a moment before we get ours.
-  case $1-$terminated in 137- | 143-) sleep 0.1 2>/dev/null ;; esac
-  if [ -h "$gate/stop" ]; then
-    look_up stop
+  case $1-$terminated in 137- | 143-) sleep 0.1 ;; esac
+  if look_up stop; then
+    :
   elif [ -z "$terminated" ]; then
     value=finished
     case $1 in 13[245679]) echo "Killed by signal $(kill -l "$1")" >>"$cjs_error_file" ;; esac
@@ -170,52 +245,76 @@ finish() {
   exit "$1"
 }
 
-terminated=
-own_tmpdir=
-if [ "${1-}" = --node ]; then
-  count_runs
-  run_on_this_node "$(uname -n).$$"
-  exit 0
-elif [ "$cjs_node" != 0 ]; then
-  follow_first_node
-  exit 0
-fi
+# Whatever the script needs a file for is made while the job can still go elsewhere.
+set_up_files() {
+  true >"$gate/pulse" && (umask "$cjs_umask" && true >>"$cjs_output_file" && true >>"$cjs_error_file") &&
+    { [ -n "${PBS_NODEFILE-}" ] || true >>nodefile; } && build_files
+}
 
-if ! pass_gate; then
-  is_retired || tell_core
-  exit 0
-fi
-trap 'terminated=yes' TERM
-trap : HUP INT QUIT USR1 USR2 ALRM XCPU
-count_runs
-if is_retired || has_ended_for_good || { [ "$runs" != 0 ] && [ -z "$cjs_requeueable" ]; }; then exit 0; fi
-# Beside the rest of the set-up, since it may have to ask the scheduler.
-{ [ -n "${PBS_NODEFILE-}" ] || cjs_nodefile >nodefile; } &
-began=$(date +%s)
-
-if [ "$runs" = 0 ] && [ ! -h "$gate/built" ]; then
-  tell_core
-  # shellcheck source=/dev/null
-  if ! { (. ./inputs.sh && build_files) 2>>stderr && record built yes && [ -z "$terminated" ]; }; then
-    record_exit unstarted 254
-    exit 0
+run_job() {
+  trap 'terminated=yes' TERM
+  trap : HUP INT QUIT USR1 USR2 ALRM XCPU
+  if [ "$runs" != 0 ]; then
+    [ -n "$cjs_requeueable" ] && ! has_ended_for_good && has_own_files || exit 0
   fi
-  [ "$cjs_umask" = 077 ] || [ -s stderr ] || rm -f stderr
-fi
-if [ "${TMPDIR:-/tmp}" = /tmp ] && mkdir "/tmp/${cjs_directory##*/}.$$" 2>/dev/null; then
-  own_tmpdir=/tmp/${cjs_directory##*/}.$$
-  export TMPDIR="$own_tmpdir"
-fi
+  # Beside the rest of the set-up, since it may have to ask the scheduler.
+  { [ -n "${PBS_NODEFILE-}" ] || cjs_nodefile >nodefile; } &
+  nodefile_writer=$!
+  began=$(date +%s)
+  start_pulse
+  if [ "$runs" = 0 ]; then
+    tell_core
+    words=$(set_up_files 2>&1)
+    status=$?
+    [ -z "$terminated" ] || give_up stopped ""
+    [ "$status" = 0 ] || { rm -f stdout stderr "$gate/pulse" && give_up "$status" "$words"; }
+  fi
+  wait "$nodefile_writer"
+  move_ticket "run.$((runs + 1))=$cjs_remote_id,$(uname -n)" || exit 0
+  runs=$((runs + 1))
+  tell_core
+  if [ "${TMPDIR:-/tmp}" = /tmp ] && mkdir "/tmp/${cjs_directory##*/}.$$"; then
+    own_tmpdir=/tmp/${cjs_directory##*/}.$$
+    export TMPDIR="$own_tmpdir"
+  fi
+  [ -z "$cjs_is_host" ] || start_timekeeper
+  [ -z "$terminated" ] || finish 143
+  if [ -n "$cjs_nodes" ]; then
+    run_once_per_node
+  else
+    run_script ""
+  fi
+  finish $?
+}
 
-wait
-record "start.$((runs + 1))" "$(uname -n)" || exit 0
-runs=$((runs + 1))
-tell_core
-[ -z "$cjs_is_host" ] || start_timekeeper
-[ -z "$terminated" ] || finish 143
-if [ -n "$cjs_nodes" ]; then
-  run_once_per_node
-else
-  run_script ""
-fi
-finish $?
+main() {
+  set +efuC
+  cjs_directory=${0%/*}
+  gate=$cjs_directory/gate
+  newline='
+'
+  terminated='' own_tmpdir='' claimed='' timed_out=''
+  # What the site has printed so far belongs before the script's output: see core/site_output.hpp.
+  [ "${1-}" = --node ] || [ ! -s /dev/fd/1 ] || echo 'cjs: the script begins here'
+  [ "${1-}" = --node ] || [ ! -s /dev/fd/2 ] || echo 'cjs: the script begins here' >&2
+  exec >/dev/null 2>&1
+  cd "$cjs_directory" && [ -r job ] || exit 0
+  umask 077
+  unset CJS_AGENT
+  # shellcheck source=/dev/null
+  . ./job
+  if [ "${1-}" = --node ]; then
+    find_ticket
+    run_on_this_node "$(uname -n).$$"
+  elif [ "$cjs_node" != 0 ]; then
+    follow_first_node
+  else
+    # shellcheck source=/dev/null
+    [ ! -r inputs.sh ] || . ./inputs.sh
+    pass_gate && run_job
+    [ ! -d "$gate" ] || tell_core
+  fi
+  exit 0
+}
+
+main "$@"

@@ -35,7 +35,8 @@ struct Arrival {
   bool is_hopeless = false;  // its `failure` will not pass
   std::int64_t fetched_bytes = 0;
   std::string asked_path;  // its first place; `place` changes to where it lands
-  std::string suffix;      // to be added to it here
+  std::string prefix;      // to be put before it here
+  std::string suffix;      // and after it
   std::string staged_in;   // the file of this machine that the job may have been given in its place
 };
 

@@ -66,8 +66,10 @@ class Collector {
     for (const RemoteFile& file : found_.changes.files) itinerary_.add_result(file);
     const std::size_t files = arrivals_.size();
     if (!request_.interim) {
-      stderr_ = itinerary_.add_output("./stderr", request_.stderr_path, job_.stderr_path, request_.stderr_suffix);
-      stdout_ = itinerary_.add_output("./stdout", request_.stdout_path, job_.stdout_path, request_.stdout_suffix);
+      stderr_ = itinerary_.add_output("./stderr", request_.stderr_path, job_.stderr_path, request_.stderr_prefix,
+                                      request_.stderr_suffix);
+      stdout_ = itinerary_.add_output("./stdout", request_.stdout_path, job_.stdout_path, request_.stdout_prefix,
+                                      request_.stdout_suffix);
     }
     bring_home(files);
     if (!request_.interim) tidy_up();

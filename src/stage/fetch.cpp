@@ -197,10 +197,11 @@ class Fetcher {
 
   Download resume(Arrival& arrival) {
     struct stat here {};
-    arrival.is_home = arrival.failure.empty() && arrival.suffix.empty() && arrival.remote.size >= kLargeFileBytes &&
-                      lstat(arrival.place.path.c_str(), &here) == 0 && S_ISREG(here.st_mode) &&
-                      here.st_size == arrival.remote.size && has_time_of(here, arrival.remote) &&
-                      here.st_mtim.tv_nsec != 0 && (here.st_mode & 0777) == (arrival.remote.mode & 0777);
+    arrival.is_home = arrival.failure.empty() && arrival.prefix.empty() && arrival.suffix.empty() &&
+                      arrival.remote.size >= kLargeFileBytes && lstat(arrival.place.path.c_str(), &here) == 0 &&
+                      S_ISREG(here.st_mode) && here.st_size == arrival.remote.size &&
+                      has_time_of(here, arrival.remote) && here.st_mtim.tv_nsec != 0 &&
+                      (here.st_mode & 0777) == (arrival.remote.mode & 0777);
     Download download{
         &arrival, cksum_of_file(arrival.is_home ? arrival.place.path : arrival.temporary, arrival.remote.size, meter_)};
     if (download.sum.size() == 0) write_temporary(arrival, 0, "");

@@ -86,14 +86,14 @@ void Itinerary::add_result(const RemoteFile& file) {
 }
 
 Arrival* Itinerary::add_output(const std::string& name, const std::string& path, const std::string& asked,
-                               const std::string& suffix) {
+                               const std::string& prefix, const std::string& suffix) {
   std::error_code absent;
   if (path.empty() || (!own_links_.contains(path) && std::filesystem::canonical(path, absent) == "/dev/null")) {
     return nullptr;
   }
   const auto listed = std::ranges::find(found_.outputs.files, name, &RemoteFile::path);
   const bool is_there = listed != found_.outputs.files.end() && S_ISREG(listed->mode);
-  if (!is_there && !request_.began && suffix.empty()) return nullptr;
+  if (!is_there && !request_.began && prefix.empty() && suffix.empty()) return nullptr;
   const std::int64_t was_empty = name == "./stdout" ? Tally::kEmptyStdout : Tally::kEmptyStderr;
   if (!is_there && request_.began && (parse_tally(request_.witness).value_or(Tally{}).flags & was_empty) == 0) {
     landing_.notes().push_back(
@@ -107,6 +107,7 @@ Arrival* Itinerary::add_output(const std::string& name, const std::string& path,
     place = named_place(path, path == asked ? Place::Replaces::noted : Place::Replaces::nothing);
   }
   Arrival* arrival = add(is_there ? *listed : absent_output(name, job_), place, false);
+  arrival->prefix = prefix;
   arrival->suffix = suffix;
   return arrival;
 }

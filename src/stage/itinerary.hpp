@@ -30,7 +30,7 @@ class Itinerary {
   void add_result(const RemoteFile& file);
   // `name` is the file's in the copy's directory, and `asked` is what the user gave to -o or -e.
   Arrival* add_output(const std::string& name, const std::string& path, const std::string& asked,
-                      const std::string& suffix);
+                      const std::string& prefix, const std::string& suffix);
 
   std::deque<Arrival>& arrivals() { return arrivals_; }
 

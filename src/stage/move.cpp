@@ -39,7 +39,7 @@ class Transfer {
         part_(path_from(parent_of(to_.path), std::string(kPartialPrefix) + digest_of(name_of(to_.path)))),
         what_("cannot copy " + name_for(from_) + " to " + name_for(to_)),
         meter_(progress) {
-    for (Lease* lease : {&from_lease_, &to_lease_}) lease->add({"moving/" + key_ + "*"});
+    for (Spared* lease : {&from_lease_, &to_lease_}) lease->add({"moving/" + key_ + "*"});
     look_at_source();
     look_at_destination();
   }
@@ -201,8 +201,8 @@ class Transfer {
   std::string part_;
   std::string what_;
   Meter meter_;
-  Lease from_lease_{from_.site};
-  Lease to_lease_{to_.site};
+  Spared from_lease_{from_.site};
+  Spared to_lease_{to_.site};
   RemoteFile source_;
   std::string stream_;
   std::int64_t size_ = 0;

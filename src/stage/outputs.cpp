@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cstdio>
+
 namespace cjs {
 namespace {
 
@@ -17,6 +19,14 @@ void add_suffix(const Arrival& output) {
   if (close(file.release()) != 0) throw_errno(output.place.path);
 }
 
+void add_prefix(const Arrival& output) {
+  if (output.prefix.empty()) return;
+  const std::string joined = output.temporary + ".joined";
+  write_file(joined, output.prefix);
+  append_file(output.temporary, joined);
+  if (rename(joined.c_str(), output.temporary.c_str()) != 0) throw_errno(output.place.path);
+}
+
 }  // namespace
 
 RemoteFile absent_output(const std::string& name, const JobSpec& job) {
@@ -28,7 +38,9 @@ void complete_outputs(Arrival* out, Arrival* err, Landing* rerun) {
     return output != nullptr && output->failure.empty() && !output->is_home;
   };
   for (const Arrival* output : {out, err}) {
-    if (is_ready(output)) add_suffix(*output);
+    if (!is_ready(output)) continue;
+    add_suffix(*output);
+    add_prefix(*output);
   }
   if (is_ready(out) && is_ready(err) && out->place.path == err->place.path) {
     append_file(err->temporary, out->temporary);

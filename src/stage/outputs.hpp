@@ -8,7 +8,7 @@ namespace cjs {
 // Stands for an output file that the cluster does not have. It has no stamp.
 RemoteFile absent_output(const std::string& name, const JobSpec& job);
 
-// Either may be null. Adds their suffixes, joins two that have one place, and with `rerun` puts the earlier run's
+// Either may be null. Adds the site's words, joins two that have one place, and with `rerun` puts the earlier run's
 // first. Only temporary files are written, so a repeat adds nothing twice.
 void complete_outputs(Arrival* out, Arrival* err, Landing* rerun);
 

@@ -33,7 +33,7 @@ class PeerProbe {
   const std::string& answer();
 
   const Site& callee_;
-  Lease lease_{callee_};
+  Spared lease_{callee_};
   std::string word_;
   std::string script_;
   std::future<Reply> reply_;

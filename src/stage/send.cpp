@@ -133,7 +133,7 @@ class Sender {
   const JobSpec& job_;
   const Progress& progress_;
   Meter meter_{progress_};
-  std::shared_ptr<Lease> lease_ = std::make_shared<Lease>(site_);
+  std::shared_ptr<Spared> lease_ = std::make_shared<Spared>(site_);
   Recipe recipe_{cache_directory(site_)};
   Manifest manifest_;
   std::list<Shipment> shipments_;

@@ -33,13 +33,13 @@ std::string spool_key(const Site& site) {
   return fmt::format("{} {}", static_cast<const void*>(site.link.get()), site.spool);
 }
 
-Lease::~Lease() {
+Spared::~Spared() {
   const std::lock_guard lock(leases().mutex);
   std::multiset<std::string>& held = leases().paths[spool_];
   for (const std::string& path : paths_) held.erase(held.find(path));
 }
 
-void Lease::add(const std::vector<std::string>& paths) {
+void Spared::add(const std::vector<std::string>& paths) {
   const Claims::Hold turn(leases().pruning, {key_}, [] {});
   const std::lock_guard lock(leases().mutex);
   leases().paths[spool_].insert(paths.begin(), paths.end());

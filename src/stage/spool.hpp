@@ -14,12 +14,12 @@ inline std::string cache_directory(const Site& site) { return site.spool + "/cac
 std::string spool_key(const Site& site);
 
 // Keeps things from prune_spool() while it lives. Thread-safe.
-class Lease {
+class Spared {
  public:
-  explicit Lease(const Site& site) : spool_(site.spool), key_(spool_key(site)) {}
-  Lease(const Lease&) = delete;
-  Lease& operator=(const Lease&) = delete;
-  ~Lease();
+  explicit Spared(const Site& site) : spool_(site.spool), key_(spool_key(site)) {}
+  Spared(const Spared&) = delete;
+  Spared& operator=(const Spared&) = delete;
+  ~Spared();
 
   // A path from the spool. A last * stands for anything that starts with a - or a dot. Waits while the spool is pruned,
   // so what is found afterwards stays.
@@ -31,8 +31,8 @@ class Lease {
   std::vector<std::string> paths_;
 };
 
-// Removes the cached inputs, parts and files in `moving` that no copy names and no Lease holds; with a `lifetime`, only
-// those unused for so long.
+// Removes the cached inputs, parts and files in `moving` that no copy names and no Spared holds; with a `lifetime`,
+// only those unused for so long.
 void prune_spool(const Site& site, std::optional<Seconds> lifetime);
 
 }  // namespace cjs

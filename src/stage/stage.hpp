@@ -64,7 +64,6 @@ struct CollectRequest {
   std::string directory;
   std::string manifest;
   std::string job_id;       // "993.mars", for the names of files that are kept beside others
-  Seconds submitted = 0;    // not used
   std::string stdout_path;  // here; empty: not wanted
   std::string stderr_path;
   bool append_output = false;  // a rerun adds to the output that the run before has brought home
@@ -73,7 +72,9 @@ struct CollectRequest {
   bool began = false;     // the script is known to have begun, so its output files should exist
   std::string witness;    // what `witness` printed on the node; empty if that was not recorded
   bool last_try = false;  // bring home what can be had, rather than throw StageIncomplete
-  // The site's own words, for the end of each output file.
+  // The site's own words, for the start and the end of each output file.
+  std::string stdout_prefix;
+  std::string stderr_prefix;
   std::string stdout_suffix;
   std::string stderr_suffix;
 };

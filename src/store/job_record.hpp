@@ -24,6 +24,14 @@ struct ArrayState {
   bool operator==(const ArrayState&) const = default;
 };
 
+// The site's own output for one of the job's output files, which may go on after the job has ended.
+struct SiteStream {
+  std::int64_t bytes_home = 0;
+  std::string path;   // here; empty: it is not wanted
+  std::string stamp;  // of that file as we left it
+  bool operator==(const SiteStream&) const = default;
+};
+
 struct Job {
   JobRow row;
   int priority = 0;
@@ -43,8 +51,10 @@ struct Job {
   std::optional<JobId> awaits_files_of;  // the job that submitted it, until what that one wrote is home
   std::vector<Need> needs;
   std::string route_key;
-  bool not_here = false;    // submitted by a job that ran elsewhere
-  std::string confined_to;  // submitted by a job: the directory that it may reach
+  std::string configuration;  // names the AcceptedUnder that says where it may go; empty: the store's first
+  bool had_route = true;      // when it was accepted, some cluster was known to fit it
+  bool not_here = false;      // submitted by a job that ran elsewhere
+  std::string confined_to;    // submitted by a job: the directory that it may reach
   std::string preferred_cluster;
   Seconds preferred_for = 0;
   std::optional<ArrayState> array;
@@ -64,6 +74,8 @@ struct Job {
   std::string node;
   std::string remote_id;
   std::string directory;
+  std::int64_t memory_used_bytes = 0;
+  std::vector<SiteStream> site_streams;  // of the latest run: output, then error
 
   bool operator==(const Job&) const = default;
   bool is_finished() const { return ending != Ending::none; }

@@ -3,13 +3,17 @@
 #include "base/job_fields.hpp"
 
 namespace cjs::race {
-CJS_FIELDS(Exit, cause, status, seconds)
-CJS_FIELDS(Sight, present, entrusted, lacked_inputs, verdict, claimed_by, taken_by, sealed, runs, node, exit,
-           seconds_used, cpu_seconds_used)
-CJS_FIELDS(Copy, serial, cluster, directory, placed_at, phase, remote_id, submitted_once, entrusted, unwanted,
-           claimed_at, seen, misses, cancelled, retired)
-CJS_FIELDS(Race, copies, last_serial, holder, unattended, rerunnable, deleted, rerun, outcome, refusals, failed_starts,
-           gate_seconds)
+CJS_FIELDS(Exit, cause, status, seconds, witness)
+CJS_FIELDS(Sight, present, ticket, entrusted, verdict, loss, loss_words, claimed_by, taken_by, sealable, runs, node,
+           exit, seconds_used, cpu_seconds_used, peak_memory_bytes, lacks_own_files, has_job_files, has_site_output)
+CJS_FIELDS(SiteWord, state, words, cause, exit_status, peak_memory_bytes)
+CJS_FIELDS(Doubt, unlisted, asked_for, denied_for, silent_for, waiting_for, missing_for, pulse, denied, disowned,
+           id_reused)
+CJS_FIELDS(Copy, serial, cluster, entry, directory, placed_at, phase, remote_id, submitted_once, ticket, entrusted,
+           unwanted, claimed_at, seen, site, was_listed, doubt, cancelled, collected, kept, retired)
+CJS_FIELDS(Setback, count, why, for_room)
+CJS_FIELDS(Race, copies, last_serial, holder, unattended, rerunnable, deleted, rerun, frozen, outcome, refusals,
+           setbacks, failed_starts, gate_seconds)
 }  // namespace cjs::race
 
 namespace cjs {
@@ -19,10 +23,12 @@ extern template JobSpec decode<JobSpec>(std::string_view);
 
 CJS_FIELDS(Need, kind, name)
 CJS_FIELDS(ArrayState, size, max_running, next, live, running, finished, failed)
+CJS_FIELDS(SiteStream, bytes_home, path, stamp)
 // The other fields are columns.
 CJS_FIELDS(Job, created, modified, eligible, held, start_after, waits_for, awaits_files_of, needs, route_key, not_here,
            confined_to, preferred_cluster, preferred_for, array, race, spec_before_alter, ending, exit_status, reason,
-           notes, input_notes, stageout_failed, earlier_runs, walltime_used, run_began, node, remote_id, directory)
+           notes, input_notes, stageout_failed, earlier_runs, walltime_used, run_began, node, remote_id, directory,
+           configuration, had_route, memory_used_bytes, site_streams)
 
 namespace {
 
@@ -47,6 +53,13 @@ constexpr std::string_view kJobStoreFormat1 = R"(
   CREATE TRIGGER last_use AFTER DELETE ON manifests WHEN NOT EXISTS (SELECT 1 FROM manifests WHERE text_id = old.text_id)
     BEGIN DELETE FROM manifest_texts WHERE id = old.text_id; END;
   CREATE TABLE mail(message)
+)";
+
+// Records gain fields, each of which has a default. docs/architecture.md says what the tables are for.
+constexpr std::string_view kJobStoreFormat2 = R"(
+  CREATE TABLE past_copies(token TEXT PRIMARY KEY, entry, retired, keep_until) WITHOUT ROWID;
+  CREATE TABLE taken_requests(request TEXT PRIMARY KEY, at) WITHOUT ROWID;
+  CREATE TABLE epochs(epoch TEXT PRIMARY KEY, commits) WITHOUT ROWID
 )";
 
 std::string select_rows(std::string_view rest) {
@@ -78,7 +91,7 @@ std::string encode_without_script(JobSpec spec) {
 
 }  // namespace
 
-JobStore::JobStore(const std::string& path) : database_(path, {kJobStoreFormat1}) {}
+JobStore::JobStore(const std::string& path) : database_(path, {kJobStoreFormat1, kJobStoreFormat2}) {}
 
 std::string JobStore::setting(const std::string& name) {
   return database_.text("SELECT value FROM settings WHERE name = ?", {name});
@@ -185,6 +198,10 @@ bool JobStore::has_unfinished() { return database_.integer("SELECT 1 FROM jobs W
 
 std::vector<JobId> JobStore::with_copies() { return ids("SELECT number, idx FROM jobs WHERE has_copies"); }
 
+std::vector<JobId> JobStore::unfinished_up_to(std::int64_t number) {
+  return ids("SELECT number, idx FROM jobs WHERE ended = 0 AND number <= ?", {number});
+}
+
 std::vector<JobId> JobStore::due(Seconds now) {
   return ids("SELECT number, idx FROM jobs WHERE wake_at != 0 AND wake_at <= ? LIMIT 1000", {now});
 }
@@ -250,6 +267,40 @@ std::string JobStore::manifest(JobId id, int serial) {
 
 void JobStore::drop_manifest(JobId id, int serial) {
   database_.run("DELETE FROM manifests WHERE number = ? AND idx = ? AND serial = ?", {id.number, id.index, serial});
+}
+
+void JobStore::add_past_copy(const std::string& token, const PastCopy& copy) {
+  database_.run("REPLACE INTO past_copies VALUES(?, ?, ?, ?)", {token, copy.entry, copy.retired, copy.keep_until});
+}
+
+std::optional<PastCopy> JobStore::past_copy(const std::string& token) {
+  std::optional<PastCopy> copy;
+  database_.run("SELECT entry, retired, keep_until FROM past_copies WHERE token = ?", {token}, [&](const Row& row) {
+    copy = {row.text(0), row.integer(1), row.integer(2)};
+  });
+  return copy;
+}
+
+void JobStore::forget_past_copies(const std::string& entry, Seconds time) {
+  database_.run("DELETE FROM past_copies WHERE entry = ? AND max(retired, keep_until) < ?", {entry, time});
+}
+
+void JobStore::add_taken_request(const std::string& request, Seconds time) {
+  database_.run("REPLACE INTO taken_requests VALUES(?, ?)", {request, time});
+}
+
+bool JobStore::has_taken_request(const std::string& request) {
+  return database_.integer("SELECT 1 FROM taken_requests WHERE request = ?", {request}) != 0;
+}
+
+void JobStore::forget_taken_requests(Seconds time) { database_.run("DELETE FROM taken_requests WHERE at < ?", {time}); }
+
+void JobStore::set_commits(const std::string& epoch, std::int64_t commits) {
+  database_.run("REPLACE INTO epochs VALUES(?, ?)", {epoch, commits});
+}
+
+std::int64_t JobStore::commits(const std::string& epoch) {
+  return database_.integer("SELECT commits FROM epochs WHERE epoch = ?", {epoch}, -1);
 }
 
 void JobStore::add_mail(const std::string& message) { database_.run("INSERT INTO mail VALUES(?)", {message}); }

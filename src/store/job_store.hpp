@@ -10,6 +10,13 @@
 
 namespace cjs {
 
+// A copy that this store made and is done with. Only what bears such a token is ever swept away.
+struct PastCopy {
+  std::string entry;
+  Seconds retired = 0;
+  Seconds keep_until = 0;  // 0: its directory was removed
+};
+
 class JobStore {
  public:
   explicit JobStore(const std::string& path);
@@ -38,6 +45,7 @@ class JobStore {
   bool has_unfinished();
 
   std::vector<JobId> with_copies();
+  std::vector<JobId> unfinished_up_to(std::int64_t number);
   std::vector<JobId> due(Seconds now);
   std::vector<JobId> unsettled(std::int64_t limit, std::int64_t skipped = 0);
   // Finished before `time`, with nothing of theirs left on any cluster.
@@ -52,6 +60,19 @@ class JobStore {
   void set_manifest(JobId id, int serial, const std::string& manifest);
   std::string manifest(JobId id, int serial);
   void drop_manifest(JobId id, int serial);
+
+  void add_past_copy(const std::string& token, const PastCopy& copy);
+  std::optional<PastCopy> past_copy(const std::string& token);
+  void forget_past_copies(const std::string& entry, Seconds time);
+
+  // Requests that a cluster has taken.
+  void add_taken_request(const std::string& request, Seconds time);
+  bool has_taken_request(const std::string& request);
+  void forget_taken_requests(Seconds time);
+
+  // An epoch is the life of one core. -1: this store has never had it.
+  void set_commits(const std::string& epoch, std::int64_t commits);
+  std::int64_t commits(const std::string& epoch);
 
   void add_mail(const std::string& message);
   std::optional<std::string> take_mail();

@@ -4,10 +4,19 @@
 #include <sqlite3.h>
 
 #include <memory>
+#include <mutex>
+#include <set>
+#include <thread>
 
 #include "cjs/error.hpp"
 
 namespace cjs {
+namespace {
+
+std::mutex open_handles_mutex;
+std::set<sqlite3*> open_handles;
+
+}  // namespace
 
 std::int64_t Row::integer(int column) const { return sqlite3_column_int64(statement_, column); }
 
@@ -34,11 +43,31 @@ Database::Database(const std::string& path, const std::vector<std::string_view>&
     close();
     throw;
   }
+  const std::lock_guard lock(open_handles_mutex);
+  open_handles.insert(handle_);
+}
+
+void Database::close_all() {
+  constexpr int kTries = 500;
+  const std::lock_guard lock(open_handles_mutex);
+  for (sqlite3* handle : open_handles) {
+    sqlite3_mutex_enter(sqlite3_db_mutex(handle));
+    // It is locked while another thread is in the middle of a transaction.
+    for (int tries = 0; tries < kTries; ++tries) {
+      if (sqlite3_wal_checkpoint_v2(handle, nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr) != SQLITE_LOCKED)
+        break;
+      sqlite3_mutex_leave(sqlite3_db_mutex(handle));
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      sqlite3_mutex_enter(sqlite3_db_mutex(handle));
+    }
+  }
 }
 
 Database::~Database() { close(); }
 
 void Database::close() {
+  const std::lock_guard lock(open_handles_mutex);
+  open_handles.erase(handle_);
   for (const auto& [sql, statement] : statements_) sqlite3_finalize(statement);
   sqlite3_close(handle_);
 }

@@ -43,6 +43,10 @@ class Database {
   // On disk when it returns; undone if anything throws. One inside another is part of the outer one.
   void transaction(const std::function<void()>& work);
 
+  // For a process that is about to end: moves each open database's log into its main file, so that the file alone is a
+  // whole backup. Any later use of them blocks for ever. Thread-safe.
+  static void close_all();
+
  private:
   void execute(const std::string& sql);
   [[noreturn]] void fail() const;

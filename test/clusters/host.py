@@ -150,6 +150,15 @@ class Host(Cluster):
     def logins(self):
         return (self.root / "sshd.log").read_text().count("Accepted ")
 
+    def put_in_front(self, command, lines):
+        """Runs these lines of sh in place of the site's command, and then that itself, which is "$real"."""
+        real = self.bin / f"{command}.real"
+        if not real.exists():
+            own = self.bin / command
+            own.rename(real) if own.exists() else real.symlink_to(shutil.which(command))
+        self._write(f"bin/.{command}", f'#!/bin/sh\nreal={real}\n{lines}\nexec "$real" "$@"\n').chmod(0o755)
+        (self.bin / f".{command}").rename(self.bin / command)
+
     def ssh_command(self, *options):
         """OpenSSH's command line for a shell there, as for `command:`."""
         trust = ["-F/dev/null", f"-i{self.identity_file}", f"-oUserKnownHostsFile={self.known_hosts}"]

@@ -139,6 +139,7 @@ def test_a_noexec_spool_runs_scripts_and_names_the_cause_for_programs(cjs, noexe
     shutil.copy("/bin/true", cjs.work / "program")
     status, _, errors = outcome(cjs, cjs.submit("./program", "-d."))
     assert status == 126 and "noexec" in errors and "`spool`" in errors
+    assert "noexec" in cjs.run("cjs", "doctor").stdout
 
 
 @pytest.mark.parametrize(

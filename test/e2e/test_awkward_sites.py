@@ -1,7 +1,6 @@
 """Login nodes and schedulers as they are found: noisy, odd, hanging, full or purged."""
 
 import os
-import shutil
 
 import pytest
 from clusters import wait_until
@@ -17,13 +16,6 @@ def check_a_round_trip(cjs):
     assert cjs.wait(job)["Exit_status"] == 3
     assert cjs.output(job).endswith("out\n") and cjs.output(job, "e").endswith("err\n")
     assert (cjs.work / "result").read_text() == "HELLO\n" and (cjs.work / "sub/big").read_bytes() == big
-
-
-def put_in_front(site, command, lines):
-    """Runs these lines before the site's own command, which is "$real"."""
-    real = site.bin / f"{command}.real"
-    shutil.copy(site.bin / command, real)
-    (site.bin / command).write_text(f'#!/bin/sh\nreal={real}\n{lines}\nexec "$real" "$@"\n')
 
 
 def wait_for_queries(cjs, more):
@@ -87,7 +79,7 @@ BAD_JSON = """case "$*" in *json*) "$real" "$@" | sed 's/"job_state"/"ratio":nan
 def test_a_flawed_qstat_neither_loses_nor_hides_a_job(cjs, make_cluster, shared, fault):
     site = make_cluster("pbspro")
     for command in ("qstat", "qselect"):
-        put_in_front(site, command, fault)
+        site.put_in_front(command, fault)
     cjs.configure(site.entry(poll="1s"))
     site.occupy()
     job = cjs.submit(shared.record_start() + "echo ran")
@@ -109,7 +101,7 @@ def test_a_hanging_qstat_holds_up_nothing_and_ends_with_the_link(cjs, make_clust
     job = cjs.submit(shared.await_release() + "echo first")
     cjs.wait(job, "R")
     for command in ("qstat", "qselect"):
-        put_in_front(site, command, "sleep 9999")
+        site.put_in_front(command, "sleep 9999")
     wait_until(lambda: any(process.arguments == "sleep 9999" for process in site.processes()))
 
     shared.release()

@@ -10,6 +10,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import yaml
 from clusters import wait_until
 
 DISK = "/tmp/scratch"
@@ -86,6 +87,56 @@ def fill_spool(_cjs, cluster):
     cluster.run(f"rm -f {DISK}/filler")
 
 
+def use_up_inodes(_cjs, cluster):
+    cluster.run(f"mkdir -p {DISK}/empty; cd {DISK}/empty; n=0; while true >$n; do n=$((n + 1)); done", check=False)
+    yield
+    cluster.run(f"rm -rf {DISK}/empty")
+
+
+def purge_files(_cjs, cluster):
+    """All regular files of ours and all cached inputs. A job's own files are spared: nobody could save those."""
+    spared = "-name files -prune -o -name 'stage.new' -prune -o -name stdout -o -name stderr -o"
+    cluster.find(f"{DISK}/cjs", f"{spared} -type f -exec rm -f {{}} + -false")
+    yield
+
+
+def deny_all_jobs(_cjs, cluster):
+    cluster.put_in_front("squeue", "exit 0")
+    yield
+    cluster.put_in_front("squeue", "")
+
+
+def lag(_cjs, cluster):
+    """Each question gets the answer that it got the first time."""
+    cache = f"{cluster.home}/cache-$(echo \"$*\" | cksum | tr -d ' ')"
+    cluster.put_in_front(
+        "squeue", f'[ -e {cache} ] || "$real" "$@" >{cache} || {{ rm {cache}; exit 1; }}; exec cat {cache}'
+    )
+    yield
+    cluster.put_in_front("squeue", "")
+    cluster.run("rm -f cache-*")
+
+
+def complain(_cjs, cluster):
+    cluster.put_in_front("sbatch", "echo 'sbatch: error: the allocation service has failed' >&2; exit 1")
+    yield
+    cluster.put_in_front("sbatch", "")
+
+
+def rewrite_configuration(cjs, cluster):
+    """Saved slowly, with a typo, with the cluster at another address, and without it."""
+    text = cjs.config.read_text()
+    document = yaml.safe_load(text)
+    document["clusters"][cluster.name]["ssh"] = f"nobody@{cluster.address}:{cluster.port + 1}"
+    elsewhere = yaml.safe_dump(document)
+    del document["clusters"][cluster.name]
+    cjs.config.write_text("")
+    time.sleep(0.2)
+    cjs.config.write_text(random.choice([text + "tpyo: 1\n", elsewhere, yaml.safe_dump(document)]))
+    yield
+    cjs.config.write_text(text)
+
+
 FAULTS = [
     kill_core,
     refuse_the_cores_writes,
@@ -95,6 +146,12 @@ FAULTS = [
     stop_scheduler,
     freeze_scheduler,
     fill_spool,
+    use_up_inodes,
+    purge_files,
+    deny_all_jobs,
+    lag,
+    complain,
+    rewrite_configuration,
 ]
 
 
@@ -160,8 +217,8 @@ def run_under_faults(batch, clusters, jobs, rounds, longest_fault, chance):
             time.sleep(chance.uniform(0, longest_fault / 2))
             cluster = chance.choice([other for other in clusters if other is not cluster])
             print(time.strftime("%T"), fault.__name__, cluster, f"after {started} starts")
-            if fault is kill_scheduler:
-                list(previous)  # it waits for jobs to end, which the other fault may prevent
+            if fault in (kill_scheduler, rewrite_configuration):
+                list(previous)  # one waits for jobs to end, and the other keeps the configuration that it finds
             current = fault(batch.cjs, cluster)
             next(current)
             time.sleep(chance.uniform(0, longest_fault / 2))
@@ -180,12 +237,12 @@ def left_on(cluster):
 
 @pytest.mark.parametrize(
     ("jobs", "rounds", "longest_fault"),
-    [pytest.param(24, 8, 2, id="small"), pytest.param(1000, 96, 8, id="full", marks=pytest.mark.slow)],
+    [pytest.param(28, 14, 2, id="small"), pytest.param(1000, 112, 8, id="full", marks=pytest.mark.slow)],
 )
 def test_no_job_runs_twice_or_is_lost_and_every_result_is_right(cjs, make_cluster, shared, jobs, rounds, longest_fault):
     seed = int(os.environ.get("CJS_CHAOS_SEED", "1"))
-    clusters = [make_cluster("slurm", tmpfs={DISK: "64m"}) for _ in range(3)]
-    cjs.configure(*(cluster.entry(spool=f"{DISK}/cjs") for cluster in clusters))
+    clusters = [make_cluster("slurm", tmpfs={DISK: "64m,nr_inodes=8000"}) for _ in range(3)]
+    cjs.configure(*(cluster.entry(spool=f"{DISK}/cjs", path=str(cluster.bin)) for cluster in clusters))
     batch = Batch(cjs, shared)
     run_under_faults(batch, clusters, jobs, rounds, longest_fault, random.Random(seed))
 

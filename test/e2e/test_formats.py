@@ -2,10 +2,12 @@
 
 import contextlib
 import json
+import os
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 from clusters import wait_until
 from test_bank import accounts, bank, entries
 from test_site import Site
@@ -44,6 +46,49 @@ def test_a_result_left_in_a_spool_of_format_1_comes_home(cjs, make_cluster):
     wait_until(lambda: "job_state = F" in at_desk("qstat -xf 1"), lambda: at_desk("qstat -xf 1"))
     assert "Exit_status = 3" in at_desk("qstat -xf 1")
     assert at_desk("LC_ALL=C ls; cat old.o1 result") == "input\nold.e1\nold.o1\nresult\nran\nKEPT\n"
+
+
+def test_jobs_that_wait_or_run_behind_gates_of_format_1_run_once(cjs, make_cluster):
+    # Two of the sample's jobs have copies that never started, and the third has none. One is started here, by its own
+    # wrapper, before the core is.
+    desk = make_cluster(tmpfs={"/tmp/sample": "20m"}, visible=[cjs.root])
+    cjs.configure({"far": {"kind": "host", "command": ["sh"], "spool": "/tmp/sample/spool"}})
+    desk.run(f"tar -xzf {shutil.copy(FORMATS / 'queued-1.tar.gz', cjs.root)} -C /tmp/sample; mkdir /tmp/sample/home")
+    desk.run("cd /tmp/sample/spool/*/copies/far/*-2-1 && setsid -f sh $PWD/batch >/dev/null 2>&1")
+    wait_until(lambda: desk.run("cat /tmp/sample/starts", check=False))
+    at_desk = cjs.shell_on(desk, "/tmp/sample/work", CJS_HOME="/tmp/sample/state")
+
+    wait_until(lambda: at_desk("qselect -s R").count("\n") >= 2, lambda: at_desk("qstat -s"))
+    desk.run("touch /tmp/sample/release")
+    wait_until(lambda: not at_desk("qselect"), lambda: at_desk("qstat -s"))
+    assert at_desk("sort ../starts") == "queued\nrunning\nwaiting\n"
+    assert at_desk("cat *.result *.o?") == "KEPT\n" * 3 + "ran\n" * 3
+    wait_until(lambda: not desk.find("/tmp/sample/spool", "-name 'cjs-*'"))
+
+
+@pytest.mark.skipif("CJS_RELEASED_BIN" not in os.environ, reason="needs the programs of the last release")
+def test_jobs_that_the_last_release_left_on_a_cluster_are_carried_through(cjs, cluster, shared):
+    cjs.configure(cluster)
+    path = cjs.env["PATH"]
+    cjs.env["PATH"] = f"{os.environ['CJS_RELEASED_BIN']}:{path}"
+    script = shared.record_start() + shared.await_release("$NAME") + 'cd "$PBS_O_WORKDIR"; echo made >$NAME'
+    jobs = {name: cjs.submit(script, "-v", f"NAME={name}") for name in ("uncollected", "running", "deleted")}
+    for job in jobs.values():
+        cjs.wait(job, "R")
+    jobs["queued"] = cjs.submit(script, "-v", "NAME=queued", "-l", "ncpus=8")
+    cluster.wait_queue(4)
+    cjs.run("cjs", "stop")
+    shared.release("uncollected")
+    cluster.wait_queue(3)
+
+    cjs.env["PATH"] = path
+    cjs.run("qdel", jobs["deleted"])
+    assert cjs.wait(jobs.pop("deleted"))["Exit_status"] == 271
+    for name, job in jobs.items():
+        shared.release(name)
+        assert cjs.wait(job)["Exit_status"] == 0 and (cjs.work / name).read_text() == "made\n"
+    assert len(shared.starts()) == 4
+    wait_until(lambda: not cluster.find(cluster.spool, "-name 'cjs-*'"))
 
 
 def test_a_ledger_of_format_1_opens_whole(cjs):

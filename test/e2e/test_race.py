@@ -57,7 +57,7 @@ def test_jobs_raced_over_idle_clusters_run_once_and_leave_nothing(cjs, clusters,
         assert cluster.find("~", "-maxdepth 1 -name '*cjs-*'") == []
 
 
-@pytest.mark.parametrize("winner", [pytest.param("holder", marks=pytest.mark.slow), "another"])
+@pytest.mark.parametrize("winner", ["holder", "another"])
 def test_the_first_cluster_to_be_freed_wins_and_the_others_lose_their_copies(cjs, busy, shared, winner):
     job = cjs.submit(shared.record_start() + shared.await_release() + "echo done")
     holder = holder_of(queued_everywhere(cjs, job, busy))
@@ -123,7 +123,6 @@ def test_after_sync_a_job_runs_with_the_core_dead_and_the_next_command_collects_
     assert len(shared.starts(job)) == 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("rerunnable", "yn")
 def test_a_job_that_slurm_requeues_runs_again_there_only_if_it_is_rerunnable(cjs, clusters, shared, rerunnable):
     if clusters[0].kind != "slurm":
@@ -185,7 +184,6 @@ def test_qdel_is_pending_while_the_holder_is_unreachable(cjs, cluster, shared, s
     wait_until_clean([cluster])
 
 
-@pytest.mark.slow
 def test_qdel_force_gives_up_on_a_cluster_that_does_not_come_back(cjs, cluster):
     cjs.configure(cluster)
     cluster.occupy()
@@ -201,8 +199,11 @@ def test_a_job_that_every_cluster_refuses_ends_with_their_own_words(cjs, cluster
     for cluster in clusters:
         if cluster.kind == "host":
             pytest.skip("a host has no queues")
-    job = cjs.submit("true", "-q", "big")
+    at_the_prompt = cjs.run("qsub", "-q", "big", input="true", check=False)
+    assert at_the_prompt.returncode != 0 and not cjs.jobs()
+    job = cjs.submit("true", "-q", "big", "-h")
+    cjs.run("qrls", job)
     words = {"slurm": "invalid partition", "nqsv": "no queue", "nqs": "no queue"}.get(clusters[0].kind, "Unknown queue")
-    for text in (cjs.wait(job)["comment"], cjs.output(job, "e")):
+    for text in (at_the_prompt.stderr, cjs.wait(job)["comment"], cjs.output(job, "e")):
         assert text.count(words) >= len(clusters) and all(cluster.name in text for cluster in clusters)
     wait_until_clean(clusters)

@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(simulate ${sources})
 cjs_configure(simulate)
 set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
-target_link_libraries(simulate PRIVATE cjs_store fmt::fmt)
+target_link_libraries(simulate PRIVATE cjs_core fmt::fmt)
 
 add_test(NAME simulation COMMAND simulate jobs 5000)
 foreach(safeguard revocation read-back commit-first)

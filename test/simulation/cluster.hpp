@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "race/race.hpp"
+#include "core/gate_protocol.hpp"
 #include "test/simulation/process.hpp"
 #include "test/simulation/world.hpp"
 
@@ -19,12 +19,14 @@ struct Record {
   std::string name;
   std::string value;
 };
-using Gate = std::vector<Record>;  // oldest first
+using Gate = std::vector<Record>;
 
 struct Directory {
   Gate gate;
   bool has_inputs = true;
   bool has_job_file = true;
+  bool has_job_files = false;  // `stdout`, `files`
+  std::int64_t pulse = -1;
   // For the referee.
   bool made_late = false;
   bool has_output_to_collect = false;
@@ -43,10 +45,11 @@ struct Batch {
   bool requeuing = false;
   bool cancelled = false;
   bool began_script = false;
-  bool was_overlooked = false;
+  bool was_requeued = false;
+  bool held = false;
 };
 
-using Listing = std::map<Token, race::Listed::As>;
+using Listing = std::map<std::string, race::SiteWord>;  // by id
 
 class Cluster {
  public:
@@ -57,13 +60,14 @@ class Cluster {
   void make_directory(Token token, Directory directory, bool entrusted);
   std::string submit(Token token, bool rerunnable, bool late);
   std::optional<std::string> find_by_token(Token token) const;
-  bool awaits_submission(Token token) { return has(token, "made") && !has(token, "verdict"); }
+  bool awaits_submission(Token token);
   void cancel(Token token, const std::string& id);
   Listing list();
+  std::optional<race::SiteWord> ask(const std::string& id);
   bool collect(Token token);
-  // As in gate.sh. `action` is entrust, grant, revoke or seal; with none it only looks.
-  Process use_gate(Token token, std::optional<race::Action> action, std::optional<race::Sight>& sight);
-  Process retire(Token token);
+  // As in gate.sh. `action` is entrust, demote, grant, revoke or seal; with none it only looks.
+  Process use_gate(Token token, std::optional<race::Action> action, int ticket, GateReport& report);
+  Process retire(Token token, bool is_collected, bool& kept);
   void sweep();
 
   // What happens by itself.
@@ -75,6 +79,7 @@ class Cluster {
   void kill_a_job();
   void delete_a_job();
   void evict_a_job();
+  void hold_a_job();
   void purge();
   void lose_inputs();
 
@@ -83,6 +88,7 @@ class Cluster {
   bool reachable = true;
   bool disk_full = false;
   bool has_news = false;
+  bool denies_jobs = false;  // its listings and answers lack them all
 
  private:
   using Batches = std::list<Batch>;
@@ -90,7 +96,11 @@ class Cluster {
   Directory* directory(Token token);
   const std::string* value_of(Token token, std::string_view name);
   bool has(Token token, std::string_view name) { return value_of(token, name) != nullptr; }
-  bool says(Token token, std::string_view name, std::string_view value);
+  std::string ticket_of(Token token);
+  bool rename(Token token, const std::string& from, const std::string& to);
+  Process move(Token token, std::string to, std::vector<std::string> prefixes);
+  void note_cancellation(const Batch& batch);
+  Listing true_listing() const;
   bool record(Token token, const std::string& name, const std::string& value);
   void remove(Token token);
 
@@ -107,6 +117,8 @@ class Cluster {
   std::map<Token, Directory> spool_;
   Batches batches_;
   std::map<Token, int> submissions_;
+  Listing cached_;
+  std::map<std::string, race::SiteWord> history_;
   int last_id_ = 0;
 };
 

@@ -14,8 +14,8 @@ std::string describe(const race::Race& race) {
   constexpr std::array kPhases = {"preparing", "submitting", "queued", "won", "ended", "over"};
   std::string text = fmt::format("holder {}, outcome {}", race.holder, static_cast<int>(race.outcome));
   for (const race::Copy& copy : race.copies) {
-    text += fmt::format(" [{} {} '{}' misses {}{}{}{}]", copy.serial, kPhases.at(static_cast<std::size_t>(copy.phase)),
-                        copy.remote_id, copy.misses, copy.unwanted ? " unwanted" : "",
+    text += fmt::format(" [{} {} '{}' site {}{}{}{}]", copy.serial, kPhases.at(static_cast<std::size_t>(copy.phase)),
+                        copy.remote_id, static_cast<int>(copy.site.state), copy.unwanted ? " unwanted" : "",
                         copy.cancelled ? " cancelled" : "", copy.seen.present ? "" : " missing");
   }
   return text;
@@ -24,8 +24,9 @@ std::string describe(const race::Race& race) {
 }  // namespace
 
 void Driver::apply(std::size_t job, const race::Event& event) {
-  constexpr std::array kEvents = {"Place",     "GiveUp", "Withdraw", "Park",      "Delete",    "Rerun",  "Prepared",
-                                  "Submitted", "Seen",   "Listed",   "Cancelled", "Collected", "Retired"};
+  constexpr std::array kEvents = {"Place",    "GiveUp",    "Withdraw",  "Park",   "Delete", "Rerun",
+                                  "Freeze",   "Prepared",  "Submitted", "PutOff", "Seen",   "Listed",
+                                  "Answered", "Cancelled", "Collected", "Retired"};
   race::Race& race = jobs_[job].race;
   const std::string before = world_.is_tracing() ? describe(race) : "";
   race::apply(race, event);
@@ -186,7 +187,11 @@ void Driver::perform_an_effect() {
     return;
   }
   if (action == Action::prepare && !to_prepare_.contains(token)) return apply(job, race::GiveUp{serial});
-  if (action == Action::revoke && settings_.without == Without::revocation) {
+  if (action == Action::retire && copy.kept) {
+    world_.jobs[job].kept.insert(serial);
+    return apply(job, race::Retired{serial});
+  }
+  if (action == Action::demote && settings_.without == Without::revocation) {
     return apply(job, race::Seen{serial, {.verdict = race::Verdict::lose}, now});
   }
   if (!cluster_of(copy).reachable) return;

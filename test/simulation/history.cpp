@@ -63,7 +63,7 @@ class Simulation {
     world_.calm = true;
     for (Cluster& cluster : clusters_) {
       cluster.reachable = true;
-      cluster.disk_full = false;
+      cluster.disk_full = cluster.denies_jobs = false;
     }
     driver_.release_all();
     std::vector<Move> moves = ordinary_moves();
@@ -137,6 +137,8 @@ class Simulation {
         {"job killed outright", 4, [this] { a_cluster().kill_a_job(); }},
         {"job deleted by an admin", 3, [this] { a_cluster().delete_a_job(); }},
         {"job evicted or out of time", 3, [this] { a_cluster().evict_a_job(); }},
+        {"job held by the site", 3, [this] { a_cluster().hold_a_job(); }},
+        {"scheduler denies all jobs", 2, [this] { a_cluster().denies_jobs ^= true; }},
         {"spool purged", 1, [this] { a_cluster().purge(); }},
         {"inputs lost", 1, [this] { a_cluster().lose_inputs(); }},
         {"qdel", 1, [this] { driver_.qdel(); }},

@@ -5,6 +5,9 @@
 
 namespace cjs::simulation {
 
+constexpr std::int64_t kPoll = 5;
+constexpr std::int64_t kSecondsBetweenAnswers = 10;
+
 bool Driver::is_under_way(Token token, std::optional<race::Action> action) const {
   return std::ranges::any_of(network_, [&](const Message& message) {
     return message.awaited && message.token == token && message.action == action;
@@ -44,9 +47,11 @@ void Driver::poll(Cluster& cluster) {
 Process Driver::list(Message& message, std::vector<std::pair<std::size_t, race::Copy>> copies) {
   const Listing listing = message.cluster->list();
   for (const auto& [job, copy] : copies) {
-    const auto found = listing.find({job, copy.serial});
+    if (copy.phase < race::Phase::queued) continue;
+    const auto found = listing.find(copy.remote_id);
     message.replies.emplace_back(job,
-                                 race::Listed{copy, found == listing.end() ? race::Listed::As::absent : found->second});
+                                 race::Listed{copy.serial, copy.remote_id,
+                                              found == listing.end() ? std::nullopt : std::optional(found->second)});
   }
   co_return;
 }
@@ -80,15 +85,26 @@ Process Driver::carry_out(Message& message) {
   } else if (message.action == Action::collect) {
     if (cluster.collect(token)) reply(race::Collected{token.serial});
   } else if (message.action == Action::retire) {
-    for (Process retiring = cluster.retire(token); retiring.step();) co_await kStep;
-    reply(race::Retired{token.serial, now});
+    bool kept = false;
+    for (Process retiring = cluster.retire(token, message.copy.collected, kept); retiring.step();) co_await kStep;
+    if (kept) world_.jobs[token.job].kept.insert(token.serial);
+    reply(race::Retired{token.serial, now, kept});
   } else {
-    std::optional<race::Sight> sight;
-    for (Process looking = cluster.use_gate(token, message.action, sight); looking.step();) co_await kStep;
-    if (message.action == Action::revoke && settings_.without == Without::read_back) {
-      sight.emplace().verdict = race::Verdict::lose;
+    const bool asks = message.action == Action::ask;
+    const std::string& id = message.copy.remote_id;
+    const auto word = asks ? cluster.ask(id.empty() ? cluster.find_by_token(token).value_or("") : id) : std::nullopt;
+    GateReport report;
+    Process looking = cluster.use_gate(token, asks ? std::nullopt : message.action, message.copy.ticket, report);
+    while (looking.step()) co_await kStep;
+    if (message.action == Action::demote && settings_.without == Without::read_back) {
+      report.sight.emplace().verdict = race::Verdict::lose;
     }
-    if (sight) reply(race::Seen{token.serial, *sight, now, message.action == Action::seal});
+    if (!report.sight) co_return;
+    reply(race::Seen{token.serial, *report.sight, now, message.action == Action::seal});
+    if (!asks) co_return;
+    const auto kind = !word ? race::Answered::Reply::unknown_id : race::Answered::Reply::word;
+    reply(race::Answered{token.serial, id, kind, word.value_or(race::SiteWord{}), report.pulse, kSecondsBetweenAnswers,
+                         kPoll});
   }
 }
 
@@ -97,7 +113,8 @@ void Driver::deliver(Message& message) {
   for (auto& [job, event] : message.replies) {
     // Once the core has stopped waiting it may have tried again.
     if (auto* submitted = std::get_if<race::Submitted>(&event)) submitted->first_try &= message.awaited;
-    apply(job, event);
+    // The core waits for one answer about a copy before it asks again.
+    if (message.awaited || !std::holds_alternative<race::Answered>(event)) apply(job, event);
   }
 }
 

@@ -24,24 +24,48 @@ void Cluster::cancel(Token token, const std::string& id) {
     const auto batch = next++;
     if (id.empty() ? batch->token != token : batch->id != id) continue;
     world_.trace("{}: {} is cancelled", name_, batch->id);
+    note_cancellation(*batch);
     batch->cancelled = true;
     signal(batch);
   }
 }
 
-Listing Cluster::list() {
+Listing Cluster::true_listing() const {
   Listing listing;
-  for (Batch& batch : batches_) {
-    if (!world_.calm && !batch.was_overlooked && world_.one_in(8)) {
-      world_.trace("{}: {} is left out of a listing", name_, batch.id);
-      batch.was_overlooked = true;
-    } else if (batch.wrapper.is_running()) {
-      listing[batch.token] = race::Listed::As::active;
-    } else {
-      listing.emplace(batch.token, race::Listed::As::waiting);
-    }
+  for (const Batch& batch : batches_) {
+    listing[batch.id].state = batch.wrapper.is_running() ? SiteState::running
+                              : batch.held               ? SiteState::held
+                                                         : SiteState::waiting;
   }
   return listing;
+}
+
+// Under faults it may be of any age, and lack any job.
+Listing Cluster::list() {
+  if (world_.calm || world_.one_in(2)) cached_ = true_listing();
+  Listing listing = cached_;
+  std::erase_if(listing, [&](const auto&) { return !world_.calm && (denies_jobs || world_.one_in(8)); });
+  return listing;
+}
+
+std::optional<race::SiteWord> Cluster::ask(const std::string& id) {
+  Listing known = true_listing();
+  known.insert(history_.begin(), history_.end());
+  return denies_jobs || !known.contains(id) ? std::nullopt : std::optional(known.at(id));
+}
+
+// A job that the site has requeued is invisible and silent while the site denies it, and may start at any moment.
+void Cluster::note_cancellation(const Batch& batch) {
+  const Truth& truth = world_.jobs[batch.token.job];
+  const bool is_running_well = batch.began_script && !batch.signalled && !batch.was_requeued;
+  const race::Copy* copy = truth.committed.find(batch.token.serial);
+  const bool is_asked_for = truth.committed.deleted || truth.starts_allowed > 1 || truth.purged;
+  world_.require(!is_running_well || is_asked_for || copy == nullptr || copy->seen.exit, Promise::no_end_on_a_guess,
+                 batch.token.job, "was killed while it ran");
+}
+
+void Cluster::hold_a_job() {
+  if (const auto batch = world_.any_of(batches_); batch != batches_.end()) batch->held = !batch->held;
 }
 
 // Once the faults have stopped, nothing that the core ought to stop goes away by itself.
@@ -56,7 +80,8 @@ bool Cluster::is_left_to_the_core(const Batch& batch) const {
 
 void Cluster::start_a_job() {
   const auto batch = world_.any_of(batches_);
-  if (batch == batches_.end() || batch->wrapper.is_running() || is_left_to_the_core(*batch)) return;
+  if (batch != batches_.end() && world_.calm) batch->held = false;
+  if (batch == batches_.end() || batch->wrapper.is_running() || batch->held || is_left_to_the_core(*batch)) return;
   world_.trace("{}: {} starts", name_, batch->id);
   batch->wrapper = wrapper(*batch);
 }
@@ -67,7 +92,7 @@ void Cluster::advance_a_job() {
 }
 
 void Cluster::note_death(const Batch& batch) {
-  if (says(batch.token, "taken", batch.id) && !batch.began_script)
+  if (ticket_of(batch.token).starts_with("run.") && !batch.began_script)
     world_.jobs[batch.token.job].died_before_start = true;
 }
 
@@ -83,13 +108,14 @@ void Cluster::end(Batches::iterator batch) {
   world_.trace("{}: {} {}", name_, batch->id, requeued ? "is requeued" : "leaves");
   note_death(*batch);
   if (!requeued) {
+    if (world_.one_in(2)) history_[batch->id].state = SiteState::ended;
     batches_.erase(batch);
     return;
   }
   if (batch->began_script && batch->rerunnable) ++truth.starts_allowed;
   batch->wrapper = {};
   batch->traps_signals = batch->signalled = batch->requeuing = false;
-  batch->may_stray = true;
+  batch->may_stray = batch->was_requeued = true;
 }
 
 void Cluster::requeue_a_job() {
@@ -108,7 +134,10 @@ void Cluster::kill_a_job() {
 }
 
 void Cluster::delete_a_job() {
-  if (const auto batch = world_.any_of(batches_); batch != batches_.end()) cancel(batch->token, std::string(batch->id));
+  if (const auto batch = world_.any_of(batches_); batch != batches_.end()) {
+    batch->cancelled = true;
+    signal(batch);
+  }
 }
 
 void Cluster::evict_a_job() {

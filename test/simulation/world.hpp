@@ -8,6 +8,7 @@
 #include <iterator>
 #include <map>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,7 +23,14 @@ struct Token {
   auto operator<=>(const Token&) const = default;
 };
 
-enum class Promise { once, nothing_lost, withdrawn_stays_withdrawn, nothing_left_behind, every_job_ends };
+enum class Promise {
+  once,
+  nothing_lost,
+  no_end_on_a_guess,
+  withdrawn_stays_withdrawn,
+  nothing_left_behind,
+  every_job_ends
+};
 
 // What really happened to a job, whatever the core believes.
 struct Truth {
@@ -30,6 +38,7 @@ struct Truth {
   int starts_allowed = 1;  // one more for each rerun that PBS would also make
   bool purged = false;     // the site removed files of one of its copies
   bool died_before_start = false;
+  std::set<int> kept;    // the copies whose directories the core has said stay
   race::Race committed;  // what the user is shown
 };
 

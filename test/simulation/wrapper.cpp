@@ -1,66 +1,60 @@
 // wrapper.sh on a job's first node, line by line.
+#include <utility>
+
 #include "test/simulation/cluster.hpp"
 
 namespace cjs::simulation {
 
 Process Cluster::pass_gate(const Batch& batch, bool& passed) {
   const Token token = batch.token;
-  if (!has(token, "verdict")) {
+  std::string ticket = ticket_of(token);
+  co_await kStep;
+  const auto may_take = [&] { return ticket.starts_with("holder.") || ticket == "go"; };
+  if ((ticket.starts_with("ticket.") || may_take()) && (directory(token) == nullptr || !directory(token)->has_inputs)) {
+    rename(token, ticket, "lost=inputs");
+    co_return;
+  }
+  for (int patience = world_.calm || world_.one_in(2) ? 60 : static_cast<int>(world_.below(10)); patience >= 0;
+       --patience) {
     co_await kStep;
-    if (directory(token) == nullptr || !directory(token)->has_inputs) {
-      record(token, "lacking", "-");
-      co_await kStep;
-      record(token, "verdict", "lose");
-    } else if (!has(token, "holder")) {
-      co_await kStep;
-      record(token, "claim", batch.id);
+    passed = (may_take() && rename(token, ticket, "taken=" + batch.id)) || ticket == "taken=" + batch.id ||
+             (ticket.starts_with("run.") && ticket.ends_with("=" + batch.id + ",node"));
+    if (passed || !(may_take() || ticket.starts_with("ticket."))) co_return;
+    if (ticket.starts_with("ticket.") && !has(token, "claim")) {
       has_news = true;
+      if (!record(token, "claim", batch.id)) {
+        rename(token, ticket, "lost=room");
+        co_return;
+      }
     }
+    if (patience == 1 && ticket.starts_with("ticket.")) rename(token, ticket, "lost=timeout");
+    ticket = ticket_of(token);
   }
-  std::size_t patience = world_.calm || world_.one_in(2) ? 60 : world_.below(10);
-  while (!has(token, "verdict")) {
-    if (!has(token, "made")) co_return;
-    const bool entrusted = has(token, "holder");
-    co_await kStep;
-    if (entrusted && record(token, "verdict", "go")) break;
-    if (patience-- == 0) {
-      record(token, "verdict", "lose");
-      break;
-    }
-  }
-  co_await kStep;
-  if (!says(token, "verdict", "go")) co_return;
-  co_await kStep;
-  if (!record(token, "taken", batch.id) && !says(token, "taken", batch.id)) co_return;
-  co_await kStep;
-  passed = has(token, "made") && directory(token)->has_job_file;
 }
 
 Process Cluster::wrapper(Batch& batch) {
   const Token token = batch.token;
-  if (!has(token, "made") || !directory(token)->has_job_file) co_return;
+  if (directory(token) == nullptr || !directory(token)->has_job_file) co_return;
   bool passed = false;
   for (Process gate = pass_gate(batch, passed); gate.step();) co_await kStep;
   has_news = true;
   if (!passed) co_return;
+  const std::string ticket = ticket_of(token).starts_with("run.") ? ticket_of(token) : "taken=" + batch.id;
+  const int runs = ticket.starts_with("run.") ? std::stoi(ticket.substr(4)) : 0;
   batch.traps_signals = true;
   co_await kStep;
 
-  int runs = 0;
-  while (has(token, "start." + std::to_string(runs + 1))) ++runs;
-  if (!has(token, "made")) co_return;
-  const std::string last_exit = "exit." + std::to_string(runs);
-  if (has(token, last_exit) && !says(token, last_exit, "interrupted")) co_return;
-  if (runs != 0 && !batch.rerunnable) co_return;
-  co_await kStep;
-  if (runs == 0 && !has(token, "built") && !(record(token, "built", "-") && !batch.signalled)) {
+  const std::string* last_exit = value_of(token, "exit." + std::to_string(runs));
+  if (runs != 0 && (!batch.rerunnable || (last_exit != nullptr && *last_exit != "interrupted"))) co_return;
+  if (runs == 0 && (disk_full || batch.signalled || directory(token) == nullptr)) {
     co_await kStep;
-    record(token, "exit.0", "unstarted");
+    rename(token, ticket, batch.signalled ? "lost=stopped" : "lost=room");
     has_news = true;
     co_return;
   }
+  if (runs == 0) directory(token)->has_job_files = true;
   co_await kStep;
-  if (!record(token, "start." + std::to_string(++runs), "node")) co_return;
+  if (!rename(token, ticket, fmt::format("run.{}={},node", runs + 1, batch.id))) co_return;
   has_news = true;
   co_await kStep;
 
@@ -72,7 +66,10 @@ Process Cluster::wrapper(Batch& batch) {
   co_await kStep;
   std::string cause = !batch.signalled ? "finished" : batch.rerunnable ? "interrupted" : "terminated";
   if (const std::string* stop = value_of(token, "stop")) cause = *stop;
-  record(token, "exit." + std::to_string(runs), cause);
+  // The pulse is renamed to hold it if there is no room.
+  const bool was_full = std::exchange(disk_full, false);
+  record(token, "exit." + std::to_string(runs + 1), cause);
+  disk_full = was_full;
   has_news = true;
   co_await kStep;
 }

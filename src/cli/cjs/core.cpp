@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -52,6 +53,10 @@ std::string status_text(const Overview& core) {
 
 void stop_running_core() {
   auto core = call_running_core("stop");
+  // A core that has not stopped has its name in the lock. It may have lost its socket, or have crashed and left its
+  // databases' logs unmerged.
+  std::error_code absent;
+  if (!core && std::filesystem::file_size(state_directory() + "/lock", absent) > 0 && !absent) core = call_core("stop");
   try {
     if (core) core->receive<Nothing>();
   } catch (const Disconnected&) {

@@ -110,12 +110,11 @@ class Examination {
   void check_spool() {
     begin("spool", "set `spool` to a directory with free space that the login and compute nodes all see");
     site_ = services_.site(cluster_.name);
-    const Reply reply = ask(fmt::format(
-        "probe={}; trap 'rm -rf \"$probe\"' EXIT\n"
-        "mkdir \"$probe\" && cd \"$probe\" && echo 'exit 0' >file && chmod +x file && ./file && ln -s go link && "
-        "tar cf all.tar file",
-        sh_quote(site_.spool + "/doctor-" + random_hex(12))));
-    if (reply.status != 0) throw Error("cannot write, run, link and pack a file there: " + first_words(reply));
+    const Reply reply =
+        ask(fmt::format("probe={}; trap 'rm -rf \"$probe\"' EXIT\n"
+                        "mkdir \"$probe\" && cd \"$probe\" && echo text >file && ln -s go link && tar cf all.tar file",
+                        sh_quote(site_.spool + "/doctor-" + random_hex(12))));
+    if (reply.status != 0) throw Error("cannot write, link and pack a file there: " + first_words(reply));
     pass(site_.spool);
   }
 

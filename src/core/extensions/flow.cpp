@@ -21,8 +21,9 @@ class FlowExtension final : public Extension {
       engine_.cancel(request.id, request.discard);
       user.send(Nothing{});
     });
-    services.serve("flow-resume", [this](Connection& user) {
+    services.serve("flow-resume", [this, &services](Connection& user) {
       const auto request = user.receive<FlowRequest>();
+      services.forget_configuration(engine_.store().load(request.id).state.directory);
       engine_.resume(request.id, user.receive<FlowPlan>());
       user.send(Nothing{});
     });

@@ -42,7 +42,7 @@ void delete_job(Server& server, JobId job, bool force) {
 // The cluster without which the job can neither start elsewhere nor end.
 std::string cluster_holding(const JobDetails& job) {
   const auto holder = std::ranges::find(job.copies, true, &CopyView::holder);
-  return job.row.state == 'R' || holder == job.copies.end() ? job.row.cluster : holder->cluster;
+  return job.row.is_running() || holder == job.copies.end() ? job.row.cluster : holder->cluster;
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ FlowStatus status_of(const FlowRecord& flow, Server& server) {
     if (state.phase == StepState::Phase::done) add_whereabouts(flow, step, status);
     if (const auto job = state.phase == StepState::Phase::submitted ? server.details(state.job) : std::nullopt) {
       status.cluster = job->row.cluster;
-      if (job->row.state == 'R' || job->row.state == 'F') {
+      if (job->row.is_running() || job->row.state == 'F') {
         status.state = "running";
       } else {
         status.reason = input_out_of_reach(flow, step, clusters);

@@ -13,7 +13,7 @@ from .bench import Row, milliseconds
 NOW = "date +%s.%N"
 # The core looks at a cluster less often once nothing has happened there for 3 s. That is the case to measure.
 QUIET_SECONDS = 3.5
-GATE_TIMES = 'cd "$CJS_DIRECTORY/gate" && stat -c %.9Y claim taken\n'
+GATE_TIMES = 'cd "$CJS_DIRECTORY/gate" && stat -c %.9Y claim pulse\n'
 
 
 def first_line(bench):

@@ -34,19 +34,19 @@ class Spool {
     std::filesystem::create_directories(directory_ + "/bin");
     std::filesystem::create_directories(directory_ + "/gate");
     std::filesystem::create_directories(root_ + "/.news");
-    for (const PackedFile& file :
-         copy_files({spec,
-                     {1},
-                     "s",
-                     cluster,
-                     *make_adapter(cluster),
-                     {},
-                     {"me", root_, "/bin/sh"},
-                     directory_,
-                     "inputs_present() { [ ! -e lack ]; }; build_files() { [ ! -e full ]; }"})) {
+    for (const PackedFile& file : copy_files({spec,
+                                              {1},
+                                              "s",
+                                              cluster,
+                                              *make_adapter(cluster),
+                                              {},
+                                              {"me", root_, "/bin/sh"},
+                                              directory_,
+                                              "inputs_present() { [ ! -e lack ] || return 4; }; build_files() { [ ! -e "
+                                              "full ]; }; witness() { echo seen; }"})) {
       write_file(directory_ + "/" + file.name, file.content, file.mode);
     }
-    std::filesystem::create_symlink("yes", directory_ + "/gate/made");
+    std::filesystem::create_symlink("2", directory_ + "/gate/ticket.0");
   }
   ~Spool() { std::filesystem::remove_all(root_); }
 
@@ -56,8 +56,9 @@ class Spool {
   }
   void start(int id) const { shell_output(start_command(id)); }
   void run_there(const std::string& script) const { shell_output("cd " + sh_quote(directory_) + " && " + script); }
-  GateReport order(std::optional<Action> action) const {
-    return parse_gate_reply(shell_output(shell_ + " -c " + sh_quote(gate_orders({{action, directory_}})))).at(0);
+  GateReport order(std::optional<Action> action, int ticket = 0) const {
+    return parse_gate_reply(shell_output(shell_ + " -c " + sh_quote(gate_orders({{action, directory_, ticket}}))))
+        .at(0);
   }
   race::Sight look() const { return order({}).sight.value(); }
   std::size_t runs() const { return split_words(shell_output("cat 2>/dev/null " + sh_quote(root_ + "/runs"))).size(); }
@@ -98,10 +99,36 @@ TEST_CASE("the gate holds in every shell") {
     spool.start(5);
     CHECK(spool.runs() == 0);
   }
+  SECTION("no order for an earlier ticket can let a demoted copy in") {
+    const Spool spool(shell, {});
+    spool.order(Action::entrust);
+    CHECK(spool.order(Action::demote).sight->ticket == 1);
+    CHECK_FALSE(spool.order(Action::entrust).sight->entrusted);
+    CHECK(spool.order(Action::grant).sight->verdict == Verdict::none);
+    spool.order(Action::grant, 1);
+    spool.start(5);
+    CHECK(spool.runs() == 1);
+  }
+  SECTION("a run that purges all our records and files still records its end") {
+    const Spool spool(shell, {.script = "cd \"$CJS_DIRECTORY\" && find . ! -type d ! -name 'std*' -delete; exit 3"});
+    spool.order(Action::grant);
+    spool.start(5);
+    const race::Exit exit = spool.order(Action::revoke).sight.value().exit.value();
+    CHECK(exit.status == 3);
+    CHECK(exit.witness == "seen");
+  }
+  SECTION("a copy that ran is not retired as a loser") {
+    const Spool spool(shell, {});
+    spool.order(Action::grant);
+    spool.start(5);
+    spool.run_there("rm gate/*");
+    CHECK(spool.order(Action::retire).kept);
+    CHECK(spool.look().has_job_files);
+  }
   SECTION("a grant that was sealed cannot be taken") {
     const Spool spool(shell, {});
     spool.order(Action::grant);
-    CHECK(spool.order(Action::seal).sight->sealed);
+    CHECK(spool.order(Action::seal).sight->loss == race::Loss::sealed);
     spool.start(5);
     CHECK(spool.runs() == 0);
   }
@@ -117,7 +144,7 @@ TEST_CASE("the gate holds in every shell") {
   SECTION("after a purge nothing runs, and no lose is read back") {
     const Spool spool(shell, {});
     spool.order(Action::entrust);
-    spool.run_there("rm gate/made");
+    spool.run_there("rm gate/holder.0");
     spool.start(5);
     CHECK(spool.runs() == 0);
     CHECK_FALSE(spool.order(Action::seal).sight->present);
@@ -126,14 +153,14 @@ TEST_CASE("the gate holds in every shell") {
     const Spool lacking(shell, {});
     lacking.run_there("touch lack");
     lacking.start(5);
-    CHECK(lacking.look().lacked_inputs);
+    CHECK(lacking.look().loss == race::Loss::inputs);
     const Spool full(shell, {});
     full.run_there("touch full");
     full.order(Action::grant);
     full.start(5);
     full.run_there("rm full");
     full.start(5);
-    CHECK(full.look().exit.value().cause == race::Exit::Cause::unstarted);
+    CHECK(full.look().loss == race::Loss::room);
     CHECK(full.runs() == 0);
   }
   SECTION("a retired copy is not brought back") {
@@ -166,6 +193,7 @@ TEST_CASE("a token names one copy of one store") {
     const auto number = [&] { return static_cast<int>(random() % 100000); };
     const Token token{{number(), round % 2 == 0 ? JobId::kPlain : number()}, number()};
     CHECK(parse_token("ab", token_text("ab", token)) == token);
+    CHECK(parse_token("ab", new_copy_name("ab", token)) == token);
     CHECK_FALSE(parse_token("cd", token_text("ab", token)));
   }
   CHECK_FALSE(parse_token("ab", "cjs-ab-1-../x"));

@@ -80,8 +80,8 @@ TEST_CASE("a run whose directory is purged is counted until that is noticed, and
   table.start(id);
   table.time += 500;
   table.apply(id, race::Seen{1, {.present = false}});
-  for (int listings = 0; listings < 2; ++listings)
-    table.apply(id, race::Listed{table[id].race.copies.at(0), race::Listed::As::absent});
+  for (int answers = 0; answers < 2; ++answers)
+    table.apply(id, race::Answered{1, "9", race::Answered::Reply::word, {SiteState::ended}, -1, 60, 60});
   CHECK(table[id].ending == Ending::unknown);
   CHECK(table[id].walltime_used == counted);
   CHECK(table[id].unsettled);

@@ -2,6 +2,8 @@
 
 #include <catch2/catch.hpp>
 
+#include "race/evidence.hpp"
+
 namespace cjs::race {
 namespace {
 
@@ -19,7 +21,7 @@ Race queued_twice(bool unattended) {
   return race;
 }
 
-Sight running() { return {.verdict = Verdict::go, .taken_by = "a1", .runs = 1}; }
+Sight running() { return {.verdict = Verdict::go, .taken_by = "a1", .sealable = false, .runs = 1}; }
 
 Sight ended_by(Exit::Cause cause) {
   Sight sight = running();
@@ -31,12 +33,31 @@ Sight ended_by(Exit::Cause cause) {
 Race running_on_a() {
   Race race = queued_twice(true);
   race::apply(race, Seen{1, running()});
-  race::apply(race, Retired{2});
   race::apply(race, Cancelled{2});
+  race::apply(race, Retired{2});
   return race;
 }
 
-void list(Race& race, int serial, Listed::As as) { race::apply(race, Listed{*race.find(serial), as}); }
+constexpr std::int64_t kPoll = 60;
+
+void list(Race& race, int serial, std::optional<SiteState> state) {
+  race::apply(race,
+              Listed{serial, race.find(serial)->remote_id, state ? std::optional(SiteWord{*state}) : std::nullopt});
+}
+
+// So many answers about copy 1, a poll apart. No state: the id is unknown.
+void answer(Race& race, int count, std::optional<SiteState> state, bool has_pulse = false) {
+  for (int i = 0; i < count && race.find(1) != nullptr; ++i) {
+    const Copy& copy = *race.find(1);
+    race::apply(race, Answered{1,
+                               copy.remote_id,
+                               state ? Answered::Reply::word : Answered::Reply::unknown_id,
+                               {state.value_or(SiteState::running)},
+                               has_pulse ? copy.doubt.pulse + 1 : 7,
+                               kPoll,
+                               kPoll});
+  }
+}
 
 }  // namespace
 
@@ -54,39 +75,43 @@ TEST_CASE("on an attended race the first claim is granted, and the second waits"
   CHECK(effects(race) == Effects{{grant, 2}});
 
   race::apply(race, Seen{2, {.verdict = Verdict::go, .claimed_by = "b1"}, 202});
-  CHECK(effects(race) == Effects{{retire, 1}, {cancel, 1}});
+  CHECK(effects(race) == Effects{{cancel, 1}, {revoke, 1}});
+  race::apply(race, Cancelled{1});
+  CHECK(effects(race) == Effects{{retire, 1}});
   race::apply(race, Retired{1, 204});
   CHECK(race.gate_seconds == 3);
 }
 
-TEST_CASE("the holder changes only when lose has been read back") {
+TEST_CASE("the holder changes only when its ticket has been read back") {
   Race race = queued_twice(true);
   race::apply(race, Seen{2, {.claimed_by = "b1"}, 200});
-  CHECK(effects(race) == Effects{{revoke, 1}});
+  CHECK(effects(race) == Effects{{demote, 1}});
 
-  SECTION("a reply that shows no verdict changes nothing") {
+  SECTION("a reply that shows the same ticket changes nothing") {
     race::apply(race, Seen{1, {.entrusted = true}});
-    CHECK(effects(race) == Effects{{revoke, 1}});
+    CHECK(effects(race) == Effects{{demote, 1}});
+  }
+  SECTION("a claimant that then finds no room has cost the first copy nothing") {
+    race::apply(race, Seen{1, {.ticket = 1}});
+    CHECK(effects(race) == Effects{{grant, 2}});
+    race::apply(race, Seen{2, {.verdict = Verdict::go, .taken_by = "b1"}});
+    race::apply(race, Seen{2, {.verdict = Verdict::lose, .loss = Loss::room}});
+    CHECK(effects(race).front() == Effect{entrust, 1});
   }
   SECTION("on lose the claimant is granted") {
     race::apply(race, Seen{1, {.verdict = Verdict::lose}});
-    CHECK(effects(race) == Effects{{retire, 1}, {cancel, 1}, {grant, 2}});
+    CHECK(effects(race) == Effects{{cancel, 1}, {grant, 2}});
   }
   SECTION("on go the holder has won") {
     race::apply(race, Seen{1, running()});
-    CHECK(effects(race) == Effects{{retire, 2}, {cancel, 2}});
-  }
-  SECTION("a lose written where a purge took the go does not count") {
-    race::apply(race, Seen{1, {.verdict = Verdict::lose, .taken_by = "a1"}});
-    REQUIRE(race.winner() != nullptr);
-    CHECK(race.winner()->serial == 1);
+    CHECK(effects(race) == Effects{{cancel, 2}, {revoke, 2}});
   }
 }
 
 TEST_CASE("qdel is pending until the holder is revoked") {
   Race race = queued_twice(true);
   race::apply(race, Delete{});
-  CHECK(effects(race) == Effects{{revoke, 1}, {retire, 2}, {cancel, 2}});
+  CHECK(effects(race) == Effects{{revoke, 1}, {cancel, 2}});
   CHECK_FALSE(race.is_decided());
 
   SECTION("in time") {
@@ -113,44 +138,111 @@ TEST_CASE("a directory is retired only after its results are home") {
   CHECK(race.copies.empty());
 }
 
-TEST_CASE("one listing without a running job proves nothing") {
+TEST_CASE("absence from listings is only a reason to ask") {
   Race race = running_on_a();
-  list(race, 1, Listed::As::absent);
-  CHECK(effects(race).empty());
-  list(race, 1, Listed::As::absent);
-  CHECK(effects(race) == Effects{{seal, 1}});
+  for (int i = 0; i < 10; ++i) list(race, 1, std::nullopt);
+  CHECK(effects(race) == Effects{{ask, 1}});
+
+  SECTION("a job with a pulse runs on, whatever its scheduler says") {
+    answer(race, 100, GENERATE(std::optional<SiteState>(), SiteState::ended), true);
+    CHECK(effects(race) == Effects{{ask, 1}});
+  }
+  SECTION("a silent job that its scheduler knows is left alone") {
+    answer(race, 100, SiteState::suspended);
+    CHECK(effects(race).empty());
+  }
+  SECTION("one that is silent and denied is cancelled, collected and kept") {
+    answer(race, kStalePolls, std::nullopt);
+    CHECK(effects(race) == Effects{{ask, 1}});
+    answer(race, 1, std::nullopt);
+    CHECK(effects(race) == Effects{{seal, 1}});
+    race::apply(race, Seen{1, running(), 0, true});
+    CHECK(effects(race) == Effects{{cancel, 1}});
+    race::apply(race, Cancelled{1});
+    race::apply(race, Collected{1});
+    CHECK(race.find(1)->kept);
+  }
 }
 
-TEST_CASE("an interrupted job that one listing missed is cancelled before it is collected") {
+TEST_CASE("a job that was killed waits a little for its scheduler's account") {
   Race race = running_on_a();
-  race::apply(race, Seen{1, ended_by(Exit::Cause::interrupted)});
-  CHECK(effects(race).empty());
-  list(race, 1, Listed::As::absent);
-  race::apply(race, Seen{1, ended_by(Exit::Cause::interrupted), 0, true});
-  CHECK(effects(race) == Effects{{cancel, 1}});
-  race::apply(race, Cancelled{1});
+  race::apply(race, Seen{1, ended_by(Exit::Cause::terminated)});
+  CHECK(effects(race) == Effects{{ask, 1}});
+  answer(race, 1, GENERATE(SiteState::ended, SiteState::running));
   CHECK(effects(race) == Effects{{collect, 1}});
 }
 
-TEST_CASE("a copy that wrote its own go and died is forwarded again, even if its id never came") {
+TEST_CASE("an interrupted job is followed back into the queue, or cancelled before it is collected") {
+  Race race = running_on_a();
+  race::apply(race, Seen{1, ended_by(Exit::Cause::interrupted)});
+  CHECK(effects(race) == Effects{{ask, 1}});
+  SECTION("requeued") {
+    answer(race, 1, SiteState::waiting);
+    CHECK(effects(race).empty());
+  }
+  SECTION("ended") {
+    answer(race, 1, SiteState::ended);
+    race::apply(race, Seen{1, ended_by(Exit::Cause::interrupted), 0, true});
+    CHECK(effects(race) == Effects{{cancel, 1}});
+    race::apply(race, Cancelled{1});
+    CHECK(effects(race) == Effects{{collect, 1}});
+  }
+}
+
+TEST_CASE("a copy that got its go and died is forwarded again, even if its id never came") {
   Race race;
   race::apply(race, Place{"a", "/spool", true, 100});
   race::apply(race, Prepared{1, true});
   race::apply(race, Seen{1, {.verdict = Verdict::go}});
-  list(race, 1, Listed::As::absent);
-  list(race, 1, Listed::As::absent);
+  list(race, 1, std::nullopt);
+  answer(race, kStalePolls + 1, std::nullopt);
   CHECK(effects(race) == Effects{{seal, 1}});
 
-  race::apply(race, Seen{1, {.verdict = Verdict::go}, 0, true});  // the disk was too full for the seal
+  race::apply(race, Seen{1, {.verdict = Verdict::go}, 0, true});  // the spool cannot be written
   CHECK(effects(race) == Effects{{seal, 1}});
-  race::apply(race, Seen{1, {.verdict = Verdict::go, .sealed = true}, 0, true});
+  race::apply(race, Seen{1, {.verdict = Verdict::lose, .loss = Loss::sealed}, 0, true});
   CHECK(race.is_open());
+}
+
+TEST_CASE("neither a full quota nor a scheduler that denies its jobs comes to count as a refusal") {
+  const Loss loss = GENERATE(Loss::room, Loss::sealed);
+  Race race;
+  for (int serial = 1; serial <= 3 * kMaxFailedStarts; ++serial) {
+    race::apply(race, Place{"a", "/spool", true, 100});
+    race::apply(race, Prepared{serial, true});
+    race::apply(race, Seen{serial, {.verdict = Verdict::lose, .loss = loss}});
+  }
+  CHECK(race.refusals.empty());
+  CHECK(race.setbacks.at("a").count == 3 * kMaxFailedStarts);
+}
+
+TEST_CASE("a holder that the site holds keeps its place in the queue, but stops being the holder") {
+  Race race = queued_twice(true);
+  list(race, 1, SiteState::held);
+  race::apply(race, Park{});
+  CHECK(effects(race) == Effects{{demote, 1}});
+  race::apply(race, Seen{1, {.ticket = 1}});
+  CHECK(effects(race) == Effects{{entrust, 2}});
+  race::apply(race, Seen{1, {.entrusted = true}});  // an old look
+  CHECK(race.find(1)->is_waiting());
+  CHECK_FALSE(race.find(1)->entrusted);
+}
+
+TEST_CASE("a frozen race starts and removes nothing, but collects what ran") {
+  Race race = queued_twice(false);
+  race::apply(race, Freeze{true});
+  race::apply(race, Seen{1, {.claimed_by = "a1"}});
+  CHECK(effects(race).empty());
+  race::apply(race, Seen{1, ended_by(Exit::Cause::finished)});
+  race::apply(race, Collected{1});
+  CHECK(race.outcome == Outcome::collected);
+  CHECK(race.find(1)->kept);
 }
 
 TEST_CASE("of a copy that was submitted twice, the job that got in is the one to cancel") {
   Race race = queued_twice(true);
   race::apply(race, Delete{});
-  race::apply(race, Seen{1, {.verdict = Verdict::go, .taken_by = "a2", .runs = 1}});
+  race::apply(race, Seen{1, {.verdict = Verdict::go, .taken_by = "a2", .sealable = false, .runs = 1}});
   race::apply(race, Cancelled{1, "a1"});
   CHECK(race.winner()->remote_id == "a2");
   CHECK(effects(race).front() == Effect{cancel, 1});
@@ -161,13 +253,20 @@ TEST_CASE("a holder's directory is purged") {
   race::apply(race, Seen{1, {.present = false}});
   CHECK(race.holder == 1);
 
-  SECTION("if it still waits in the queue, another copy takes over") {
-    list(race, 1, Listed::As::waiting);
+  SECTION("if it goes on waiting in the queue, another copy takes over") {
+    answer(race, kStalePolls - 1, SiteState::waiting);
+    CHECK(race.holder == 1);
+    answer(race, 1, SiteState::waiting);
     CHECK(race.holder == 2);
   }
+  SECTION("what is left of its files comes home") {
+    race::apply(race, Seen{1, {.present = false, .has_job_files = true}});
+    answer(race, 2, SiteState::ended);
+    race::apply(race, Cancelled{1});
+    CHECK(effects(race).front() == Effect{collect, 1});
+  }
   SECTION("if it has left the queue, only qrerun repeats the job") {
-    list(race, 1, Listed::As::absent);
-    list(race, 1, Listed::As::absent);
+    answer(race, 2, SiteState::ended);
     CHECK(race.outcome == Outcome::unknown);
     CHECK_FALSE(race.has_live_copy());
     race::apply(race, Rerun{});
@@ -189,7 +288,7 @@ TEST_CASE("a cluster on which every start fails comes to count as refusing the j
     CHECK(race.refusals.empty());
     race::apply(race, Place{"a", "/spool", true, 100});
     race::apply(race, Prepared{serial, true});
-    race::apply(race, Seen{serial, {.lacked_inputs = true, .verdict = Verdict::lose}});
+    race::apply(race, Seen{serial, {.verdict = Verdict::lose, .loss = Loss::inputs}});
   }
   CHECK_THAT(race.refusals["a"], Catch::Contains("its inputs were missing"));
 }
@@ -200,7 +299,7 @@ TEST_CASE("cjs sync leaves only a holder that can start by itself") {
   CHECK(effects(race) == Effects{{entrust, 1}});
   race::apply(race, Seen{1, {.entrusted = true}});
   race::apply(race, Park{});
-  CHECK(effects(race) == Effects{{retire, 2}, {cancel, 2}});
+  CHECK(effects(race) == Effects{{cancel, 2}});
 }
 
 }  // namespace cjs::race

@@ -80,6 +80,7 @@ TEST_CASE_METHOD(Rig, "output files") {
   SECTION("end with the site's words, once") {
     request.stdout_path = work + "/o";
     request.stderr_path = work + "/e";
+    request.stdout_prefix = "prologue\n";
     request.stdout_suffix = "epilogue\n";
     request.stderr_suffix = "killed\n";
     request.began = true;
@@ -87,7 +88,8 @@ TEST_CASE_METHOD(Rig, "output files") {
     if (is_purged) run(request, "rm \"$D/stderr\"");
     for (int repeat = 0; repeat < 2; ++repeat) {
       CHECK(contains(join(collect(request).notes, ""), "vanished") == is_purged);
-      CHECK(at_home("o") + at_home("e") == (is_purged ? "out\nepilogue\nkilled\n" : "out\nepilogue\nerr\nkilled\n"));
+      CHECK(at_home("o") + at_home("e") ==
+            (is_purged ? "prologue\nout\nepilogue\nkilled\n" : "prologue\nout\nepilogue\nerr\nkilled\n"));
       CHECK(names_in(work) == "e job.o1 o");
     }
   }

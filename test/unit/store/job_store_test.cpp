@@ -48,20 +48,23 @@ Job full_job() {
           .run_began = 13,
           .node = "n1",
           .remote_id = "4.x",
-          .directory = "/d"};
+          .directory = "/d",
+          .memory_used_bytes = 14,
+          .site_streams = {{15, "/o", "stamp"}}};
+  job.configuration = "c";
+  job.had_route = false;
+  const race::Exit exit{race::Exit::Cause::evicted, 3, 4, "w"};
   const race::Sight sight{
-      false, true, true, race::Verdict::go, "c", "t", true, 2, "n", race::Exit{race::Exit::Cause::evicted, 3, 4}, 5, 6};
-  job.race = {{{1, "hamel", "/d", 2, race::Phase::won, "4.x", true, true, true, 8, sight, 1, true, true}},
-              1,
-              1,
-              true,
-              false,
-              true,
-              true,
-              race::Outcome::unknown,
-              {{"a", "no"}},
-              {{"b", 2}},
-              17};
+      false, 1,    true, race::Verdict::go, race::Loss::room, "full", "c", "t", false, 2, "n", exit, 5, 6, 7,
+      true,  true, true};
+  const race::SiteWord word{SiteState::held, "words", EndCause::memory, -27, 8};
+  const race::Doubt doubt{true, 1, 2, 3, 4, 5, 6, true, true, true};
+  const race::Copy copy{
+      1,     "hamel", "hamel/1", "/d", 2,   race::Phase::won, "4.x", true, 3, true, true, 8, sight, word, true,
+      doubt, true,    true,      true, true};
+  job.race = {
+      {copy},     1, 1, true, false, true, true, true, race::Outcome::unknown, {{"a", "no"}}, {{"c", {1, "why", true}}},
+      {{"b", 2}}, 17};
   return job;
 }
 
@@ -89,7 +92,7 @@ TEST_CASE("a job and its spec come back whole from a reopened store") {
 
 TEST_CASE("a store of a newer format is refused and left as it is") {
   const TemporaryFile file;
-  { const Database newer(file.path, {"CREATE TABLE a(x)", "CREATE TABLE b(x)"}); }
+  { const Database newer(file.path, {"CREATE TABLE a(x)", "CREATE TABLE b(x)", "CREATE TABLE c(x)"}); }
   const std::string before = read_file(file.path);
   CHECK_THROWS_WITH(JobStore(file.path), Catch::Contains("newer cjs"));
   CHECK(read_file(file.path) == before);

@@ -1,0 +1,19 @@
+// How the core stores entries of the configuration.
+#include "base/wire_fields.hpp"
+#include "core/entries.hpp"
+
+namespace cjs {
+
+CJS_FIELDS(Login, ssh, identity_file, known_hosts, command, forward_agent)
+CJS_FIELDS(Window, from_minute, to_minute, weekdays, first_date, last_date)
+CJS_FIELDS(ClusterConfig, name, kind, login, spool, path, queues, shared_paths, poll, gate_timeout, max_queued,
+           submits_per_minute, cjs_jobid, accounts, resources, modules, paths, account, directives, setup, commands,
+           max_walltime, max_cpus, max_nodes, slots, pool, windows, time_zone, filesystems, peers, cpu_rate_milli,
+           gpu_rate_milli)
+CJS_FIELDS(AcceptedUnder::Entry, key, kind, is_local)
+CJS_FIELDS(AcceptedUnder, choice, entries, digest)
+
+CJS_WIRE(ClusterConfig)
+CJS_WIRE(AcceptedUnder)
+
+}  // namespace cjs

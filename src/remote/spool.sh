@@ -1,0 +1,52 @@
+# shellcheck shell=sh
+# The core's work in a spool, apart from gates and files. COPIES is the directory of one cluster's copies.
+
+# open_spool SPOOL CLUSTER: prints what the core needs to know of the account, and then each core's mark.
+open_spool() {
+  cd && mkdir -p "$1/copies/$2/.news" "$1/copies/$2/.site" "$1/marks" && cd "$1" || return
+  printf 'found\n%s\n%s\n%s\n%s\n%s\n' "$(pwd -P)" "$HOME" "${SHELL:-/bin/sh}" "$(id -un)" \
+    "$(getconf _NPROCESSORS_ONLN)"
+  for mark in marks/*; do
+    [ -f "$mark" ] || continue
+    read -r text <"$mark"
+    echo "mark ${mark#*/} $text"
+  done
+}
+
+# make_copy DIRECTORY TICKET SITE_OUTPUT...: from the archive in the payload. The ticket comes last: without it nothing
+# starts. Its target is the gate's format.
+make_copy() {
+  directory=$1 ticket=$2
+  shift 2
+  [ -d "${directory%/*}/.site" ] || mkdir -p "${directory%/*}/.site" || return
+  mkdir "$directory" "$directory/gate" && cd "$directory" && with_payload tar xmf - || return
+  for file; do true >"$file" || return; done
+  ln -s 2 "gate/$ticket"
+}
+
+# may_submit DIRECTORY. A copy that has been to its gate was submitted, whether or not the scheduler still lists it.
+may_submit() {
+  cd "$1" && [ -r submit ] && [ ! -h gate/claim ] || return
+  for ticket in gate/ticket.* gate/holder.*; do [ ! -h "$ticket" ] || return 0; done
+  [ -h gate/made ] && [ ! -h gate/verdict ]
+}
+
+# list_copies COPIES
+list_copies() {
+  cd "$1" || return
+  for name in cjs-*; do [ ! -d "$name" ] || echo "$name"; done
+}
+
+# list_site_output COPIES: "NAME full" or "NAME empty".
+list_site_output() {
+  cd "$1/.site" || return 0
+  for name in cjs-*; do
+    if [ -s "$name" ]; then echo "$name full"; elif [ -e "$name" ]; then echo "$name empty"; fi
+  done
+}
+
+# empty_trash COPIES
+empty_trash() {
+  cd "$1/.trash" && set -- cjs-* && [ -e "$1" ] || return 0
+  rm -rf "$@" || { chmod -R u+rwx "$@"; rm -rf "$@"; }
+}
