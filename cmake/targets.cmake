@@ -16,10 +16,10 @@ function(cjs_configure target)
   endif()
 endfunction()
 
-# cjs_library(NAME libraries...): cjs_NAME, from every .cpp file in this folder but *_main.cpp.
+# cjs_library(NAME libraries...): cjs_NAME, from every .cpp file in this folder but *_main.cpp and *extension.cpp.
 function(cjs_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "(_main|extension)\\.cpp$")
   # Code in one unit with base/wire_fields.hpp would try to make its own copies of other folders' encodings.
   set_source_files_properties(messages.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   add_library(cjs_${name} STATIC ${sources})
@@ -78,4 +78,16 @@ function(cjs_link_now program)
   if(TARGET ${program})
     target_link_libraries(${program} PRIVATE ${ARGN})
   endif()
+endfunction()
+
+# cjs_extension(libraries...): adds this folder's *extension.cpp files, and the libraries they need, to cjs-core.
+# They register themselves, so the linker would drop them from a static library.
+function(cjs_extension)
+  file(GLOB sources CONFIGURE_DEPENDS *extension.cpp)
+  cmake_language(EVAL CODE
+    "cmake_language(DEFER DIRECTORY [[${PROJECT_SOURCE_DIR}]] CALL cjs_add_to_core [[${sources}]])")
+  cjs_link_into(cjs-core ${ARGN})
+endfunction()
+function(cjs_add_to_core sources)
+  target_sources(cjs-core PRIVATE ${sources})
 endfunction()

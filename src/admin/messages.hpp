@@ -1,4 +1,4 @@
-// The verbs of core/extensions/admin.cpp.
+// The verbs of admin/extension.cpp.
 //   rows       Nothing -> std::vector<JobRow>, of unfinished jobs
 //   discover   DiscoveryRequest -> DiscoveryStep, repeated while it has a prompt, each answered with a string
 //   outline    Nothing -> Outline

@@ -11,7 +11,6 @@ cjs_embed(hazards ../remote/hazards.sh)
 cjs_embed(trial ../remote/trial.sh)
 
 cjs_library(core cjs_client cjs_store cjs_config cjs_route cjs_adapters cjs_link cjs_stage cjs_job cjs_pbs)
-# Other folders add the libraries that their extensions need with cjs_link_into(cjs-core ...).
-file(GLOB extensions CONFIGURE_DEPENDS extensions/*.cpp)
-cjs_program(cjs-core SOURCES core_main.cpp ${extensions} LINK cjs_core Boost::headers)
+# Each feature adds its own glue with cjs_extension().
+cjs_program(cjs-core SOURCES core_main.cpp LINK cjs_core Boost::headers)
 cjs_unit_test(core cjs_core)

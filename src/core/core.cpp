@@ -32,9 +32,9 @@ void Station::pause_job(std::int64_t number, const std::string& reason) {
   job_pauses[number].renew(steady_milliseconds(), kLongestPolls * config->poll * 1000, reason);
 }
 
-Core::Core(const std::string& state_directory, SiteFinder find_site)
+Core::Core(const std::string& state_directory, EndpointFinder find_endpoint)
     : directory(state_directory),
-      stager(state_directory, std::move(find_site)),
+      stager(state_directory, std::move(find_endpoint)),
       jobs(state_directory + "/jobs.db"),
       started(now()) {
   JobStore& store = jobs.store();

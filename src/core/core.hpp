@@ -12,10 +12,10 @@
 
 #include "core/copy_files.hpp"
 #include "core/entries.hpp"
-#include "core/extension.hpp"
 #include "core/gate_protocol.hpp"
 #include "core/job_table.hpp"
 #include "core/lane.hpp"
+#include "extension/extension.hpp"
 #include "race/complaints.hpp"
 #include "route/route.hpp"
 #include "stage/stage.hpp"
@@ -27,7 +27,7 @@ using Milliseconds = std::int64_t;  // of steady_milliseconds()
 
 // What one login has found out about a cluster.
 struct Reach {
-  Site site;
+  Endpoint site;
   std::shared_ptr<const Adapter> adapter;
   RemoteUser user;
   std::string copies;  // where the directories of its copies go
@@ -126,7 +126,7 @@ struct Station {
 };
 
 struct Core {
-  Core(const std::string& state_directory, SiteFinder find_site);
+  Core(const std::string& state_directory, EndpointFinder find_endpoint);
 
   // Members need the lock, but for these four.
   const std::string directory;

@@ -26,14 +26,4 @@ void Lane::drain() {
   --running_;
 }
 
-std::string attempt(const std::string& what, const std::function<void()>& work) {
-  try {
-    work();
-    return "";
-  } catch (const std::exception& error) {
-    log_line(what + ": " + error.what());
-    return *error.what() == '\0' ? "failed" : error.what();
-  }
-}
-
 }  // namespace cjs

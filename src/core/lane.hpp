@@ -5,6 +5,8 @@
 #include <mutex>
 #include <string>
 
+#include "base/attempt.hpp"
+
 namespace cjs {
 
 // Runs blocking tasks in order, a few at a time. It has threads only while it has tasks, and must outlive them.
@@ -21,8 +23,5 @@ class Lane {
   int width_;
   int running_ = 0;
 };
-
-// Runs `work`, and logs what it throws. Returns that, or nothing.
-std::string attempt(const std::string& what, const std::function<void()>& work);
 
 }  // namespace cjs

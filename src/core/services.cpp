@@ -89,7 +89,7 @@ std::shared_ptr<Link> CoreServices::link(const std::string& cluster) {
   return core_.station(cluster).link;
 }
 
-Site CoreServices::site(const std::string& cluster) { return await_reach(core_, cluster)->site; }
+Endpoint CoreServices::endpoint(const std::string& cluster) { return await_reach(core_, cluster)->site; }
 
 std::int64_t CoreServices::use_host(const std::string& cluster, HostUse use) {
   const Lock lock(core_.mutex);

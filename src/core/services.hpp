@@ -23,7 +23,7 @@ class CoreServices : public Services {
   std::uint64_t await_change(std::uint64_t seen, std::chrono::milliseconds limit) override;
   bool stopping() override;
   std::shared_ptr<Link> link(const std::string& cluster) override;
-  Site site(const std::string& cluster) override;
+  Endpoint endpoint(const std::string& cluster) override;
   std::int64_t use_host(const std::string& cluster, HostUse use) override;
 
  private:

@@ -90,7 +90,7 @@ std::vector<std::string> terminal_command(const Login& login, const std::string&
 std::string_view file_facts_script();
 
 // A cluster that has been reached.
-struct Site {
+struct Endpoint {
   std::shared_ptr<const ClusterConfig> config;
   std::shared_ptr<Link> link;
   std::string spool;  // absolute, existing, and this store's alone; entries with the same spool share it

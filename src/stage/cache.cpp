@@ -22,7 +22,7 @@ std::string part_of(const Parcel& parcel) {
 
 class CacheFiller {
  public:
-  CacheFiller(const Site& site, Packer& packer, Spared& lease, Meter& meter)
+  CacheFiller(const Endpoint& site, Packer& packer, Spared& lease, Meter& meter)
       : site_(site), cache_(cache_directory(site)), packer_(packer), lease_(lease), meter_(meter), queue_(*site.link) {}
 
   // Also marks the others as used.
@@ -236,7 +236,7 @@ class CacheFiller {
     return true;
   }
 
-  const Site& site_;
+  const Endpoint& site_;
   std::string cache_;
   Packer& packer_;
   Spared& lease_;
@@ -251,7 +251,7 @@ class CacheFiller {
 
 }  // namespace
 
-void fill_cache(const Site& site, std::vector<Parcel*> parcels, Packer& packer, Claims& senders, Spared& lease,
+void fill_cache(const Endpoint& site, std::vector<Parcel*> parcels, Packer& packer, Claims& senders, Spared& lease,
                 Meter& meter) {
   CacheFiller filler(site, packer, lease, meter);
   const std::uint64_t releases = senders.releases();

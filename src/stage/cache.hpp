@@ -10,7 +10,7 @@ namespace cjs {
 
 // Afterwards each parcel is void, or is in the cache under its name. `senders` keeps two threads from sending one
 // twice. If a write fails (NoRoom) or the transfer is given up, no part is left.
-void fill_cache(const Site& site, std::vector<Parcel*> parcels, Packer& packer, Claims& senders, Spared& lease,
+void fill_cache(const Endpoint& site, std::vector<Parcel*> parcels, Packer& packer, Claims& senders, Spared& lease,
                 Meter& meter);
 
 }  // namespace cjs

@@ -38,7 +38,7 @@ bool lands_before(const Arrival* a, const Arrival* b) {
 
 class Collector {
  public:
-  Collector(Workshop& shop, const Site& site, const JobSpec& job, const CollectRequest& request,
+  Collector(Workshop& shop, const Endpoint& site, const JobSpec& job, const CollectRequest& request,
             const Progress& progress)
       : shop_(shop), site_(site), job_(job), request_(request), progress_(progress) {}
   Collector(const Collector&) = delete;
@@ -318,7 +318,7 @@ class Collector {
   }
 
   Workshop& shop_;
-  const Site& site_;
+  const Endpoint& site_;
   const JobSpec& job_;
   const CollectRequest& request_;
   const Progress& progress_;
@@ -343,7 +343,7 @@ class Collector {
 
 }  // namespace
 
-Collected collect_results(Workshop& shop, const Site& site, const JobSpec& job, const CollectRequest& request,
+Collected collect_results(Workshop& shop, const Endpoint& site, const JobSpec& job, const CollectRequest& request,
                           const Progress& progress) {
   return Collector(shop, site, job, request, progress).collect();
 }

@@ -77,7 +77,7 @@ Batch batch_of(Arrivals arrivals, const std::string& enter) {
 
 class Fetcher {
  public:
-  Fetcher(const Site& site, const std::string& directory, Meter& meter)
+  Fetcher(const Endpoint& site, const std::string& directory, Meter& meter)
       : site_(site), enter_("cd " + sh_quote(directory) + " || exit\n"), meter_(meter), queue_(*site.link) {}
 
   void fetch(const Arrivals& arrivals) {
@@ -225,7 +225,7 @@ class Fetcher {
     }
   }
 
-  const Site& site_;
+  const Endpoint& site_;
   std::string enter_;
   Meter& meter_;
   PieceQueue queue_;
@@ -234,7 +234,7 @@ class Fetcher {
 
 }  // namespace
 
-void fetch_arrivals(const Site& site, const std::string& directory, const std::vector<Arrival*>& arrivals,
+void fetch_arrivals(const Endpoint& site, const std::string& directory, const std::vector<Arrival*>& arrivals,
                     Meter& meter) {
   Fetcher(site, directory, meter).fetch(arrivals);
 }

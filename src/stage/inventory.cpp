@@ -37,7 +37,7 @@ bool Inventory::is_complete() const {
   return changes.complete && outputs.complete && std::ranges::all_of(stage_outs, &ListingSection::complete);
 }
 
-std::string run_in_copy(const Site& site, const std::string& directory, const std::string& script,
+std::string run_in_copy(const Endpoint& site, const std::string& directory, const std::string& script,
                         const std::string& what) {
   Reply reply = run_listing(*site.link, fmt::format("{0}cd {1} || {{ stage_is_absent {1} && exit {2}; exit 1; }}\n{3}",
                                                     embedded::stage_collect, sh_quote(directory), kGoneStatus, script));
@@ -49,7 +49,8 @@ std::string run_in_copy(const Site& site, const std::string& directory, const st
   }
 }
 
-Inventory take_inventory(const Site& site, const CollectRequest& request, const std::vector<std::string>& stage_outs) {
+Inventory take_inventory(const Endpoint& site, const CollectRequest& request,
+                         const std::vector<std::string>& stage_outs) {
   const std::optional<Tally> witness = parse_tally(request.witness);
   std::string script = fmt::format("began={}\nlist_changes {} || exit 1\necho outputs//\n", request.began ? "yes" : "",
                                    witness ? witness->since : kNoWitness);

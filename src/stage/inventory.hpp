@@ -21,10 +21,11 @@ struct Inventory {
 };
 
 // `stage_outs` are absolute paths there. Throws StageIncomplete if there is no list at all.
-Inventory take_inventory(const Site& site, const CollectRequest& request, const std::vector<std::string>& stage_outs);
+Inventory take_inventory(const Endpoint& site, const CollectRequest& request,
+                         const std::vector<std::string>& stage_outs);
 
 // Runs a script in the copy's directory. Throws StageRefused if that has gone, and StageIncomplete if the script fails.
-std::string run_in_copy(const Site& site, const std::string& directory, const std::string& script,
+std::string run_in_copy(const Endpoint& site, const std::string& directory, const std::string& script,
                         const std::string& what);
 
 }  // namespace cjs

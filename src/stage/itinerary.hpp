@@ -13,7 +13,7 @@ namespace cjs {
 
 class Itinerary {
  public:
-  Itinerary(const Site& site, const JobSpec& job, const CollectRequest& request, const Manifest& manifest,
+  Itinerary(const Endpoint& site, const JobSpec& job, const CollectRequest& request, const Manifest& manifest,
             const Inventory& found, Landing& landing)
       : site_(site), job_(job), request_(request), manifest_(manifest), found_(found), landing_(landing) {}
 
@@ -37,7 +37,7 @@ class Itinerary {
  private:
   void mind_stage_in(Arrival* arrival, const std::string& path) const;
 
-  const Site& site_;
+  const Endpoint& site_;
   const JobSpec& job_;
   const CollectRequest& request_;
   const Manifest& manifest_;

@@ -23,7 +23,7 @@ namespace {
 constexpr int kRefusedStatus = 5;
 constexpr Seconds kRouteLifetime = 600;
 
-std::string name_for(const SitePath& end) { return end.site.config->name + ":" + end.path; }
+std::string name_for(const RemotePath& end) { return end.site.config->name + ":" + end.path; }
 
 std::string accepted_output(Reply reply, const std::string& what) {
   if (reply.status == kRefusedStatus) throw StageRefused(what + ": " + one_line(trim(reply.output)));
@@ -32,7 +32,7 @@ std::string accepted_output(Reply reply, const std::string& what) {
 
 class Transfer {
  public:
-  Transfer(SitePath from, SitePath to, const Progress& progress)
+  Transfer(RemotePath from, RemotePath to, const Progress& progress)
       : from_(std::move(from)),
         to_(std::move(to)),
         key_(digest_of(name_for(from_) + "//" + name_for(to_))),
@@ -126,8 +126,8 @@ class Transfer {
     if (route != MoveRoute::push && route != MoveRoute::pull) {
       return supervise(to_.site, write_script(part_, offset, "exec " + read), offset);
     }
-    const Site& caller = route == MoveRoute::push ? from_.site : to_.site;
-    const Site& callee = route == MoveRoute::push ? to_.site : from_.site;
+    const Endpoint& caller = route == MoveRoute::push ? from_.site : to_.site;
+    const Endpoint& callee = route == MoveRoute::push ? to_.site : from_.site;
     const std::string script =
         leave_script(callee, key_, route == MoveRoute::push ? write_script(part_, offset, "exec cat") : "exec " + read);
     const std::string login = "exec " + peer_command(*caller.config, *callee.config, script);
@@ -159,7 +159,7 @@ class Transfer {
   }
 
   // Runs a command that ends in `exec`, follows its progress, and kills it if the transfer is stopped.
-  void supervise(const Site& site, const std::string& command, std::int64_t offset) {
+  void supervise(const Endpoint& site, const std::string& command, std::int64_t offset) {
     const std::string pid = sh_quote(site.spool + "/moving/" + key_ + ".pid");
     const std::string script =
         fmt::format("mkdir -p {0}/moving; {1} &\necho $! >{2}; wait $!; s=$?; rm -f {2}; exit $s", sh_quote(site.spool),
@@ -195,8 +195,8 @@ class Transfer {
     from_.site.link->quick("rm -f " + sh_quote(stream_));
   }
 
-  SitePath from_;
-  SitePath to_;
+  RemotePath from_;
+  RemotePath to_;
   std::string key_;
   std::string part_;
   std::string what_;
@@ -210,7 +210,7 @@ class Transfer {
 };
 
 // Where neither end is on a file system that both mount, the file rests on one in between.
-std::optional<Moved> copy_over_filesystem(const SitePath& from, const SitePath& to, const Progress& progress) {
+std::optional<Moved> copy_over_filesystem(const RemotePath& from, const RemotePath& to, const Progress& progress) {
   const StringMap& from_mounts = from.site.config->filesystems;
   const StringMap& to_mounts = to.site.config->filesystems;
   if (const auto path = path_across(from_mounts, from.path, to_mounts)) {
@@ -222,8 +222,8 @@ std::optional<Moved> copy_over_filesystem(const SitePath& from, const SitePath& 
   for (const auto& [name, mount] : from_mounts) {
     if (!to_mounts.contains(name)) continue;
     const std::string file = std::string(kPartialPrefix) + digest_of(name_for(from) + "//" + name_for(to));
-    const SitePath left{from.site, path_from(mount, file)};
-    const SitePath found{to.site, path_from(to_mounts.at(name), file)};
+    const RemotePath left{from.site, path_from(mount, file)};
+    const RemotePath found{to.site, path_from(to_mounts.at(name), file)};
     if (from.site.link->quick("[ -w " + sh_quote(mount) + " ]").status != 0) continue;
     if (!exists_at(left.site, left.path)) Transfer(from, left, progress).run(MoveRoute::filesystem);
     std::optional<Moved> moved;
@@ -235,7 +235,7 @@ std::optional<Moved> copy_over_filesystem(const SitePath& from, const SitePath& 
 }
 
 // A firewall that drops the push in silence holds up the pull only briefly.
-MoveRoute probe_route(const Site& from, const Site& to) {
+MoveRoute probe_route(const Endpoint& from, const Endpoint& to) {
   PeerProbe push(from, to);
   if (push.has_ended(std::chrono::seconds(1)) && push.can_write()) return MoveRoute::push;
   PeerProbe pull(to, from);
@@ -263,7 +263,7 @@ std::int64_t Mover::bytes_per_second(const std::string& cluster) {
   return rates_.try_emplace(cluster, kGuess).first->second;
 }
 
-Moved Mover::copy(const SitePath& from, const SitePath& to, const Progress& progress) {
+Moved Mover::copy(const RemotePath& from, const RemotePath& to, const Progress& progress) {
   if (from.site.link == to.site.link) return Transfer(from, to, progress).run(MoveRoute::none);
   const std::int64_t began = steady_milliseconds();
   const Moved moved = copy_by_best_route(from, to, progress);
@@ -273,7 +273,7 @@ Moved Mover::copy(const SitePath& from, const SitePath& to, const Progress& prog
   return moved;
 }
 
-Moved Mover::copy_by_best_route(const SitePath& from, const SitePath& to, const Progress& progress) {
+Moved Mover::copy_by_best_route(const RemotePath& from, const RemotePath& to, const Progress& progress) {
   if (const auto moved = copy_over_filesystem(from, to, progress)) return *moved;
   Transfer transfer(from, to, progress);
   const std::string pair = spool_key(from.site) + "//" + spool_key(to.site) + "//" +

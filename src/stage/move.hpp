@@ -9,8 +9,8 @@
 
 namespace cjs {
 
-struct SitePath {
-  Site site;         // this machine is a Site too, with a local login
+struct RemotePath {
+  Endpoint site;     // this machine is an Endpoint too, with a local login
   std::string path;  // absolute there
 };
 
@@ -37,7 +37,7 @@ class Mover {
   // Copies a file or directory, with modes and times. `to.path` appears whole and checked, or not at all; its parents
   // are made, and a file already there is replaced. After a failure or a crash, a repeated call resumes.
   // Throws StageRefused if the source does not exist or the destination is a directory.
-  Moved copy(const SitePath& from, const SitePath& to, const Progress& progress);
+  Moved copy(const RemotePath& from, const RemotePath& to, const Progress& progress);
   // That of the last large copy from this cluster to another, or a guess.
   std::int64_t bytes_per_second(const std::string& cluster);
 
@@ -47,7 +47,7 @@ class Mover {
     Seconds until = 0;
   };
 
-  Moved copy_by_best_route(const SitePath& from, const SitePath& to, const Progress& progress);
+  Moved copy_by_best_route(const RemotePath& from, const RemotePath& to, const Progress& progress);
 
   std::mutex mutex_;
   std::map<std::string, std::int64_t> rates_;

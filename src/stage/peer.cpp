@@ -31,7 +31,7 @@ std::string peer_command(const ClusterConfig& caller, const ClusterConfig& calle
   return sh_words(words);
 }
 
-std::string leave_script(const Site& site, const std::string& name, const std::string& script) {
+std::string leave_script(const Endpoint& site, const std::string& name, const std::string& script) {
   std::string path = site.spool + "/moving/" + name + ".sh";
   const std::string text = "umask 077\n" + script + "\n";
   output_of(
@@ -41,7 +41,7 @@ std::string leave_script(const Site& site, const std::string& name, const std::s
   return path;
 }
 
-PeerProbe::PeerProbe(const Site& caller, const Site& callee) : callee_(callee), word_(random_hex(16)) {
+PeerProbe::PeerProbe(const Endpoint& caller, const Endpoint& callee) : callee_(callee), word_(random_hex(16)) {
   if (peer_address(*caller.config, *callee.config).empty()) return;
   const std::string name = random_hex(16);
   lease_.add({"moving/" + name + "*"});

@@ -15,12 +15,12 @@ std::string peer_address(const ClusterConfig& caller, const ClusterConfig& calle
 // The words of a command on `caller` that runs the sh script at `script_path` on `callee`.
 std::string peer_command(const ClusterConfig& caller, const ClusterConfig& callee, const std::string& script_path);
 // Leaves a script in the site's spool and returns its path. Its login shell, which may be csh, then parses no name.
-std::string leave_script(const Site& site, const std::string& name, const std::string& script);
+std::string leave_script(const Endpoint& site, const std::string& name, const std::string& script);
 
 // Whether the login works and leads to the machine that our own link leads to.
 class PeerProbe {
  public:
-  PeerProbe(const Site& caller, const Site& callee);
+  PeerProbe(const Endpoint& caller, const Endpoint& callee);
   PeerProbe(const PeerProbe&) = delete;
   PeerProbe& operator=(const PeerProbe&) = delete;
   ~PeerProbe();
@@ -32,7 +32,7 @@ class PeerProbe {
  private:
   const std::string& answer();
 
-  const Site& callee_;
+  const Endpoint& callee_;
   Spared lease_{callee_};
   std::string word_;
   std::string script_;

@@ -10,7 +10,7 @@
 namespace cjs {
 namespace {
 
-Kept ask_about(const SitePath& place, const std::string& first) {
+Kept ask_about(const RemotePath& place, const std::string& first) {
   const Reply reply = run_listing(*place.site.link, fmt::format("{}p={}; {}stage_inspect \"$p\"", embedded::stage_seal,
                                                                 sh_quote(place.path), first));
   const std::string what = fmt::format("{}:{}", place.site.config->name, place.path);
@@ -36,14 +36,14 @@ std::string tally_of(const std::vector<RemoteFile>& files) {
   return fmt::format("{}-{}", count, bytes);
 }
 
-Kept inspect_kept(const SitePath& place) { return ask_about(place, ""); }
+Kept inspect_kept(const RemotePath& place) { return ask_about(place, ""); }
 
-Kept seal_kept(const SitePath& place, bool with_crc) {
+Kept seal_kept(const RemotePath& place, bool with_crc) {
   return ask_about(place, fmt::format(R"sh(s=$(stage_tally "$p") && {}stage_seal "$p" "$s" && )sh",
                                       with_crc ? R"sh(s=$s.$(stage_crc "$p") && )sh" : ""));
 }
 
-void remove_kept(const SitePath& place) {
+void remove_kept(const RemotePath& place) {
   output_of(run_listing(*place.site.link, "stage_remove " + sh_words({place.path, place.path + ".cjs-seal"})),
             "cannot remove " + place.path);
 }

@@ -19,9 +19,9 @@ struct Kept {
 
 std::string tally_of(const std::vector<RemoteFile>& files);
 // Throws StageWaits if the cluster cannot say.
-Kept inspect_kept(const SitePath& place);
+Kept inspect_kept(const RemotePath& place);
 // Records what is there now.
-Kept seal_kept(const SitePath& place, bool with_crc);
-void remove_kept(const SitePath& place);
+Kept seal_kept(const RemotePath& place, bool with_crc);
+void remove_kept(const RemotePath& place);
 
 }  // namespace cjs

@@ -16,7 +16,7 @@ namespace {
 
 class Sender {
  public:
-  Sender(Workshop& shop, const Config& config, const Site& site, const JobSpec& job, const Progress& progress)
+  Sender(Workshop& shop, const Config& config, const Endpoint& site, const JobSpec& job, const Progress& progress)
       : shop_(shop), config_(config), site_(site), cluster_(*site.config), job_(job), progress_(progress) {}
 
   SentInputs send() {
@@ -108,7 +108,7 @@ class Sender {
     }
     std::pair<std::string, Kept> copy;
     Workshop::involving(store.cluster, [&] {
-      const Site source = shop_.find_site(store.cluster);
+      const Endpoint source = shop_.find_endpoint(store.cluster);
       const std::string facts = output_of(run_listing(*source.link, "list_named " + sh_quote(path)), what);
       if (facts.empty() && !exists_at(source, path)) throw StageRefused(absent);
       if (facts.empty()) throw StageWaits(what + ": it cannot be listed");
@@ -117,7 +117,7 @@ class Sender {
       lease_->add({"cache/" + entry});
       recipe_.name_cached(entry);
       site_.link->quick(fmt::format("mkdir -p {0} && touch {0}", sh_quote(directory)));
-      const SitePath here{site_, directory + "/" + kStagedName};
+      const RemotePath here{site_, directory + "/" + kStagedName};
       const Brought brought =
           shop_.bring_to_cache({source, path}, here, tally_of(parse_listing(facts)[0].files), progress_);
       notes_.push_back(route_note(name, cluster_.name, brought.moved));
@@ -128,7 +128,7 @@ class Sender {
 
   Workshop& shop_;
   const Config& config_;
-  const Site& site_;
+  const Endpoint& site_;
   const ClusterConfig& cluster_;
   const JobSpec& job_;
   const Progress& progress_;
@@ -142,7 +142,7 @@ class Sender {
 
 }  // namespace
 
-SentInputs send_inputs(Workshop& shop, const Config& config, const Site& site, const JobSpec& job,
+SentInputs send_inputs(Workshop& shop, const Config& config, const Endpoint& site, const JobSpec& job,
                        const Progress& progress) {
   try {
     Sender first(shop, config, site, job, progress);

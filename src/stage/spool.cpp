@@ -29,7 +29,7 @@ Leases& leases() {
 
 }  // namespace
 
-std::string spool_key(const Site& site) {
+std::string spool_key(const Endpoint& site) {
   return fmt::format("{} {}", static_cast<const void*>(site.link.get()), site.spool);
 }
 
@@ -46,7 +46,7 @@ void Spared::add(const std::vector<std::string>& paths) {
   paths_.insert(paths_.end(), paths.begin(), paths.end());
 }
 
-void prune_spool(const Site& site, std::optional<Seconds> lifetime) {
+void prune_spool(const Endpoint& site, std::optional<Seconds> lifetime) {
   const Claims::Hold turn(leases().pruning, {spool_key(site)}, [] {});
   std::unique_lock lock(leases().mutex);
   const std::set in_use(leases().paths[site.spool].begin(), leases().paths[site.spool].end());

@@ -9,14 +9,14 @@
 
 namespace cjs {
 
-inline std::string cache_directory(const Site& site) { return site.spool + "/cache"; }
+inline std::string cache_directory(const Endpoint& site) { return site.spool + "/cache"; }
 // The same for all entries that share a login and a spool.
-std::string spool_key(const Site& site);
+std::string spool_key(const Endpoint& site);
 
 // Keeps things from prune_spool() while it lives. Thread-safe.
 class Spared {
  public:
-  explicit Spared(const Site& site) : spool_(site.spool), key_(spool_key(site)) {}
+  explicit Spared(const Endpoint& site) : spool_(site.spool), key_(spool_key(site)) {}
   Spared(const Spared&) = delete;
   Spared& operator=(const Spared&) = delete;
   ~Spared();
@@ -33,6 +33,6 @@ class Spared {
 
 // Removes the cached inputs, parts and files in `moving` that no copy names and no Spared holds; with a `lifetime`,
 // only those unused for so long.
-void prune_spool(const Site& site, std::optional<Seconds> lifetime);
+void prune_spool(const Endpoint& site, std::optional<Seconds> lifetime);
 
 }  // namespace cjs

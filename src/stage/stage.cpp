@@ -26,9 +26,9 @@ std::vector<std::string> at_most_a_screen(std::vector<std::string> notes) {
 
 struct Stager::State : Workshop {};
 
-Stager::Stager(std::string state_directory, SiteFinder find_site) : state_(std::make_unique<State>()) {
+Stager::Stager(std::string state_directory, EndpointFinder find_endpoint) : state_(std::make_unique<State>()) {
   state_->state_directory = std::move(state_directory);
-  state_->find_site = std::move(find_site);
+  state_->find_endpoint = std::move(find_endpoint);
 }
 
 Stager::~Stager() = default;
@@ -45,7 +45,7 @@ InputSummary Stager::measure(const Config& config, const ClusterConfig& cluster,
   return summary;
 }
 
-SentInputs Stager::send(const Config& config, const Site& site, const JobSpec& job, const Progress& progress) {
+SentInputs Stager::send(const Config& config, const Endpoint& site, const JobSpec& job, const Progress& progress) {
   SentInputs sent = send_inputs(*state_, config, site, job, progress);
   sent.notes = at_most_a_screen(std::move(sent.notes));
   return sent;
@@ -53,14 +53,14 @@ SentInputs Stager::send(const Config& config, const Site& site, const JobSpec& j
 
 std::string Stager::note_targets(const JobSpec& job) { return Targets::here(job).text(); }
 
-Collected Stager::collect(const Site& site, const JobSpec& job, const CollectRequest& request,
+Collected Stager::collect(const Endpoint& site, const JobSpec& job, const CollectRequest& request,
                           const Progress& progress) {
   Collected collected = collect_results(*state_, site, job, request, progress);
   collected.notes = at_most_a_screen(std::move(collected.notes));
   return collected;
 }
 
-std::string Stager::replicate(const Site& site, const StagedFile& file) {
+std::string Stager::replicate(const Endpoint& site, const StagedFile& file) {
   const Brought brought = state_->bring_intermediate(site, file, {});
   return route_note(brought.from, site.config->name, brought.moved);
 }
@@ -69,7 +69,7 @@ Seconds Stager::time_to_move(const std::string& cluster, std::int64_t bytes) {
   return bytes / state_->mover.bytes_per_second(cluster);
 }
 
-void Stager::prune_cache(const Site& site, Seconds lifetime) { prune_spool(site, lifetime); }
-void Stager::make_room(const Site& site) { prune_spool(site, std::nullopt); }
+void Stager::prune_cache(const Endpoint& site, Seconds lifetime) { prune_spool(site, lifetime); }
+void Stager::make_room(const Endpoint& site) { prune_spool(site, std::nullopt); }
 
 }  // namespace cjs

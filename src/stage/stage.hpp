@@ -35,7 +35,7 @@ class StageIncomplete : public Error {
 // Told how far a transfer is. It may throw, to give the transfer up; a LinkError leaves its parts for a later try.
 using Progress = std::function<void(std::int64_t done_bytes, std::int64_t total_bytes)>;
 // Another cluster, by name. Throws LinkError while it cannot be reached.
-using SiteFinder = std::function<Site(const std::string& cluster)>;
+using EndpointFinder = std::function<Endpoint(const std::string& cluster)>;
 
 struct InputSummary {
   std::string root;  // the directory that is copied; empty if it is used in place
@@ -94,26 +94,26 @@ std::string path_in_job(const ClusterConfig& cluster, const std::string& directo
 // Thread-safe. Every call is safe to repeat after a crash, and then resumes.
 class Stager {
  public:
-  Stager(std::string state_directory, SiteFinder find_site);
+  Stager(std::string state_directory, EndpointFinder find_endpoint);
   ~Stager();
 
   // What would be sent. Refuses, without walking further, a directory past the configured limits;
   // and a staged file's place that the configuration does not know, for which send() would wait.
   InputSummary measure(const Config& config, const ClusterConfig& cluster, const JobSpec& job) const;
   // Brings the cluster's cache up to date. It does not touch the copy's directory, which does not exist yet.
-  SentInputs send(const Config& config, const Site& site, const JobSpec& job, const Progress& progress);
+  SentInputs send(const Config& config, const Endpoint& site, const JobSpec& job, const Progress& progress);
   // For JobSpec::targets_seen: what is now at the job's -o, -e and local stage-out paths.
   static std::string note_targets(const JobSpec& job);
   // If the result is whole, all that the script made or changed is on disk at home, and the directory may go.
-  Collected collect(const Site& site, const JobSpec& job, const CollectRequest& request, const Progress& progress);
+  Collected collect(const Endpoint& site, const JobSpec& job, const CollectRequest& request, const Progress& progress);
   // Removes cached inputs that no copy in the spool names and that none has used for `lifetime`.
-  void prune_cache(const Site& site, Seconds lifetime);
+  void prune_cache(const Endpoint& site, Seconds lifetime);
   // For a full quota: removes all of ours that no copy in the spool names and no transfer needs, however new.
-  void make_room(const Site& site);
+  void make_room(const Endpoint& site);
 
   // For a flow's intermediate file: `file.path` is from any spool, and `file.cluster` lists those that may have it,
   // with commas between. Puts it in this site's spool too, and returns a note of the route.
-  std::string replicate(const Site& site, const StagedFile& file);
+  std::string replicate(const Endpoint& site, const StagedFile& file);
   // About how long so much would take from that cluster to another, going by the last copy that was made.
   Seconds time_to_move(const std::string& cluster, std::int64_t bytes);
 

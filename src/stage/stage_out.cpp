@@ -11,7 +11,7 @@
 namespace cjs {
 namespace {
 
-std::vector<RemoteFile> files_at(const Site& site, const std::vector<std::string>& paths) {
+std::vector<RemoteFile> files_at(const Endpoint& site, const std::vector<std::string>& paths) {
   return parse_listing(site.link->quick("file_facts " + sh_words(paths) + " 2>/dev/null").output)[0].files;
 }
 
@@ -28,7 +28,7 @@ bool is_kept_in_place(const ClusterConfig& cluster, const JobPath& source, const
          path_from("/", store.path) == source.path;
 }
 
-std::string note_remote_targets(Workshop& shop, const Site& site, const JobSpec& job,
+std::string note_remote_targets(Workshop& shop, const Endpoint& site, const JobSpec& job,
                                 const std::vector<StagedFile>& stores) {
   const Targets targets(job.targets_seen);
   Targets news;
@@ -42,7 +42,7 @@ std::string note_remote_targets(Workshop& shop, const Site& site, const JobSpec&
       paths.push_back(path_from(store.path, below));
     }
     try {
-      news.add(asked, files_at(store.cluster == site.config->name ? site : shop.find_site(store.cluster), paths));
+      news.add(asked, files_at(store.cluster == site.config->name ? site : shop.find_endpoint(store.cluster), paths));
     } catch (const Error&) {
       news.add(asked, {});
     }
@@ -50,11 +50,11 @@ std::string note_remote_targets(Workshop& shop, const Site& site, const JobSpec&
   return news.text();
 }
 
-StagedOut stage_out_remotely(Workshop& shop, const Site& site, const RemoteFile& source, const StagedFile& store,
+StagedOut stage_out_remotely(Workshop& shop, const Endpoint& site, const RemoteFile& source, const StagedFile& store,
                              const Targets& targets, const CollectRequest& request, const Progress& progress) {
   StagedOut staged;
   Workshop::involving(store.cluster, [&] {
-    const Site keeper = store.cluster == site.config->name ? site : shop.find_site(store.cluster);
+    const Endpoint keeper = store.cluster == site.config->name ? site : shop.find_endpoint(store.cluster);
     std::string path = path_from(keeper.spool, store.path);
     if (store.path.ends_with('/') ||
         (!S_ISDIR(source.mode) && keeper.link->quick("[ -d " + sh_quote(path) + " ]").status == 0)) {

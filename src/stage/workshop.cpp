@@ -21,7 +21,7 @@ std::string route_note(const std::string& from, const std::string& to, const Mov
                      describe(moved.route));
 }
 
-Brought Workshop::bring_to_cache(const SitePath& from, const SitePath& to, const std::string& tally,
+Brought Workshop::bring_to_cache(const RemotePath& from, const RemotePath& to, const std::string& tally,
                                  const Progress& progress) {
   const Claims::Hold hold(senders, {spool_key(to.site) + " " + to.path}, [&] { Meter(progress).advance(0); });
   const Kept kept = inspect_kept(to);
@@ -33,8 +33,8 @@ Brought Workshop::bring_to_cache(const SitePath& from, const SitePath& to, const
 }
 
 // It is lost only if every cluster that had it says that it no longer has all of it.
-Brought Workshop::bring_intermediate(const Site& site, const StagedFile& file, const Progress& progress) {
-  const SitePath here{site, path_from(site.spool, file.path)};
+Brought Workshop::bring_intermediate(const Endpoint& site, const StagedFile& file, const Progress& progress) {
+  const RemotePath here{site, path_from(site.spool, file.path)};
   const Claims::Hold hold(senders, {spool_key(site) + " " + here.path}, [&] { Meter(progress).advance(0); });
   const Kept found = inspect_kept(here);
   if (found.is_whole()) return {found, {}, file.job_path};
@@ -45,8 +45,8 @@ Brought Workshop::bring_intermediate(const Site& site, const StagedFile& file, c
       failure = fmt::format("waiting for {}, which has {}: {}", holder, file.job_path, error.what());
     };
     try {
-      const Site source = find_site(holder);
-      const SitePath original{source, path_from(source.spool, file.path)};
+      const Endpoint source = find_endpoint(holder);
+      const RemotePath original{source, path_from(source.spool, file.path)};
       const Kept there = inspect_kept(original);
       if (!there.is_whole()) continue;
       if (!found.tally.empty()) remove_kept(here);

@@ -1,4 +1,4 @@
-// cjs login: puts the questions of a login to the user. core/extensions/login.cpp describes the messages.
+// cjs login: puts the questions of a login to the user. admin/login_extension.cpp describes the messages.
 #include "cli/cjs/login.hpp"
 
 #include <fmt/core.h>

@@ -1,3 +1,3 @@
 cjs_library(flow_engine cjs_flow cjs_stage cjs_store)
-cjs_link_into(cjs-core cjs_flow_engine)
+cjs_extension(cjs_flow_engine)
 cjs_unit_test(flow_engine cjs_flow_engine)

@@ -6,7 +6,7 @@
 #include <map>
 #include <mutex>
 
-#include "core/extension.hpp"
+#include "extension/extension.hpp"
 #include "flow/engine/flow_store.hpp"
 
 namespace cjs {

@@ -17,7 +17,7 @@ namespace cjs {
 namespace {
 
 // Nothing if it does not exist. `path` may be from the spool.
-std::optional<std::int64_t> bytes_at(const Site& site, const std::string& path) {
+std::optional<std::int64_t> bytes_at(const Endpoint& site, const std::string& path) {
   const std::string script = "list_named " + sh_quote(path_from(site.spool, path)) + " 2>/dev/null";
   const std::vector<RemoteFile> files = parse_listing(run_listing(*site.link, script).output)[0].files;
   std::int64_t bytes = 0;
@@ -31,10 +31,10 @@ class SiteBook {
   explicit SiteBook(Services& services) : services_(services) {}
 
   // False if the cluster did not answer.
-  bool visit(const std::string& cluster, const std::function<void(const Site&)>& work) {
+  bool visit(const std::string& cluster, const std::function<void(const Endpoint&)>& work) {
     if (silent_.contains(cluster) || services_.config()->find(cluster) == nullptr) return false;
     try {
-      work(services_.site(cluster));
+      work(services_.endpoint(cluster));
       return true;
     } catch (const LinkError&) {
       silent_.insert(cluster);
@@ -86,7 +86,7 @@ void replicate(Services& services, StagedFile file, int replicas, HeldFile& held
     if (config->find(name) == nullptr || std::ranges::any_of(held.clusters, is_same_site)) continue;
     try {
       file.cluster = join(held.clusters, ",");
-      notes.push_back("replica: " + services.stager().replicate(services.site(name), file));
+      notes.push_back("replica: " + services.stager().replicate(services.endpoint(name), file));
       held.clusters.push_back(name);
     } catch (const Error& error) {
       failure = one_line(error.what());
@@ -113,7 +113,7 @@ void check_places(Services& services, FlowPlan& plan, const std::vector<StepStat
       std::optional<std::int64_t>& bytes = known->second;
       std::error_code unreadable;
       if (kept.cluster.empty() && !std::filesystem::exists(kept.path, unreadable) && !unreadable) bytes.reset();
-      if (is_new) sites.visit(kept.cluster, [&](const Site& site) { bytes = bytes_at(site, kept.path); });
+      if (is_new) sites.visit(kept.cluster, [&](const Endpoint& site) { bytes = bytes_at(site, kept.path); });
       if (!bytes) {
         throw Error(fmt::format("{}: nothing provides {}: no step makes it, and it does not exist", step.label,
                                 one_line(file_label(plan, input.file))));
@@ -130,7 +130,7 @@ StepState settle(Services& services, Settlement settlement) {
     const StagedFile& file = settlement.files[index];
     HeldFile& held = state.held[index];
     if (held.clusters.empty()) continue;
-    sites.visit(held.clusters[0], [&](const Site& site) { held.bytes = bytes_at(site, file.path).value_or(0); });
+    sites.visit(held.clusters[0], [&](const Endpoint& site) { held.bytes = bytes_at(site, file.path).value_or(0); });
     if (!file.path.starts_with('/')) replicate(services, file, settlement.replicas, held, state.notes);
   }
   state.phase = StepState::Phase::done;
@@ -146,7 +146,7 @@ void verify_holders(Services& services, FlowRecord& flow) {
       const std::string path = intermediate(flow, step, output).path;
       std::erase_if(flow.steps[step].held[output].clusters, [&](const std::string& cluster) {
         bool has_it = false;
-        sites.visit(cluster, [&](const Site& site) {
+        sites.visit(cluster, [&](const Endpoint& site) {
           has_it = inspect_kept({site, path_from(site.spool, path)}).is_whole();
         });
         return !has_it;
@@ -156,12 +156,12 @@ void verify_holders(Services& services, FlowRecord& flow) {
 }
 
 bool can_reach(Services& services, const std::string& cluster) {
-  return SiteBook(services).visit(cluster, [](const Site& site) { site.link->quick(":"); });
+  return SiteBook(services).visit(cluster, [](const Endpoint& site) { site.link->quick(":"); });
 }
 
 bool remove_leftover(Services& services, const Leftover& leftover) {
   bool is_removed = false;
-  SiteBook(services).visit(leftover.cluster, [&](const Site& site) {
+  SiteBook(services).visit(leftover.cluster, [&](const Endpoint& site) {
     const std::string path = sh_quote(path_from(site.spool, leftover.directory));
     is_removed = run_listing(*site.link, "stage_remove " + path).status == 0;
   });

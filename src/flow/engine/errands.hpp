@@ -1,7 +1,7 @@
 // What flows ask of clusters. Each call may block for as long as a dead cluster takes to time out.
 #pragma once
 
-#include "core/extension.hpp"
+#include "extension/extension.hpp"
 #include "flow/engine/flow_store.hpp"
 
 namespace cjs {

@@ -128,7 +128,7 @@ class Carrier {
     if (!engine_.board.is_current(move_)) throw Error("no longer needed");
   }
 
-  SitePath source() const {
+  RemotePath source() const {
     if (from_) {
       return move_.is_retry() ? from_->input_of(move_.from->step, item_.name)
                               : from_->result_of(move_.from->step, item_.name);
@@ -140,7 +140,7 @@ class Carrier {
 
   bool source_has_gone() const {
     try {
-      return !exists_at(from_->site(), source().path);
+      return !exists_at(from_->endpoint(), source().path);
     } catch (const Error&) {
       return false;
     }
@@ -185,13 +185,13 @@ class Carrier {
   bool bring_to_pc() {
     const Step& step = move_.to->step;
     if (!from_ && !input_is_ready()) return false;
-    const SitePath from = source();
+    const RemotePath from = source();
     fault_ = Fault::destination;
     const Moved moved = engine_.mover.copy(from, to_->input_of(step, item_.name), progress_);
     fault_ = Fault::none;
     if (!from_ && !input_is_ready()) return false;
     stop_if_overtaken();
-    const auto open = open_for(*to_->site().config, now());
+    const auto open = open_for(*to_->endpoint().config, now());
     if (open == 0) return false;
     fault_ = Fault::destination;
     to_->start(step, item_, run_, spec_.segments[step.segment], open);
@@ -207,7 +207,7 @@ class Carrier {
   }
 
   void fetch(Arrival& arrival) {
-    const Reply facts = from_->site().link->quick("file_facts " + sh_quote(source().path));
+    const Reply facts = from_->endpoint().link->quick("file_facts " + sh_quote(source().path));
     const std::vector<RemoteFile> files = parse_listing(output_of(facts, item_.name))[0].files;
     if (files.size() != 1 || !S_ISREG(files[0].mode)) {
       fault_ = Fault::source;
@@ -216,7 +216,7 @@ class Carrier {
     arrival.remote.mode = files[0].mode;
     arrival.remote.size = files[0].size;
     Meter meter(progress_);
-    fetch_arrivals(from_->site(), from_->directory_of(move_.from->step), {&arrival}, meter);
+    fetch_arrivals(from_->endpoint(), from_->directory_of(move_.from->step), {&arrival}, meter);
     if (!arrival.failure.empty()) throw Error("the result of " + item_.name + ": " + arrival.failure);
     put_on_disk(arrival.temporary);
     put_on_disk(parent_of(arrival.temporary));

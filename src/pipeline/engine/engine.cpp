@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <thread>
 
+#include "base/attempt.hpp"
 #include "base/text.hpp"
-#include "core/lane.hpp"
 #include "pipeline/dispatch.hpp"
 #include "pipeline/engine/inputs.hpp"
 #include "pipeline/staffing.hpp"

@@ -9,7 +9,7 @@
 #include <memory>
 #include <mutex>
 
-#include "core/extension.hpp"
+#include "extension/extension.hpp"
 #include "pipeline/engine/remote_pc.hpp"
 #include "stage/claims.hpp"
 

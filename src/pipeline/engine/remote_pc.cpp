@@ -39,7 +39,7 @@ std::string origin_of(const RunRecord& run, const ItemRecord& item) {
 }
 
 // PCs often share one home, and so one spool.
-RemotePc::RemotePc(Site site, const std::string& owner)
+RemotePc::RemotePc(Endpoint site, const std::string& owner)
     : site_(std::move(site)),
       directory_(site_.spool + "/pipelines/" + site_.config->name),
       login_(site_.link->status().logins) {
@@ -53,11 +53,11 @@ bool RemotePc::is_linked() const {
 
 std::string RemotePc::directory_of(const Step& step) const { return directory_ + "/" + step_name(step); }
 
-SitePath RemotePc::input_of(const Step& step, const std::string& item) const {
+RemotePath RemotePc::input_of(const Step& step, const std::string& item) const {
   return {site_, directory_of(step) + "/in/" + name_of("/" + item)};
 }
 
-SitePath RemotePc::result_of(const Step& step, const std::string& item) const {
+RemotePath RemotePc::result_of(const Step& step, const std::string& item) const {
   return {site_, directory_of(step) + "/out/" + name_of("/" + item)};
 }
 

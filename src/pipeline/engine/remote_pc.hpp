@@ -27,14 +27,14 @@ std::string origin_of(const RunRecord& run, const ItemRecord& item);
 class RemotePc {
  public:
   // `owner` is the store_mark() of the store. Each has a directory of its own there.
-  RemotePc(Site site, const std::string& owner);
+  RemotePc(Endpoint site, const std::string& owner);
 
-  const Site& site() const { return site_; }
+  const Endpoint& endpoint() const { return site_; }
   // Whether the login that found it still stands, so that nothing can have happened there unseen.
   bool is_linked() const;
   std::string directory_of(const Step& step) const;
-  SitePath input_of(const Step& step, const std::string& item) const;
-  SitePath result_of(const Step& step, const std::string& item) const;
+  RemotePath input_of(const Step& step, const std::string& item) const;
+  RemotePath result_of(const Step& step, const std::string& item) const;
 
   Stock take_stock() const;
   void install_code(Stager& stager, const Config& config, const RunRecord& run, const Progress& progress) const;
@@ -52,7 +52,7 @@ class RemotePc {
   std::string quick(const std::string& commands, const std::string& payload = "") const;
   std::string failure_of(const Step& step, const std::string& outcome) const;
 
-  Site site_;
+  Endpoint site_;
   std::string directory_;
   std::int64_t login_;
 };

@@ -1,8 +1,8 @@
 // Looks after one PC for as long as a run may use it or has left something there.
 #include <algorithm>
 
+#include "base/attempt.hpp"
 #include "base/text.hpp"
-#include "core/lane.hpp"
 #include "pipeline/engine/engine.hpp"
 #include "pipeline/staffing.hpp"
 
@@ -111,14 +111,15 @@ class Tender {
       }
       return;
     }
-    if (remote_ && (!remote_->is_linked() || *remote_->site().config != *config->find(name_))) go_down("connecting");
+    if (remote_ && (!remote_->is_linked() || *remote_->endpoint().config != *config->find(name_)))
+      go_down("connecting");
     if (!remote_) connect();
   }
 
   void connect() {
     const Millis began = wall_clock();
     const auto remote =
-        released([&] { return std::make_shared<const RemotePc>(engine_.services.site(name_), engine_.owner); });
+        released([&] { return std::make_shared<const RemotePc>(engine_.services.endpoint(name_), engine_.owner); });
     Stock stock = released([&] { return remote->take_stock(); });
     for (const auto& [step, origin] : stock.origins) {
       if (is_made_from(step, origin)) continue;
@@ -246,7 +247,7 @@ class Tender {
     }
     if (!is_used_ || !code_.empty() || !pc_.litter.empty() || is_wanted()) return;
     const Seconds lifetime = engine_.services.config()->cache_lifetime;
-    released([&] { attempt(name_, [&] { engine_.services.stager().prune_cache(remote_->site(), lifetime); }); });
+    released([&] { attempt(name_, [&] { engine_.services.stager().prune_cache(remote_->endpoint(), lifetime); }); });
     engine_.store.mark_pc(name_, false);
     is_used_ = false;
   }

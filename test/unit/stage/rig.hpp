@@ -70,7 +70,7 @@ class Rig {
   ~Rig() { site.link->quick("chmod -R u+rwx " + top + "; rm -rf " + top); }
 
   // An empty command: this machine, where files are used in place.
-  Site add_cluster(const std::string& name, std::vector<std::string> command, StringMap filesystems = {}) {
+  Endpoint add_cluster(const std::string& name, std::vector<std::string> command, StringMap filesystems = {}) {
     config.clusters.push_back(
         {.name = name, .login = {.command = std::move(command)}, .filesystems = std::move(filesystems)});
     const auto cluster = std::make_shared<ClusterConfig>(config.clusters.back());
@@ -78,7 +78,7 @@ class Rig {
     static std::map<std::string, std::shared_ptr<Link>> links;
     std::shared_ptr<Link>& link = links[name];
     if (!link) link = make_link(cluster->login);
-    Site added{cluster, link, top + "/" + name + " spool", top};
+    Endpoint added{cluster, link, top + "/" + name + " spool", top};
     std::filesystem::create_directories(added.spool);
     added.link->connect();
     return sites[name] = added;
@@ -154,8 +154,8 @@ class Rig {
   const std::string work = home + "/project/run";
   const std::string state = top + "/state";
   Config config;
-  std::map<std::string, Site> sites;
-  Site site;
+  std::map<std::string, Endpoint> sites;
+  Endpoint site;
   JobSpec job;
   std::vector<std::string> notes;
   Stager stager{state, [this](const std::string& name) {

@@ -55,7 +55,7 @@ TEST_CASE_METHOD(Rig, "an intermediate is lost only if its holders say that they
   REQUIRE(whole_job("mkdir mid; echo 1 >mid/a; echo 2 >mid/b").missing.empty());
   job.stage_out.clear();
   job.stage_in = {{"mid", "alpha", "flows/x/mid"}};
-  const Site alpha = std::exchange(site, add_cluster("beta", {"sh"}));
+  const Endpoint alpha = std::exchange(site, add_cluster("beta", {"sh"}));
   sites.erase("alpha");
   CHECK_THROWS_AS(start(), StageWaits);
   sites["alpha"] = alpha;
@@ -64,7 +64,7 @@ TEST_CASE_METHOD(Rig, "an intermediate is lost only if its holders say that they
   CHECK(on_node(waiting, "inputs_present").status == 4);
   CHECK(on_node(waiting, "build_files").status == 4);
   CHECK(run(start(), "cat mid/*") == "1\n2\n");
-  for (const Site& holder : {alpha, site}) put(holder.spool + "/flows/x/mid/a", "");
+  for (const Endpoint& holder : {alpha, site}) put(holder.spool + "/flows/x/mid/a", "");
   CHECK_THROWS_WITH(start(), Catch::Contains("mid is lost"));
 }
 
@@ -150,13 +150,13 @@ TEST_CASE_METHOD(Rig, "files are staged from and to another cluster") {
 TEST_CASE_METHOD(Rig, "a copy between clusters takes the best route, whole and with its mode") {
   const StringMap mounts{{"shared", top + "/shared"}};
   std::filesystem::create_directories(top + "/shared");
-  const Site beta = add_cluster("beta", {"sh"}, mounts);
-  const Site gamma = add_cluster("gamma", {"sh"}, mounts);
+  const Endpoint beta = add_cluster("beta", {"sh"}, mounts);
+  const Endpoint gamma = add_cluster("gamma", {"sh"}, mounts);
   put(top + "/from/tree/big", noise(400'000));
   put(top + "/from/tree/empty", "");
   shell_says("chmod 751 " + top + "/from/tree/big");
   const std::string name = GENERATE("tree", "tree/big");
-  const std::vector<std::pair<Site, MoveRoute>> cases{
+  const std::vector<std::pair<Endpoint, MoveRoute>> cases{
       {beta, MoveRoute::none}, {gamma, MoveRoute::filesystem}, {site, MoveRoute::relay}};
   Mover mover;
   for (const auto& [there, route] : cases) {
@@ -171,7 +171,7 @@ TEST_CASE_METHOD(Rig, "a copy between clusters takes the best route, whole and w
 
 TEST_CASE_METHOD(Rig, "a copy between clusters that is given up leaves nothing") {
   use_new_link();
-  const Site beta = add_cluster("beta", {"sh"});
+  const Endpoint beta = add_cluster("beta", {"sh"});
   put(top + "/tree/big", noise(3'000'000));
   CHECK_THROWS_WITH(Mover().copy({beta, top + "/tree"}, {site, top + "/to/tree"}, give_up_at(500'000)), "given up");
   site.link->piece(":").get();
@@ -181,7 +181,7 @@ TEST_CASE_METHOD(Rig, "a copy between clusters that is given up leaves nothing")
 
 TEST_CASE_METHOD(Rig, "a cut copy between clusters resumes") {
   use_new_link();
-  const Site beta = add_cluster("beta", {"sh"});
+  const Endpoint beta = add_cluster("beta", {"sh"});
   put(top + "/big", noise(3'000'000));
   Mover mover;
   CHECK_THROWS_WITH(mover.copy({beta, top + "/big"}, {site, top + "/to/big"}, cut_at(500'000)), "cut");

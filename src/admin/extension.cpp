@@ -6,7 +6,7 @@
 #include "admin/discover.hpp"
 #include "admin/messages.hpp"
 #include "base/text.hpp"
-#include "core/extension.hpp"
+#include "extension/extension.hpp"
 
 namespace cjs {
 namespace {
@@ -109,7 +109,7 @@ class Examination {
 
   void check_spool() {
     begin("spool", "set `spool` to a directory with free space that the login and compute nodes all see");
-    site_ = services_.site(cluster_.name);
+    site_ = services_.endpoint(cluster_.name);
     const Reply reply =
         ask(fmt::format("probe={}; trap 'rm -rf \"$probe\"' EXIT\n"
                         "mkdir \"$probe\" && cd \"$probe\" && echo text >file && ln -s go link && tar cf all.tar file",
@@ -159,7 +159,7 @@ class Examination {
 
   Services& services_;
   const ClusterConfig cluster_;
-  Site site_;
+  Endpoint site_;
   Check current_;
   std::vector<Check> checks_;
 };

@@ -1,7 +1,7 @@
 // The core's half of `cjs flow`. flow/client.hpp describes the messages.
 #include <thread>
 
-#include "core/extension.hpp"
+#include "extension/extension.hpp"
 #include "flow/client.hpp"
 #include "flow/engine/engine.hpp"
 

@@ -9,7 +9,7 @@
 #include "bank/client/gateway.hpp"
 #include "bank/pricing.hpp"
 #include "bank/teller.hpp"
-#include "core/extension.hpp"
+#include "extension/extension.hpp"
 #include "route/route.hpp"
 #include "site/lessee.hpp"
 #include "site/publisher.hpp"

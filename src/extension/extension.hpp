@@ -45,7 +45,7 @@ class Services {
 
   virtual std::shared_ptr<Link> link(const std::string& cluster) = 0;
   // Connects if need be. Throws LinkError while the cluster cannot be reached.
-  virtual Site site(const std::string& cluster) = 0;
+  virtual Endpoint endpoint(const std::string& cluster) = 0;
 
   // Lending a host to other work than jobs.
   enum class HostUse {
@@ -77,7 +77,7 @@ class Extension {
   virtual bool has_work() { return false; }
 };
 
-// A file in core/extensions/ adds its extension with one constant of this type.
+// A file named in cjs_extension() adds its extension with one constant of this type.
 struct ExtensionEntry {
   using Factory = std::unique_ptr<Extension> (*)(Services&);
   explicit ExtensionEntry(Factory factory) { all().push_back(factory); }

@@ -6,7 +6,7 @@
 
 #include <atomic>
 
-#include "core/lane.hpp"
+#include "base/attempt.hpp"
 #include "pipeline/engine/report.hpp"
 #include "pipeline/engine/requests.hpp"
 

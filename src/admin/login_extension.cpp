@@ -6,7 +6,7 @@
 #include <poll.h>
 
 #include "base/text.hpp"
-#include "core/extension.hpp"
+#include "extension/extension.hpp"
 
 namespace cjs {
 namespace {
