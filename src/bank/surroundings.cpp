@@ -2,11 +2,11 @@
 #include <pwd.h>
 
 #include <array>
-#include <cstdio>
 
 #include "bank/bank.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
+#include "mail/mail.hpp"
 
 namespace cjs {
 namespace {
@@ -20,14 +20,11 @@ bool is_local_user(const std::string& name) {
   return (found != nullptr && name == entry.pw_name) || name == user_name();
 }
 
-// In the background, so that a slow mail system delays no job. Its complaints go to our log.
+// In the background, so that a slow mail system delays no job.
 void mail_notice(const std::string& sendmail, const Notice& notice) {
   log_line(fmt::format("bank: to {}: {}", notice.user, notice.text));
-  const std::string message =
-      fmt::format("To: {}\nSubject: cjs: {}\n\n{}\n", one_line(notice.user), one_line(notice.subject), notice.text);
-  const std::string command =
-      fmt::format("printf %s {} | {} &", sh_quote(message), sh_words({sendmail, "-i", "--", notice.user}));
-  if (FILE* shell = popen(command.c_str(), "we")) pclose(shell);
+  send_mail_in_background(sendmail, {notice.user},
+                          fmt::format("Subject: cjs: {}\n\n{}\n", one_line(notice.subject), notice.text));
 }
 
 }  // namespace

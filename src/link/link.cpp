@@ -58,6 +58,15 @@ class StandingLink final : public Link {
   Reply quick(const std::string& script, const std::string& payload) override {
     return live()->session.send(script, payload).get();
   }
+  void quick_then(const std::string& script, Session::Done done) override {
+    std::shared_ptr<LiveSession> current;
+    try {
+      current = live();
+    } catch (const LinkError& error) {
+      return done(std::nullopt, error.what());
+    }
+    current->session.send_then(script, std::move(done));
+  }
   Reply run(const std::string& script, std::chrono::seconds limit) override { return live()->tasks.run(script, limit); }
   std::future<Reply> piece(const std::string& script, std::string payload) override {
     return live()->session.send_piece(script, std::move(payload));

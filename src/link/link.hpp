@@ -20,6 +20,7 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -66,6 +67,10 @@ class Link {
   // For what ends in milliseconds: the agent does nothing else meanwhile. Goes ahead of pieces not yet sent.
   // It runs in a subshell, and its standard error is part of the output.
   virtual Reply quick(const std::string& script, const std::string& payload = "") = 0;
+  // As quick(), but it never blocks or throws. `done` is called once, with the reply or with why there is none, on any
+  // thread, perhaps the caller's. Other links wait for it, so it must be quick, and must not throw.
+  virtual void quick_then(const std::string& script,
+                          std::function<void(std::optional<Reply>, const std::string& failure)> done) = 0;
   // For what may be slow or hang: it runs beside other requests, and is killed at the time limit.
   virtual Reply run(const std::string& script, std::chrono::seconds limit) = 0;
 

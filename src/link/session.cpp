@@ -71,12 +71,29 @@ void Session::calibrate() {
   pacer_ = Pacer(round_trip, overhead);
 }
 
+void Session::enqueue(std::vector<std::string> parts, bool is_piece, Done done) {
+  for (std::string& part : parts) unsent_.push_back(std::move(part));
+  awaited_.push_back({std::move(done), seconds_since_boot(), is_piece});
+  eventfd_write(wake_.get(), 1);
+}
+
 std::future<Reply> Session::enqueue(std::vector<std::string> parts, bool is_piece) {
   if (ending_) throw LinkError(ending_->reason);
-  for (std::string& part : parts) unsent_.push_back(std::move(part));
-  awaited_.push_back({{}, seconds_since_boot(), is_piece});
-  eventfd_write(wake_.get(), 1);
-  return awaited_.back().reply.get_future();
+  const auto promise = std::make_shared<std::promise<Reply>>();
+  enqueue(std::move(parts), is_piece, [promise](std::optional<Reply> reply, const std::string& failure) {
+    if (reply) return promise->set_value(std::move(*reply));
+    promise->set_exception(std::make_exception_ptr(LinkError(failure)));
+  });
+  return promise->get_future();
+}
+
+void Session::send_then(const std::string& script, Done done) {
+  auto parts = frame_request(word_, script, "");
+  std::unique_lock lock(mutex_);
+  if (!ending_) return enqueue(std::move(parts), false, std::move(done));
+  const std::string reason = ending_->reason;
+  lock.unlock();
+  done(std::nullopt, reason);
 }
 
 std::future<Reply> Session::send(const std::string& script, std::string payload) {
@@ -118,17 +135,18 @@ std::size_t Session::piece_bytes() const {
 }
 
 void Session::deliver(Reply reply) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (awaited_.empty()) throw LinkError("a reply came that nothing asked for");
-  Awaited& request = awaited_.front();
+  const Awaited request = std::move(awaited_.front());
+  awaited_.pop_front();
   if (request.is_piece) {
     pacer_.answered(seconds_since_boot(), reply.output.size());
     piece_may_go_.notify_all();
   } else {
     pacer_.saw_round_trip(seconds_since_boot() - request.sent);
   }
-  request.reply.set_value(std::move(reply));
-  awaited_.pop_front();
+  lock.unlock();
+  request.done(std::move(reply), "");
 }
 
 void Session::move_bytes(double patience) {
@@ -179,14 +197,15 @@ void Session::move_bytes(double patience) {
 }
 
 void Session::end(const std::string& reason) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (ending_) return;
   ending_ = Ending{reason, seconds_since_boot() - began_};
-  for (Awaited& request : awaited_) request.reply.set_exception(std::make_exception_ptr(LinkError(reason)));
-  awaited_.clear();
+  const std::deque<Awaited> failed = std::exchange(awaited_, {});
   unsent_.clear();
   piece_may_go_.notify_all();
   eventfd_write(wake_.get(), 1);
+  lock.unlock();
+  for (const Awaited& request : failed) request.done(std::nullopt, reason);
 }
 
 std::optional<Session::Ending> Session::ending() const {

@@ -23,6 +23,7 @@ struct Traffic {
 // Thread-safe.
 class Session {
  public:
+  using Done = std::function<void(std::optional<Reply>, const std::string& failure)>;
   struct Ending {
     std::string reason;
     double lifetime_seconds = 0;
@@ -33,6 +34,7 @@ class Session {
   ~Session() { close(); }
 
   std::future<Reply> send(const std::string& script, std::string payload = "");
+  void send_then(const std::string& script, Done done);
   std::future<Reply> send_piece(const std::string& script, std::string payload = "");
   std::future<Reply> store_piece(const std::string& path, std::int64_t offset, std::string bytes);
   std::size_t piece_bytes() const;
@@ -45,12 +47,14 @@ class Session {
 
  private:
   struct Awaited {
-    std::promise<Reply> reply;
+    Done done;
     double sent = 0;
     bool is_piece = false;
   };
 
-  std::future<Reply> enqueue(std::vector<std::string> parts, bool is_piece);  // under the lock
+  // These two under the lock.
+  void enqueue(std::vector<std::string> parts, bool is_piece, Done done);
+  std::future<Reply> enqueue(std::vector<std::string> parts, bool is_piece);
   std::future<Reply> enqueue_in_turn(std::vector<std::string> parts, std::size_t payload_bytes);
   void calibrate();
   void move_bytes(double patience);

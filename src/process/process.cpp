@@ -1,0 +1,118 @@
+#include "process/process.hpp"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// Boost.Process 1.81 uses these without including them.
+#include <boost/optional.hpp>
+#include <boost/type_traits/decay.hpp>
+#include <boost/type_traits/is_convertible.hpp>
+// The rest.
+#include <boost/asio/connect_pipe.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/read.hpp>
+#include <boost/asio/readable_pipe.hpp>
+#include <boost/asio/writable_pipe.hpp>
+#include <boost/process/v2/process.hpp>
+#include <boost/process/v2/stdio.hpp>
+#include <csignal>
+#include <thread>
+
+#include "base/system.hpp"
+#include "cjs/error.hpp"
+
+namespace cjs {
+namespace {
+
+namespace asio = boost::asio;
+namespace process = boost::process::v2;
+using boost::system::error_code;
+
+// Between fork and exec in a threaded program: system calls only.
+struct InOwnSession {
+  static error_code on_exec_setup(auto& /*launcher*/, const auto& /*program*/, const auto& /*arguments*/) {
+    setsid();
+    // Libraries open descriptors without O_CLOEXEC, and Boost 1.81 misses some. Linux before 5.11 lacks the single
+    // call.
+    if (close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) != 0) {
+      for (int fd = 3; fd < 4096; ++fd) fcntl(fd, F_SETFD, FD_CLOEXEC);
+    }
+    for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    return {};
+  }
+  // Boost would call exit(), and so run the parent's destructors.
+  static void on_exec_error(auto&&... /*details*/) { _exit(127); }
+};
+
+}  // namespace
+
+// A context's services are restarted in the forked child, so the context must be one that no other thread uses.
+Process::Process(const std::vector<std::string>& command, int input, int output, int errors) {
+  asio::io_context context;
+  process::default_process_launcher launch;
+  error_code error;
+  try {
+    launch(context.get_executor(), error, command.front(), std::vector(command.begin() + 1, command.end()),
+           process::process_stdio{input, output, errors}, InOwnSession{})
+        .detach();
+  } catch (const boost::system::system_error& failure) {
+    if (launch.pid <= 0) error = failure.code();  // otherwise it runs, and only lacks a pidfd
+  }
+  pid_ = std::max(launch.pid, 0);
+  if (!error) return;
+  ends_within(std::chrono::seconds(1));
+  throw Error(command.front() + ": " + error.message());
+}
+
+// Attaches only for the wait, so that hundreds of children hold no descriptors here.
+bool Process::ends_within(std::chrono::milliseconds limit) {
+  if (pid_ == 0) return true;
+  try {
+    asio::io_context context;
+    process::process child(context.get_executor(), pid_);
+    child.async_wait([&](const error_code& error, int /*status*/) {
+      if (!error) wait_status_ = child.native_exit_code();
+      pid_ = 0;
+    });
+    context.poll();
+    context.run_for(limit);
+    child.detach();
+  } catch (const boost::system::system_error&) {
+    // Boost needs a pidfd, which Linux before 5.3 lacks, as does a process that is out of descriptors.
+    constexpr std::chrono::milliseconds kStep{2};
+    for (; waitpid(pid_, &wait_status_, WNOHANG) == 0; limit -= kStep) {
+      if (limit < kStep) return false;
+      std::this_thread::sleep_for(kStep);
+    }
+    pid_ = 0;
+  }
+  return pid_ == 0;
+}
+
+int Process::exit_status() const { return WIFEXITED(wait_status_) ? WEXITSTATUS(wait_status_) : -1; }
+
+void Process::signal_group(int signal) const {
+  if (pid_ != 0) kill(-pid_, signal);
+}
+
+std::string errors_from(const std::vector<std::string>& command) {
+  constexpr std::size_t kMaxBytes = 1 << 20;
+  asio::io_context context;
+  asio::readable_pipe ours(context);
+  asio::writable_pipe theirs(context);
+  asio::connect_pipe(ours, theirs);
+  const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
+  Process child(command, nothing.get(), nothing.get(), theirs.native_handle());
+  theirs.close();
+  std::string said;
+  error_code end_of_file;
+  asio::read(ours, asio::dynamic_buffer(said, kMaxBytes), end_of_file);
+  child.ends_within(std::chrono::seconds(10));
+  return said;
+}
+
+}  // namespace cjs
