@@ -71,9 +71,9 @@ void serve_discover(Connection& caller) {
 }
 
 // The checks of one cluster that take no job. Each rests on those before it.
-class Examination {
+class ClusterChecks {
  public:
-  Examination(Services& services, ClusterConfig cluster) : services_(services), cluster_(std::move(cluster)) {}
+  ClusterChecks(Services& services, ClusterConfig cluster) : services_(services), cluster_(std::move(cluster)) {}
 
   std::vector<Check> run() {
     try {
@@ -96,7 +96,7 @@ class Examination {
   void fail(const std::string& text, Check::Outcome outcome = Check::Outcome::failed) {
     checks_.push_back({current_.subject, outcome, text, current_.remedy});
   }
-  Reply ask(const std::string& script) { return site_.link->run(script, kAdminCommandLimit); }
+  Reply ask(const std::string& script) { return endpoint_.link->run(script, kAdminCommandLimit); }
 
   void check_login() {
     begin("login", fmt::format("check `ssh` or `command` in its entry; `cjs login {}` asks for a password, a code or "
@@ -109,19 +109,19 @@ class Examination {
 
   void check_spool() {
     begin("spool", "set `spool` to a directory with free space that the login and compute nodes all see");
-    site_ = services_.endpoint(cluster_.name);
+    endpoint_ = services_.endpoint(cluster_.name);
     const Reply reply =
         ask(fmt::format("probe={}; trap 'rm -rf \"$probe\"' EXIT\n"
                         "mkdir \"$probe\" && cd \"$probe\" && echo text >file && ln -s go link && tar cf all.tar file",
-                        sh_quote(site_.spool + "/doctor-" + random_hex(12))));
+                        sh_quote(endpoint_.spool + "/doctor-" + random_hex(12))));
     if (reply.status != 0) throw Error("cannot write, link and pack a file there: " + first_words(reply));
-    pass(site_.spool);
+    pass(endpoint_.spool);
   }
 
   void check_clock() {
     begin("clock", "keep both machines' clocks by NTP");
     const Seconds before = now();
-    const Seconds theirs = parse_integer(trim(site_.link->quick("date +%s").output)).value_or(before);
+    const Seconds theirs = parse_integer(trim(endpoint_.link->quick("date +%s").output)).value_or(before);
     const Seconds skew = std::max(before - theirs, theirs - now());
     if (skew > kTolerableSkew) fail(fmt::format("{} s off this machine's", skew), Check::Outcome::note);
   }
@@ -159,7 +159,7 @@ class Examination {
 
   Services& services_;
   const ClusterConfig cluster_;
-  Endpoint site_;
+  Endpoint endpoint_;
   Check current_;
   std::vector<Check> checks_;
 };
@@ -176,7 +176,7 @@ const ExtensionEntry admin_extension([](Services& services) {
   });
   services.serve("check", [&services](Connection& caller) {
     const auto name = caller.receive<std::string>();
-    caller.send(Examination(services, named_cluster(*services.config(), name)).run());
+    caller.send(ClusterChecks(services, named_cluster(*services.config(), name)).run());
   });
   return std::make_unique<Extension>();
 });

@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "bank/client/table.hpp"
+#include "base/table.hpp"
 #include "base/text.hpp"
 #include "job/submission.hpp"
 
@@ -140,13 +140,6 @@ std::string first_lines(const std::string& text, std::size_t count) {
 }
 
 }  // namespace
-
-std::string short_duration(Seconds duration) {
-  if (duration < 100) return fmt::format("{}s", std::max<Seconds>(duration, 0));
-  if (duration < 3600) return fmt::format("{}m", duration / 60);
-  if (duration < 3 * 86400) return fmt::format("{}h{:02}m", duration / 3600, duration / 60 % 60);
-  return fmt::format("{}d", duration / 86400);
-}
 
 std::string clusters_text(const Status& status) {
   return table_text(cluster_table(status)) + text_unless_empty(host_table(status)) + troubles_text(status.overview);

@@ -1,6 +1,6 @@
 #include "bank/bank.hpp"
 
-#include "bank/visit.hpp"
+#include "bank/transaction.hpp"
 
 namespace cjs {
 
@@ -8,37 +8,37 @@ Bank::Bank(const std::string& path, Surroundings surroundings)
     : surroundings_(std::move(surroundings)),
       database_(path, {std::string(Ledger::kSchema).append(Registry::kSchema)}) {}
 
-void Bank::transact(const Caller& caller, const std::function<void(Visit&)>& work) {
+void Bank::transact(const Caller& caller, const std::function<void(BankTransaction&)>& work) {
   std::unique_lock lock(mutex_);
   const Seconds time = surroundings_.clock();
-  Visit visit{ledger_, registry_, caller, time, local_date(time), surroundings_.is_user};
+  BankTransaction transaction{ledger_, registry_, caller, time, local_date(time), surroundings_.is_user};
   try {
-    database_.transaction([&] { work(visit); });
+    database_.transaction([&] { work(transaction); });
   } catch (...) {
     registry_.reload();
     throw;
   }
   lock.unlock();
-  for (const Notice& notice : visit.notices) surroundings_.notify(notice);
+  for (const Notice& notice : transaction.notices) surroundings_.notify(notice);
 }
 
 BankAnswer Bank::run(const Caller& caller, const BankCommand& command) {
   BankAnswer answer;
-  transact(caller, [&](Visit& visit) {
-    auto found = report(visit, command);
-    answer = found ? std::move(*found) : administer(visit, command);
+  transact(caller, [&](BankTransaction& transaction) {
+    auto found = report(transaction, command);
+    answer = found ? std::move(*found) : administer(transaction, command);
   });
   return answer;
 }
 
-Booking Bank::reserve(const std::string& user, const Claim& claim) {
+Booking Bank::reserve(const std::string& user, const ReservationRequest& request) {
   Booking booking;
-  transact({user}, [&](Visit& visit) { booking = reserve_for(visit, claim); });
+  transact({user}, [&](BankTransaction& transaction) { booking = reserve_for(transaction, request); });
   return booking;
 }
 
 void Bank::settle(const std::string& user, const Usage& usage) {
-  transact({user}, [&](Visit& visit) { charge_for(visit, usage); });
+  transact({user}, [&](BankTransaction& transaction) { charge_for(transaction, usage); });
 }
 
 std::vector<std::int64_t> Bank::reserved_jobs(const std::string& user, const std::string& store) {

@@ -26,7 +26,7 @@ struct Notice {
   std::string text;
 };
 
-struct Visit;
+struct BankTransaction;
 
 class Bank {
  public:
@@ -38,14 +38,14 @@ class Bank {
   Bank(const std::string& path, Surroundings surroundings);
 
   BankAnswer run(const Caller& caller, const BankCommand& command);
-  Booking reserve(const std::string& user, const Claim& claim);
+  Booking reserve(const std::string& user, const ReservationRequest& request);
   void settle(const std::string& user, const Usage& usage);
   std::vector<std::int64_t> reserved_jobs(const std::string& user, const std::string& store);
   // Those whose jobs need the ledger.
   std::set<std::string> users();
 
  private:
-  void transact(const Caller& caller, const std::function<void(Visit&)>& work);
+  void transact(const Caller& caller, const std::function<void(BankTransaction&)>& work);
 
   Surroundings surroundings_;
   std::mutex mutex_;

@@ -20,7 +20,7 @@ std::int64_t part_count(JobId id, const JobSpec& job) {
 
 }  // namespace
 
-bool changes_claim(const JobSpec& before, const JobSpec& after) {
+bool changes_reservation(const JobSpec& before, const JobSpec& after) {
   if (before.account != after.account) return true;
   return is_booked(before) && (before.resources != after.resources || before.destinations != after.destinations);
 }
@@ -30,18 +30,19 @@ bool changes_charge(const JobSpec& before, const JobSpec& after) {
   return before.account != after.account || differs(&Chunk::cpus) || differs(&Chunk::gpus);
 }
 
-Claim claim_for(JobId id, const JobSpec& job, const Config& config, const std::vector<std::string>& clusters) {
-  Claim claim{
+ReservationRequest reservation_request(JobId id, const JobSpec& job, const Config& config,
+                                       const std::vector<std::string>& clusters) {
+  ReservationRequest request{
       .number = id.number, .account = job.account, .parts = part_count(id, job), .walltime = job.resources.walltime};
-  for (const std::string& name : clusters) claim.rates[name] = rate_on(*config.find(name), job);
-  return claim;
+  for (const std::string& name : clusters) request.rates[name] = rate_on(*config.find(name), job);
+  return request;
 }
 
-void apply_booking(const Booking& booking, const Claim& claim, const Config& config, JobSpec& job) {
+void apply_booking(const Booking& booking, const ReservationRequest& request, const Config& config, JobSpec& job) {
   job.cluster_accounts.clear();
   if (booking.account.empty()) return;
   job.account = booking.account;
-  for (const auto& [name, rate] : claim.rates) {
+  for (const auto& [name, rate] : request.rates) {
     const ClusterConfig& cluster = *config.find(name);
     if (booking.projects.contains(name)) {
       job.cluster_accounts[name] = booking.projects.at(name);

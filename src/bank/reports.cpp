@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "bank/visit.hpp"
+#include "bank/transaction.hpp"
 #include "base/text.hpp"
 #include "cjs/error.hpp"
 
@@ -17,12 +17,12 @@ using ColumnType = Column::Type;
 constexpr std::int64_t kEntriesPerPage = 2000;
 
 // A default expires at midnight, when no one is calling: it is replaced by the next job, or the next look.
-void replace_expired_defaults(Visit& visit) {
-  const auto accounts = visit.registry.accounts();
+void replace_expired_defaults(BankTransaction& transaction) {
+  const auto accounts = transaction.registry.accounts();
   for (const auto& [id, head] : *accounts) {
-    if (head.grants.empty() || !visit.may_read(*accounts, head)) continue;
+    if (head.grants.empty() || !transaction.may_read(*accounts, head)) continue;
     const Date until = valid_until(*accounts, accounts->at(head.default_id()));
-    if (until < visit.today) visit.replace_default(id, head.default_id() + " expired on " + until);
+    if (until < transaction.today) transaction.replace_default(id, head.default_id() + " expired on " + until);
   }
 }
 
@@ -32,11 +32,12 @@ std::string state_word(const Balance& balance, bool expired) {
   return runs_low(balance.available, balance.deposited) ? "low" : "open";
 }
 
-void add_account_row(Visit& visit, const Accounts& accounts, const Account& account, BankAnswer& answer) {
+void add_account_row(BankTransaction& transaction, const Accounts& accounts, const Account& account,
+                     BankAnswer& answer) {
   const Account& head = accounts.at(account.head());
-  const Balance balance = visit.ledger.balance(account.id);
+  const Balance balance = transaction.ledger.balance(account.id);
   const Date until = valid_until(accounts, account);
-  const std::string state = state_word(balance, until < visit.today);
+  const std::string state = state_word(balance, until < transaction.today);
   const bool is_default = !head.grant && head.default_id() == account.id;
   answer.table.rows.push_back({account.id, account.grant ? "grant" : "main", head.grant ? "" : head.id,
                                is_default ? "yes" : "", account.owner, member_lines(account), project_lines(account),
@@ -44,14 +45,14 @@ void add_account_row(Visit& visit, const Accounts& accounts, const Account& acco
                                std::to_string(balance.reserved), std::to_string(balance.available),
                                fmt::format("{:.2f}", std::floor(static_cast<double>(balance.available) / 36) / 100),
                                std::to_string(balance.gate_seconds)});
-  if (is_default && state != "open" && head.owner == visit.caller.user) {
+  if (is_default && state != "open" && head.owner == transaction.caller.user) {
     answer.warnings.push_back(
         fmt::format("your default account {} is {}", account.id, state == "low" ? "running low" : state));
   }
 }
 
-BankAnswer show_accounts(Visit& visit, const BankCommand& command) {
-  replace_expired_defaults(visit);
+BankAnswer show_accounts(BankTransaction& transaction, const BankCommand& command) {
+  replace_expired_defaults(transaction);
   BankAnswer answer;
   answer.table.columns = {{"account"},
                           {"kind"},
@@ -68,19 +69,19 @@ BankAnswer show_accounts(Visit& visit, const BankCommand& command) {
                           {"available", ColumnType::number},
                           {"hours_left", ColumnType::number},
                           {"gate_seconds", ColumnType::number, true}};
-  const auto accounts = visit.registry.accounts();
+  const auto accounts = transaction.registry.accounts();
   if (!command.account.empty()) {
-    add_account_row(visit, *accounts, visit.find_open(command.account), answer);
+    add_account_row(transaction, *accounts, transaction.find_open(command.account), answer);
     return answer;
   }
   for (const auto& [id, head] : *accounts) {
     if (head.closed || !head.main.empty()) continue;
     for (const Account* account : family_of(*accounts, head)) {
-      if (visit.may_read(*accounts, *account)) add_account_row(visit, *accounts, *account, answer);
+      if (transaction.may_read(*accounts, *account)) add_account_row(transaction, *accounts, *account, answer);
     }
   }
   if (answer.table.rows.empty())
-    answer.message = visit.caller.admin ? "no accounts are open" : "you have no open accounts";
+    answer.message = transaction.caller.admin ? "no accounts are open" : "you have no open accounts";
   return answer;
 }
 
@@ -89,9 +90,9 @@ std::string job_label(JobId job) {
   return job.number == 0 ? "" : text.substr(0, text.size() - 1);
 }
 
-BankAnswer account_statement(Visit& visit, const BankCommand& command) {
+BankAnswer account_statement(BankTransaction& transaction, const BankCommand& command) {
   constexpr std::array kKinds{"deposit", "reserve", "release", "charge", "refund"};
-  const Account account = visit.find(command.account);
+  const Account account = transaction.find(command.account);
   const Date from = command.from.empty() ? "" : parse_date(command.from);
   const Date until = parse_date(command.until.empty() ? "9999-12-31" : command.until);
   BankAnswer answer;
@@ -108,7 +109,7 @@ BankAnswer account_statement(Visit& visit, const BankCommand& command) {
                           {"available", ColumnType::number},
                           {"note"}};
   std::int64_t read = 0;
-  visit.ledger.read(
+  transaction.ledger.read(
       account.id, command.after_entry, kEntriesPerPage, [&](std::int64_t id, const Entry& entry, Amount available) {
         if (++read == kEntriesPerPage) answer.more_after_entry = id;
         if (const Date day = local_date(entry.time); day < from || day > until) return;
@@ -121,36 +122,36 @@ BankAnswer account_statement(Visit& visit, const BankCommand& command) {
   return answer;
 }
 
-BankAnswer change_history(Visit& visit, const BankCommand& command) {
-  replace_expired_defaults(visit);
-  if (!command.account.empty()) visit.find(command.account);
-  const auto accounts = visit.registry.accounts();
+BankAnswer change_history(BankTransaction& transaction, const BankCommand& command) {
+  replace_expired_defaults(transaction);
+  if (!command.account.empty()) transaction.find(command.account);
+  const auto accounts = transaction.registry.accounts();
   BankAnswer answer;
   answer.table.columns = {{"time", ColumnType::time}, {"user"}, {"account"}, {"change"}};
-  for (const AccountChange& change : visit.registry.changes()) {
+  for (const AccountChange& change : transaction.registry.changes()) {
     const Account& account = accounts->at(change.account);
     const bool wanted = command.account.empty() || command.account == account.id || command.account == account.main;
-    if (wanted && visit.may_read(*accounts, account)) {
+    if (wanted && transaction.may_read(*accounts, account)) {
       answer.table.rows.push_back({std::to_string(change.time), change.user, change.account, change.what});
     }
   }
   return answer;
 }
 
-BankAnswer audit_ledger(Visit& visit) {
-  visit.require_admin("audit");
-  const Ledger::Audit audit = visit.ledger.audit();
+BankAnswer audit_ledger(BankTransaction& transaction) {
+  transaction.require_admin("audit");
+  const Ledger::Audit audit = transaction.ledger.audit();
   if (!audit.faults.empty()) throw Error("the ledger does not balance:\n" + join(audit.faults, "\n"));
   return {fmt::format("the ledger balances: {} entries", grouped(audit.entries))};
 }
 
 }  // namespace
 
-std::optional<BankAnswer> report(Visit& visit, const BankCommand& command) {
-  if (command.action == "show") return show_accounts(visit, command);
-  if (command.action == "statement") return account_statement(visit, command);
-  if (command.action == "history") return change_history(visit, command);
-  if (command.action == "audit") return audit_ledger(visit);
+std::optional<BankAnswer> report(BankTransaction& transaction, const BankCommand& command) {
+  if (command.action == "show") return show_accounts(transaction, command);
+  if (command.action == "statement") return account_statement(transaction, command);
+  if (command.action == "history") return change_history(transaction, command);
+  if (command.action == "audit") return audit_ledger(transaction);
   return std::nullopt;
 }
 

@@ -70,11 +70,11 @@ std::int64_t rate_of(const Resources& resources, std::int64_t cpu_rate_milli, st
   return times(resources.total(&Chunk::cpus), cpu_rate_milli) + times(resources.total(&Chunk::gpus), gpu_rate_milli);
 }
 
-std::optional<Amount> price_of(const Claim& claim, const Account& account) {
+std::optional<Amount> price_of(const ReservationRequest& request, const Account& account) {
   std::optional<Amount> price;
-  for (const auto& [cluster, rate] : claim.rates) {
+  for (const auto& [cluster, rate] : request.rates) {
     if (!account.projects.empty() && !account.projects.contains(cluster)) continue;
-    price = std::max(price.value_or(0), cost_of(rate, claim.walltime > 0 ? claim.walltime : kAssumedWalltime));
+    price = std::max(price.value_or(0), cost_of(rate, request.walltime > 0 ? request.walltime : kAssumedWalltime));
   }
   return price;
 }

@@ -55,7 +55,7 @@ Amount times(Amount amount, std::int64_t factor);
 Amount cost_of(std::int64_t rate, Seconds seconds);  // rounded up
 std::int64_t rate_of(const Resources& resources, std::int64_t cpu_rate_milli, std::int64_t gpu_rate_milli);
 // What one part of the job costs on the dearest cluster that it could win with this account. Nothing if there is none.
-std::optional<Amount> price_of(const Claim& claim, const Account& account);
+std::optional<Amount> price_of(const ReservationRequest& request, const Account& account);
 
 // An account as one job sees it.
 struct Offer {

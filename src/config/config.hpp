@@ -70,8 +70,8 @@ struct ClusterConfig {
   std::vector<Window> windows;  // empty: always open
   std::string time_zone;
 
-  StringMap filesystems;               // a declared file system's name to where it is mounted here
-  StringMap peers;                     // another cluster's name to its SSH address as seen from here; empty: no route
+  StringMap filesystems;  // a declared file system's name to where it is mounted here
+  StringMap peers;        // another cluster's name to its SSH address as seen from here; empty: not reachable
   std::int64_t cpu_rate_milli = 1000;  // thousandths of a CPU-second charged per CPU per second
   std::int64_t gpu_rate_milli = 0;
 

@@ -15,7 +15,7 @@
 namespace cjs {
 namespace {
 
-constexpr Seconds kHostPoll = 2;  // a host has no scheduler to spare
+constexpr Seconds kHostPoll = 2;  // a host has no scheduler that frequent polls could overload
 constexpr std::size_t kMaxClusters = 5000;
 
 std::string without_last_slash(std::string path) {

@@ -140,7 +140,7 @@ class Linker {
   std::map<std::string, std::pair<int, int>> makers_;
 };
 
-// Each step that is left needs another that is left, so going back must come round.
+// Each unordered step needs another unordered one, so following those needs must lead into a cycle.
 [[noreturn]] void refuse_cycle(const FlowPlan& plan, const std::vector<int>& unmet) {
   const auto blocker = [&](int step) -> const PlannedInput& {
     return *std::ranges::find_if(plan.steps[step].in,

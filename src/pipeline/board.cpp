@@ -61,10 +61,10 @@ Item& Board::set_out(Run& run, ItemId item) {
   return run.under_way.at(item);
 }
 
-void Board::drop(const Spot& spot) {
+void Board::drop(const StepOnPc& spot) {
   Pc& pc = pcs.at(spot.pc);
   pc.steps.erase(spot.step);
-  pc.litter.push_back(spot.step);
+  pc.to_discard.push_back(spot.step);
 }
 
 void Board::end_move(Item& item) {
@@ -80,13 +80,13 @@ void Board::send_home(Run& run, ItemId item) {
   run.under_way.erase(item);
 }
 
-bool Board::take_up(const Spot& spot, Phase phase, Millis time) {
+bool Board::take_up(const StepOnPc& spot, Phase phase, Millis time) {
   const Step& step = spot.step;
   const auto found = runs.find(step.run);
   if (found == runs.end() || step.segment >= found->second.spec.segments.size()) return false;
   Run& run = found->second;
   if (const auto other = run.under_way.find(step.item); other != run.under_way.end()) {
-    const std::optional<Spot>& at = other->second.at;
+    const std::optional<StepOnPc>& at = other->second.at;
     if (at && headway(at->step.segment, pcs.at(at->pc).steps.at(at->step).phase) >= headway(step.segment, phase)) {
       return false;
     }
@@ -104,9 +104,9 @@ void Board::pc_up(const std::string& name, const std::map<Step, Phase>& found, M
   Pc& pc = pcs[name];
   pc.is_up = true;
   pc.last_busy = time;
-  pc.litter.clear();
+  pc.to_discard.clear();
   for (const auto& [step, phase] : found) {
-    if (!take_up({name, step}, phase, time)) pc.litter.push_back(step);
+    if (!take_up({name, step}, phase, time)) pc.to_discard.push_back(step);
   }
 }
 
@@ -125,15 +125,15 @@ void Board::bar(const std::string& name, RunId run, Millis time) {
   if (runs.contains(run)) pcs.at(name).parts[run].barred_until = time + kBarredFor;
 }
 
-void Board::strike(const std::string& name, RunId run, Millis time) {
-  if (++pcs.at(name).parts[run].strikes >= kStrikesToBar) bar(name, run, time);
+void Board::count_fault(const std::string& name, RunId run, Millis time) {
+  if (++pcs.at(name).parts[run].faults_in_a_row >= kStrikesToBar) bar(name, run, time);
 }
 
 Move Board::begin_move(RunId run, ItemId item, const std::string& to, Millis time) {
   Item& its = set_out(runs.at(run), item);
   Move move{run, item, ++last_serial, its.at};
   if (!to.empty()) {
-    move.to = Spot{to, {run, item, its.next, move.serial}};
+    move.to = StepOnPc{to, {run, item, its.next, move.serial}};
     pcs.at(to).steps[move.to->step] = {Phase::receiving, time};
     pcs.at(to).last_busy = time;
   }
@@ -171,20 +171,20 @@ void Board::move_failed(const Move& move, Fault fault, Millis time) {
   fault == Fault::source || !item.at ? send_home(run, move.item) : end_move(item);
   if (fault != Fault::destination || !move.to) return;
   pcs.at(move.to->pc).parts[move.run].has_code = false;  // its disk may have been cleared
-  strike(move.to->pc, move.run, time);
+  count_fault(move.to->pc, move.run, time);
 }
 
-bool Board::awaits(const Spot& spot) const {
+bool Board::awaits(const StepOnPc& spot) const {
   const auto& steps = pcs.at(spot.pc).steps;
   const auto held = steps.find(spot.step);
   return held != steps.end() && (held->second.phase == Phase::queued || held->second.phase == Phase::computing);
 }
 
-void Board::began(const Spot& spot, Millis time) {
+void Board::began(const StepOnPc& spot, Millis time) {
   if (awaits(spot)) pcs.at(spot.pc).steps.at(spot.step) = {Phase::computing, time};
 }
 
-void Board::computed(const Spot& spot, Millis took, Millis time) {
+void Board::computed(const StepOnPc& spot, Millis took, Millis time) {
   if (!awaits(spot)) return;
   const Step& step = spot.step;
   Pc& pc = pcs.at(spot.pc);
@@ -193,18 +193,18 @@ void Board::computed(const Spot& spot, Millis took, Millis time) {
   Item& item = item_of(step);
   ++item.next;
   for (const std::string& name : std::exchange(item.failed_on, {})) {
-    if (name != spot.pc) strike(name, step.run, time);
+    if (name != spot.pc) count_fault(name, step.run, time);
   }
-  pc.parts[step.run].strikes = 0;
+  pc.parts[step.run].faults_in_a_row = 0;
   pc.parts[step.run].compute[step.segment].add(took);
   runs.at(step.run).compute[step.segment].add(took);
 }
 
-void Board::interrupted(const Spot& spot) {
+void Board::interrupted(const StepOnPc& spot) {
   if (awaits(spot)) pcs.at(spot.pc).steps.at(spot.step).phase = Phase::stopped;
 }
 
-std::int64_t Board::failed(const Spot& spot) {
+std::int64_t Board::failed(const StepOnPc& spot) {
   if (!awaits(spot)) return 0;
   interrupted(spot);
   Item& item = item_of(spot.step);

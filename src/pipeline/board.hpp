@@ -21,7 +21,7 @@ using Millis = std::int64_t;
 using RunId = std::int64_t;
 using ItemId = std::int64_t;
 
-// Of about the last twenty values.
+// A moving average of about the last twenty values.
 struct Mean {
   double value = 0;
   int count = 0;
@@ -45,7 +45,7 @@ enum class Phase {
   stopped,   // it failed or was interrupted, and its input waits for another try
 };
 
-struct Spot {
+struct StepOnPc {
   std::string pc;
   Step step;
 };
@@ -54,14 +54,14 @@ struct Move {
   RunId run = 0;
   ItemId item = 0;
   std::int64_t serial = 0;
-  std::optional<Spot> from;  // nothing: home
-  std::optional<Spot> to;    // nothing: home
+  std::optional<StepOnPc> from;  // nothing: home
+  std::optional<StepOnPc> to;    // nothing: home
   bool is_retry() const { return from && to && from->step.segment == to->step.segment; }
 };
 
 struct Item {
   std::size_t next = 0;  // the segment that it needs; one past the last: it only has to come home
-  std::optional<Spot> at;
+  std::optional<StepOnPc> at;
   std::optional<Move> move;
   Millis not_before = 0;
   std::int64_t failures = 0;
@@ -86,7 +86,7 @@ struct Part {
   std::set<std::size_t> segments;
   bool has_code = false;
   std::map<std::size_t, Mean> compute;
-  int strikes = 0;  // faults in a row that were the PC's, not the item's
+  int faults_in_a_row = 0;  // those that were the PC's, not the item's
   Millis barred_until = 0;
 };
 
@@ -101,7 +101,7 @@ struct Pc {
   Millis last_busy = 0;
   std::map<RunId, Part> parts;
   std::map<Step, Held> steps;
-  std::vector<Step> litter;  // to be stopped and removed there
+  std::vector<Step> to_discard;  // to be stopped and removed there
 
   // How long this PC takes for an item, going by the others until it has done one. 0: not known.
   double time_for(RunId id, const Run& run, std::size_t segment) const;
@@ -123,7 +123,7 @@ struct Board {
   void remove_run(RunId id);
   void remove_item(RunId run, ItemId item);
 
-  // Of what is `found` there, each step that has got further than its item otherwise has is taken up.
+  // Adopts each step `found` on the PC that is further on than the board knew its item to be.
   void pc_up(const std::string& name, const std::map<Step, Phase>& found, Millis time);
   void pc_down(const std::string& name);
   void bar(const std::string& name, RunId run, Millis time);
@@ -136,21 +136,21 @@ struct Board {
   void move_failed(const Move& move, Fault fault, Millis time);
 
   // Whether it is queued or computing.
-  bool awaits(const Spot& spot) const;
-  void began(const Spot& spot, Millis time);
-  void computed(const Spot& spot, Millis took, Millis time);
-  void interrupted(const Spot& spot);
+  bool awaits(const StepOnPc& spot) const;
+  void began(const StepOnPc& spot, Millis time);
+  void computed(const StepOnPc& spot, Millis took, Millis time);
+  void interrupted(const StepOnPc& spot);
   // Returns the item's failures so far. At the run's `tries`, the item is removed.
-  std::int64_t failed(const Spot& spot);
+  std::int64_t failed(const StepOnPc& spot);
 
  private:
   Item& item_of(const Step& step) { return runs.at(step.run).under_way.at(step.item); }
   Item& set_out(Run& run, ItemId item);
-  void drop(const Spot& spot);
+  void drop(const StepOnPc& spot);
   void end_move(Item& item);
   void send_home(Run& run, ItemId item);
-  void strike(const std::string& name, RunId run, Millis time);
-  bool take_up(const Spot& spot, Phase phase, Millis time);
+  void count_fault(const std::string& name, RunId run, Millis time);
+  bool take_up(const StepOnPc& spot, Phase phase, Millis time);
 };
 
 }  // namespace cjs::pipeline

@@ -7,7 +7,7 @@
 namespace cjs::pipeline {
 namespace {
 
-struct Offer {
+struct Candidate {
   const std::string* pc = nullptr;
   double each = 0;    // the time that it takes for an item
   double finish = 0;  // from now until it would have finished this one
@@ -55,16 +55,16 @@ class Dispatcher {
            (!item.failed_on.empty() && is_pooled(item.next) && std::ranges::any_of(part.segments, is_pooled));
   }
 
-  Offer offer_of(const std::string& name, const Pc& pc, const Item& item) const {
+  Candidate offer_of(const std::string& name, const Pc& pc, const Item& item) const {
     const bool is_retry = item.at && item.at->step.segment == item.next;
-    Offer offer{.pc = &name, .each = std::max(pc.time_for(id_, run_, item.next), 1.0)};
+    Candidate offer{.pc = &name, .each = std::max(pc.time_for(id_, run_, item.next), 1.0)};
     offer.finish = offer.each;
     std::size_t waiting = 0;
     std::size_t held = 0;
     for (const auto& [step, state] : pc.steps) {
       const double time = std::max(pc.time_for(step.run, board_.runs.at(step.run), step.segment), 1.0);
       if (state.phase <= Phase::queued) offer.finish += time;
-      // The later an item is, the longer it is likely to go on.
+      // An item that is overdue is assumed to need as long again as it is late.
       if (state.phase == Phase::computing) offer.finish += std::abs(time - static_cast<double>(time_ - state.since));
       // Room is counted by segment, so results that wait for a later one can never keep that one from working.
       if (step.run != id_ || step.segment != item.next) continue;
@@ -75,29 +75,29 @@ class Dispatcher {
     return offer;
   }
 
-  std::vector<Offer> offers_for(const Item& item) const {
-    std::vector<Offer> offers;
+  std::vector<Candidate> offers_for(const Item& item) const {
+    std::vector<Candidate> offers;
     for (const auto& [name, pc] : board_.pcs) {
       const auto part = pc.parts.find(id_);
       if (part != pc.parts.end() && may_take(part->second, item)) offers.push_back(offer_of(name, pc, item));
     }
-    const auto has_failed = [&](const Offer& offer) { return item.failed_on.contains(*offer.pc); };
+    const auto has_failed = [&](const Candidate& offer) { return item.failed_on.contains(*offer.pc); };
     if (!std::ranges::all_of(offers, has_failed)) std::erase_if(offers, has_failed);
     return offers;
   }
 
   // Near the end, a slow PC leaves an item alone if the others will have finished all that remains before it could.
-  bool others_are_quicker(const Offer& best, const std::vector<Offer>& offers, std::size_t segment) const {
+  bool others_are_quicker(const Candidate& best, const std::vector<Candidate>& offers, std::size_t segment) const {
     double items = 0;
-    for (const Offer& other : offers) {
+    for (const Candidate& other : offers) {
       if (other.finish < best.finish) items += std::ceil((best.finish - other.finish) / other.each);
     }
     return run_.compute[segment].count > 0 && items >= static_cast<double>(untaken_[segment]);
   }
 
   bool place(ItemId id, const Item& item) {
-    const std::vector<Offer> offers = offers_for(item);
-    const auto best = std::ranges::min_element(offers, {}, [&](const Offer& offer) {
+    const std::vector<Candidate> offers = offers_for(item);
+    const auto best = std::ranges::min_element(offers, {}, [&](const Candidate& offer) {
       return std::tuple(!offer.has_room, offer.finish, !item.at || item.at->pc != *offer.pc);
     });
     if (best == offers.end() || !best->has_room) return false;

@@ -15,7 +15,7 @@ constexpr Millis kLendBetweenItemsAfter = 60'000;
 
 using Crew = std::vector<Pc*>;
 
-struct Claim {
+struct Demand {
   RunId id = 0;
   const Run* run = nullptr;
   std::vector<std::size_t> remaining;
@@ -28,40 +28,42 @@ struct Claim {
 // Divides one run's PCs among its segments.
 class Splitter {
  public:
-  explicit Splitter(const Claim& claim) : claim_(claim), at_(claim.remaining.size()) {}
+  explicit Splitter(const Demand& demand) : demand_(demand), at_(demand.remaining.size()) {}
 
   std::vector<Crew> split() {
-    if (claim_.crew.size() < claim_.open.size()) {
-      for (const std::size_t segment : claim_.open) at_[segment] = claim_.crew;
+    if (demand_.crew.size() < demand_.open.size()) {
+      for (const std::size_t segment : demand_.open) at_[segment] = demand_.crew;
       return at_;
     }
     Crew unplaced;
-    for (Pc* pc : claim_.crew) {
-      const std::set<std::size_t>& had = pc->parts[claim_.id].segments;
-      const bool stays = had.size() == 1 && std::ranges::count(claim_.open, *had.begin()) > 0;
+    for (Pc* pc : demand_.crew) {
+      const std::set<std::size_t>& had = pc->parts[demand_.id].segments;
+      const bool stays = had.size() == 1 && std::ranges::count(demand_.open, *had.begin()) > 0;
       (stays ? at_[*had.begin()] : unplaced).push_back(pc);
     }
     for (Pc* pc : unplaced) at_[neediest()].push_back(pc);
-    for (std::size_t moves = 0; moves < claim_.crew.size() && move_one(); ++moves) {
+    for (std::size_t moves = 0; moves < demand_.crew.size() && move_one(); ++moves) {
     }
     return at_;
   }
 
  private:
-  bool is_measured(std::size_t segment) const { return claim_.run->compute[segment].count > 0; }
-  double rate_of(const Pc* pc, std::size_t segment) const { return 1 / pc->time_for(claim_.id, *claim_.run, segment); }
+  bool is_measured(std::size_t segment) const { return demand_.run->compute[segment].count > 0; }
+  double rate_of(const Pc* pc, std::size_t segment) const {
+    return 1 / pc->time_for(demand_.id, *demand_.run, segment);
+  }
 
   // How long the segment needs for what remains, with its PCs and `extra` rate.
   double load(std::size_t segment, double extra = 0) const {
     for (const Pc* pc : at_[segment]) extra += rate_of(pc, segment);
-    return static_cast<double>(std::max<std::size_t>(claim_.remaining[segment], 1)) / extra;
+    return static_cast<double>(std::max<std::size_t>(demand_.remaining[segment], 1)) / extra;
   }
 
   std::size_t neediest() const {
-    const bool by_load = std::ranges::all_of(claim_.open, [&](std::size_t segment) { return is_measured(segment); });
-    return std::ranges::max(claim_.open, {}, [&](std::size_t segment) {
+    const bool by_load = std::ranges::all_of(demand_.open, [&](std::size_t segment) { return is_measured(segment); });
+    return std::ranges::max(demand_.open, {}, [&](std::size_t segment) {
       if (at_[segment].empty()) return std::numeric_limits<double>::infinity();
-      const auto asked = static_cast<double>(claim_.run->spec.segments[segment].count);
+      const auto asked = static_cast<double>(demand_.run->spec.segments[segment].count);
       return by_load ? load(segment) : asked / static_cast<double>(at_[segment].size());
     });
   }
@@ -74,10 +76,10 @@ class Splitter {
 
   bool move_one() {
     if (const std::size_t needy = neediest(); at_[needy].empty()) {
-      const std::size_t rich = std::ranges::max(claim_.open, {}, [&](std::size_t each) { return at_[each].size(); });
+      const std::size_t rich = std::ranges::max(demand_.open, {}, [&](std::size_t each) { return at_[each].size(); });
       return hand_over(rich, at_[rich].back(), needy);
     }
-    std::vector<std::size_t> measured = claim_.open;
+    std::vector<std::size_t> measured = demand_.open;
     std::erase_if(measured, [&](std::size_t segment) { return !is_measured(segment); });
     if (measured.empty()) return false;
     const std::size_t slowest = std::ranges::max(measured, {}, [&](std::size_t segment) { return load(segment); });
@@ -94,7 +96,7 @@ class Splitter {
     return choice.second != nullptr && hand_over(choice.first, choice.second, slowest);
   }
 
-  const Claim& claim_;
+  const Demand& demand_;
   std::vector<Crew> at_;
 };
 
@@ -103,13 +105,13 @@ class Staffer {
   Staffer(Board& board, Millis time) : board_(board), time_(time) {}
 
   void staff() {
-    std::vector<Claim> busy;
-    std::vector<Claim> idle;
-    for (const auto& [id, run] : board_.runs) (run.is_idle() ? idle : busy).push_back(claim_of(id, run));
+    std::vector<Demand> busy;
+    std::vector<Demand> idle;
+    for (const auto& [id, run] : board_.runs) (run.is_idle() ? idle : busy).push_back(demand_of(id, run));
     deal(busy);
     deal(idle);
-    for (Claim& claim : busy) {
-      if (claim.crew.empty() && !claim.open.empty()) share_a_pc(claim);
+    for (Demand& demand : busy) {
+      if (demand.crew.empty() && !demand.open.empty()) share_a_pc(demand);
     }
     for (auto& [name, pc] : board_.pcs) {
       for (auto& [id, part] : pc.parts) part.segments.clear();
@@ -135,51 +137,51 @@ class Staffer {
     }
   }
 
-  // Named PCs are posted at once.
-  Claim claim_of(RunId id, const Run& run) {
-    Claim claim{.id = id, .run = &run, .remaining = run.remaining(), .candidates = usable(run.pool, id)};
+  // A segment that names its PCs gets them here, without competing for the pool.
+  Demand demand_of(RunId id, const Run& run) {
+    Demand demand{.id = id, .run = &run, .remaining = run.remaining(), .candidates = usable(run.pool, id)};
     for (std::size_t index = 0; index < run.spec.segments.size(); ++index) {
       const Segment& segment = run.spec.segments[index];
-      if (segment.pinned.empty()) claim.wanted += segment.count;
-      if (claim.remaining[index] == 0 && !run.spec.watch) continue;
-      segment.pinned.empty() ? claim.open.push_back(index) : post(usable(segment.pinned, id), id, index);
+      if (segment.pinned.empty()) demand.wanted += segment.count;
+      if (demand.remaining[index] == 0 && !run.spec.watch) continue;
+      segment.pinned.empty() ? demand.open.push_back(index) : post(usable(segment.pinned, id), id, index);
     }
-    if (claim.open.empty()) claim.wanted = 0;
+    if (demand.open.empty()) demand.wanted = 0;
     // Its own PCs first, and other runs' last.
-    std::ranges::reverse(claim.candidates);
-    std::ranges::stable_sort(claim.candidates, {}, [&](const Pc* pc) {
+    std::ranges::reverse(demand.candidates);
+    std::ranges::stable_sort(demand.candidates, {}, [&](const Pc* pc) {
       const auto works = [](const auto& part) { return !part.second.segments.empty(); };
       return std::pair(!pc->parts.at(id).segments.empty(), std::ranges::none_of(pc->parts, works));
     });
-    return claim;
+    return demand;
   }
 
   // The runs choose in turn, so that they get equal shares of a pool that is too small.
-  void deal(std::vector<Claim>& claims) {
+  void deal(std::vector<Demand>& demands) {
     for (bool dealt = true; dealt;) {
       dealt = false;
-      for (Claim& claim : claims) {
-        while (!claim.candidates.empty() && taken_[claim.candidates.back()] > 0) claim.candidates.pop_back();
-        if (claim.candidates.empty() || claim.crew.size() == claim.wanted) continue;
-        claim.crew.push_back(claim.candidates.back());
-        ++taken_[claim.crew.back()];
+      for (Demand& demand : demands) {
+        while (!demand.candidates.empty() && taken_[demand.candidates.back()] > 0) demand.candidates.pop_back();
+        if (demand.candidates.empty() || demand.crew.size() == demand.wanted) continue;
+        demand.crew.push_back(demand.candidates.back());
+        ++taken_[demand.crew.back()];
         dealt = true;
       }
     }
-    for (const Claim& claim : claims) post_crew(claim);
+    for (const Demand& demand : demands) post_crew(demand);
   }
 
-  void share_a_pc(Claim& claim) {
-    const Crew pool = usable(claim.run->pool, claim.id);
+  void share_a_pc(Demand& demand) {
+    const Crew pool = usable(demand.run->pool, demand.id);
     if (pool.empty()) return;
-    claim.crew = {std::ranges::min(pool, {}, [&](Pc* pc) { return taken_[pc]; })};
-    post_crew(claim);
+    demand.crew = {std::ranges::min(pool, {}, [&](Pc* pc) { return taken_[pc]; })};
+    post_crew(demand);
   }
 
-  void post_crew(const Claim& claim) {
-    if (claim.crew.empty()) return;
-    const std::vector<Crew> crews = Splitter(claim).split();
-    for (std::size_t segment = 0; segment < crews.size(); ++segment) post(crews[segment], claim.id, segment);
+  void post_crew(const Demand& demand) {
+    if (demand.crew.empty()) return;
+    const std::vector<Crew> crews = Splitter(demand).split();
+    for (std::size_t segment = 0; segment < crews.size(); ++segment) post(crews[segment], demand.id, segment);
   }
 
   Board& board_;

@@ -32,8 +32,8 @@ stop_steps() {
 
 remove() { rm -rf "$@" 2>/dev/null || { chmod -R u+rwx "$@" && rm -rf "$@"; }; }
 
-# claim OWNER: prints the directory's owner, who is the first to ask.
-claim() {
+# own_directory OWNER: prints the directory's owner, who is the first to ask.
+own_directory() {
   [ -L owner ] || ln -s "$1" owner || [ -L owner ] || return
   readlink owner
 }
@@ -76,7 +76,7 @@ is_intact() (
 )
 
 # Prints "NAME STATE ORIGIN" for all that is here.
-take_stock() {
+list_contents() {
   for entry in code.* step.*; do
     read -r origin _ <"$entry/job" || origin=
     case $origin in origin=*) origin=${origin#*=} ;; *) origin= ;; esac

@@ -111,8 +111,8 @@ std::string needs_text(const std::vector<Need>& needs, const std::set<Need>& but
   return join(texts, ", ");
 }
 
-// A cluster stays out only for one that has all it has and more. So a need that none has excludes none, and some
-// candidate always remains.
+// A cluster is excluded only if another meets all the needs that it meets, and more. So a need that no cluster meets
+// excludes none, and some candidate always remains.
 void weigh_needs(std::vector<Route>& routes, const std::vector<Need>& needs, const AllFacts& facts) {
   std::map<std::set<Need>, std::string> offers;
   bool answers_due = false;

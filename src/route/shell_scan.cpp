@@ -19,9 +19,9 @@ bool is_shell_script(std::string_view script) {
   });
 }
 
-class Scanner {
+class ShellScanner {
  public:
-  explicit Scanner(std::string_view script) : script_(script) {}
+  explicit ShellScanner(std::string_view script) : script_(script) {}
 
   std::vector<ShellCommand> scan() {
     while (at_ < script_.size()) {
@@ -168,7 +168,7 @@ class Scanner {
 }  // namespace
 
 std::vector<ShellCommand> scan_commands(const std::string& script) {
-  return is_shell_script(script) ? Scanner(script).scan() : std::vector<ShellCommand>{};
+  return is_shell_script(script) ? ShellScanner(script).scan() : std::vector<ShellCommand>{};
 }
 
 ModuleWords module_words(const ShellCommand& command) {

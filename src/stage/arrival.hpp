@@ -9,7 +9,7 @@
 namespace cjs {
 
 // Where a file should go on this machine.
-struct Place {
+struct LocalPlace {
   // Which file that is already there may be replaced. Any other is kept, and the new one goes beside it.
   enum class Replaces {
     nothing,
@@ -25,19 +25,19 @@ struct Place {
 // A file, link or directory on its way home.
 struct Arrival {
   RemoteFile remote;  // its path is absolute, or from the copy's directory
-  Place place;
-  bool is_result = false;    // it comes from the copy's files, and was not named
-  std::string temporary;     // holds a regular file; empty once it has been renamed into place
-  std::string target;        // a link's
-  std::string failure;       // why it could not be fetched
-  bool is_home = false;      // an earlier try has put it in place
-  bool is_diverted = false;  // its place could not be written to
-  bool is_hopeless = false;  // its `failure` will not pass
+  LocalPlace place;
+  bool is_result = false;       // found among the copy's files, not named by -o, -e or stageout
+  std::string temporary;        // holds a regular file; empty once it has been renamed into place
+  std::string target;           // a link's
+  std::string failure;          // why it could not be fetched
+  bool is_home = false;         // an earlier try has put it in place
+  bool is_diverted = false;     // its place could not be written to
+  bool fails_for_good = false;  // trying again cannot mend its `failure`
   std::int64_t fetched_bytes = 0;
   std::string asked_path;  // its first place; `place` changes to where it lands
   std::string prefix;      // to be put before it here
   std::string suffix;      // and after it
-  std::string staged_in;   // the file of this machine that the job may have been given in its place
+  std::string staged_in;   // the local stage-in file of which this may be an unchanged copy
 };
 
 // Whether the file here has the time that it would be given on arrival.

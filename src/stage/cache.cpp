@@ -22,10 +22,15 @@ std::string part_of(const Parcel& parcel) {
 
 class CacheFiller {
  public:
-  CacheFiller(const Endpoint& site, Packer& packer, Spared& lease, Meter& meter)
-      : site_(site), cache_(cache_directory(site)), packer_(packer), lease_(lease), meter_(meter), queue_(*site.link) {}
+  CacheFiller(const Endpoint& endpoint, Packer& packer, PruneGuard& lease, Meter& meter)
+      : endpoint_(endpoint),
+        cache_(cache_directory(endpoint)),
+        packer_(packer),
+        lease_(lease),
+        meter_(meter),
+        queue_(*endpoint.link) {}
 
-  // Also marks the others as used.
+  // Touches those that are cached, so that pruning sees them as recently used.
   std::vector<Parcel*> missing_among(std::vector<Parcel*> parcels) {
     std::map<std::int64_t, int> of_size;
     std::set<std::string> patterns;
@@ -39,7 +44,7 @@ class CacheFiller {
     }
     lease_.add(needed);
     ask_sizes({patterns.begin(), patterns.end()});
-    // An unread file can only be there already, or be the twin of another, if something has its very size.
+    // Hashing a large file first pays only if it may be cached already or equal another: that is, if a size matches.
     for (Parcel* parcel : parcels) {
       if (!parcel->name.empty()) continue;
       const std::string prefix = fmt::format("{}-", parcel->size);
@@ -72,7 +77,7 @@ class CacheFiller {
   void remove_parts(const std::vector<Parcel*>& parcels) const {
     std::string names;
     for (const Parcel* parcel : parcels) names += " " + part_of(*parcel);
-    clear_up_after_pieces(site_, fmt::format("cd {}/part && echo{} | xargs rm -f", sh_quote(cache_), names));
+    clear_up_after_pieces(endpoint_, fmt::format("cd {}/part && echo{} | xargs rm -f", sh_quote(cache_), names));
   }
 
  private:
@@ -109,7 +114,7 @@ class CacheFiller {
     queue_.finish();
   }
 
-  // Not every file system or tool says in known words that it is full.
+  // Any failed write counts as NoRoom: not every file system or tool reports a full disk in words that we know.
   void require_written(Reply reply) const {
     try {
       output_of(std::move(reply), "cannot write to " + cache_);
@@ -146,14 +151,14 @@ class CacheFiller {
     std::string bytes = std::exchange(pack.bytes, {});
     note_sent(pack, pack.name);
     std::int64_t offset = bytes_there(pack.name, pack.size);
-    if (offset == 0 && bytes.size() <= site_.link->piece_bytes()) {
-      if (bundle_bytes_ + bytes.size() > site_.link->piece_bytes()) send_bundle();
+    if (offset == 0 && bytes.size() <= endpoint_.link->piece_bytes()) {
+      if (bundle_bytes_ + bytes.size() > endpoint_.link->piece_bytes()) send_bundle();
       bundle_bytes_ += bytes.size();
       bundle_.push_back({pack.name, std::move(bytes)});
       return;
     }
     while (offset < pack.size) {
-      const std::size_t count = site_.link->piece_bytes();
+      const std::size_t count = endpoint_.link->piece_bytes();
       write_piece(pack.name, offset, bytes.substr(offset, count));
       offset += static_cast<std::int64_t>(count);
     }
@@ -189,7 +194,7 @@ class CacheFiller {
     while (cksum.size() < file.size) {
       const std::int64_t offset = cksum.size();
       std::string bytes =
-          read_some(input.get(), std::min<std::size_t>(site_.link->piece_bytes(), file.size - offset), file.path);
+          read_some(input.get(), std::min<std::size_t>(endpoint_.link->piece_bytes(), file.size - offset), file.path);
       if (bytes.empty()) break;
       account(bytes);
       write_piece(part, offset, std::move(bytes));
@@ -229,17 +234,17 @@ class CacheFiller {
     // A small job's check follows its pieces down the line, without a round trip in between.
     const std::int64_t bytes = std::exchange(sent_bytes_, 0);
     if (bytes > kQuickBytes) queue_.finish();
-    Reply reply = meter_.await(start_sized(site_, script, bytes));
+    Reply reply = meter_.await(start_sized(endpoint_, script, bytes));
     queue_.finish();
     if (reply.status == kDamagedStatus) return false;
     require_written(std::move(reply));
     return true;
   }
 
-  const Endpoint& site_;
+  const Endpoint& endpoint_;
   std::string cache_;
   Packer& packer_;
-  Spared& lease_;
+  PruneGuard& lease_;
   Meter& meter_;
   PieceQueue queue_;
   std::map<std::string, std::int64_t> sizes_;
@@ -251,21 +256,21 @@ class CacheFiller {
 
 }  // namespace
 
-void fill_cache(const Endpoint& site, std::vector<Parcel*> parcels, Packer& packer, Claims& senders, Spared& lease,
-                Meter& meter) {
-  CacheFiller filler(site, packer, lease, meter);
+void fill_cache(const Endpoint& endpoint, std::vector<Parcel*> parcels, Packer& packer, NamedLocks& senders,
+                PruneGuard& lease, Meter& meter) {
+  CacheFiller filler(endpoint, packer, lease, meter);
   const std::uint64_t releases = senders.releases();
   parcels = filler.missing_among(std::move(parcels));
   if (parcels.empty()) return;
   std::vector<std::string> names;
   names.reserve(parcels.size());
   for (const Parcel* parcel : parcels) {
-    names.push_back(spool_key(site) + " " + (parcel->is_pack ? parcel->name : std::to_string(parcel->size)));
+    names.push_back(spool_key(endpoint) + " " + (parcel->is_pack ? parcel->name : std::to_string(parcel->size)));
   }
-  const Claims::Hold hold(senders, std::move(names), [&] { meter.advance(0); });
+  const NamedLocks::Hold hold(senders, std::move(names), [&] { meter.advance(0); });
   if (senders.releases() != releases) parcels = filler.missing_among(std::move(parcels));
   try {
-    // What a cut left behind may be wrong, so one failure means nothing.
+    // A part left by an interrupted transfer may be corrupt, so a wrong checksum gets a second try from the start.
     if (filler.send(parcels) || filler.send(filler.missing_among(parcels))) return;
   } catch (const NoRoom&) {
     filler.remove_parts(parcels);
@@ -274,7 +279,7 @@ void fill_cache(const Endpoint& site, std::vector<Parcel*> parcels, Packer& pack
     if (meter.is_given_up()) filler.remove_parts(parcels);
     throw;
   }
-  throw Error("inputs arrived damaged in " + cache_directory(site));
+  throw Error("inputs arrived damaged in " + cache_directory(endpoint));
 }
 
 }  // namespace cjs

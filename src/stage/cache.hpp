@@ -8,9 +8,9 @@
 
 namespace cjs {
 
-// Afterwards each parcel is void, or is in the cache under its name. `senders` keeps two threads from sending one
+// Afterwards each readable parcel is in the cache under its name. `senders` keeps two threads from sending one
 // twice. If a write fails (NoRoom) or the transfer is given up, no part is left.
-void fill_cache(const Endpoint& site, std::vector<Parcel*> parcels, Packer& packer, Claims& senders, Spared& lease,
-                Meter& meter);
+void fill_cache(const Endpoint& endpoint, std::vector<Parcel*> parcels, Packer& packer, NamedLocks& senders,
+                PruneGuard& lease, Meter& meter);
 
 }  // namespace cjs

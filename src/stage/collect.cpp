@@ -12,11 +12,11 @@
 #include "stage/checksum.hpp"
 #include "stage/fetch.hpp"
 #include "stage/inventory.hpp"
-#include "stage/itinerary.hpp"
 #include "stage/outputs.hpp"
 #include "stage/paths.hpp"
+#include "stage/result_planner.hpp"
 #include "stage/stage_out.hpp"
-#include "stage/workshop.hpp"
+#include "stage/stager_state.hpp"
 
 namespace cjs {
 namespace {
@@ -38,9 +38,9 @@ bool lands_before(const Arrival* a, const Arrival* b) {
 
 class Collector {
  public:
-  Collector(Workshop& shop, const Endpoint& site, const JobSpec& job, const CollectRequest& request,
+  Collector(StagerState& shared, const Endpoint& endpoint, const JobSpec& job, const CollectRequest& request,
             const Progress& progress)
-      : shop_(shop), site_(site), job_(job), request_(request), progress_(progress) {}
+      : shared_(shared), endpoint_(endpoint), job_(job), request_(request), progress_(progress) {}
   Collector(const Collector&) = delete;
   Collector& operator=(const Collector&) = delete;
 
@@ -56,20 +56,20 @@ class Collector {
     try {
       list();
     } catch (const StageIncomplete& failure) {
-      fall_short(failure.what());
+      note_incomplete(failure.what());
       return finish();
     }
-    // Before anything lands: the whole of a file would have to go beside its stale half.
+    // Compare first: if a file landed cut short by a stale NFS cache, its full version could not replace it later.
     if (!request_.interim) compare_with_witness();
-    itinerary_.note_links();
+    planner_.note_links();
     for (std::size_t index = 0; index < stage_out_count(); ++index) add_stage_out(index, found_.stage_outs[index]);
-    for (const RemoteFile& file : found_.changes.files) itinerary_.add_result(file);
+    for (const RemoteFile& file : found_.changes.files) planner_.add_result(file);
     const std::size_t files = arrivals_.size();
     if (!request_.interim) {
-      stderr_ = itinerary_.add_output("./stderr", request_.stderr_path, job_.stderr_path, request_.stderr_prefix,
-                                      request_.stderr_suffix);
-      stdout_ = itinerary_.add_output("./stdout", request_.stdout_path, job_.stdout_path, request_.stdout_prefix,
-                                      request_.stdout_suffix);
+      stderr_ = planner_.add_output("./stderr", request_.stderr_path, job_.stderr_path, request_.stderr_prefix,
+                                    request_.stderr_suffix);
+      stdout_ = planner_.add_output("./stdout", request_.stdout_path, job_.stdout_path, request_.stdout_prefix,
+                                    request_.stdout_suffix);
     }
     bring_home(files);
     if (!request_.interim) tidy_up();
@@ -80,7 +80,7 @@ class Collector {
   std::size_t stage_out_count() const { return request_.interim ? 0 : job_.stage_out.size(); }
 
   JobPath stage_out_source(std::size_t index) const {
-    return stage_out_path(manifest_.scope, *site_.config, job_, job_.stage_out[index]);
+    return stage_out_path(manifest_.scope, *endpoint_.config, job_, job_.stage_out[index]);
   }
   std::string path_there(const JobPath& path) const {
     return path.mirrored ? path_from(request_.directory, "files" + path.path) : path.path;
@@ -90,11 +90,11 @@ class Collector {
     std::vector<std::string> stage_outs(stage_out_count());
     for (std::size_t index = 0; index < stage_outs.size(); ++index)
       stage_outs[index] = path_there(stage_out_source(index));
-    found_ = take_inventory(site_, request_, stage_outs);
+    found_ = take_inventory(endpoint_, request_, stage_outs);
   }
 
-  // For what a later try may overcome.
-  void fall_short(const std::string& cause) {
+  // Throws, so that the collection is tried again. On the last try it records the cause instead.
+  void note_incomplete(const std::string& cause) {
     if (!request_.last_try) throw StageIncomplete(one_line(cause));
     if (std::ranges::count(left_, cause) == 0) left_.push_back(cause);
   }
@@ -103,11 +103,11 @@ class Collector {
     StagedFile store =
         manifest_.stage_out.size() == job_.stage_out.size() ? manifest_.stage_out[index] : job_.stage_out[index];
     store.job_path = stage_out_source(index).path;
-    if (store.cluster == kSameCluster) store.cluster = site_.config->name;
+    if (store.cluster == kSameCluster) store.cluster = endpoint_.config->name;
     return store;
   }
 
-  // What has been fetched counts with the size that came.
+  // Checks that the login node shows all that the compute node saw. A fetched file counts with the size that arrived.
   void compare_with_witness() {
     // Files are marked as done, and moved away, only once all is home.
     if (!witness_ || std::ranges::count(found_.stage_outs, "done", &ListingSection::word) > 0) return;
@@ -115,7 +115,7 @@ class Collector {
     files.insert(files.end(), found_.outputs.files.begin(), found_.outputs.files.end());
     for (std::size_t index = 0; index < stage_out_count(); ++index) {
       const JobPath source = stage_out_source(index);
-      if (source.mirrored || is_kept_in_place(*site_.config, source, store_of(index))) continue;
+      if (source.mirrored || is_kept_in_place(*endpoint_.config, source, store_of(index))) continue;
       files.insert(files.end(), found_.stage_outs[index].files.begin(), found_.stage_outs[index].files.end());
     }
     std::map<std::string, std::int64_t> sizes;
@@ -127,7 +127,7 @@ class Collector {
       if (size != sizes.end()) file->size = size->second;
     }
     if (has_all_of(*witness_, files, found_.unchanged)) return;
-    fall_short(request_.directory + " does not show all that the compute node saw when the script ended");
+    note_incomplete(request_.directory + " does not show all that the compute node saw when the script ended");
   }
 
   static bool has_shrunk(const Arrival& arrival) {
@@ -143,23 +143,23 @@ class Collector {
       missing_.push_back(asked.job_path);
       return;
     }
-    const bool stays = store.cluster == site_.config->name;
-    if (is_kept_in_place(*site_.config, source, store)) {
+    const bool stays = store.cluster == endpoint_.config->name;
+    if (is_kept_in_place(*endpoint_.config, source, store)) {
       in_their_place_.insert(source.path);
       return;
     }
     const bool renamed = stays && source.mirrored && !store.path.starts_with('/') &&
                          (section.files.empty() || section.files[0].path == path_there(source));
     if (renamed) {
-      renames_ +=
-          fmt::format("stage_keep {} || exit 1\n", sh_words({path_there(source), path_from(site_.spool, store.path)}));
+      renames_ += fmt::format("stage_keep {} || exit 1\n",
+                              sh_words({path_there(source), path_from(endpoint_.spool, store.path)}));
     } else if (section.word != "done" && !copy_out(section, store, asked)) {
       in_their_place_.insert(source.path);
       return;
     }
     marks_ += fmt::format("stage_mark {}\n", index);
     if (source.mirrored) {
-      itinerary_.note_staged_out(source.path);
+      planner_.note_staged_out(source.path);
     } else if (section.word == "new") {
       Cksum listing;
       for (const RemoteFile& file : section.files) listing.add(file.stamp + " " + file.path + "//\n");
@@ -177,7 +177,7 @@ class Collector {
         return false;
       };
       try {
-        const StagedOut staged = stage_out_remotely(shop_, site_, top, store, targets_, request_, progress_);
+        const StagedOut staged = stage_out_remotely(shared_, endpoint_, top, store, targets_, request_, progress_);
         landing_.notes().push_back(staged.note);
         if (!staged.is_written) in_their_place_.insert(store.job_path);
         return true;
@@ -191,13 +191,13 @@ class Collector {
     std::error_code absent;
     const bool inside =
         store.path.ends_with('/') || (!S_ISDIR(top.mode) && std::filesystem::is_directory(store.path, absent));
-    Place place = itinerary_.named_place(path_from(store.path, inside ? name_of(store.job_path) : "."),
-                                         Place::Replaces::seen_or_noted);
+    LocalPlace place = planner_.named_place(path_from(store.path, inside ? name_of(store.job_path) : "."),
+                                            LocalPlace::Replaces::seen_or_noted);
     while (place.base != "/" && !std::filesystem::exists(place.base, absent)) place.base = parent_of(place.base);
     for (const RemoteFile& file : section.files) {
       if (!is_within(file.path, top.path)) throw Error("cannot list " + top.path + ": the list is not as asked for");
-      itinerary_.add(file, {place.base, place.path + file.path.substr(top.path.size()), place.replaces}, false);
-      if (S_ISLNK(file.mode)) itinerary_.note_link(arrivals_.back().place.path);
+      planner_.add(file, {place.base, place.path + file.path.substr(top.path.size()), place.replaces}, false);
+      if (S_ISLNK(file.mode)) planner_.note_link(arrivals_.back().place.path);
       if (S_ISREG(file.mode)) copied_out_.emplace_back(&arrivals_.back(), store.job_path);
     }
     return true;
@@ -211,13 +211,14 @@ class Collector {
     std::ranges::sort(order, lands_before);
     order.insert(order.end(), outputs.begin(), outputs.end());
     std::vector<Arrival*> wanted = order;
-    std::erase_if(wanted, [](const Arrival* arrival) { return arrival->is_hopeless || arrival->remote.stamp.empty(); });
+    std::erase_if(wanted,
+                  [](const Arrival* arrival) { return arrival->fails_for_good || arrival->remote.stamp.empty(); });
     Meter meter(progress_);
-    fetch_arrivals(site_, request_.directory, wanted, meter);
+    fetch_arrivals(endpoint_, request_.directory, wanted, meter);
     if (!request_.interim && std::ranges::any_of(arrivals_, has_shrunk)) compare_with_witness();
 
-    const Claims::Hold hold(shop_.landings, {job_.workdir}, [&] { meter.advance(0); });
-    const std::string trouble = passing_trouble();
+    const NamedLocks::Hold hold(shared_.landings, {job_.workdir}, [&] { meter.advance(0); });
+    const std::string trouble = temporary_failure();
     if (trouble.empty() || request_.last_try) {
       complete_outputs(stdout_, stderr_, request_.append_output ? &landing_ : nullptr);
     } else {
@@ -225,14 +226,14 @@ class Collector {
     }
     land(std::move(order));
     if (request_.interim) return;
-    if (!trouble.empty()) fall_short(trouble);
+    if (!trouble.empty()) note_incomplete(trouble);
     note_what_is_left();
   }
 
   // Empty if there is none.
-  std::string passing_trouble() const {
+  std::string temporary_failure() const {
     for (const Arrival& arrival : arrivals_) {
-      if (!arrival.failure.empty() && !arrival.is_hopeless) return failure_of(arrival);
+      if (!arrival.failure.empty() && !arrival.fails_for_good) return failure_of(arrival);
     }
     return found_.is_complete() || found_.is_too_deep
                ? ""
@@ -264,22 +265,23 @@ class Collector {
       }
     }
     landing_.land(order);
-    ended_ = request_.interim || request_.last_try || passing_trouble().empty();
+    ended_ = request_.interim || request_.last_try || temporary_failure().empty();
   }
 
   // Only once all is safe may a staged file be moved or removed.
   void tidy_up() {
     std::string script = left_.empty() ? moves() : "";
     for (const StagedFile& file : job_.stage_in) {
-      const JobPath target = stage_in_path(manifest_.scope, *site_.config, job_, file);
+      const JobPath target = stage_in_path(manifest_.scope, *endpoint_.config, job_, file);
       if (!target.mirrored) script += "stage_return " + sh_words({target.path, users_directory(target.path)}) + "\n";
     }
     if (script.empty()) return;
     try {
-      run_in_copy(site_, request_.directory, fmt::format("{}{}{}:", embedded::stage_seal, embedded::stage_lend, script),
+      run_in_copy(endpoint_, request_.directory,
+                  fmt::format("{}{}{}:", embedded::stage_seal, embedded::stage_lend, script),
                   "cannot put staged files in place");
     } catch (const StageIncomplete& failure) {
-      fall_short(failure.what());
+      note_incomplete(failure.what());
     }
   }
 
@@ -296,7 +298,7 @@ class Collector {
   }
 
   Collected finish() {
-    // Any of them may be the one that lacks something, and a flow must not go on with it.
+    // If anything was left behind, any stage-out file may be incomplete. All count as missing, so that a flow stops.
     for (std::size_t index = 0; !left_.empty() && index < stage_out_count(); ++index) {
       const std::string& name = job_.stage_out[index].job_path;
       if (std::ranges::count(missing_, name) == 0) missing_.push_back(name);
@@ -317,18 +319,18 @@ class Collector {
     return collected;
   }
 
-  Workshop& shop_;
-  const Endpoint& site_;
+  StagerState& shared_;
+  const Endpoint& endpoint_;
   const JobSpec& job_;
   const CollectRequest& request_;
   const Progress& progress_;
   Manifest manifest_ = parse_manifest(request_.manifest);
-  const std::optional<Tally> witness_ = parse_tally(request_.witness);
+  const std::optional<FileTally> witness_ = parse_tally(request_.witness);
   const Targets targets_{job_.targets_seen};
-  Landing landing_{request_, job_.workdir, shop_.state_directory, manifest_, targets_};
+  Landing landing_{request_, job_.workdir, shared_.state_directory, manifest_, targets_};
   Inventory found_;
-  Itinerary itinerary_{site_, job_, request_, manifest_, found_, landing_};
-  std::deque<Arrival>& arrivals_ = itinerary_.arrivals();
+  ResultPlanner planner_{endpoint_, job_, request_, manifest_, found_, landing_};
+  std::deque<Arrival>& arrivals_ = planner_.arrivals();
   Arrival* stdout_ = nullptr;
   Arrival* stderr_ = nullptr;
   std::vector<std::string> left_;  // notes on what could not be brought home
@@ -343,9 +345,9 @@ class Collector {
 
 }  // namespace
 
-Collected collect_results(Workshop& shop, const Endpoint& site, const JobSpec& job, const CollectRequest& request,
-                          const Progress& progress) {
-  return Collector(shop, site, job, request, progress).collect();
+Collected collect_results(StagerState& shared, const Endpoint& endpoint, const JobSpec& job,
+                          const CollectRequest& request, const Progress& progress) {
+  return Collector(shared, endpoint, job, request, progress).collect();
 }
 
 }  // namespace cjs

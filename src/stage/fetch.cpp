@@ -77,8 +77,11 @@ Batch batch_of(Arrivals arrivals, const std::string& enter) {
 
 class Fetcher {
  public:
-  Fetcher(const Endpoint& site, const std::string& directory, Meter& meter)
-      : site_(site), enter_("cd " + sh_quote(directory) + " || exit\n"), meter_(meter), queue_(*site.link) {}
+  Fetcher(const Endpoint& endpoint, const std::string& directory, Meter& meter)
+      : endpoint_(endpoint),
+        enter_("cd " + sh_quote(directory) + " || exit\n"),
+        meter_(meter),
+        queue_(*endpoint.link) {}
 
   void fetch(const Arrivals& arrivals) {
     Arrivals links;
@@ -96,7 +99,7 @@ class Fetcher {
     in_batches(links, true, &Fetcher::fetch_links);
     in_batches(small, true, &Fetcher::fetch_together);
     queue_.finish();
-    // What a cut left behind may be wrong, so one failure means nothing.
+    // A part left by an interrupted transfer may be corrupt, so a wrong checksum gets a second try from the start.
     for (int tries = 0; tries < 2; ++tries) in_batches(std::exchange(alone_, {}), false, &Fetcher::fetch_each);
   }
 
@@ -109,7 +112,7 @@ class Fetcher {
   void in_batches(const Arrivals& arrivals, bool one_piece, void (Fetcher::*handle)(const Batch&)) {
     for (auto next = arrivals.begin(); next != arrivals.end();) {
       Arrivals batch;
-      auto room = static_cast<std::int64_t>(site_.link->piece_bytes());
+      auto room = static_cast<std::int64_t>(endpoint_.link->piece_bytes());
       std::size_t name_bytes = 0;
       while (next != arrivals.end() && batch.size() < kNamesPerCommand && name_bytes < kNameBytesPerCommand &&
              (!one_piece || room > 0)) {
@@ -167,8 +170,8 @@ class Fetcher {
     const Arrivals& batch = files.arrivals;
     std::int64_t bytes = 0;
     for (const Arrival* arrival : batch) bytes += arrival->remote.size;
-    auto summing =
-        start_sized(site_, files.script + R"(for f; do [ -f "$f" ] && cksum <"$f" || echo; done 2>/dev/null)", bytes);
+    auto summing = start_sized(
+        endpoint_, files.script + R"(for f; do [ -f "$f" ] && cksum <"$f" || echo; done 2>/dev/null)", bytes);
     std::vector<Download> downloads;
     downloads.reserve(batch.size());
     for (Arrival* arrival : batch) {
@@ -211,7 +214,7 @@ class Fetcher {
   void extend(Download& download, std::int64_t size) {
     if (download.sum.size() >= size) return;
     for (std::int64_t offset = resume_offset(download.sum.size()); offset < size;) {
-      const std::int64_t count = std::min(static_cast<std::int64_t>(site_.link->piece_bytes()), size - offset);
+      const std::int64_t count = std::min(static_cast<std::int64_t>(endpoint_.link->piece_bytes()), size - offset);
       const auto store = [this, &download, offset, count](const Reply& reply) {
         const std::int64_t known = download.sum.size() - offset;
         if (known < 0 || known >= std::ssize(reply.output)) return;
@@ -225,7 +228,7 @@ class Fetcher {
     }
   }
 
-  const Endpoint& site_;
+  const Endpoint& endpoint_;
   std::string enter_;
   Meter& meter_;
   PieceQueue queue_;
@@ -234,9 +237,9 @@ class Fetcher {
 
 }  // namespace
 
-void fetch_arrivals(const Endpoint& site, const std::string& directory, const std::vector<Arrival*>& arrivals,
+void fetch_arrivals(const Endpoint& endpoint, const std::string& directory, const std::vector<Arrival*>& arrivals,
                     Meter& meter) {
-  Fetcher(site, directory, meter).fetch(arrivals);
+  Fetcher(endpoint, directory, meter).fetch(arrivals);
 }
 
 }  // namespace cjs

@@ -37,11 +37,12 @@ bool Inventory::is_complete() const {
   return changes.complete && outputs.complete && std::ranges::all_of(stage_outs, &ListingSection::complete);
 }
 
-std::string run_in_copy(const Endpoint& site, const std::string& directory, const std::string& script,
+std::string run_in_copy(const Endpoint& endpoint, const std::string& directory, const std::string& script,
                         const std::string& what) {
-  Reply reply = run_listing(*site.link, fmt::format("{0}cd {1} || {{ stage_is_absent {1} && exit {2}; exit 1; }}\n{3}",
-                                                    embedded::stage_collect, sh_quote(directory), kGoneStatus, script));
-  if (reply.status == kGoneStatus) throw StageRefused(directory + " has gone from " + site.config->name);
+  Reply reply =
+      run_listing(*endpoint.link, fmt::format("{0}cd {1} || {{ stage_is_absent {1} && exit {2}; exit 1; }}\n{3}",
+                                              embedded::stage_collect, sh_quote(directory), kGoneStatus, script));
+  if (reply.status == kGoneStatus) throw StageRefused(directory + " has gone from " + endpoint.config->name);
   try {
     return output_of(std::move(reply), what);
   } catch (const Error& error) {
@@ -49,9 +50,9 @@ std::string run_in_copy(const Endpoint& site, const std::string& directory, cons
   }
 }
 
-Inventory take_inventory(const Endpoint& site, const CollectRequest& request,
+Inventory take_inventory(const Endpoint& endpoint, const CollectRequest& request,
                          const std::vector<std::string>& stage_outs) {
-  const std::optional<Tally> witness = parse_tally(request.witness);
+  const std::optional<FileTally> witness = parse_tally(request.witness);
   std::string script = fmt::format("began={}\nlist_changes {} || exit 1\necho outputs//\n", request.began ? "yes" : "",
                                    witness ? witness->since : kNoWitness);
   if (!request.interim) script += "list_outputs\n";
@@ -59,7 +60,7 @@ Inventory take_inventory(const Endpoint& site, const CollectRequest& request,
     script += fmt::format("list_stage_out {} {}\n", index, sh_quote(stage_outs[index]));
   }
   const auto run = [&](const std::string& commands) {
-    return run_in_copy(site, request.directory, std::string(embedded::stage_witness) + commands, kCannotList);
+    return run_in_copy(endpoint, request.directory, std::string(embedded::stage_witness) + commands, kCannotList);
   };
   const std::string named = "./files ./stdout ./stderr " + sh_words(stage_outs);
   std::vector<ListingSection> sections = sections_of(run(script));

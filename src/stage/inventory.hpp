@@ -12,7 +12,7 @@ namespace cjs {
 
 struct Inventory {
   ListingSection changes;  // paths start with "./files/"
-  Tally unchanged;
+  FileTally unchanged;
   ListingSection outputs;
   std::vector<ListingSection> stage_outs;  // the words are those of list_stage_out
   bool is_too_deep = false;                // only paths that are too long keep it from being complete
@@ -21,11 +21,11 @@ struct Inventory {
 };
 
 // `stage_outs` are absolute paths there. Throws StageIncomplete if there is no list at all.
-Inventory take_inventory(const Endpoint& site, const CollectRequest& request,
+Inventory take_inventory(const Endpoint& endpoint, const CollectRequest& request,
                          const std::vector<std::string>& stage_outs);
 
 // Runs a script in the copy's directory. Throws StageRefused if that has gone, and StageIncomplete if the script fails.
-std::string run_in_copy(const Endpoint& site, const std::string& directory, const std::string& script,
+std::string run_in_copy(const Endpoint& endpoint, const std::string& directory, const std::string& script,
                         const std::string& what);
 
 }  // namespace cjs

@@ -85,11 +85,11 @@ void Landing::fail(const std::string& path) {
   throw Blocked(path + ": " + std::generic_category().message(cause), cause == ENAMETOOLONG);
 }
 
-Place Landing::aside(const std::string& path) const {
+LocalPlace Landing::aside(const std::string& path) const {
   return {workdir_, path_from(workdir_, "outside." + request_.job_id) + path};
 }
 
-Place Landing::undelivered(const std::string& path) const {
+LocalPlace Landing::undelivered(const std::string& path) const {
   return {state_directory_, state_directory_ + "/undelivered/" + request_.job_id + path};
 }
 
@@ -100,7 +100,7 @@ std::string Landing::beside(const std::string& path, int count) const {
 }
 
 void Landing::prepare(Arrival& arrival) {
-  const Place& place = arrival.place;
+  const LocalPlace& place = arrival.place;
   auto [known, is_new] = temporary_directories_.try_emplace(place.base + "//" + parent_of(place.path), place.base);
   std::string& directory = known->second;
   if (is_new) {
@@ -204,7 +204,8 @@ void Landing::make_directory(const Arrival& arrival) {
   chmod(made->first.c_str(), made->second | S_IRWXU);
 }
 
-// Such a file is listed as changed when the record of the job's files was lost. What is here is as good, or newer.
+// Whether the arrival is only an unchanged input. Those are listed as changed if stage.listing was lost, and must not
+// replace the local file, which may be newer.
 bool Landing::is_input_as_given(const Arrival& arrival) const {
   struct stat here {};
   const std::string& path = arrival.place.path;
@@ -226,19 +227,19 @@ bool Landing::is_input_as_given(const Arrival& arrival) const {
            (!no_link && target.starts_with('/') && path_from(parent_of(path), arrival.target) == target);
   }
   if (!was_given(path)) return false;
-  // One that the job has only touched, or written alike, brings its time.
+  // If the job touched it, or rewrote the same bytes, it still lands, so that the local file gets the new time.
   const bool is_untouched_here = S_ISREG(here.st_mode) && digest_at(AT_FDCWD, path, false) == digest;
   return !is_untouched_here || (here.st_mtime == arrival.remote.modified && arrival.remote.modified_nanoseconds == 0);
 }
 
 void Landing::land_somewhere(Arrival& arrival) {
   const std::string wanted = arrival.place.path;
-  std::vector<Place> places{arrival.place};
+  std::vector<LocalPlace> places{arrival.place};
   if (arrival.is_result && !is_within(wanted, aside("").path)) places.push_back(aside(wanted));
   places.push_back(undelivered(wanted));
   std::string cause;
   bool is_too_long = false;
-  for (const Place& place : places) {
+  for (const LocalPlace& place : places) {
     try {
       put(arrival, place);
       arrival.is_diverted = !cause.empty();
@@ -251,32 +252,33 @@ void Landing::land_somewhere(Arrival& arrival) {
   }
   if (!is_too_long) throw Error(cause);
   arrival.failure = "its path is too long";
-  arrival.is_hopeless = true;
+  arrival.fails_for_good = true;
 }
 
-void Landing::put(Arrival& arrival, const Place& place) {
+void Landing::put(Arrival& arrival, const LocalPlace& place) {
   const int directory = open_directory(place.base, parent_of(place.path));
   int count = 0;
   while (!try_name(arrival, directory, beside(place.path, count),
-                   count == 0 ? place.replaces : Place::Replaces::nothing)) {
+                   count == 0 ? place.replaces : LocalPlace::Replaces::nothing)) {
     ++count;
   }
   changed_directories_.insert(parent_of(place.path));
   arrival.place.path = beside(place.path, count);
   landed_.insert(arrival.place.path);
   if (count == 0) return;
-  notes_.push_back(fmt::format("{} {}, so the job's version is {}", place.path,
-                               place.replaces == Place::Replaces::nothing ? "was already there" : "has changed here",
-                               name_of(beside(place.path, count))));
+  notes_.push_back(
+      fmt::format("{} {}, so the job's version is {}", place.path,
+                  place.replaces == LocalPlace::Replaces::nothing ? "was already there" : "has changed here",
+                  name_of(beside(place.path, count))));
 }
 
 // False if another file has that name and must keep it.
-bool Landing::try_name(Arrival& arrival, int directory, const std::string& path, Place::Replaces replaces) {
+bool Landing::try_name(Arrival& arrival, int directory, const std::string& path, LocalPlace::Replaces replaces) {
   const std::string name = name_of(path);
   const auto note_delivered = [&](unsigned mode) {
     if (request_.interim) manifest_.facts.insert(delivered_fact(path, mode, digest_of_arrival(arrival)));
   };
-  using enum Place::Replaces;
+  using enum LocalPlace::Replaces;
   // A file that keeps changing under our hands is not ours to replace.
   constexpr int kLooks = 3;
   for (int look = 0; look < kLooks; ++look) {

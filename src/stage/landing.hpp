@@ -22,7 +22,7 @@ class Landing {
           Targets targets = Targets());
 
   // Inside the submit directory, for what the job wrote to `path` but may not write there.
-  Place aside(const std::string& path) const;
+  LocalPlace aside(const std::string& path) const;
   // Sets `temporary`, to the same name at every try, on the file system where the file will stay.
   void prepare(Arrival& arrival);
   // Makes an output file hold that of the job's earlier run too.
@@ -34,7 +34,7 @@ class Landing {
   std::vector<std::string>& notes() { return notes_; }
 
  private:
-  // It will not work later either.
+  // A failure to write that trying again cannot mend.
   class Blocked : public Error {
    public:
     Blocked(const std::string& message, bool is_too_long) : Error(message), is_too_long_(is_too_long) {}
@@ -45,13 +45,13 @@ class Landing {
   };
   [[noreturn]] static void fail(const std::string& path);
 
-  Place undelivered(const std::string& path) const;
+  LocalPlace undelivered(const std::string& path) const;
   std::string beside(const std::string& path, int count) const;
   int open_directory(const std::string& base, const std::string& path);
   void make_directory(const Arrival& arrival);
   void land_somewhere(Arrival& arrival);
-  void put(Arrival& arrival, const Place& place);
-  bool try_name(Arrival& arrival, int directory, const std::string& path, Place::Replaces replaces);
+  void put(Arrival& arrival, const LocalPlace& place);
+  bool try_name(Arrival& arrival, int directory, const std::string& path, LocalPlace::Replaces replaces);
   bool move_in(Arrival& arrival, int directory, const std::string& path, const struct stat* old);
   bool is_input_as_given(const Arrival& arrival) const;
 

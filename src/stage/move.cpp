@@ -1,4 +1,4 @@
-// Every route does the same: one stream of bytes (a file, or a directory as a tar file) is written into a partial file
+// Every method does the same: one stream of bytes (a file, or a directory as a tar file) is written into a partial file
 // beside the destination from where the last try stopped, the two ends' checksums are compared, and it is renamed.
 #include "stage/move.hpp"
 
@@ -21,9 +21,9 @@ namespace cjs {
 namespace {
 
 constexpr int kRefusedStatus = 5;
-constexpr Seconds kRouteLifetime = 600;
+constexpr Seconds kMethodLifetime = 600;
 
-std::string name_for(const RemotePath& end) { return end.site.config->name + ":" + end.path; }
+std::string name_for(const RemotePath& end) { return end.endpoint.config->name + ":" + end.path; }
 
 std::string accepted_output(Reply reply, const std::string& what) {
   if (reply.status == kRefusedStatus) throw StageRefused(what + ": " + one_line(trim(reply.output)));
@@ -39,14 +39,14 @@ class Transfer {
         part_(path_from(parent_of(to_.path), std::string(kPartialPrefix) + digest_of(name_of(to_.path)))),
         what_("cannot copy " + name_for(from_) + " to " + name_for(to_)),
         meter_(progress) {
-    for (Spared* lease : {&from_lease_, &to_lease_}) lease->add({"moving/" + key_ + "*"});
+    for (PruneGuard* lease : {&from_lease_, &to_lease_}) lease->add({"moving/" + key_ + "*"});
     look_at_source();
     look_at_destination();
   }
 
-  Moved run(MoveRoute route) {
+  Moved run(TransferMethod method) {
     try {
-      return copy(route);
+      return copy(method);
     } catch (const NoRoom&) {
       remove_parts();
       throw;
@@ -58,25 +58,25 @@ class Transfer {
 
  private:
   void remove_parts() const {
-    clear_up_after_pieces(to_.site, "rm -rf " + sh_words({part_, part_ + ".d"}));
-    if (S_ISDIR(source_.mode)) clear_up_after_pieces(from_.site, "rm -f " + sh_quote(stream_));
+    clear_up_after_pieces(to_.endpoint, "rm -rf " + sh_words({part_, part_ + ".d"}));
+    if (S_ISDIR(source_.mode)) clear_up_after_pieces(from_.endpoint, "rm -f " + sh_quote(stream_));
   }
 
-  Moved copy(MoveRoute route) {
+  Moved copy(TransferMethod method) {
     meter_.expect(size_);
-    // What a cut left behind may be wrong, so one failure means nothing.
+    // A part left by an interrupted transfer may be corrupt, so a wrong checksum gets a second try from the start.
     for (int tries = 0; tries < 2; ++tries, arrived_ = 0) {
-      auto original = start_sized(from_.site, "cksum <" + sh_quote(stream_), size_);
+      auto original = start_sized(from_.endpoint, "cksum <" + sh_quote(stream_), size_);
       const std::int64_t offset = resume_offset(arrived_);
       meter_.advance(offset);
-      if (arrived_ != size_ || size_ == 0) carry(route, offset);
+      if (arrived_ != size_ || size_ == 0) carry(method, offset);
       const std::string copy =
-          output_of(meter_.await(start_sized(to_.site, "cksum <" + sh_quote(part_), size_)), what_);
+          output_of(meter_.await(start_sized(to_.endpoint, "cksum <" + sh_quote(part_), size_)), what_);
       if (copy == output_of(meter_.await(std::move(original)), what_)) {
         put_in_place();
-        return {route, size_};
+        return {method, size_};
       }
-      to_.site.link->quick("rm -f " + sh_quote(part_));
+      to_.endpoint.link->quick("rm -f " + sh_quote(part_));
     }
     throw StageIncomplete(what_ + ": it keeps changing, or arrives damaged");
   }
@@ -88,17 +88,17 @@ class Transfer {
         "[ -r \"$p\" ] && {{ [ -f \"$p\" ] || [ -d \"$p\" ]; }} || {{ echo It cannot be read; exit {1}; }}\n"
         "[ ! -L \"$p\" ] || p=$(readlink -f \"$p\"); file_facts \"$p\"",
         sh_quote(from_.path), kRefusedStatus, embedded::stage_absent);
-    const auto files = parse_listing(accepted_output(from_.site.link->quick(script), what_))[0].files;
+    const auto files = parse_listing(accepted_output(from_.endpoint.link->quick(script), what_))[0].files;
     if (files.size() != 1) throw Error(what_ + ": it cannot be listed");
     source_ = files[0];
     stream_ = source_.path;
     size_ = source_.size;
     if (!S_ISDIR(source_.mode)) return;
-    stream_ = from_.site.spool + "/moving/" + key_ + ".tar";
+    stream_ = from_.endpoint.spool + "/moving/" + key_ + ".tar";
     const std::string pack =
         fmt::format("mkdir -p {0} && cd {1} && tar cf {2} . && wc -c <{2} || {{ rm -f {2}; exit 1; }}",
                     sh_quote(parent_of(stream_)), sh_quote(source_.path), sh_quote(stream_));
-    const Reply packed = run_listing(*from_.site.link, pack);
+    const Reply packed = run_listing(*from_.endpoint.link, pack);
     if (packed.status != 0) throw StageIncomplete(what_ + ": " + one_line(trim(packed.output.substr(0, 500))));
     const std::vector<std::string> said = split_words(packed.output);
     size_ = said.empty() ? 0 : parse_integer(said.back()).value_or(0);
@@ -112,39 +112,39 @@ class Transfer {
         "[ -d \"$d/\" ] && [ -w \"$d/\" ] || {{ echo \"$d/ is not a directory that can be written to\"; exit {2}; }}\n"
         "[ ! -d {1} ] || {{ echo It is a directory; exit {2}; }}; mkdir -p {0}",
         sh_quote(parent_of(to_.path)), sh_quote(to_.path), kRefusedStatus, embedded::stage_absent);
-    accepted_output(to_.site.link->quick(script), what_);
+    accepted_output(to_.endpoint.link->quick(script), what_);
     arrived_ = bytes_arrived();
-    if (arrived_ > size_) to_.site.link->quick("rm -f " + sh_quote(part_));
+    if (arrived_ > size_) to_.endpoint.link->quick("rm -f " + sh_quote(part_));
     if (arrived_ > size_) arrived_ = 0;
   }
 
-  std::int64_t bytes_arrived() const { return std::max<std::int64_t>(size_at(to_.site, part_), 0); }
+  std::int64_t bytes_arrived() const { return std::max<std::int64_t>(size_at(to_.endpoint, part_), 0); }
 
-  void carry(MoveRoute route, std::int64_t offset) {
+  void carry(TransferMethod method, std::int64_t offset) {
     const std::string read = read_script(stream_, offset, -1);
-    if (route == MoveRoute::relay) return relay(offset);
-    if (route != MoveRoute::push && route != MoveRoute::pull) {
-      return supervise(to_.site, write_script(part_, offset, "exec " + read), offset);
+    if (method == TransferMethod::relay) return relay(offset);
+    if (method != TransferMethod::push && method != TransferMethod::pull) {
+      return supervise(to_.endpoint, write_script(part_, offset, "exec " + read), offset);
     }
-    const Endpoint& caller = route == MoveRoute::push ? from_.site : to_.site;
-    const Endpoint& callee = route == MoveRoute::push ? to_.site : from_.site;
-    const std::string script =
-        leave_script(callee, key_, route == MoveRoute::push ? write_script(part_, offset, "exec cat") : "exec " + read);
+    const Endpoint& caller = method == TransferMethod::push ? from_.endpoint : to_.endpoint;
+    const Endpoint& callee = method == TransferMethod::push ? to_.endpoint : from_.endpoint;
+    const std::string script = leave_script(
+        callee, key_, method == TransferMethod::push ? write_script(part_, offset, "exec cat") : "exec " + read);
     const std::string login = "exec " + peer_command(*caller.config, *callee.config, script);
     supervise(caller,
-              route == MoveRoute::pull ? write_script(part_, offset, login)
-                                       : fmt::format("{{ dd bs={} skip={} count=0 2>/dev/null && {}; }} <{}",
-                                                     kBlockBytes, offset / kBlockBytes, login, sh_quote(stream_)),
+              method == TransferMethod::pull ? write_script(part_, offset, login)
+                                             : fmt::format("{{ dd bs={} skip={} count=0 2>/dev/null && {}; }} <{}",
+                                                           kBlockBytes, offset / kBlockBytes, login, sh_quote(stream_)),
               offset);
     callee.link->quick("rm -f " + sh_quote(script));
   }
 
   void relay(std::int64_t offset) {
-    PieceQueue reads(*from_.site.link);
-    PieceQueue writes(*to_.site.link);
+    PieceQueue reads(*from_.endpoint.link);
+    PieceQueue writes(*to_.endpoint.link);
     do {
       const auto count =
-          static_cast<std::int64_t>(std::min(from_.site.link->piece_bytes(), to_.site.link->piece_bytes()));
+          static_cast<std::int64_t>(std::min(from_.endpoint.link->piece_bytes(), to_.endpoint.link->piece_bytes()));
       reads.add("exec " + read_script(stream_, offset, count), "", [&, offset](Reply read) {
         const std::int64_t got = std::ssize(read.output);
         writes.store(part_, offset, output_of(std::move(read), what_), [&, got](Reply written) {
@@ -159,19 +159,19 @@ class Transfer {
   }
 
   // Runs a command that ends in `exec`, follows its progress, and kills it if the transfer is stopped.
-  void supervise(const Endpoint& site, const std::string& command, std::int64_t offset) {
-    const std::string pid = sh_quote(site.spool + "/moving/" + key_ + ".pid");
+  void supervise(const Endpoint& endpoint, const std::string& command, std::int64_t offset) {
+    const std::string pid = sh_quote(endpoint.spool + "/moving/" + key_ + ".pid");
     const std::string script =
-        fmt::format("mkdir -p {0}/moving; {1} &\necho $! >{2}; wait $!; s=$?; rm -f {2}; exit $s", sh_quote(site.spool),
-                    command, pid);
-    auto reply = start_script(site, script, time_limit(size_));
+        fmt::format("mkdir -p {0}/moving; {1} &\necho $! >{2}; wait $!; s=$?; rm -f {2}; exit $s",
+                    sh_quote(endpoint.spool), command, pid);
+    auto reply = start_script(endpoint, script, time_limit(size_));
     try {
       while (reply.wait_for(std::chrono::milliseconds(500)) == std::future_status::timeout) {
         const std::int64_t arrived = bytes_arrived();
         meter_.advance(arrived - std::exchange(offset, arrived));
       }
     } catch (...) {
-      start_script(site, fmt::format("kill \"$(cat {})\"", pid), std::chrono::seconds(30)).wait();
+      start_script(endpoint, fmt::format("kill \"$(cat {})\"", pid), std::chrono::seconds(30)).wait();
       throw;
     }
     output_of(reply.get(), what_);
@@ -180,9 +180,9 @@ class Transfer {
 
   void put_in_place() {
     if (!S_ISDIR(source_.mode)) {
-      output_of(to_.site.link->quick(fmt::format("TZ=UTC0 touch -t {2} {0} && chmod {3:o} {0} && mv -f {0} {1}",
-                                                 sh_quote(part_), sh_quote(to_.path), touch_time(source_.modified),
-                                                 (source_.mode & 0777) | S_IRUSR)),
+      output_of(to_.endpoint.link->quick(fmt::format("TZ=UTC0 touch -t {2} {0} && chmod {3:o} {0} && mv -f {0} {1}",
+                                                     sh_quote(part_), sh_quote(to_.path), touch_time(source_.modified),
+                                                     (source_.mode & 0777) | S_IRUSR)),
                 what_);
       return;
     }
@@ -191,8 +191,8 @@ class Transfer {
         "&& mv "
         "\"$p.d\" {1}",
         sh_quote(part_), sh_quote(to_.path));
-    output_of(run_listing(*to_.site.link, unpack), what_);
-    from_.site.link->quick("rm -f " + sh_quote(stream_));
+    output_of(run_listing(*to_.endpoint.link, unpack), what_);
+    from_.endpoint.link->quick("rm -f " + sh_quote(stream_));
   }
 
   RemotePath from_;
@@ -201,60 +201,60 @@ class Transfer {
   std::string part_;
   std::string what_;
   Meter meter_;
-  Spared from_lease_{from_.site};
-  Spared to_lease_{to_.site};
+  PruneGuard from_lease_{from_.endpoint};
+  PruneGuard to_lease_{to_.endpoint};
   RemoteFile source_;
   std::string stream_;
   std::int64_t size_ = 0;
   std::int64_t arrived_ = 0;
 };
 
-// Where neither end is on a file system that both mount, the file rests on one in between.
+// Uses a file system that both clusters mount. If neither path is on it, the file goes through a temporary copy there.
 std::optional<Moved> copy_over_filesystem(const RemotePath& from, const RemotePath& to, const Progress& progress) {
-  const StringMap& from_mounts = from.site.config->filesystems;
-  const StringMap& to_mounts = to.site.config->filesystems;
+  const StringMap& from_mounts = from.endpoint.config->filesystems;
+  const StringMap& to_mounts = to.endpoint.config->filesystems;
   if (const auto path = path_across(from_mounts, from.path, to_mounts)) {
-    return Transfer({to.site, *path}, to, progress).run(MoveRoute::filesystem);
+    return Transfer({to.endpoint, *path}, to, progress).run(TransferMethod::filesystem);
   }
   if (const auto path = path_across(to_mounts, to.path, from_mounts)) {
-    return Transfer(from, {from.site, *path}, progress).run(MoveRoute::filesystem);
+    return Transfer(from, {from.endpoint, *path}, progress).run(TransferMethod::filesystem);
   }
   for (const auto& [name, mount] : from_mounts) {
     if (!to_mounts.contains(name)) continue;
     const std::string file = std::string(kPartialPrefix) + digest_of(name_for(from) + "//" + name_for(to));
-    const RemotePath left{from.site, path_from(mount, file)};
-    const RemotePath found{to.site, path_from(to_mounts.at(name), file)};
-    if (from.site.link->quick("[ -w " + sh_quote(mount) + " ]").status != 0) continue;
-    if (!exists_at(left.site, left.path)) Transfer(from, left, progress).run(MoveRoute::filesystem);
+    const RemotePath left{from.endpoint, path_from(mount, file)};
+    const RemotePath found{to.endpoint, path_from(to_mounts.at(name), file)};
+    if (from.endpoint.link->quick("[ -w " + sh_quote(mount) + " ]").status != 0) continue;
+    if (!exists_at(left.endpoint, left.path)) Transfer(from, left, progress).run(TransferMethod::filesystem);
     std::optional<Moved> moved;
-    if (exists_at(found.site, found.path)) moved = Transfer(found, to, progress).run(MoveRoute::filesystem);
-    run_listing(*from.site.link, "rm -rf " + sh_quote(left.path));
+    if (exists_at(found.endpoint, found.path)) moved = Transfer(found, to, progress).run(TransferMethod::filesystem);
+    run_listing(*from.endpoint.link, "rm -rf " + sh_quote(left.path));
     if (moved) return moved;
   }
   return std::nullopt;
 }
 
-// A firewall that drops the push in silence holds up the pull only briefly.
-MoveRoute probe_route(const Endpoint& from, const Endpoint& to) {
+// Tries a push, and after a second a pull beside it, since a firewall may make the push hang.
+TransferMethod probe_method(const Endpoint& from, const Endpoint& to) {
   PeerProbe push(from, to);
-  if (push.has_ended(std::chrono::seconds(1)) && push.can_write()) return MoveRoute::push;
+  if (push.has_ended(std::chrono::seconds(1)) && push.can_write()) return TransferMethod::push;
   PeerProbe pull(to, from);
   constexpr std::chrono::milliseconds kGlance(20);
   for (;;) {
     const bool pull_ended = pull.has_ended(kGlance);
     const bool push_ended = push.has_ended(kGlance);
-    if (push_ended && push.can_write()) return MoveRoute::push;
-    if (pull_ended && pull.can_read()) return MoveRoute::pull;
-    if (push_ended && pull_ended) return MoveRoute::relay;
+    if (push_ended && push.can_write()) return TransferMethod::push;
+    if (pull_ended && pull.can_read()) return TransferMethod::pull;
+    if (push_ended && pull_ended) return TransferMethod::relay;
   }
 }
 
 }  // namespace
 
-std::string describe(MoveRoute route) {
+std::string describe(TransferMethod method) {
   constexpr std::array kWords{"already on that cluster", "through a shared file system", "pushed directly over SSH",
                               "pulled directly over SSH", "streamed through this machine"};
-  return kWords.at(static_cast<std::size_t>(route));
+  return kWords.at(static_cast<std::size_t>(method));
 }
 
 std::int64_t Mover::bytes_per_second(const std::string& cluster) {
@@ -264,34 +264,34 @@ std::int64_t Mover::bytes_per_second(const std::string& cluster) {
 }
 
 Moved Mover::copy(const RemotePath& from, const RemotePath& to, const Progress& progress) {
-  if (from.site.link == to.site.link) return Transfer(from, to, progress).run(MoveRoute::none);
+  if (from.endpoint.link == to.endpoint.link) return Transfer(from, to, progress).run(TransferMethod::none);
   const std::int64_t began = steady_milliseconds();
-  const Moved moved = copy_by_best_route(from, to, progress);
+  const Moved moved = copy_by_best_method(from, to, progress);
   const std::int64_t elapsed_ms = steady_milliseconds() - began + 1;
   const std::lock_guard lock(mutex_);
-  if (moved.bytes > kQuickBytes) rates_[from.site.config->name] = moved.bytes * 1000 / elapsed_ms + 1;
+  if (moved.bytes > kQuickBytes) rates_[from.endpoint.config->name] = moved.bytes * 1000 / elapsed_ms + 1;
   return moved;
 }
 
-Moved Mover::copy_by_best_route(const RemotePath& from, const RemotePath& to, const Progress& progress) {
+Moved Mover::copy_by_best_method(const RemotePath& from, const RemotePath& to, const Progress& progress) {
   if (const auto moved = copy_over_filesystem(from, to, progress)) return *moved;
   Transfer transfer(from, to, progress);
-  const std::string pair = spool_key(from.site) + "//" + spool_key(to.site) + "//" +
-                           peer_address(*from.site.config, *to.site.config) + "//" +
-                           peer_address(*to.site.config, *from.site.config);
+  const std::string pair = spool_key(from.endpoint) + "//" + spool_key(to.endpoint) + "//" +
+                           peer_address(*from.endpoint.config, *to.endpoint.config) + "//" +
+                           peer_address(*to.endpoint.config, *from.endpoint.config);
   std::unique_lock lock(mutex_);
-  KnownRoute known = routes_[pair];
+  KnownMethod known = methods_[pair];
   lock.unlock();
-  if (known.until < now()) known = {probe_route(from.site, to.site), now() + kRouteLifetime};
-  const auto remember = [&](const KnownRoute& route) {
+  if (known.until < now()) known = {probe_method(from.endpoint, to.endpoint), now() + kMethodLifetime};
+  const auto remember = [&](const KnownMethod& method) {
     const std::lock_guard guard(mutex_);
-    routes_[pair] = route;
+    methods_[pair] = method;
   };
   remember(known);
   try {
-    return transfer.run(known.route);
+    return transfer.run(known.method);
   } catch (const Error&) {
-    if (known.route != MoveRoute::relay) remember({});  // the way between them may have closed
+    if (known.method != TransferMethod::relay) remember({});  // the way between them may have closed
     throw;
   }
 }

@@ -1,4 +1,4 @@
-// Copies from one cluster to another, by the best route there is.
+// Copies from one cluster to another, by the best method that works.
 #pragma once
 
 #include <map>
@@ -10,12 +10,12 @@
 namespace cjs {
 
 struct RemotePath {
-  Endpoint site;     // this machine is an Endpoint too, with a local login
-  std::string path;  // absolute there
+  Endpoint endpoint;  // this machine is an Endpoint too, with a local login
+  std::string path;   // absolute there
 };
 
 // From best to worst.
-enum class MoveRoute {
+enum class TransferMethod {
   none,        // one login reaches both ends
   filesystem,  // both mount a declared file system
   push,        // the source logs in to the destination
@@ -24,12 +24,12 @@ enum class MoveRoute {
 };
 
 struct Moved {
-  MoveRoute route = MoveRoute::none;
+  TransferMethod method = TransferMethod::none;
   std::int64_t bytes = 0;
 };
 
 // "pushed directly over SSH"
-std::string describe(MoveRoute route);
+std::string describe(TransferMethod method);
 
 // Thread-safe, for different destinations. Remembers for a while which clusters can reach each other.
 class Mover {
@@ -42,16 +42,16 @@ class Mover {
   std::int64_t bytes_per_second(const std::string& cluster);
 
  private:
-  struct KnownRoute {
-    MoveRoute route = MoveRoute::relay;
+  struct KnownMethod {
+    TransferMethod method = TransferMethod::relay;
     Seconds until = 0;
   };
 
-  Moved copy_by_best_route(const RemotePath& from, const RemotePath& to, const Progress& progress);
+  Moved copy_by_best_method(const RemotePath& from, const RemotePath& to, const Progress& progress);
 
   std::mutex mutex_;
   std::map<std::string, std::int64_t> rates_;
-  std::map<std::string, KnownRoute> routes_;
+  std::map<std::string, KnownMethod> methods_;
 };
 
 }  // namespace cjs

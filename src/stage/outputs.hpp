@@ -1,4 +1,4 @@
-// Makes the script's output files what they are to be at home, before they land.
+// Finishes the script's fetched stdout and stderr before they are put in place.
 #pragma once
 
 #include "stage/landing.hpp"

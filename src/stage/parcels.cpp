@@ -98,7 +98,7 @@ void read_pack(Parcel& parcel) {
 }
 
 std::vector<Parcel> Packer::divide(const std::string& top, const Tree& tree, Meter& meter) {
-  const Claims::Hold hold(readers_, {top}, [&] { meter.advance(0); });
+  const NamedLocks::Hold hold(readers_, {top}, [&] { meter.advance(0); });
   std::vector<const LocalFile*> small;
   for (const LocalFile& file : tree.files) {
     if (file.size < kLargeFileBytes) small.push_back(&file);
@@ -163,7 +163,7 @@ void Packer::recall(Parcel& parcel) {
 
 void Packer::read_large(Parcel& parcel, Meter& meter) {
   const LocalFile& file = *parcel.files[0];
-  const Claims::Hold hold(readers_, {"file " + file.path}, [&] { meter.advance(0); });
+  const NamedLocks::Hold hold(readers_, {"file " + file.path}, [&] { meter.advance(0); });
   recall(parcel);
   if (!parcel.name.empty()) return;
   const Fd input = open_input(file, parcel);

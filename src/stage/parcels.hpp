@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "base/system.hpp"
-#include "stage/claims.hpp"
 #include "stage/manifest.hpp"
+#include "stage/named_locks.hpp"
 #include "stage/pieces.hpp"
 #include "stage/tree.hpp"
 
@@ -45,7 +45,7 @@ class Packer {
 
   // Directories come first. Very large files are left unread: they can be read while they are sent.
   std::vector<Parcel> divide(const std::string& top, const Tree& tree, Meter& meter);
-  // Names a large file from memory, if it can.
+  // Gives a large file its name without reading it, if its digest is remembered.
   void recall(Parcel& parcel);
   void read_large(Parcel& parcel, Meter& meter);
   void name_large(Parcel& parcel, std::int64_t size, const Sums& sums);
@@ -61,7 +61,7 @@ class Packer {
   std::vector<Parcel> packs_as_before(const std::string& top, std::vector<const LocalFile*>& files);
   void remember(const std::string& top, const std::vector<Parcel>& packs);
 
-  Claims readers_;
+  NamedLocks readers_;
   std::mutex mutex_;
   std::map<std::string, std::vector<KnownPack>> packs_;
   std::size_t remembered_files_ = 0;

@@ -31,13 +31,13 @@ std::string peer_command(const ClusterConfig& caller, const ClusterConfig& calle
   return sh_words(words);
 }
 
-std::string leave_script(const Endpoint& site, const std::string& name, const std::string& script) {
-  std::string path = site.spool + "/moving/" + name + ".sh";
+std::string leave_script(const Endpoint& endpoint, const std::string& name, const std::string& script) {
+  std::string path = endpoint.spool + "/moving/" + name + ".sh";
   const std::string text = "umask 077\n" + script + "\n";
-  output_of(
-      site.link->quick(
-          fmt::format("mkdir -p {}/moving && take {} >{}", sh_quote(site.spool), text.size(), sh_quote(path)), text),
-      "cannot write to the spool on " + site.config->name);
+  output_of(endpoint.link->quick(
+                fmt::format("mkdir -p {}/moving && take {} >{}", sh_quote(endpoint.spool), text.size(), sh_quote(path)),
+                text),
+            "cannot write to the spool on " + endpoint.config->name);
   return path;
 }
 
@@ -66,7 +66,7 @@ const std::string& PeerProbe::answer() {
   try {
     if (reply_.valid()) answer_ = reply_.get().output;
   } catch (const LinkError&) {
-    answer_.clear();  // a login that hangs is no route; a link that is down shows at the next step
+    answer_.clear();  // a login that hangs is unusable; a link that is down shows at the next step
   }
   return answer_;
 }

@@ -10,12 +10,13 @@
 
 namespace cjs {
 
-// `peers` if it has an entry, else the address that this machine uses. Empty: there is no such route.
+// `peers` if it has an entry, else the address that this machine uses. Empty: it cannot log in there.
 std::string peer_address(const ClusterConfig& caller, const ClusterConfig& callee);
 // The words of a command on `caller` that runs the sh script at `script_path` on `callee`.
 std::string peer_command(const ClusterConfig& caller, const ClusterConfig& callee, const std::string& script_path);
-// Leaves a script in the site's spool and returns its path. Its login shell, which may be csh, then parses no name.
-std::string leave_script(const Endpoint& site, const std::string& name, const std::string& script);
+// Writes a script into the spool and returns its path. Running a file keeps users' file names away from the login
+// shell, which may be csh.
+std::string leave_script(const Endpoint& endpoint, const std::string& name, const std::string& script);
 
 // Whether the login works and leads to the machine that our own link leads to.
 class PeerProbe {
@@ -33,7 +34,7 @@ class PeerProbe {
   const std::string& answer();
 
   const Endpoint& callee_;
-  Spared lease_{callee_};
+  PruneGuard lease_{callee_};
   std::string word_;
   std::string script_;
   std::future<Reply> reply_;

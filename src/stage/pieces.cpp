@@ -40,12 +40,12 @@ std::chrono::seconds time_limit(std::int64_t bytes) {
   return std::chrono::seconds(1800 + bytes / kSlowestBytesPerSecond);
 }
 
-std::future<Reply> start_sized(const Endpoint& site, const std::string& script, std::int64_t bytes) {
-  return bytes <= kQuickBytes ? site.link->piece(script) : start_script(site, script, time_limit(bytes));
+std::future<Reply> start_sized(const Endpoint& endpoint, const std::string& script, std::int64_t bytes) {
+  return bytes <= kQuickBytes ? endpoint.link->piece(script) : start_script(endpoint, script, time_limit(bytes));
 }
 
-std::future<Reply> start_script(const Endpoint& site, const std::string& script, std::chrono::seconds limit) {
-  std::packaged_task<Reply()> task([link = site.link, script, limit] { return link->run(script, limit); });
+std::future<Reply> start_script(const Endpoint& endpoint, const std::string& script, std::chrono::seconds limit) {
+  std::packaged_task<Reply()> task([link = endpoint.link, script, limit] { return link->run(script, limit); });
   std::future<Reply> reply = task.get_future();
   std::thread(std::move(task)).detach();
   return reply;
@@ -55,24 +55,24 @@ Reply run_listing(Link& link, const std::string& script) {
   return link.run(fmt::format("{}{}{}", embedded::stage_absent, embedded::stage_list, script), std::chrono::hours(1));
 }
 
-bool exists_at(const Endpoint& site, const std::string& path) {
+bool exists_at(const Endpoint& endpoint, const std::string& path) {
   constexpr int kAbsentStatus = 7;
   const Reply reply =
-      site.link->quick(fmt::format("{0}[ -e {1} ] || {{ stage_is_absent {1} && exit {2}; ls -dL {1}; }}",
-                                   embedded::stage_absent, sh_quote(path), kAbsentStatus));
+      endpoint.link->quick(fmt::format("{0}[ -e {1} ] || {{ stage_is_absent {1} && exit {2}; ls -dL {1}; }}",
+                                       embedded::stage_absent, sh_quote(path), kAbsentStatus));
   if (reply.status == 0 || reply.status == kAbsentStatus) return reply.status == 0;
-  throw StageWaits(one_line(fmt::format("waiting for {}:{}: {}", site.config->name, path, trim(reply.output))));
+  throw StageWaits(one_line(fmt::format("waiting for {}:{}: {}", endpoint.config->name, path, trim(reply.output))));
 }
 
-std::int64_t size_at(const Endpoint& site, const std::string& path) {
-  const Reply reply = site.link->quick("file_facts " + sh_quote(path) + " 2>/dev/null");
+std::int64_t size_at(const Endpoint& endpoint, const std::string& path) {
+  const Reply reply = endpoint.link->quick("file_facts " + sh_quote(path) + " 2>/dev/null");
   const std::vector<std::string> words = split_words(reply.output);
   return words.size() < 2 ? -1 : parse_integer(words[1]).value_or(-1);
 }
 
-void clear_up_after_pieces(const Endpoint& site, const std::string& script) {
+void clear_up_after_pieces(const Endpoint& endpoint, const std::string& script) {
   try {
-    output_of(site.link->piece(script).get(), "cannot remove a transfer's parts from " + site.config->name);
+    output_of(endpoint.link->piece(script).get(), "cannot remove a transfer's parts from " + endpoint.config->name);
   } catch (const Error& error) {
     log_line(error.what());
   }

@@ -14,7 +14,7 @@ namespace cjs {
 inline constexpr std::int64_t kBlockBytes = 64 << 10;
 // Smaller files travel together; larger ones travel alone, and resume.
 inline constexpr std::int64_t kLargeFileBytes = 256 << 10;
-// Work on so little may hold up the agent; more runs beside it.
+// Work on up to so many bytes runs in the agent itself, and blocks it. Larger work runs in the background.
 inline constexpr std::int64_t kQuickBytes = 4 << 20;
 inline constexpr std::size_t kNamesPerCommand = 500;
 
@@ -38,19 +38,19 @@ class NoRoom : public Error {
 // The output, or an Error, perhaps NoRoom, that starts with `what` and has the cluster's words.
 std::string output_of(Reply reply, const std::string& what);
 // Link::run() without waiting. Dropping the future leaves the script running.
-std::future<Reply> start_script(const Endpoint& site, const std::string& script, std::chrono::seconds limit);
+std::future<Reply> start_script(const Endpoint& endpoint, const std::string& script, std::chrono::seconds limit);
 std::chrono::seconds time_limit(std::int64_t bytes);
 // For a script that reads or writes about `bytes` on the cluster. A small one follows the pieces before it.
-std::future<Reply> start_sized(const Endpoint& site, const std::string& script, std::int64_t bytes);
+std::future<Reply> start_sized(const Endpoint& endpoint, const std::string& script, std::int64_t bytes);
 // For work on files whose number is not known beforehand. The script may use stage_list.sh and stage_absent.sh.
 Reply run_listing(Link& link, const std::string& script);
 
 // Throws StageWaits if the cluster can say neither yes nor no.
-bool exists_at(const Endpoint& site, const std::string& path);
+bool exists_at(const Endpoint& endpoint, const std::string& path);
 // -1 if it cannot be listed.
-std::int64_t size_at(const Endpoint& site, const std::string& path);
+std::int64_t size_at(const Endpoint& endpoint, const std::string& path);
 // Runs `script` after all pieces that are under way, so that none of them can undo it. A failure is only logged.
-void clear_up_after_pieces(const Endpoint& site, const std::string& script);
+void clear_up_after_pieces(const Endpoint& endpoint, const std::string& script);
 
 // Keeps the line full, and hands over the replies in order.
 class PieceQueue {
@@ -76,7 +76,7 @@ class Meter {
   void advance(std::int64_t bytes);
   bool is_given_up() const { return is_given_up_; }
 
-  // Gives the Progress its chances to stop the transfer meanwhile.
+  // Waits for the reply, and calls the Progress now and then so that it can stop the transfer.
   Reply await(std::future<Reply> reply);
 
  private:

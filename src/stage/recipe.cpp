@@ -15,7 +15,7 @@
 namespace cjs {
 namespace {
 
-// Less starves nobody, and is not worth asking for the free space.
+// Smaller inputs cannot crowd out other jobs, so the free space is not checked for them.
 constexpr std::int64_t kReservedBytes = 1 << 20;
 
 std::string in_batches(const std::string& command, const std::vector<std::string>& names, const char* end) {

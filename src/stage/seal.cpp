@@ -11,9 +11,9 @@ namespace cjs {
 namespace {
 
 Kept ask_about(const RemotePath& place, const std::string& first) {
-  const Reply reply = run_listing(*place.site.link, fmt::format("{}p={}; {}stage_inspect \"$p\"", embedded::stage_seal,
-                                                                sh_quote(place.path), first));
-  const std::string what = fmt::format("{}:{}", place.site.config->name, place.path);
+  const Reply reply = run_listing(*place.endpoint.link, fmt::format("{}p={}; {}stage_inspect \"$p\"",
+                                                                    embedded::stage_seal, sh_quote(place.path), first));
+  const std::string what = fmt::format("{}:{}", place.endpoint.config->name, place.path);
   if (reply.status != 0 && first.empty())
     throw StageWaits(one_line("waiting for " + what + ": " + std::string(trim(reply.output))));
   std::vector<std::string> words = split_words(output_of(reply, "cannot check " + what));
@@ -44,7 +44,7 @@ Kept seal_kept(const RemotePath& place, bool with_crc) {
 }
 
 void remove_kept(const RemotePath& place) {
-  output_of(run_listing(*place.site.link, "stage_remove " + sh_words({place.path, place.path + ".cjs-seal"})),
+  output_of(run_listing(*place.endpoint.link, "stage_remove " + sh_words({place.path, place.path + ".cjs-seal"})),
             "cannot remove " + place.path);
 }
 

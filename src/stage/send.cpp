@@ -9,20 +9,26 @@
 #include "stage/paths.hpp"
 #include "stage/recipe.hpp"
 #include "stage/stage_out.hpp"
-#include "stage/workshop.hpp"
+#include "stage/stager_state.hpp"
 
 namespace cjs {
 namespace {
 
 class Sender {
  public:
-  Sender(Workshop& shop, const Config& config, const Endpoint& site, const JobSpec& job, const Progress& progress)
-      : shop_(shop), config_(config), site_(site), cluster_(*site.config), job_(job), progress_(progress) {}
+  Sender(StagerState& shared, const Config& config, const Endpoint& endpoint, const JobSpec& job,
+         const Progress& progress)
+      : shared_(shared),
+        config_(config),
+        endpoint_(endpoint),
+        cluster_(*endpoint.config),
+        job_(job),
+        progress_(progress) {}
 
   SentInputs send() {
-    manifest_.scope = scope_of(config_, cluster_, job_, shop_.state_directory);
+    manifest_.scope = scope_of(config_, cluster_, job_, shared_.state_directory);
     for (std::size_t index = 0; index < job_.stage_out.size(); ++index) add_stage_out(index);
-    std::string targets = note_remote_targets(shop_, site_, job_, manifest_.stage_out);
+    std::string targets = note_remote_targets(shared_, endpoint_, job_, manifest_.stage_out);
     for (const std::string& root : manifest_.scope.roots) {
       add_tree(root, path_in_build(root), walk_root(config_, cluster_, job_, manifest_.scope, root));
     }
@@ -34,7 +40,7 @@ class Sender {
     for (Shipment& shipment : shipments_) {
       for (Parcel& parcel : shipment.parcels) parcels.push_back(&parcel);
     }
-    fill_cache(site_, parcels, shop_.packer, shop_.senders, *lease_, meter_);
+    fill_cache(endpoint_, parcels, shared_.packer, shared_.senders, *lease_, meter_);
     for (const Shipment& shipment : shipments_) recipe_.unpack(shipment.directory, shipment.parcels);
     for (const Parcel* parcel : parcels) {
       manifest_.facts.insert(parcel->facts.begin(), parcel->facts.end());
@@ -61,7 +67,7 @@ class Sender {
 
   void add_tree(const std::string& top, const std::string& directory, Tree tree) {
     Shipment& shipment = shipments_.emplace_back(Shipment{directory, std::move(tree)});
-    shipment.parcels = shop_.packer.divide(top, shipment.tree, meter_);
+    shipment.parcels = shared_.packer.divide(top, shipment.tree, meter_);
     notes_.insert(notes_.end(), shipment.tree.notes.begin(), shipment.tree.notes.end());
   }
 
@@ -73,7 +79,7 @@ class Sender {
     const bool in_spool = !asked.path.starts_with('/');
     const StagedFile store = in_spool ? asked : nearest_store(config_, cluster_, asked);
     if (store.cluster.empty()) {
-      add_tree(store.path, directory, walk_stage_in(config_, store.path, shop_.state_directory));
+      add_tree(store.path, directory, walk_stage_in(config_, store.path, shared_.state_directory));
     } else {
       const auto [source, kept] = in_spool ? bring_intermediate(store) : bring_remote(asked, store);
       recipe_.require(source, kept);
@@ -84,9 +90,9 @@ class Sender {
   }
 
   std::pair<std::string, Kept> bring_intermediate(const StagedFile& store) {
-    const Brought brought = shop_.bring_intermediate(site_, store, progress_);
-    notes_.push_back(route_note(brought.from, cluster_.name, brought.moved));
-    return {path_from(site_.spool, store.path), brought.kept};
+    const CachedInput brought = shared_.bring_intermediate(endpoint_, store, progress_);
+    notes_.push_back(transfer_note(brought.from, cluster_.name, brought.moved));
+    return {path_from(endpoint_.spool, store.path), brought.kept};
   }
 
   // Another cluster's file is cached under a name that changes with it.
@@ -97,44 +103,44 @@ class Sender {
     const StageRefused absent(what + ": No such file or directory");
     if (store.cluster == cluster_.name) {
       const std::string unreadable = fmt::format("[ -e {0} ] && {{ [ -r {0} ] || echo closed; }}", sh_quote(path));
-      const Reply reply = site_.link->quick(unreadable);
-      if (reply.status != 0 && !exists_at(site_, path)) throw StageRefused(absent);
+      const Reply reply = endpoint_.link->quick(unreadable);
+      if (reply.status != 0 && !exists_at(endpoint_, path)) throw StageRefused(absent);
       if (reply.output == "closed\n") throw StageRefused(what + ": Permission denied");
       const bool own = asked.cluster == cluster_.name || (asked.cluster.empty() && used_in_place(cluster_, path));
       if (!own || !asked.cluster.empty()) {
-        notes_.push_back(route_note(name, cluster_.name, {own ? MoveRoute::none : MoveRoute::filesystem}));
+        notes_.push_back(transfer_note(name, cluster_.name, {own ? TransferMethod::none : TransferMethod::filesystem}));
       }
       return {path, {}};
     }
     std::pair<std::string, Kept> copy;
-    Workshop::involving(store.cluster, [&] {
-      const Endpoint source = shop_.find_endpoint(store.cluster);
+    StagerState::involving(store.cluster, [&] {
+      const Endpoint source = shared_.find_endpoint(store.cluster);
       const std::string facts = output_of(run_listing(*source.link, "list_named " + sh_quote(path)), what);
       if (facts.empty() && !exists_at(source, path)) throw StageRefused(absent);
       if (facts.empty()) throw StageWaits(what + ": it cannot be listed");
       const std::string entry = "r-" + digest_of(store.cluster + ":" + facts);
-      const std::string directory = cache_directory(site_) + "/" + entry;
+      const std::string directory = cache_directory(endpoint_) + "/" + entry;
       lease_->add({"cache/" + entry});
       recipe_.name_cached(entry);
-      site_.link->quick(fmt::format("mkdir -p {0} && touch {0}", sh_quote(directory)));
-      const RemotePath here{site_, directory + "/" + kStagedName};
-      const Brought brought =
-          shop_.bring_to_cache({source, path}, here, tally_of(parse_listing(facts)[0].files), progress_);
-      notes_.push_back(route_note(name, cluster_.name, brought.moved));
+      endpoint_.link->quick(fmt::format("mkdir -p {0} && touch {0}", sh_quote(directory)));
+      const RemotePath here{endpoint_, directory + "/" + kStagedName};
+      const CachedInput brought =
+          shared_.bring_to_cache({source, path}, here, tally_of(parse_listing(facts)[0].files), progress_);
+      notes_.push_back(transfer_note(name, cluster_.name, brought.moved));
       copy = {here.path, brought.kept};
     });
     return copy;
   }
 
-  Workshop& shop_;
+  StagerState& shared_;
   const Config& config_;
-  const Endpoint& site_;
+  const Endpoint& endpoint_;
   const ClusterConfig& cluster_;
   const JobSpec& job_;
   const Progress& progress_;
   Meter meter_{progress_};
-  std::shared_ptr<Spared> lease_ = std::make_shared<Spared>(site_);
-  Recipe recipe_{cache_directory(site_)};
+  std::shared_ptr<PruneGuard> lease_ = std::make_shared<PruneGuard>(endpoint_);
+  Recipe recipe_{cache_directory(endpoint_)};
   Manifest manifest_;
   std::list<Shipment> shipments_;
   std::vector<std::string> notes_;
@@ -142,18 +148,18 @@ class Sender {
 
 }  // namespace
 
-SentInputs send_inputs(Workshop& shop, const Config& config, const Endpoint& site, const JobSpec& job,
+SentInputs send_inputs(StagerState& shared, const Config& config, const Endpoint& endpoint, const JobSpec& job,
                        const Progress& progress) {
   try {
-    Sender first(shop, config, site, job, progress);
+    Sender first(shared, config, endpoint, job, progress);
     try {
       return first.send();
     } catch (const NoRoom&) {
-      prune_spool(site, std::nullopt);  // while `first` lives, what it has sent or found stays
+      prune_spool(endpoint, std::nullopt);  // while `first` lives, what it has sent or found stays
     }
-    return Sender(shop, config, site, job, progress).send();
+    return Sender(shared, config, endpoint, job, progress).send();
   } catch (const NoRoom&) {
-    prune_spool(site, std::nullopt);  // half of the inputs would only keep other jobs out
+    prune_spool(endpoint, std::nullopt);  // half of the inputs would only keep other jobs out
     throw;
   }
 }

@@ -9,17 +9,17 @@
 
 namespace cjs {
 
-inline std::string cache_directory(const Endpoint& site) { return site.spool + "/cache"; }
+inline std::string cache_directory(const Endpoint& endpoint) { return endpoint.spool + "/cache"; }
 // The same for all entries that share a login and a spool.
-std::string spool_key(const Endpoint& site);
+std::string spool_key(const Endpoint& endpoint);
 
 // Keeps things from prune_spool() while it lives. Thread-safe.
-class Spared {
+class PruneGuard {
  public:
-  explicit Spared(const Endpoint& site) : spool_(site.spool), key_(spool_key(site)) {}
-  Spared(const Spared&) = delete;
-  Spared& operator=(const Spared&) = delete;
-  ~Spared();
+  explicit PruneGuard(const Endpoint& endpoint) : spool_(endpoint.spool), key_(spool_key(endpoint)) {}
+  PruneGuard(const PruneGuard&) = delete;
+  PruneGuard& operator=(const PruneGuard&) = delete;
+  ~PruneGuard();
 
   // A path from the spool. A last * stands for anything that starts with a - or a dot. Waits while the spool is pruned,
   // so what is found afterwards stays.
@@ -31,8 +31,8 @@ class Spared {
   std::vector<std::string> paths_;
 };
 
-// Removes the cached inputs, parts and files in `moving` that no copy names and no Spared holds; with a `lifetime`,
+// Removes the cached inputs, parts and files in `moving` that no copy names and no PruneGuard holds; with a `lifetime`,
 // only those unused for so long.
-void prune_spool(const Endpoint& site, std::optional<Seconds> lifetime);
+void prune_spool(const Endpoint& endpoint, std::optional<Seconds> lifetime);
 
 }  // namespace cjs

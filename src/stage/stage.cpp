@@ -5,8 +5,8 @@
 #include "base/text.hpp"
 #include "stage/paths.hpp"
 #include "stage/spool.hpp"
+#include "stage/stager_state.hpp"
 #include "stage/targets.hpp"
-#include "stage/workshop.hpp"
 
 namespace cjs {
 namespace {
@@ -24,7 +24,7 @@ std::vector<std::string> at_most_a_screen(std::vector<std::string> notes) {
 
 }  // namespace
 
-struct Stager::State : Workshop {};
+struct Stager::State : StagerState {};
 
 Stager::Stager(std::string state_directory, EndpointFinder find_endpoint) : state_(std::make_unique<State>()) {
   state_->state_directory = std::move(state_directory);
@@ -45,31 +45,31 @@ InputSummary Stager::measure(const Config& config, const ClusterConfig& cluster,
   return summary;
 }
 
-SentInputs Stager::send(const Config& config, const Endpoint& site, const JobSpec& job, const Progress& progress) {
-  SentInputs sent = send_inputs(*state_, config, site, job, progress);
+SentInputs Stager::send(const Config& config, const Endpoint& endpoint, const JobSpec& job, const Progress& progress) {
+  SentInputs sent = send_inputs(*state_, config, endpoint, job, progress);
   sent.notes = at_most_a_screen(std::move(sent.notes));
   return sent;
 }
 
 std::string Stager::note_targets(const JobSpec& job) { return Targets::here(job).text(); }
 
-Collected Stager::collect(const Endpoint& site, const JobSpec& job, const CollectRequest& request,
+Collected Stager::collect(const Endpoint& endpoint, const JobSpec& job, const CollectRequest& request,
                           const Progress& progress) {
-  Collected collected = collect_results(*state_, site, job, request, progress);
+  Collected collected = collect_results(*state_, endpoint, job, request, progress);
   collected.notes = at_most_a_screen(std::move(collected.notes));
   return collected;
 }
 
-std::string Stager::replicate(const Endpoint& site, const StagedFile& file) {
-  const Brought brought = state_->bring_intermediate(site, file, {});
-  return route_note(brought.from, site.config->name, brought.moved);
+std::string Stager::replicate(const Endpoint& endpoint, const StagedFile& file) {
+  const CachedInput brought = state_->bring_intermediate(endpoint, file, {});
+  return transfer_note(brought.from, endpoint.config->name, brought.moved);
 }
 
 Seconds Stager::time_to_move(const std::string& cluster, std::int64_t bytes) {
   return bytes / state_->mover.bytes_per_second(cluster);
 }
 
-void Stager::prune_cache(const Endpoint& site, Seconds lifetime) { prune_spool(site, lifetime); }
-void Stager::make_room(const Endpoint& site) { prune_spool(site, std::nullopt); }
+void Stager::prune_cache(const Endpoint& endpoint, Seconds lifetime) { prune_spool(endpoint, lifetime); }
+void Stager::make_room(const Endpoint& endpoint) { prune_spool(endpoint, std::nullopt); }
 
 }  // namespace cjs

@@ -53,7 +53,7 @@ struct SentInputs {
   std::string script;
   // What this machine's files were when they were read. The core keeps it for collect().
   std::string manifest;
-  std::vector<std::string> notes;  // for the user, e.g. the route that a remote input took
+  std::vector<std::string> notes;  // for the user, e.g. how a remote input was transferred
   // To be appended to the stored JobSpec::targets_seen: what was first seen at the stage-out paths on clusters.
   std::string targets_seen;
   // While this lives, the inputs stay in the cache although no copy names them yet.
@@ -81,7 +81,7 @@ struct CollectRequest {
 
 struct Collected {
   std::string manifest;              // for a later collect() of the same copy
-  std::vector<std::string> notes;    // for the user: versions kept side by side, routes taken
+  std::vector<std::string> notes;    // for the user: versions kept side by side, how files were transferred
   std::vector<std::string> missing;  // the job_path of each stage-out file that was not made, or not accepted
   bool is_whole = true;              // if not, the directory must stay, and `notes` say what is left in it
   std::string stdout_path;           // where they landed; empty: nowhere
@@ -101,19 +101,20 @@ class Stager {
   // and a staged file's place that the configuration does not know, for which send() would wait.
   InputSummary measure(const Config& config, const ClusterConfig& cluster, const JobSpec& job) const;
   // Brings the cluster's cache up to date. It does not touch the copy's directory, which does not exist yet.
-  SentInputs send(const Config& config, const Endpoint& site, const JobSpec& job, const Progress& progress);
+  SentInputs send(const Config& config, const Endpoint& endpoint, const JobSpec& job, const Progress& progress);
   // For JobSpec::targets_seen: what is now at the job's -o, -e and local stage-out paths.
   static std::string note_targets(const JobSpec& job);
   // If the result is whole, all that the script made or changed is on disk at home, and the directory may go.
-  Collected collect(const Endpoint& site, const JobSpec& job, const CollectRequest& request, const Progress& progress);
+  Collected collect(const Endpoint& endpoint, const JobSpec& job, const CollectRequest& request,
+                    const Progress& progress);
   // Removes cached inputs that no copy in the spool names and that none has used for `lifetime`.
-  void prune_cache(const Endpoint& site, Seconds lifetime);
+  void prune_cache(const Endpoint& endpoint, Seconds lifetime);
   // For a full quota: removes all of ours that no copy in the spool names and no transfer needs, however new.
-  void make_room(const Endpoint& site);
+  void make_room(const Endpoint& endpoint);
 
   // For a flow's intermediate file: `file.path` is from any spool, and `file.cluster` lists those that may have it,
-  // with commas between. Puts it in this site's spool too, and returns a note of the route.
-  std::string replicate(const Endpoint& site, const StagedFile& file);
+  // with commas between. Puts it in this cluster's spool too, and returns a note of how it came.
+  std::string replicate(const Endpoint& endpoint, const StagedFile& file);
   // About how long so much would take from that cluster to another, going by the last copy that was made.
   Seconds time_to_move(const std::string& cluster, std::int64_t bytes);
 

@@ -11,8 +11,8 @@
 namespace cjs {
 namespace {
 
-std::vector<RemoteFile> files_at(const Endpoint& site, const std::vector<std::string>& paths) {
-  return parse_listing(site.link->quick("file_facts " + sh_words(paths) + " 2>/dev/null").output)[0].files;
+std::vector<RemoteFile> files_at(const Endpoint& endpoint, const std::vector<std::string>& paths) {
+  return parse_listing(endpoint.link->quick("file_facts " + sh_words(paths) + " 2>/dev/null").output)[0].files;
 }
 
 // A file of this machine that a cluster reaches through a shared file system was noted at the submission.
@@ -28,7 +28,7 @@ bool is_kept_in_place(const ClusterConfig& cluster, const JobPath& source, const
          path_from("/", store.path) == source.path;
 }
 
-std::string note_remote_targets(Workshop& shop, const Endpoint& site, const JobSpec& job,
+std::string note_remote_targets(StagerState& shared, const Endpoint& endpoint, const JobSpec& job,
                                 const std::vector<StagedFile>& stores) {
   const Targets targets(job.targets_seen);
   Targets news;
@@ -42,7 +42,8 @@ std::string note_remote_targets(Workshop& shop, const Endpoint& site, const JobS
       paths.push_back(path_from(store.path, below));
     }
     try {
-      news.add(asked, files_at(store.cluster == site.config->name ? site : shop.find_endpoint(store.cluster), paths));
+      news.add(asked, files_at(store.cluster == endpoint.config->name ? endpoint : shared.find_endpoint(store.cluster),
+                               paths));
     } catch (const Error&) {
       news.add(asked, {});
     }
@@ -50,11 +51,12 @@ std::string note_remote_targets(Workshop& shop, const Endpoint& site, const JobS
   return news.text();
 }
 
-StagedOut stage_out_remotely(Workshop& shop, const Endpoint& site, const RemoteFile& source, const StagedFile& store,
-                             const Targets& targets, const CollectRequest& request, const Progress& progress) {
+StagedOut stage_out_remotely(StagerState& shared, const Endpoint& endpoint, const RemoteFile& source,
+                             const StagedFile& store, const Targets& targets, const CollectRequest& request,
+                             const Progress& progress) {
   StagedOut staged;
-  Workshop::involving(store.cluster, [&] {
-    const Endpoint keeper = store.cluster == site.config->name ? site : shop.find_endpoint(store.cluster);
+  StagerState::involving(store.cluster, [&] {
+    const Endpoint keeper = store.cluster == endpoint.config->name ? endpoint : shared.find_endpoint(store.cluster);
     std::string path = path_from(keeper.spool, store.path);
     if (store.path.ends_with('/') ||
         (!S_ISDIR(source.mode) && keeper.link->quick("[ -d " + sh_quote(path) + " ]").status == 0)) {
@@ -64,7 +66,7 @@ StagedOut stage_out_remotely(Workshop& shop, const Endpoint& site, const RemoteF
         path_from(parent_of(path), std::string(kPartialPrefix) + digest_of(request.directory + "//" + path));
     const std::string what = fmt::format("cannot stage out to {}:{}", store.cluster, path);
     Moved moved;
-    if (!exists_at(keeper, waiting)) moved = shop.mover.copy({site, source.path}, {keeper, waiting}, progress);
+    if (!exists_at(keeper, waiting)) moved = shared.mover.copy({endpoint, source.path}, {keeper, waiting}, progress);
     const std::vector<RemoteFile> old = files_at(keeper, {path});
     const std::string replaceable = !old.empty() && targets.has(old[0]) ? old[0].stamp + " " + path + "//" : "";
     const std::string script = fmt::format("{}stage_deliver {}", embedded::stage_deliver,
@@ -73,7 +75,7 @@ StagedOut stage_out_remotely(Workshop& shop, const Endpoint& site, const RemoteF
     const std::string suffix = outcome.substr(outcome.empty() ? 0 : 1);
     staged.is_written = outcome.starts_with('+');
     const bool in_spool = !store.path.starts_with('/');
-    staged.note = route_note(name_of(store.job_path), store.cluster + (in_spool ? "" : ":" + path + suffix), moved);
+    staged.note = transfer_note(name_of(store.job_path), store.cluster + (in_spool ? "" : ":" + path + suffix), moved);
     if (!suffix.empty()) staged.note += "; another file has the name that was asked for";
   });
   return staged;

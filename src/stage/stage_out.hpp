@@ -4,8 +4,8 @@
 #include <string>
 
 #include "stage/listing.hpp"
+#include "stage/stager_state.hpp"
 #include "stage/targets.hpp"
-#include "stage/workshop.hpp"
 
 namespace cjs {
 
@@ -19,12 +19,13 @@ bool is_kept_in_place(const ClusterConfig& cluster, const JobPath& source, const
 
 // More for JobSpec::targets_seen: what is now at those of `stores` on clusters that it does not yet know.
 // Nothing is noted on a cluster that does not answer, so nothing there will be replaced.
-std::string note_remote_targets(Workshop& shop, const Endpoint& site, const JobSpec& job,
+std::string note_remote_targets(StagerState& shared, const Endpoint& endpoint, const JobSpec& job,
                                 const std::vector<StagedFile>& stores);
 
 // Copies `source` of the job's cluster to `store`. A file among the `targets` is replaced; anything else is kept, and
 // the job's version goes beside it. Throws StageRefused if it cannot be written there.
-StagedOut stage_out_remotely(Workshop& shop, const Endpoint& site, const RemoteFile& source, const StagedFile& store,
-                             const Targets& targets, const CollectRequest& request, const Progress& progress);
+StagedOut stage_out_remotely(StagerState& shared, const Endpoint& endpoint, const RemoteFile& source,
+                             const StagedFile& store, const Targets& targets, const CollectRequest& request,
+                             const Progress& progress);
 
 }  // namespace cjs

@@ -88,7 +88,7 @@ class Walker {
       if (fstatat(dirfd(stream.get()), entry.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
         could_not_read(path);
       } else {
-        visit(local_file(std::move(path), joined(name, entry), status));
+        call(local_file(std::move(path), joined(name, entry), status));
       }
     }
     rules_.resize(inherited);
@@ -161,7 +161,7 @@ class Walker {
 
   bool is_shared(const std::string& path) const { return cluster_ != nullptr && used_in_place(*cluster_, path); }
 
-  void visit(LocalFile file) {
+  void call(LocalFile file) {
     if (!is_wanted(file)) return;
     if (is_shared(file.path)) {
       file.mode = S_IFLNK | 0777;

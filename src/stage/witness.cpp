@@ -39,7 +39,7 @@ bool is_counted(const RemoteFile& file, Seconds since) {
 }
 
 // The sums stop growing long before they could overflow, whatever a cluster says.
-Tally with_file(Tally tally, const RemoteFile& file, Seconds since) {
+FileTally with_file(FileTally tally, const RemoteFile& file, Seconds since) {
   constexpr std::int64_t kLargest = std::int64_t{1} << 60;
   const auto add = [&](std::int64_t& sum, std::int64_t more) {
     sum = std::min(std::min(sum, kLargest) + std::min(more, kLargest), kLargest);
@@ -52,7 +52,7 @@ Tally with_file(Tally tally, const RemoteFile& file, Seconds since) {
 }
 
 // Whether some of `files` make up what `sum` lacks.
-bool can_complete(const Tally& witness, const Tally& sum, std::span<const RemoteFile* const> files) {
+bool can_complete(const FileTally& witness, const FileTally& sum, std::span<const RemoteFile* const> files) {
   if (sum.count >= witness.count) {
     return sum.count == witness.count && sum.names == witness.names && sum.bytes >= witness.bytes &&
            sum.ages >= witness.ages;
@@ -65,8 +65,8 @@ bool can_complete(const Tally& witness, const Tally& sum, std::span<const Remote
 
 }  // namespace
 
-std::optional<Tally> parse_tally(std::string_view word) {
-  Tally tally;
+std::optional<FileTally> parse_tally(std::string_view word) {
+  FileTally tally;
   const std::array fields{&tally.count, &tally.bytes, &tally.names, &tally.ages, &tally.since, &tally.flags};
   const std::vector<std::string> parts = split(word, '.');
   if (parts.size() != fields.size()) return std::nullopt;
@@ -78,8 +78,9 @@ std::optional<Tally> parse_tally(std::string_view word) {
   return tally;
 }
 
-// What a process that outlived the script has added is among the newest, mixed with the few that it still writes to.
-bool has_all_of(const Tally& witness, const std::vector<RemoteFile>& files, const Tally& rest) {
+// A process that outlived the script may have added files since the witness. They are among the newest, so this looks
+// for a subset of the newest files that makes the tallies agree.
+bool has_all_of(const FileTally& witness, const std::vector<RemoteFile>& files, const FileTally& rest) {
   std::vector<const RemoteFile*> counted;
   for (const RemoteFile& file : files) {
     if (is_counted(file, witness.since)) counted.push_back(&file);
@@ -95,7 +96,7 @@ bool has_all_of(const Tally& witness, const std::vector<RemoteFile>& files, cons
     if (guesses > kMaxGuesses) break;
   }
   const auto sure = static_cast<std::size_t>(wanted - unsure);
-  Tally sum = rest;
+  FileTally sum = rest;
   for (const RemoteFile* file : std::span(counted).first(sure)) sum = with_file(sum, *file, witness.since);
   return can_complete(witness, sum, std::span(counted).subspan(sure));
 }

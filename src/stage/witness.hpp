@@ -1,7 +1,8 @@
 // Whether the login node shows all that the compute node saw when the script ended. Pure.
 //
-// The two may disagree on inodes and ctimes, and a purge may take the record of what the job was given, so they need
-// not agree on what has changed. They sum up instead all that is as new as the oldest change that the node saw.
+// The compute node prints a tally of its files, the witness. The login node makes the same tally, and the two are
+// compared. They cannot compare lists of changes: inodes and ctimes may differ between them, and a purge may remove
+// the record of the inputs. So both sum up every file that is at least as new as the oldest change that the node saw.
 #pragma once
 
 #include <optional>
@@ -13,7 +14,7 @@
 namespace cjs {
 
 // As remote/stage_witness.sh prints it: these numbers in base 36, with dots between.
-struct Tally {
+struct FileTally {
   std::int64_t count = 0;
   std::int64_t bytes = 0;
   std::int64_t names = 0;  // the sum of their hashes
@@ -27,10 +28,10 @@ struct Tally {
   static constexpr std::int64_t kWholeListing = 4;  // stage.listing is neither missing nor cut
 };
 
-std::optional<Tally> parse_tally(std::string_view word);
+std::optional<FileTally> parse_tally(std::string_view word);
 
 // `files` and the tally of the `rest` are what the login node has. Files may have grown or been added since the
 // witness.
-bool has_all_of(const Tally& witness, const std::vector<RemoteFile>& files, const Tally& rest);
+bool has_all_of(const FileTally& witness, const std::vector<RemoteFile>& files, const FileTally& rest);
 
 }  // namespace cjs

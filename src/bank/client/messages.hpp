@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "bank/client/table.hpp"
+#include "base/table.hpp"
 #include "cjs/job.hpp"
 
 namespace cjs {
@@ -34,8 +34,8 @@ struct BankAnswer {
   std::int64_t more_after_entry = 0;  // if not 0, the table goes on: ask again with this as `after_entry`
 };
 
-// What a job asks to have set aside. It replaces any earlier claim of the same job.
-struct Claim {
+// What a job asks to have set aside. It replaces any earlier request of the same job.
+struct ReservationRequest {
   std::string store;
   std::int64_t number = 0;
   std::string account;  // empty: the default
@@ -56,7 +56,7 @@ struct Usage {
   JobId id;
   std::string account;
   std::string cluster;
-  std::int64_t rate = 0;  // as in a Claim
+  std::int64_t rate = 0;  // as in a ReservationRequest
   Seconds seconds = 0;
   Seconds gate_seconds = 0;
   bool over = true;  // false if it has been rerun since, and still needs its reservation
@@ -110,7 +110,7 @@ struct GatewayHello {
 
 // The gateway's verbs, each as: request -> answer.
 //   bank         BankCommand -> BankAnswer
-//   reserve      Claim -> Booking
+//   reserve      ReservationRequest -> Booking
 //   settle       Usage -> Nothing
 //   reserved     a store -> the numbers of its jobs that have reservations
 //   lease        LeaseRequest -> Lease

@@ -15,7 +15,7 @@
 namespace cjs {
 namespace {
 
-// At a gateway, users rely on the admin's poll until it has missed a few of the shipped table's turns.
+// At a gateway, users rely on the admin's poll until it has missed a few runs of the crontab that we ship.
 constexpr Seconds kSharedStatusLife = 15 * 60;
 
 std::string poll_complaints(const Status& status, const std::vector<std::string>& asked, Seconds asked_at) {

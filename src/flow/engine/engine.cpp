@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/text.hpp"
-#include "flow/engine/errands.hpp"
+#include "flow/engine/cluster_calls.hpp"
 #include "flow/engine/report.hpp"
 #include "stage/paths.hpp"
 #include "stage/stage.hpp"
@@ -249,10 +249,10 @@ void FlowEngine::follow_job(FlowRecord& flow, std::size_t step) {
 void FlowEngine::follow_settling(Running& running, std::size_t step) {
   FlowRecord& flow = running.flow;
   const PlannedStep& planned = flow.plan.steps[step];
-  const auto errand = running.settling.find(step);
-  if (errand != running.settling.end()) {
-    if (errand->second.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
-    flow.steps[step] = running.settling.extract(errand).mapped().get();
+  const auto under_way = running.settling.find(step);
+  if (under_way != running.settling.end()) {
+    if (under_way->second.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+    flow.steps[step] = running.settling.extract(under_way).mapped().get();
     store_.save(flow, {step});
     return wake();  // another may be waiting for its turn
   }

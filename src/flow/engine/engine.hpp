@@ -1,4 +1,4 @@
-// Runs flows. It stores each change before acting on it, and every act is safe to repeat, so a restart is no event.
+// Runs flows. It stores each change before acting on it, and every act is safe to repeat, so a restart loses nothing.
 #pragma once
 
 #include <condition_variable>

@@ -57,7 +57,7 @@ Engine::Engine(Services& core)
 
 void Engine::resume() {
   const Guard lock(mutex);
-  std::thread([this] { conduct(); }).detach();
+  std::thread([this] { decide_forever(); }).detach();
   board.last_serial = wall_clock() * 1000;  // beyond any that an earlier core has used
   std::filesystem::create_directories(directory);
   std::set<std::string> unused;
@@ -73,7 +73,7 @@ void Engine::resume() {
     }
   }
   std::ranges::for_each(unused, remove_copy);
-  for (const std::string& name : store.used_pcs()) tend(name);
+  for (const std::string& name : store.used_pcs()) monitor(name);
 }
 
 void Engine::poke() {
@@ -145,7 +145,7 @@ void Engine::note_trouble(RunId id, const std::string& trouble) {
 
 void Engine::save(RunId id) {
   if (!active.contains(id)) return;
-  Activities& run = active.at(id);
+  ActiveRun& run = active.at(id);
   run.record.times = std::to_string(std::llround(run.allocate.value));
   for (const auto* means : {&board.runs.at(id).compute, &board.runs.at(id).hop}) {
     for (const Mean& mean : *means) run.record.times += fmt::format(" {}", std::llround(mean.value));
@@ -166,14 +166,14 @@ std::set<std::string> Engine::pcs_of(RunId id) const {
   return names;
 }
 
-void Engine::tend(const std::string& name) {
-  if (tended.contains(name)) return;
-  std::thread(tend_pc, std::ref(*this), name).detach();
-  tended[name];
+void Engine::monitor(const std::string& name) {
+  if (pc_status.contains(name)) return;
+  std::thread(monitor_pc, std::ref(*this), name).detach();
+  pc_status[name];
   board.pcs[name];
 }
 
-void Engine::conduct() {
+void Engine::decide_forever() {
   for (Guard lock(mutex);; is_poked_ = false) {
     attempt("pipelines", [&] { decide(); });
     decided.notify_all();
@@ -190,12 +190,12 @@ void Engine::decide() {
       continue;
     }
     run.pool = pool_of(run.spec, *config);
-    for (const std::string& name : pcs_of(id)) tend(name);
+    for (const std::string& name : pcs_of(id)) monitor(name);
   }
   const Millis time = wall_clock();
   staff(board, time);
   for (const Move& move : dispatch(board, time)) {
-    const auto start = [&] { std::thread(carry, std::ref(*this), move).detach(); };
+    const auto start = [&] { std::thread(transfer_item, std::ref(*this), move).detach(); };
     if (!attempt("starting a transfer", start).empty()) board.move_failed(move, Fault::none, time);
   }
   // The rate must not count the hours for which no one worked.

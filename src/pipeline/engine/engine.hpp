@@ -11,7 +11,7 @@
 
 #include "extension/extension.hpp"
 #include "pipeline/engine/remote_pc.hpp"
-#include "stage/claims.hpp"
+#include "stage/named_locks.hpp"
 
 namespace cjs::pipeline {
 
@@ -27,19 +27,19 @@ struct Measured {
 Measured parse_times(const std::string& times, std::size_t segments);
 
 // What an active run has besides its place on the board.
-struct Activities {
+struct ActiveRun {
   RunRecord record;
   Mean allocate;
   std::vector<Span> unsaved_spans;
   std::size_t spans = 0;
   std::deque<Millis> recent_results;
-  std::map<std::size_t, std::string> routes;  // by segment: how its last item came
+  std::map<std::size_t, std::string> methods;  // by segment: how its last item came
   std::int64_t landings = 0;
   std::string trouble;
   Millis troubled = 0;
 };
 
-struct Tended {
+struct PcStatus {
   std::shared_ptr<const RemotePc> remote;  // while it is up
   std::string trouble;                     // why it is not
 };
@@ -55,14 +55,14 @@ struct Engine {
   const std::string directory;
   const std::shared_ptr<Link> home_link;
   Mover mover;
-  Claims deliveries;
+  NamedLocks deliveries;
 
   std::mutex mutex;
   RunStore store;
   const std::string owner;  // its store_mark()
   Board board;
-  std::map<RunId, Activities> active;
-  std::map<std::string, Tended> tended;
+  std::map<RunId, ActiveRun> active;
+  std::map<std::string, PcStatus> pc_status;
   std::condition_variable decided;
 
   // The board has changed.
@@ -80,9 +80,9 @@ struct Engine {
   std::set<std::string> pcs_of(RunId id) const;
 
  private:
-  [[noreturn]] void conduct();
+  [[noreturn]] void decide_forever();
   void decide();
-  void tend(const std::string& name);
+  void monitor(const std::string& name);
   void watch(RunId id);
 
   bool is_poked_ = false;
@@ -90,8 +90,8 @@ struct Engine {
 };
 
 // Each is the body of a thread.
-void tend_pc(Engine& engine, const std::string& name);
-void carry(Engine& engine, const Move& move);
+void monitor_pc(Engine& engine, const std::string& name);
+void transfer_item(Engine& engine, const Move& move);
 // For an item that is `landing`, and is counted in `landings`.
 void land(Engine& engine, const RunRecord& run, const Spec& spec, ItemRecord item);
 

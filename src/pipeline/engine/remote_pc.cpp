@@ -39,26 +39,26 @@ std::string origin_of(const RunRecord& run, const ItemRecord& item) {
 }
 
 // PCs often share one home, and so one spool.
-RemotePc::RemotePc(Endpoint site, const std::string& owner)
-    : site_(std::move(site)),
-      directory_(site_.spool + "/pipelines/" + site_.config->name),
-      login_(site_.link->status().logins) {
-  if (trim(quick("claim " + sh_quote(owner))) != owner) directory_ += "@" + owner;
+RemotePc::RemotePc(Endpoint endpoint, const std::string& owner)
+    : endpoint_(std::move(endpoint)),
+      directory_(endpoint_.spool + "/pipelines/" + endpoint_.config->name),
+      login_(endpoint_.link->status().logins) {
+  if (trim(quick("own_directory " + sh_quote(owner))) != owner) directory_ += "@" + owner;
 }
 
 bool RemotePc::is_linked() const {
-  const LinkStatus status = site_.link->status();
+  const LinkStatus status = endpoint_.link->status();
   return status.state == LinkStatus::State::up && status.logins == login_;
 }
 
 std::string RemotePc::directory_of(const Step& step) const { return directory_ + "/" + step_name(step); }
 
 RemotePath RemotePc::input_of(const Step& step, const std::string& item) const {
-  return {site_, directory_of(step) + "/in/" + name_of("/" + item)};
+  return {endpoint_, directory_of(step) + "/in/" + name_of("/" + item)};
 }
 
 RemotePath RemotePc::result_of(const Step& step, const std::string& item) const {
-  return {site_, directory_of(step) + "/out/" + name_of("/" + item)};
+  return {endpoint_, directory_of(step) + "/out/" + name_of("/" + item)};
 }
 
 std::string RemotePc::script(const std::string& commands) const {
@@ -67,28 +67,28 @@ std::string RemotePc::script(const std::string& commands) const {
 }
 
 std::string RemotePc::quick(const std::string& commands, const std::string& payload) const {
-  return output_of(site_.link->quick(script(commands), payload), directory_);
+  return output_of(endpoint_.link->quick(script(commands), payload), directory_);
 }
 
-Stock RemotePc::take_stock() const {
+PcContents RemotePc::list_contents() const {
   const std::map<std::string, Phase> phases{
       {"running", Phase::queued}, {"computed", Phase::computed}, {"stopped", Phase::stopped}};
-  Stock stock;
-  const std::string listing = output_of(site_.link->run(script("take_stock"), kDiskWorkLimit), directory_);
+  PcContents contents;
+  const std::string listing = output_of(endpoint_.link->run(script("list_contents"), kDiskWorkLimit), directory_);
   for (const std::string& line : split(listing, '\n')) {
     const std::vector<std::string> words = split_words(replace_all(line, ".", " "));
-    if (words.size() == 3 && words[0] == "code") stock.code.insert(number_at(words, 1));
+    if (words.size() == 3 && words[0] == "code") contents.code.insert(number_at(words, 1));
     if (words.size() < 6 || words[0] != "step") continue;
     const Step step{number_at(words, 1), number_at(words, 2), static_cast<std::size_t>(number_at(words, 3)),
                     number_at(words, 4)};
     if (phases.contains(words[5])) {
-      stock.steps[step] = phases.at(words[5]);
-      if (words.size() > 6) stock.origins[step] = words[6];
+      contents.steps[step] = phases.at(words[5]);
+      if (words.size() > 6) contents.origins[step] = words[6];
     } else {
-      stock.litter.push_back(step);
+      contents.to_discard.push_back(step);
     }
   }
-  return stock;
+  return contents;
 }
 
 // After a reboot it is made again from the cache, since a power cut may have spoilt it.
@@ -97,20 +97,20 @@ void RemotePc::install_code(Stager& stager, const Config& config, const RunRecor
   const std::string name = fmt::format("code.{}", run.id);
   const std::string made_of = sh_quote(name_of(run.code));
   const std::string is_there = fmt::format("has_code {} {}", name, made_of);
-  if (site_.link->quick(script(is_there)).status == 0) return;
-  const SentInputs inputs = stager.send(config, site_, {.workdir = run.code}, progress);
+  if (endpoint_.link->quick(script(is_there)).status == 0) return;
+  const SentInputs inputs = stager.send(config, endpoint_, {.workdir = run.code}, progress);
   const std::string archive = tar_of(
       {{"inputs.sh", inputs.script}, {"step.sh", std::string(embedded::pipeline_pc).append(embedded::pipeline_step)}});
   quick(fmt::format("remove {0} && mkdir {0} && cd {0} && with_payload tar xmf -", name), archive);
-  const std::string place =
-      used_in_place(*site_.config, run.code) ? "cp -Rp " + sh_quote(run.code) : "mv " + sh_quote("files" + run.code);
+  const std::string place = used_in_place(*endpoint_.config, run.code) ? "cp -Rp " + sh_quote(run.code)
+                                                                       : "mv " + sh_quote("files" + run.code);
   const std::string build =
       fmt::format("cd {} && . ./inputs.sh && build_files && {} tree && mark_ready {}", name, place, made_of);
-  output_of(Meter(progress).await(start_script(site_, script(build), kDiskWorkLimit)), "cannot unpack the code");
+  output_of(Meter(progress).await(start_script(endpoint_, script(build), kDiskWorkLimit)), "cannot unpack the code");
 }
 
 void RemotePc::remove_code(RunId run) const {
-  output_of(site_.link->run(script(fmt::format("remove code.{}", run)), kDiskWorkLimit), directory_);
+  output_of(endpoint_.link->run(script(fmt::format("remove code.{}", run)), kDiskWorkLimit), directory_);
 }
 
 void RemotePc::start(const Step& step, const ItemRecord& item, const RunRecord& run, const Segment& segment,
@@ -136,24 +136,24 @@ std::string RemotePc::failure_of(const Step& step, const std::string& outcome) c
   return trim(log).empty() ? cause : cause + "\n" + std::string(trim(log));
 }
 
-std::vector<Sighting> RemotePc::look_at(const std::vector<Step>& steps) const {
-  using enum Sighting::State;
-  const std::map<std::string, Sighting::State> states{
+std::vector<StepReport> RemotePc::look_at(const std::vector<Step>& steps) const {
+  using enum StepReport::State;
+  const std::map<std::string, StepReport::State> states{
       {"queued", queued}, {"begun", computing}, {"ok", computed}, {"closed", interrupted}};
   const std::vector<std::string> lines = split(trim(quick("look_at_steps" + step_names(steps))), '\n');
   if (lines.size() != steps.size() + 1) throw Error(directory_ + ": its steps cannot be read");
-  std::vector<Sighting> sightings;
-  sightings.reserve(steps.size());
+  std::vector<StepReport> reports;
+  reports.reserve(steps.size());
   for (std::size_t index = 0; index < steps.size(); ++index) {
     const std::vector<std::string> words = split_words(lines[index + 1]);
     const std::string outcome = words.empty() ? "gone" : words[0];
     const bool is_known = states.contains(outcome);
-    sightings.push_back({.state = is_known ? states.at(outcome) : failed,
-                         .ago = std::max<Millis>(number_at(lines, 0) - number_at(words, 2), 0) * kClockTick,
-                         .took = number_at(words, 1) * kClockTick,
-                         .failure = is_known ? "" : failure_of(steps[index], outcome)});
+    reports.push_back({.state = is_known ? states.at(outcome) : failed,
+                       .ago = std::max<Millis>(number_at(lines, 0) - number_at(words, 2), 0) * kClockTick,
+                       .took = number_at(words, 1) * kClockTick,
+                       .failure = is_known ? "" : failure_of(steps[index], outcome)});
   }
-  return sightings;
+  return reports;
 }
 
 // A transfer that has been given up may still write there; its step is then discarded once more.

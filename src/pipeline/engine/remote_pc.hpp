@@ -6,14 +6,14 @@
 
 namespace cjs::pipeline {
 
-struct Stock {
+struct PcContents {
   std::map<Step, Phase> steps;
   std::map<Step, std::string> origins;  // as given to start(); an earlier release recorded none
-  std::vector<Step> litter;
+  std::vector<Step> to_discard;
   std::set<RunId> code;
 };
 
-struct Sighting {
+struct StepReport {
   enum class State { queued, computing, computed, interrupted, failed };
   State state = State::queued;
   Millis ago = 0;  // since it began, or else ended
@@ -27,23 +27,23 @@ std::string origin_of(const RunRecord& run, const ItemRecord& item);
 class RemotePc {
  public:
   // `owner` is the store_mark() of the store. Each has a directory of its own there.
-  RemotePc(Endpoint site, const std::string& owner);
+  RemotePc(Endpoint endpoint, const std::string& owner);
 
-  const Endpoint& endpoint() const { return site_; }
+  const Endpoint& endpoint() const { return endpoint_; }
   // Whether the login that found it still stands, so that nothing can have happened there unseen.
   bool is_linked() const;
   std::string directory_of(const Step& step) const;
   RemotePath input_of(const Step& step, const std::string& item) const;
   RemotePath result_of(const Step& step, const std::string& item) const;
 
-  Stock take_stock() const;
+  PcContents list_contents() const;
   void install_code(Stager& stager, const Config& config, const RunRecord& run, const Progress& progress) const;
   void remove_code(RunId run) const;
 
   // Its input is there. Without `open_for` the PC never closes.
   void start(const Step& step, const ItemRecord& item, const RunRecord& run, const Segment& segment,
              std::optional<Seconds> open_for) const;
-  std::vector<Sighting> look_at(const std::vector<Step>& steps) const;
+  std::vector<StepReport> look_at(const std::vector<Step>& steps) const;
   void discard(const std::vector<Step>& steps) const;
   void stop_all() const;
 
@@ -52,7 +52,7 @@ class RemotePc {
   std::string quick(const std::string& commands, const std::string& payload = "") const;
   std::string failure_of(const Step& step, const std::string& outcome) const;
 
-  Endpoint site_;
+  Endpoint endpoint_;
   std::string directory_;
   std::int64_t login_;
 };

@@ -7,8 +7,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "admin/status_view.hpp"
-#include "bank/client/table.hpp"
+#include "base/table.hpp"
 #include "base/text.hpp"
 #include "pipeline/staffing.hpp"
 
@@ -30,23 +29,23 @@ void add_troubles(const Engine& engine, Report& report) {
   const RunId id = report.run.id;
   std::map<std::string, std::vector<std::string>> by_reason;
   for (const std::string& name : engine.pcs_of(id)) {
-    if (!engine.tended.contains(name)) continue;
+    if (!engine.pc_status.contains(name)) continue;
     const Pc& pc = engine.board.pcs.at(name);
-    std::string reason = engine.tended.at(name).trouble;
+    std::string reason = engine.pc_status.at(name).trouble;
     if (reason.starts_with(name + ": ")) reason.erase(0, name.size() + 2);
     if (pc.is_up && pc.is_occupied) reason = "it has a job that cannot be put back";
     if (pc.parts.contains(id) && pc.parts.at(id).barred_until > wall_clock()) reason = "rested after failures";
     if (!reason.empty()) by_reason[reason].push_back(name);
   }
   for (const auto& [reason, names] : by_reason) report.troubles.push_back(join(names, ", ") + ": " + reason);
-  const Activities& active = engine.active.at(id);
+  const ActiveRun& active = engine.active.at(id);
   if (wall_clock() < active.troubled + kTroubleShownFor) report.troubles.push_back(active.trouble);
 }
 
 void add_present(const Engine& engine, Report& report) {
   const RunId id = report.run.id;
   const Run& run = engine.board.runs.at(id);
-  const Activities& active = engine.active.at(id);
+  const ActiveRun& active = engine.active.at(id);
   for (const auto& [name, pc] : engine.board.pcs) {
     for (const auto& [step, held] : pc.steps) {
       if (step.run == id) ++report.segments[step.segment].holds;
@@ -54,7 +53,7 @@ void add_present(const Engine& engine, Report& report) {
     if (!pc.parts.contains(id)) continue;
     for (const std::size_t segment : pc.parts.at(id).segments) report.segments[segment].pcs.push_back(name);
   }
-  for (const auto& [segment, route] : active.routes) report.segments[segment].route = route;
+  for (const auto& [segment, method] : active.methods) report.segments[segment].method = method;
 
   const std::vector<std::size_t> remaining = run.remaining();
   double least_rate = 0;
@@ -87,7 +86,7 @@ std::string segments_text(const Report& report) {
   }
   for (const SegmentReport& segment : report.segments) {
     table.rows.push_back({segment.name, segment.seconds > 0 ? fmt::format("{:.2f}", segment.seconds) : "",
-                          std::to_string(segment.holds), join(segment.pcs, ","), segment.route});
+                          std::to_string(segment.holds), join(segment.pcs, ","), segment.method});
     table.rows.back().resize(table.columns.size());
   }
   return table_text(table);
@@ -175,7 +174,7 @@ std::string report_json(const Report& report) {
                                 {"seconds", segment.seconds},
                                 {"items", segment.holds},
                                 {"pcs", segment.pcs},
-                                {"input", segment.route}});
+                                {"input", segment.method}});
   }
   for (const ItemRecord& item : report.noted) {
     json[item.state == ItemState::set_aside ? "set_aside" : "notes"][item.name] = item.note;

@@ -10,7 +10,7 @@ struct SegmentReport {
   double seconds = 0;  // for an item; 0: not measured
   std::size_t holds = 0;
   std::vector<std::string> pcs;
-  std::string route;
+  std::string method;
 };
 
 struct Report {

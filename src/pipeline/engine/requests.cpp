@@ -8,9 +8,9 @@
 #include <cmath>
 #include <filesystem>
 
-#include "admin/status_view.hpp"
-#include "bank/client/table.hpp"
+#include "base/table.hpp"
 #include "base/text.hpp"
+#include "client/client.hpp"
 #include "pipeline/engine/code.hpp"
 #include "pipeline/engine/inputs.hpp"
 #include "pipeline/engine/report.hpp"

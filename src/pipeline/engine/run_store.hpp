@@ -21,7 +21,7 @@ struct RunRecord {
   RunId id = 0;
   std::string file;
   std::string text;
-  std::string signature;  // the same for runs whose times should be
+  std::string signature;  // equal for runs of the same commands, whose measured times can be reused
   std::string code;       // the copy of its code
   std::string start;
   std::int64_t umask = 0;

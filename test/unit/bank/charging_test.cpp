@@ -12,7 +12,7 @@ TEST_CASE_METHOD(TestBank, "16 CPUs for an hour reserve 57,600, and 1,234 s cost
   Config config{.clusters = {{.name = "a"}, {.name = "b"}, {.name = "c"}}};
   JobDetails job{.row = {.id = {7}, .cluster = "b"}, .walltime_used = 1234, .gate_seconds = 9};
   job.spec.resources = {.chunks = {{.count = 2, .cpus = 8}}, .walltime = 3600};
-  const Claim asked = claim_for({7}, job.spec, config, {"a", "b", "c"});
+  const ReservationRequest asked = reservation_request({7}, job.spec, config, {"a", "b", "c"});
   for (int i = 0; i < 2; ++i) apply_booking(bank.reserve("olga", asked), asked, config, job.spec);
   CHECK(amount("main", "reserved") == 57'600);
   CHECK(amount("main") == 360'000'000 - 57'600);
@@ -37,13 +37,14 @@ TEST_CASE_METHOD(TestBank, "a job reserves at the dearest cluster where its acco
                              {.name = "c", .cpu_rate_milli = 900'000}}};
   JobDetails job{.row = {.id = {1}, .cluster = "a"}, .walltime_used = 10};
   job.spec.resources = {.chunks = {{.cpus = 2, .gpus = 1}}, .walltime = 100};
-  const Claim asked = claim_for({1}, job.spec, config, {"a", "b", "c"});
+  const ReservationRequest asked = reservation_request({1}, job.spec, config, {"a", "b", "c"});
   apply_booking(bank.reserve("olga", asked), asked, config, job.spec);
   CHECK(job.spec.cluster_accounts == StringMap{{"a", "p1"}, {"b", "p2"}});
   CHECK(amount("m", "reserved") == 1300);
   bank.settle("olga", usage_of(job, config));
   CHECK(amount("m", "spent") == 7);  // 6.66, rounded up
-  CHECK_THROWS_WITH(bank.reserve("olga", claim_for({2}, job.spec, config, {"c"})), Contains("valid on no cluster"));
+  CHECK_THROWS_WITH(bank.reserve("olga", reservation_request({2}, job.spec, config, {"c"})),
+                    Contains("valid on no cluster"));
 }
 
 TEST_CASE("an account with no project codes goes by each cluster's entry") {
@@ -52,16 +53,16 @@ TEST_CASE("an account with no project codes goes by each cluster's entry") {
                                    {"c"},
                                    {.name = "d", .accounts = {{"*", "z"}}}}};
   JobSpec job;
-  apply_booking({"m"}, claim_for({1}, job, config, {"a", "b", "c", "d"}), config, job);
+  apply_booking({"m"}, reservation_request({1}, job, config, {"a", "b", "c", "d"}), config, job);
   CHECK(job.cluster_accounts == StringMap{{"a", "x"}, {"b", "y"}, {"c", ""}, {"d", "z"}});
 }
 
 TEST_CASE_METHOD(TestBank, "with no accounts, and for a user who has none, -A passes through") {
   CHECK(submit(1, 1, "anything").empty());
   open_family();
-  CHECK(bank.reserve("otto", claim(2, 1, "anything")).account.empty());
-  CHECK(bank.reserve("otto", claim(2, 1)).account.empty());
-  CHECK_THROWS_WITH(bank.reserve("otto", claim(2, 1, "main")), "you have no account 'main'");
+  CHECK(bank.reserve("otto", request(2, 1, "anything")).account.empty());
+  CHECK(bank.reserve("otto", request(2, 1)).account.empty());
+  CHECK_THROWS_WITH(bank.reserve("otto", request(2, 1, "main")), "you have no account 'main'");
   CHECK_THROWS_WITH(submit(3, 20, "mian"), "you have no account 'mian'; with -A you can charge late or main");
 }
 
@@ -120,7 +121,7 @@ TEST_CASE_METHOD(TestBank, "a changed job moves its reservation, and a refused c
 
 TEST_CASE_METHOD(TestBank, "an array is charged subjob by subjob") {
   open("main", "100", "2030-12-31", false);
-  Claim array = claim(1, 2);
+  ReservationRequest array = request(1, 2);
   array.parts = 10;
   bank.reserve("olga", array);
   for (const int index : {3, 4, 3}) bank.settle("olga", {"store", {1, index}, "main", "a", 2000, 100});

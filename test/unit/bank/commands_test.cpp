@@ -13,9 +13,9 @@ TEST_CASE_METHOD(TestBank, "only admins administer, and only the main account's 
   CHECK_THROWS_WITH(admin({.action = "use", .account = "late"}), Contains("only olga"));
   admin({.action = "family", .account = "main", .first_default = "soon"});
   CHECK_THROWS_WITH(admin({.action = "family", .account = "main", .first_default = "late"}), Contains("only olga"));
-  CHECK(bank.reserve("mia", claim(1, 1)).account == "soon");
+  CHECK(bank.reserve("mia", request(1, 1)).account == "soon");
   as("olga", {.action = "use", .account = "late"});
-  CHECK(bank.reserve("mia", claim(2, 1)).account == "late");
+  CHECK(bank.reserve("mia", request(2, 1)).account == "late");
 
   const BankAnswer history = as("mia", {.action = "history", .account = "main"});
   CHECK(history.table.rows.back() == Words{std::to_string(time), "olga", "main", "default changed from soon to late"});
@@ -30,8 +30,8 @@ TEST_CASE_METHOD(TestBank, "an outsider learns nothing, and a grant's own people
   CHECK(as("otto", {.action = "history"}).table.rows.empty());
   admin({.action = "member", .account = "late", .names = {"gus"}});
   CHECK(column(as("gus", {.action = "show"}), "account") == Words{"late"});
-  CHECK_THROWS(bank.reserve("gus", claim(1, 60)));
-  CHECK(bank.reserve("gus", claim(1, 1)).account == "late");
+  CHECK_THROWS(bank.reserve("gus", request(1, 60)));
+  CHECK(bank.reserve("gus", request(1, 1)).account == "late");
   admin({.action = "member", .account = "main", .names = {"mia"}, .remove = true});
   CHECK(bank.users() == std::set<std::string>{"gus", "olga"});
 }
@@ -55,7 +55,7 @@ TEST_CASE_METHOD(TestBank, "a default that is unlinked or closed is replaced, an
   submit(1, 1);
   admin({.action = "family", .account = "main", .names = {"soon"}, .remove = true});
   CHECK(shown("late", "default") == "yes");
-  CHECK_THROWS(bank.reserve("mia", claim(2, 1, "soon")));
+  CHECK_THROWS(bank.reserve("mia", request(2, 1, "soon")));
   CHECK_THROWS_WITH(admin({.action = "close", .account = "main"}), Contains("close or unlink empty late"));
   for (const char* id : {"late", "soon"}) admin({.action = "close", .account = id});
   CHECK(column(as("olga", {.action = "show"}), "account") == Words{"main", "empty"});

@@ -34,11 +34,11 @@ struct TestBank {
     admin({.action = "member", .account = "main", .names = {"mia"}});
   }
 
-  static Claim claim(std::int64_t number, std::int64_t cpu_hours, const std::string& account = "") {
+  static ReservationRequest request(std::int64_t number, std::int64_t cpu_hours, const std::string& account = "") {
     return {"store", number, account, 1, 3600, {{"a", cpu_hours * 1000}}};
   }
   std::string submit(std::int64_t number, std::int64_t cpu_hours, const std::string& account = "") {
-    return bank.reserve("olga", claim(number, cpu_hours, account)).account;
+    return bank.reserve("olga", request(number, cpu_hours, account)).account;
   }
 
   static std::vector<std::string> column(const BankAnswer& answer, const std::string& name) {

@@ -27,7 +27,7 @@ TEST_CASE("whatever breaks, each item is delivered once or, if it always fails, 
   const int runs = static_cast<int>(1 + random() % 3);
   for (int run = 0; run < runs; ++run) add_random_run(lab, kItems);
   lab.failing_moves_in_100 = 4;
-  lab.fails = [](const Spot& spot) { return spot.step.item % 11 == 0; };
+  lab.fails = [](const StepOnPc& spot) { return spot.step.item % 11 == 0; };
   for (int fault = 0; fault < 12; ++fault) {
     const auto at = static_cast<Millis>(random() % 40'000);
     const std::string name = lab.names[random() % lab.names.size()];
@@ -90,7 +90,7 @@ TEST_CASE("runs share a pool that is too small evenly") {
 
 TEST_CASE("a PC on which everything fails costs no item") {
   SimulatedLab lab(3, 1);
-  lab.fails = [](const Spot& spot) { return spot.pc == "pc1"; };
+  lab.fails = [](const StepOnPc& spot) { return spot.pc == "pc1"; };
   lab.start(SimulatedLab::spec_of(2, 1), {1000, 1000}, 40);
   lab.finish();
   CHECK(lab.deliveries.size() == 40);

@@ -68,7 +68,7 @@ class SimulatedLab {
   Millis hop = 100;
   unsigned failing_moves_in_100 = 0;
   std::map<std::string, Millis> slowness;
-  std::function<bool(const Spot&)> fails = [](const Spot&) { return false; };
+  std::function<bool(const StepOnPc&)> fails = [](const StepOnPc&) { return false; };
 
   std::map<ItemId, int> deliveries;
   std::map<RunId, Millis> ends;
@@ -83,7 +83,7 @@ class SimulatedLab {
     for (auto& [name, pc] : board.pcs) {
       if (!pc.is_up) continue;
       for (auto& [id, part] : pc.parts) part.has_code = true;
-      for (const Step& step : std::exchange(pc.litter, {})) disks_[name].erase(step);
+      for (const Step& step : std::exchange(pc.to_discard, {})) disks_[name].erase(step);
       compute_next(name);
     }
     for (const Move& move : dispatch(board, time)) {
@@ -130,7 +130,7 @@ class SimulatedLab {
       if (phase == Phase::queued && (!next || step.serial < next->serial)) next = step;
     }
     if (!next) return;
-    const Spot spot{name, *next};
+    const StepOnPc spot{name, *next};
     const Millis took = costs_[next->run][next->segment] * std::max<Millis>(slowness[name], 1);
     computing_[name] = ++computations;
     ++computed_on[name];
@@ -142,7 +142,7 @@ class SimulatedLab {
     });
   }
 
-  void end_step(const Spot& spot, Millis took) {
+  void end_step(const StepOnPc& spot, Millis took) {
     const bool failed = fails(spot);
     disks_[spot.pc][spot.step] = failed ? Phase::stopped : Phase::computed;
     if (!failed) return board.computed(spot, took, time);

@@ -156,12 +156,12 @@ TEST_CASE_METHOD(Rig, "a copy between clusters takes the best route, whole and w
   put(top + "/from/tree/empty", "");
   shell_says("chmod 751 " + top + "/from/tree/big");
   const std::string name = GENERATE("tree", "tree/big");
-  const std::vector<std::pair<Endpoint, MoveRoute>> cases{
-      {beta, MoveRoute::none}, {gamma, MoveRoute::filesystem}, {site, MoveRoute::relay}};
+  const std::vector<std::pair<Endpoint, TransferMethod>> cases{
+      {beta, TransferMethod::none}, {gamma, TransferMethod::filesystem}, {site, TransferMethod::relay}};
   Mover mover;
-  for (const auto& [there, route] : cases) {
+  for (const auto& [there, method] : cases) {
     const std::string to = top + "/to " + there.config->name;
-    CHECK(mover.copy({beta, top + "/from/" + name}, {there, to + "/" + name}, {}).route == route);
+    CHECK(mover.copy({beta, top + "/from/" + name}, {there, to + "/" + name}, {}).method == method);
     CHECK(read_file(to + "/tree/big") == noise(400'000));
     CHECK(mode_of(to + "/tree/big") == 0751);
     CHECK(names_in(to) == "tree");

@@ -26,15 +26,15 @@ class Released {
   Guard& lock_;
 };
 
-class Tender {
+class PcMonitor {
  public:
-  Tender(Engine& engine, const std::string& name)
+  PcMonitor(Engine& engine, const std::string& name)
       : engine_(engine),
         lock_(engine.mutex),
         board_(engine.board),
         name_(name),
         pc_(board_.pcs.at(name)),
-        tended_(engine.tended.at(name)) {}
+        status_(engine.pc_status.at(name)) {}
 
   void run() {
     attempt("pipelines", [&] { is_used_ = engine_.store.used_pcs().contains(name_); });
@@ -46,10 +46,10 @@ class Tender {
         next_check_ = wall_clock() + kRestAfterError;
       }
       const Millis pause = std::min(next_check_, next_look()) - wall_clock();
-      if (pause > 0 && !has_chores()) engine_.decided.wait_for(lock_, std::chrono::milliseconds(pause));
+      if (pause > 0 && !has_work_now()) engine_.decided.wait_for(lock_, std::chrono::milliseconds(pause));
     }
     go_down("");
-    engine_.tended.erase(name_);
+    engine_.pc_status.erase(name_);
   }
 
  private:
@@ -77,7 +77,7 @@ class Tender {
     return state == Lending::free ? free : rerunnable_only;
   }
 
-  bool has_chores() const { return remote_ && (!pc_.litter.empty() || use() != use_ || run_without_code()); }
+  bool has_work_now() const { return remote_ && (!pc_.to_discard.empty() || use() != use_ || run_without_code()); }
 
   void work() {
     const bool is_check_due = wall_clock() >= next_check_;
@@ -85,7 +85,8 @@ class Tender {
     if (!remote_) return;
     if (is_check_due || use() != use_) lend(use());
     if (wall_clock() >= next_look()) look();
-    if (const auto litter = std::exchange(pc_.litter, {}); !litter.empty()) released([&] { remote_->discard(litter); });
+    if (const auto to_discard = std::exchange(pc_.to_discard, {}); !to_discard.empty())
+      released([&] { remote_->discard(to_discard); });
     if (const auto id = run_without_code()) install_code(*id);
     if (is_check_due) clear_up();
   }
@@ -120,18 +121,18 @@ class Tender {
     const Millis began = wall_clock();
     const auto remote =
         released([&] { return std::make_shared<const RemotePc>(engine_.services.endpoint(name_), engine_.owner); });
-    Stock stock = released([&] { return remote->take_stock(); });
-    for (const auto& [step, origin] : stock.origins) {
+    PcContents contents = released([&] { return remote->list_contents(); });
+    for (const auto& [step, origin] : contents.origins) {
       if (is_made_from(step, origin)) continue;
-      stock.steps.erase(step);
-      stock.litter.push_back(step);
+      contents.steps.erase(step);
+      contents.to_discard.push_back(step);
     }
     lend(use_);
     login_took_ = wall_clock() - began;
-    code_ = stock.code;
-    tended_ = {remote_ = remote, ""};
-    board_.pc_up(name_, stock.steps, wall_clock());
-    pc_.litter.insert(pc_.litter.end(), stock.litter.begin(), stock.litter.end());
+    code_ = contents.code;
+    status_ = {remote_ = remote, ""};
+    board_.pc_up(name_, contents.steps, wall_clock());
+    pc_.to_discard.insert(pc_.to_discard.end(), contents.to_discard.begin(), contents.to_discard.end());
     engine_.poke();
   }
 
@@ -143,7 +144,7 @@ class Tender {
   }
 
   void go_down(const std::string& reason) {
-    tended_ = {nullptr, reason};
+    status_ = {nullptr, reason};
     if (!std::exchange(remote_, nullptr)) return;
     if (!reason.empty()) log_line("pipelines leave " + name_ + ": " + reason);
     board_.pc_down(name_);
@@ -175,36 +176,36 @@ class Tender {
     for (const auto& [step, held] : pc_.steps) {
       if (board_.awaits({name_, step})) steps.push_back(step);
     }
-    const std::vector<Sighting> sightings = released([&] { return remote_->look_at(steps); });
+    const std::vector<StepReport> reports = released([&] { return remote_->look_at(steps); });
     last_look_ = wall_clock();
     for (std::size_t index = 0; index < steps.size(); ++index) {
-      if (const Spot spot{name_, steps[index]}; board_.awaits(spot)) record(spot, sightings[index]);
+      if (const StepOnPc spot{name_, steps[index]}; board_.awaits(spot)) record(spot, reports[index]);
     }
   }
 
-  void record(const Spot& spot, const Sighting& seen) {
+  void record(const StepOnPc& spot, const StepReport& seen) {
     const Millis time = last_look_ - seen.ago;
     switch (seen.state) {
-      case Sighting::State::queued:
+      case StepReport::State::queued:
         return;
-      case Sighting::State::computing:
+      case StepReport::State::computing:
         if (pc_.steps.at(spot.step).phase == Phase::computing) return;
         board_.began(spot, time);
         break;
-      case Sighting::State::computed:
+      case StepReport::State::computed:
         engine_.add_span(spot.step.run, {name_, spot.step.segment, Activity::compute, time - seen.took, time});
         board_.computed(spot, seen.took, time);
         break;
-      case Sighting::State::interrupted:
+      case StepReport::State::interrupted:
         board_.interrupted(spot);
         break;
-      case Sighting::State::failed:
+      case StepReport::State::failed:
         record_failure(spot, seen.failure);
     }
     engine_.poke();
   }
 
-  void record_failure(const Spot& spot, const std::string& failure) {
+  void record_failure(const StepOnPc& spot, const std::string& failure) {
     const Spec& spec = board_.runs.at(spot.step.run).spec;
     ItemRecord item = engine_.store.item(spot.step.item);
     item.note = spec.segments[spot.step.segment].name + " on " + name_ + ": " + failure;
@@ -241,11 +242,11 @@ class Tender {
 
   void clear_up() {
     for (const RunId id : std::set(code_)) {
-      if (board_.runs.contains(id) || !pc_.litter.empty()) continue;
+      if (board_.runs.contains(id) || !pc_.to_discard.empty()) continue;
       released([&] { remote_->remove_code(id); });
       code_.erase(id);
     }
-    if (!is_used_ || !code_.empty() || !pc_.litter.empty() || is_wanted()) return;
+    if (!is_used_ || !code_.empty() || !pc_.to_discard.empty() || is_wanted()) return;
     const Seconds lifetime = engine_.services.config()->cache_lifetime;
     released([&] { attempt(name_, [&] { engine_.services.stager().prune_cache(remote_->endpoint(), lifetime); }); });
     engine_.store.mark_pc(name_, false);
@@ -257,7 +258,7 @@ class Tender {
   Board& board_;
   const std::string& name_;
   Pc& pc_;
-  Tended& tended_;
+  PcStatus& status_;
   std::shared_ptr<const RemotePc> remote_;
   std::set<RunId> code_;  // the runs whose code may be there
   bool is_used_ = false;
@@ -269,6 +270,6 @@ class Tender {
 
 }  // namespace
 
-void tend_pc(Engine& engine, const std::string& name) { Tender(engine, name).run(); }
+void monitor_pc(Engine& engine, const std::string& name) { PcMonitor(engine, name).run(); }
 
 }  // namespace cjs::pipeline

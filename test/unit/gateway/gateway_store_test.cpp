@@ -1,4 +1,4 @@
-#include "site/board.hpp"
+#include "gateway/gateway_store.hpp"
 
 #include <unistd.h>
 
@@ -9,7 +9,7 @@
 
 #include "base/system.hpp"
 #include "base/text.hpp"
-#include "site/lessee.hpp"
+#include "gateway/number_lease.hpp"
 
 namespace cjs {
 namespace {
@@ -21,7 +21,7 @@ struct BoardPlace {
 };
 
 struct TestBoard : BoardPlace {
-  Board board{directory};
+  GatewayStore board{directory};
   std::int64_t publish(std::int64_t base, const std::vector<JobRow>& rows, const std::vector<JobId>& removed = {}) {
     return board.publish("ann", 1000, {"s", base, encode(rows), removed}, 0);
   }
@@ -58,10 +58,10 @@ TEST_CASE("leases never overlap, and always leave a block in hand") {
 }
 
 TEST_CASE_METHOD(BoardPlace, "with no lease and no gateway, numbers come from a range that is the user's alone") {
-  Lessee lessee(directory + "/lease", "s");
+  NumberLease number_lease(directory + "/lease", "s");
   const NumberBlock own = private_numbers(geteuid());
-  CHECK(lessee.take_number(directory + "/socket", 1) == own.first);
-  CHECK(lessee.take_number(directory + "/socket", 1) == own.first + 1);
+  CHECK(number_lease.take_number(directory + "/socket", 1) == own.first);
+  CHECK(number_lease.take_number(directory + "/socket", 1) == own.first + 1);
   CHECK(private_numbers(0).first > kEndOfLeasedNumbers);
   CHECK(private_numbers(UINT32_MAX - 1).end <= private_numbers(UINT32_MAX).first);
 }

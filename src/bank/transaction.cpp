@@ -1,4 +1,4 @@
-#include "bank/visit.hpp"
+#include "bank/transaction.hpp"
 
 #include <fmt/core.h>
 
@@ -16,7 +16,7 @@ Date local_date(Seconds time) {
   return fmt::format("{:04}-{:02}-{:02}", local.tm_year + 1900, local.tm_mon + 1, local.tm_mday);
 }
 
-Account Visit::find(const std::string& id) {
+Account BankTransaction::find(const std::string& id) {
   const auto accounts = registry.accounts();
   const auto found = accounts->find(id);
   if (found != accounts->end() && may_read(*accounts, found->second)) return found->second;
@@ -28,30 +28,30 @@ Account Visit::find(const std::string& id) {
                           known.empty() ? "" : "; the nearest is " + nearest(id, known)));
 }
 
-Account Visit::find_open(const std::string& id) {
+Account BankTransaction::find_open(const std::string& id) {
   Account account = find(id);
   if (account.closed) throw Error("account " + id + " is closed");
   return account;
 }
 
-void Visit::require_admin(const std::string& action) const {
+void BankTransaction::require_admin(const std::string& action) const {
   if (!caller.admin) throw Error("only an admin may run `cjs bank " + action + "`", pbs_status::kUnauthorized);
 }
 
-Entry Visit::entry(EntryKind kind, const std::string& account, Amount amount) const {
+Entry BankTransaction::entry(EntryKind kind, const std::string& account, Amount amount) const {
   return {.kind = kind, .account = account, .amount = amount, .time = time, .user = caller.user};
 }
 
-void Visit::record(const std::string& account, const std::string& what) {
+void BankTransaction::record(const std::string& account, const std::string& what) {
   registry.record({time, caller.user, account, what});
 }
 
-Offer Visit::offer(const Account& account, std::optional<Amount> price) {
+Offer BankTransaction::offer(const Account& account, std::optional<Amount> price) {
   return {account.id, account.grant, valid_until(*registry.accounts(), account), ledger.balance(account.id).available,
           price};
 }
 
-void Visit::take_over(const std::string& main, const std::string& next, const std::string& because) {
+void BankTransaction::take_over(const std::string& main, const std::string& next, const std::string& because) {
   Account head = registry.accounts()->at(main);
   const std::string what = fmt::format("default changed from {} to {}: {}", head.default_id(), next, because);
   head.chosen = next;
@@ -60,14 +60,14 @@ void Visit::take_over(const std::string& main, const std::string& next, const st
   notices.push_back({head.owner, "jobs are now charged to " + next, fmt::format("Account {}: {}.", main, what)});
 }
 
-void Visit::replace_default(const std::string& main, const std::string& because) {
+void BankTransaction::replace_default(const std::string& main, const std::string& because) {
   const auto accounts = registry.accounts();
   std::vector<Offer> offers;
   for (const Account* account : family_of(*accounts, accounts->at(main))) offers.push_back(offer(*account, 1));
   if (const auto next = successor(offers, today)) take_over(main, next->id, because);
 }
 
-void Visit::warn_if_low(const std::string& id) {
+void BankTransaction::warn_if_low(const std::string& id) {
   const auto accounts = registry.accounts();
   Account account = accounts->at(id);
   const Balance balance = ledger.balance(id);

@@ -1,4 +1,4 @@
-#include "site/service.hpp"
+#include "gateway/service.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -45,7 +45,7 @@ struct stat made_directory(const std::string& path, mode_t mode) {
 }
 
 // Makes both directories, and keeps a second gateway out.
-Fd claim_place(const GatewayOptions& options) {
+Fd lock_out_other_gateways(const GatewayOptions& options) {
   const std::string directory = std::filesystem::path(options.socket).parent_path();
   if ((made_directory(directory, 0755).st_mode & (S_IWGRP | S_IWOTH)) != 0) {
     throw Error(directory + ": others may write here, and so could put their own socket in the gateway's place");
@@ -68,9 +68,9 @@ Fd claim_place(const GatewayOptions& options) {
 
 Gateway::Gateway(GatewayOptions options)
     : options_(std::move(options)),
-      lock_(claim_place(options_)),
+      lock_(lock_out_other_gateways(options_)),
       bank_(options_.directory + "/bank.db", real_surroundings([this] { return options_.sendmail; })),
-      board_(options_.directory) {
+      store_(options_.directory) {
   write_roster();
   listener_ = listen_at(options_.socket);
   if (chmod(options_.socket.c_str(), 0666) != 0) throw_errno(options_.socket);
@@ -85,27 +85,27 @@ void Gateway::serve() {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));  // out of descriptors, until a caller leaves
       continue;
     }
-    const std::lock_guard lock(visitors_mutex_);
-    Visitor& visitor = visitors_[peer.uid];
-    if (visitor.connections >= kMaxConnectionsPerUser) continue;
+    const std::lock_guard lock(users_mutex_);
+    UserConnections& user = users_[peer.uid];
+    if (user.connections >= kMaxConnectionsPerUser) continue;
     try {
-      std::thread([this, &visitor, uid = peer.uid, connection = Connection(std::move(socket))]() mutable {
+      std::thread([this, &user, uid = peer.uid, connection = Connection(std::move(socket))]() mutable {
         try {
-          attend(connection, uid, visitor);
+          attend(connection, uid, user);
         } catch (const Disconnected&) {
           // There is no one to tell.
         }
-        const std::lock_guard leaving(visitors_mutex_);
-        --visitor.connections;
+        const std::lock_guard leaving(users_mutex_);
+        --user.connections;
       }).detach();
-      ++visitor.connections;
+      ++user.connections;
     } catch (const std::system_error& error) {
       log_line(std::string("cannot serve a caller: ") + error.what());
     }
   }
 }
 
-void Gateway::attend(Connection& connection, std::uint32_t uid, Visitor& visitor) {
+void Gateway::attend(Connection& connection, std::uint32_t uid, UserConnections& user) {
   connection.set_patience(kCallerSilence);
   try {
     connection.set_limit(kMaxHelloBytes);
@@ -120,8 +120,8 @@ void Gateway::attend(Connection& connection, std::uint32_t uid, Visitor& visitor
     }
     connection.send(Nothing{});
     connection.set_limit(caller.admin ? kMaxAdminRequestBytes : kMaxRequestBytes);
-    const std::lock_guard turn(visitor.turn);
-    // One who gave up waiting has taken it for a refusal.
+    const std::lock_guard turn(user.turn);
+    // A caller that gave up waiting believes that its request failed, so it must not be carried out.
     if (!connection.peer_has_gone()) answer(connection, hello.verb, caller, uid);
   } catch (const Disconnected&) {
     throw;
@@ -139,25 +139,25 @@ void Gateway::answer(Connection& connection, const std::string& verb, const Call
     if (caller.admin && said.table.columns.empty()) write_roster();
     connection.send(said);
   } else if (verb == "reserve") {
-    connection.send(bank_.reserve(caller.user, connection.receive<Claim>()));
+    connection.send(bank_.reserve(caller.user, connection.receive<ReservationRequest>()));
   } else if (verb == "settle") {
     bank_.settle(caller.user, connection.receive<Usage>());
     connection.send(Nothing{});
   } else if (verb == "reserved") {
     connection.send(bank_.reserved_jobs(caller.user, connection.receive<std::string>()));
   } else if (verb == "lease") {
-    connection.send(Lease{.blocks = board_.lease(caller.user, connection.receive<LeaseRequest>()),
+    connection.send(Lease{.blocks = store_.lease(caller.user, connection.receive<LeaseRequest>()),
                           .charged = bank_.users().contains(caller.user)});
   } else if (verb == "publish") {
-    connection.send(board_.publish(caller.user, uid, connection.receive<Publication>(), now()));
+    connection.send(store_.publish(caller.user, uid, connection.receive<Publication>(), now()));
   } else if (verb == "jobs") {
-    connection.send(board_.jobs(caller.user, connection.receive<ListingRequest>()));
+    connection.send(store_.jobs(caller.user, connection.receive<ListingRequest>()));
   } else if (verb == "share_nodes") {
-    board_.share_nodes(connection.receive<std::vector<ClusterView>>());
+    store_.share_nodes(connection.receive<std::vector<ClusterView>>());
     connection.send(Nothing{});
   } else if (verb == "nodes") {
     connection.receive<Nothing>();
-    connection.send(board_.nodes());
+    connection.send(store_.nodes());
   } else {
     throw Error("the gateway does not know '" + one_line(verb) + "'");
   }

@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "site/service.hpp"
+#include "gateway/service.hpp"
 
 int main(int argc, char** argv) {
   if (argc < 4) {

@@ -1,4 +1,4 @@
-// The bank's reports as values, and the ways to print them.
+// A table as a value, the ways to print one, and short forms for its cells.
 #pragma once
 
 #include <cstdint>
@@ -34,5 +34,7 @@ std::string table_csv(const Table& table);
 
 // "359,980,256"
 std::string grouped(std::int64_t number);
+// Seconds as "45s", "12m", "3h20m" or "4d".
+std::string short_duration(std::int64_t duration);
 
 }  // namespace cjs

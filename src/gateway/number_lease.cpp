@@ -1,4 +1,4 @@
-#include "site/lessee.hpp"
+#include "gateway/number_lease.hpp"
 
 #include <unistd.h>
 
@@ -7,11 +7,11 @@
 
 #include "bank/client/gateway.hpp"
 #include "base/text.hpp"
-#include "site/numbers.hpp"
+#include "gateway/numbers.hpp"
 
 namespace cjs {
 
-const Lease& Lessee::lease_from(const std::string& site) {
+const Lease& NumberLease::lease_from(const std::string& site) {
   if (!lease_) {
     const Lease stored = std::filesystem::exists(path_) ? decode<Lease>(read_file(path_)) : Lease{};
     if (stored.format > Lease{}.format) throw Error(path_ + ": written by a newer cjs");
@@ -21,13 +21,13 @@ const Lease& Lessee::lease_from(const std::string& site) {
   return *lease_;
 }
 
-bool Lessee::has_number(const std::string& site, std::int64_t least) {
+bool NumberLease::has_number(const std::string& site, std::int64_t least) {
   const std::lock_guard lock(mutex_);
   next_ = std::max(next_, least);
   return next_ >= kEndOfLeasedNumbers || first_number(lease_from(site).blocks, next_);
 }
 
-std::int64_t Lessee::take_number(const std::string& site, std::int64_t least) {
+std::int64_t NumberLease::take_number(const std::string& site, std::int64_t least) {
   const std::lock_guard lock(mutex_);
   next_ = std::max(next_, least);
   auto number = first_number(lease_from(site).blocks, next_);
@@ -37,13 +37,13 @@ std::int64_t Lessee::take_number(const std::string& site, std::int64_t least) {
   return *number;
 }
 
-bool Lessee::runs_short(const std::string& site) {
+bool NumberLease::runs_short(const std::string& site) {
   const std::lock_guard lock(mutex_);
   const auto& blocks = lease_from(site).blocks;
   return !blocks.empty() && numbers_left(blocks, next_) < kNumbersPerBlock;
 }
 
-void Lessee::renew(const std::string& site, std::int64_t least, std::chrono::milliseconds patience) {
+void NumberLease::renew(const std::string& site, std::int64_t least, std::chrono::milliseconds patience) {
   const std::lock_guard turn(renewing_);
   std::unique_lock lock(mutex_);
   const LeaseRequest request{store_, next_ = std::max(next_, least)};
@@ -56,7 +56,7 @@ void Lessee::renew(const std::string& site, std::int64_t least, std::chrono::mil
   lease_ = lease;
 }
 
-bool Lessee::is_charged(const std::string& site) {
+bool NumberLease::is_charged(const std::string& site) {
   std::string roster;
   try {
     roster = read_file(roster_path(site));

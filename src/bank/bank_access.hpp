@@ -10,16 +10,16 @@
 
 namespace cjs {
 
-class Teller {
+class BankAccess {
  public:
   // The user's own ledger is at `path`, once they have opened an account.
-  Teller(std::string path, std::string store, Bank::Surroundings surroundings);
+  BankAccess(std::string path, std::string store, Bank::Surroundings surroundings);
 
   bool has_own_bank();
   BankAnswer run_own(const BankCommand& command);
 
   // These throw GatewayDown.
-  Booking reserve(const std::string& site, Claim claim, std::chrono::milliseconds patience);
+  Booking reserve(const std::string& site, ReservationRequest request, std::chrono::milliseconds patience);
   void settle(const std::string& site, Usage usage, std::chrono::milliseconds patience);
   std::vector<std::int64_t> reserved_jobs(const std::string& site, std::chrono::milliseconds patience);
 

@@ -5,16 +5,16 @@
 #include <string>
 #include <vector>
 
+#include "gateway/numbers.hpp"
 #include "pbs/server.hpp"
-#include "site/numbers.hpp"
 
 namespace cjs {
 
 inline constexpr std::int64_t kMaxListedJobsPerUser = 200'000;
 
-class Board {
+class GatewayStore {
  public:
-  explicit Board(const std::string& directory);
+  explicit GatewayStore(const std::string& directory);
 
   std::vector<NumberBlock> lease(const std::string& user, const LeaseRequest& request);
 

@@ -1,4 +1,4 @@
-#include "site/board.hpp"
+#include "gateway/gateway_store.hpp"
 
 #include <algorithm>
 
@@ -33,23 +33,24 @@ void check_store(const std::string& store) {
 
 }  // namespace
 
-Board::Board(const std::string& directory)
+GatewayStore::GatewayStore(const std::string& directory)
     : leases_(directory + "/numbers.db", {NumberBook::kSchema}), listing_(directory + "/listing.db", {kListingSchema}) {
   listing_.run("PRAGMA synchronous = NORMAL");  // what a power cut takes back is published again
 }
 
-std::vector<NumberBlock> Board::lease(const std::string& user, const LeaseRequest& request) {
+std::vector<NumberBlock> GatewayStore::lease(const std::string& user, const LeaseRequest& request) {
   check_store(request.store);
   const std::lock_guard lock(mutex_);
   return numbers_.lease(user, request);
 }
 
-void Board::forget_silent_stores(Seconds time) {
+void GatewayStore::forget_silent_stores(Seconds time) {
   listing_.run("DELETE FROM jobs WHERE source IN (SELECT id FROM stores WHERE seen < ?)", {time - kStoreSilence});
   listing_.run("DELETE FROM stores WHERE seen < ?", {time - kStoreSilence});
 }
 
-std::int64_t Board::publish(const std::string& user, std::uint32_t uid, const Publication& publication, Seconds time) {
+std::int64_t GatewayStore::publish(const std::string& user, std::uint32_t uid, const Publication& publication,
+                                   Seconds time) {
   check_store(publication.store);
   const auto rows = decode<std::vector<JobRow>>(publication.rows);
   const std::lock_guard lock(mutex_);
@@ -89,7 +90,7 @@ std::int64_t Board::publish(const std::string& user, std::uint32_t uid, const Pu
   return revision;
 }
 
-std::vector<JobRow> Board::jobs(const std::string& user, const ListingRequest& request) {
+std::vector<JobRow> GatewayStore::jobs(const std::string& user, const ListingRequest& request) {
   const std::string query = std::string("SELECT jobs.*, user FROM jobs CROSS JOIN stores ON id = source WHERE ") +
                             (request.number != 0 ? "number = ?3" : "number > ?3") +
                             (request.finished ? "" : " AND state != 'F'") + (request.subjobs ? "" : " AND subjob < 0") +
@@ -106,7 +107,7 @@ std::vector<JobRow> Board::jobs(const std::string& user, const ListingRequest& r
   return rows;
 }
 
-void Board::share_nodes(const std::vector<ClusterView>& clusters) {
+void GatewayStore::share_nodes(const std::vector<ClusterView>& clusters) {
   const std::lock_guard lock(mutex_);
   for (const ClusterView& cluster : clusters) {
     const std::vector<ClusterView> status{
@@ -118,7 +119,7 @@ void Board::share_nodes(const std::vector<ClusterView>& clusters) {
   }
 }
 
-std::vector<ClusterView> Board::nodes() {
+std::vector<ClusterView> GatewayStore::nodes() {
   std::vector<ClusterView> clusters;
   const std::lock_guard lock(mutex_);
   listing_.run("SELECT status FROM nodes", {},

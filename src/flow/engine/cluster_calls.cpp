@@ -1,4 +1,4 @@
-#include "flow/engine/errands.hpp"
+#include "flow/engine/cluster_calls.hpp"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -17,21 +17,21 @@ namespace cjs {
 namespace {
 
 // Nothing if it does not exist. `path` may be from the spool.
-std::optional<std::int64_t> bytes_at(const Endpoint& site, const std::string& path) {
-  const std::string script = "list_named " + sh_quote(path_from(site.spool, path)) + " 2>/dev/null";
-  const std::vector<RemoteFile> files = parse_listing(run_listing(*site.link, script).output)[0].files;
+std::optional<std::int64_t> bytes_at(const Endpoint& endpoint, const std::string& path) {
+  const std::string script = "list_named " + sh_quote(path_from(endpoint.spool, path)) + " 2>/dev/null";
+  const std::vector<RemoteFile> files = parse_listing(run_listing(*endpoint.link, script).output)[0].files;
   std::int64_t bytes = 0;
   for (const RemoteFile& file : files) bytes += S_ISREG(file.mode) ? file.size : 0;
-  return files.empty() && !exists_at(site, path_from(site.spool, path)) ? std::nullopt : std::optional(bytes);
+  return files.empty() && !exists_at(endpoint, path_from(endpoint.spool, path)) ? std::nullopt : std::optional(bytes);
 }
 
 // Asks each cluster that cannot be reached only once.
-class SiteBook {
+class ClusterCaller {
  public:
-  explicit SiteBook(Services& services) : services_(services) {}
+  explicit ClusterCaller(Services& services) : services_(services) {}
 
   // False if the cluster did not answer.
-  bool visit(const std::string& cluster, const std::function<void(const Endpoint&)>& work) {
+  bool call(const std::string& cluster, const std::function<void(const Endpoint&)>& work) {
     if (silent_.contains(cluster) || services_.config()->find(cluster) == nullptr) return false;
     try {
       work(services_.endpoint(cluster));
@@ -80,10 +80,10 @@ void replicate(Services& services, StagedFile file, int replicas, HeldFile& held
   for (const std::string& name : replica_candidates(services)) {
     if (std::ssize(held.clusters) >= replicas) return;
     // Two entries with one login are lost together.
-    const auto is_same_site = [&](const std::string& holder) {
+    const auto has_same_login = [&](const std::string& holder) {
       return config->find(holder) != nullptr && config->find(holder)->login == config->find(name)->login;
     };
-    if (config->find(name) == nullptr || std::ranges::any_of(held.clusters, is_same_site)) continue;
+    if (config->find(name) == nullptr || std::ranges::any_of(held.clusters, has_same_login)) continue;
     try {
       file.cluster = join(held.clusters, ",");
       notes.push_back("replica: " + services.stager().replicate(services.endpoint(name), file));
@@ -100,7 +100,7 @@ void replicate(Services& services, StagedFile file, int replicas, HeldFile& held
 
 void check_places(Services& services, FlowPlan& plan, const std::vector<StepState>& steps) {
   const auto config = services.config();
-  SiteBook sites(services);
+  ClusterCaller clusters(services);
   std::map<std::string, std::optional<std::int64_t>> sizes;
   for (std::size_t index = 0; index < plan.steps.size(); ++index) {
     PlannedStep& step = plan.steps[index];
@@ -113,7 +113,7 @@ void check_places(Services& services, FlowPlan& plan, const std::vector<StepStat
       std::optional<std::int64_t>& bytes = known->second;
       std::error_code unreadable;
       if (kept.cluster.empty() && !std::filesystem::exists(kept.path, unreadable) && !unreadable) bytes.reset();
-      if (is_new) sites.visit(kept.cluster, [&](const Endpoint& site) { bytes = bytes_at(site, kept.path); });
+      if (is_new) clusters.call(kept.cluster, [&](const Endpoint& endpoint) { bytes = bytes_at(endpoint, kept.path); });
       if (!bytes) {
         throw Error(fmt::format("{}: nothing provides {}: no step makes it, and it does not exist", step.label,
                                 one_line(file_label(plan, input.file))));
@@ -125,12 +125,13 @@ void check_places(Services& services, FlowPlan& plan, const std::vector<StepStat
 
 StepState settle(Services& services, Settlement settlement) {
   StepState& state = settlement.state;
-  SiteBook sites(services);
+  ClusterCaller clusters(services);
   for (std::size_t index = 0; index < settlement.files.size(); ++index) {
     const StagedFile& file = settlement.files[index];
     HeldFile& held = state.held[index];
     if (held.clusters.empty()) continue;
-    sites.visit(held.clusters[0], [&](const Endpoint& site) { held.bytes = bytes_at(site, file.path).value_or(0); });
+    clusters.call(held.clusters[0],
+                  [&](const Endpoint& endpoint) { held.bytes = bytes_at(endpoint, file.path).value_or(0); });
     if (!file.path.starts_with('/')) replicate(services, file, settlement.replicas, held, state.notes);
   }
   state.phase = StepState::Phase::done;
@@ -138,7 +139,7 @@ StepState settle(Services& services, Settlement settlement) {
 }
 
 void verify_holders(Services& services, FlowRecord& flow) {
-  SiteBook sites(services);
+  ClusterCaller clusters(services);
   for (std::size_t step = 0; step < flow.steps.size(); ++step) {
     if (flow.steps[step].phase != StepState::Phase::done) continue;
     for (std::size_t output = 0; output < flow.plan.steps[step].out.size(); ++output) {
@@ -146,8 +147,8 @@ void verify_holders(Services& services, FlowRecord& flow) {
       const std::string path = intermediate(flow, step, output).path;
       std::erase_if(flow.steps[step].held[output].clusters, [&](const std::string& cluster) {
         bool has_it = false;
-        sites.visit(cluster, [&](const Endpoint& site) {
-          has_it = inspect_kept({site, path_from(site.spool, path)}).is_whole();
+        clusters.call(cluster, [&](const Endpoint& endpoint) {
+          has_it = inspect_kept({endpoint, path_from(endpoint.spool, path)}).is_whole();
         });
         return !has_it;
       });
@@ -156,14 +157,14 @@ void verify_holders(Services& services, FlowRecord& flow) {
 }
 
 bool can_reach(Services& services, const std::string& cluster) {
-  return SiteBook(services).visit(cluster, [](const Endpoint& site) { site.link->quick(":"); });
+  return ClusterCaller(services).call(cluster, [](const Endpoint& endpoint) { endpoint.link->quick(":"); });
 }
 
 bool remove_leftover(Services& services, const Leftover& leftover) {
   bool is_removed = false;
-  SiteBook(services).visit(leftover.cluster, [&](const Endpoint& site) {
-    const std::string path = sh_quote(path_from(site.spool, leftover.directory));
-    is_removed = run_listing(*site.link, "stage_remove " + path).status == 0;
+  ClusterCaller(services).call(leftover.cluster, [&](const Endpoint& endpoint) {
+    const std::string path = sh_quote(path_from(endpoint.spool, leftover.directory));
+    is_removed = run_listing(*endpoint.link, "stage_remove " + path).status == 0;
   });
   return is_removed;
 }

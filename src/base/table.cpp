@@ -1,4 +1,4 @@
-#include "bank/client/table.hpp"
+#include "base/table.hpp"
 
 #include <fmt/core.h>
 
@@ -120,6 +120,13 @@ std::string grouped(std::int64_t number) {
   std::string text = std::to_string(number);
   for (std::size_t at = text.size(); at > (number < 0 ? 4U : 3U);) text.insert(at -= 3, ",");
   return text;
+}
+
+std::string short_duration(std::int64_t duration) {
+  if (duration < 100) return fmt::format("{}s", std::max<std::int64_t>(duration, 0));
+  if (duration < 3600) return fmt::format("{}m", duration / 60);
+  if (duration < 3 * 86400) return fmt::format("{}h{:02}m", duration / 3600, duration / 60 % 60);
+  return fmt::format("{}d", duration / 86400);
 }
 
 }  // namespace cjs

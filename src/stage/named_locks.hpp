@@ -11,18 +11,18 @@
 
 namespace cjs {
 
-class Claims {
+class NamedLocks {
  public:
   // Holds all its names or none, so two never wait for each other. `waiting` is called now and then, and may throw.
   class Hold {
    public:
-    Hold(Claims& claims, std::vector<std::string> names, const std::function<void()>& waiting);
+    Hold(NamedLocks& locks, std::vector<std::string> names, const std::function<void()>& waiting);
     Hold(const Hold&) = delete;
     Hold& operator=(const Hold&) = delete;
     ~Hold();
 
    private:
-    Claims& claims_;
+    NamedLocks& locks_;
     std::vector<std::string> names_;
   };
 

@@ -8,7 +8,7 @@
 
 namespace cjs {
 
-struct Visit {
+struct BankTransaction {
   Ledger& ledger;
   Registry& registry;
   const Caller& caller;
@@ -37,10 +37,10 @@ struct Visit {
 
 Date local_date(Seconds time);
 
-Booking reserve_for(Visit& visit, const Claim& claim);
-void charge_for(Visit& visit, const Usage& usage);
+Booking reserve_for(BankTransaction& transaction, const ReservationRequest& request);
+void charge_for(BankTransaction& transaction, const Usage& usage);
 // Nothing if the command is not one that reads.
-std::optional<BankAnswer> report(Visit& visit, const BankCommand& command);
-BankAnswer administer(Visit& visit, const BankCommand& command);
+std::optional<BankAnswer> report(BankTransaction& transaction, const BankCommand& command);
+BankAnswer administer(BankTransaction& transaction, const BankCommand& command);
 
 }  // namespace cjs

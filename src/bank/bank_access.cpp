@@ -1,4 +1,4 @@
-#include "bank/teller.hpp"
+#include "bank/bank_access.hpp"
 
 #include <filesystem>
 
@@ -6,44 +6,44 @@
 
 namespace cjs {
 
-Teller::Teller(std::string path, std::string store, Bank::Surroundings surroundings)
+BankAccess::BankAccess(std::string path, std::string store, Bank::Surroundings surroundings)
     : path_(std::move(path)),
       store_(std::move(store)),
       surroundings_(std::move(surroundings)),
       exists_(std::filesystem::exists(path_)) {}
 
-bool Teller::has_own_bank() {
+bool BankAccess::has_own_bank() {
   const std::lock_guard lock(mutex_);
   return exists_;
 }
 
-Bank& Teller::own_bank() {
+Bank& BankAccess::own_bank() {
   const std::lock_guard lock(mutex_);
   if (!bank_) bank_ = std::make_unique<Bank>(path_, surroundings_);
   exists_ = true;
   return *bank_;
 }
 
-BankAnswer Teller::run_own(const BankCommand& command) {
+BankAnswer BankAccess::run_own(const BankCommand& command) {
   const Caller self{user_name(), true};
   if (has_own_bank() || command.action == "open") return own_bank().run(self, command);
-  return Bank(":memory:", surroundings_).run(self, command);  // a look at no accounts leaves no file
+  return Bank(":memory:", surroundings_).run(self, command);  // so that merely looking creates no database
 }
 
-Booking Teller::reserve(const std::string& site, Claim claim, std::chrono::milliseconds patience) {
-  claim.store = store_;
-  if (!site.empty()) return ask_gateway<Booking>(site, "reserve", claim, patience);
-  return has_own_bank() ? own_bank().reserve(user_name(), claim) : Booking{};
+Booking BankAccess::reserve(const std::string& site, ReservationRequest request, std::chrono::milliseconds patience) {
+  request.store = store_;
+  if (!site.empty()) return ask_gateway<Booking>(site, "reserve", request, patience);
+  return has_own_bank() ? own_bank().reserve(user_name(), request) : Booking{};
 }
 
-void Teller::settle(const std::string& site, Usage usage, std::chrono::milliseconds patience) {
+void BankAccess::settle(const std::string& site, Usage usage, std::chrono::milliseconds patience) {
   usage.store = store_;
   if (!site.empty()) ask_gateway<Nothing>(site, "settle", usage, patience);
   // Even with a gateway: the job may be from before the user joined it.
   if (has_own_bank()) own_bank().settle(user_name(), usage);
 }
 
-std::vector<std::int64_t> Teller::reserved_jobs(const std::string& site, std::chrono::milliseconds patience) {
+std::vector<std::int64_t> BankAccess::reserved_jobs(const std::string& site, std::chrono::milliseconds patience) {
   if (!site.empty()) return ask_gateway<std::vector<std::int64_t>>(site, "reserved", store_, patience);
   return has_own_bank() ? own_bank().reserved_jobs(user_name(), store_) : std::vector<std::int64_t>{};
 }

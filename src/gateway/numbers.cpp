@@ -1,4 +1,4 @@
-#include "site/numbers.hpp"
+#include "gateway/numbers.hpp"
 
 #include <algorithm>
 
@@ -39,7 +39,8 @@ std::vector<NumberBlock> NumberBook::lease(const std::string& user, const LeaseR
                   });
     if (numbers_left(blocks, request.least) >= kNumbersPerBlock) return;
     const std::int64_t unused = database_.integer("SELECT end FROM leases ORDER BY first DESC LIMIT 1", {}, 1);
-    // A store that was used alone brings its own count along, but no one can use up everyone's numbers that way.
+    // A store that was used without a gateway may ask to start above its own last number. The jump is limited, so that
+    // no one can use up everyone's numbers.
     const std::int64_t first = std::max(unused, request.least);
     if (first > std::max(unused, kPrivateNumbers) || first + 2 * kNumbersPerBlock > kEndOfLeasedNumbers) return;
     blocks.push_back({first, first + 2 * kNumbersPerBlock});

@@ -11,22 +11,22 @@
 
 namespace cjs {
 
-class Itinerary {
+class ResultPlanner {
  public:
-  Itinerary(const Endpoint& site, const JobSpec& job, const CollectRequest& request, const Manifest& manifest,
-            const Inventory& found, Landing& landing)
-      : site_(site), job_(job), request_(request), manifest_(manifest), found_(found), landing_(landing) {}
+  ResultPlanner(const Endpoint& endpoint, const JobSpec& job, const CollectRequest& request, const Manifest& manifest,
+                const Inventory& found, Landing& landing)
+      : endpoint_(endpoint), job_(job), request_(request), manifest_(manifest), found_(found), landing_(landing) {}
 
-  // Those that the inventory has; before anything is added.
+  // Notes the symbolic links that the job has made. Call it before anything is added.
   void note_links();
   void note_link(const std::string& path) { own_links_.insert(path); }
   // What is at or below this path is no longer an ordinary result.
   void note_staged_out(const std::string& path) { staged_out_.push_back(path); }
 
   // A path that the user named may go through the user's links, but not through any that the job has made.
-  Place named_place(const std::string& path, Place::Replaces replaces);
+  LocalPlace named_place(const std::string& path, LocalPlace::Replaces replaces);
   // Null for what does not come home, such as a socket.
-  Arrival* add(const RemoteFile& file, Place place, bool is_result);
+  Arrival* add(const RemoteFile& file, LocalPlace place, bool is_result);
   void add_result(const RemoteFile& file);
   // `name` is the file's in the copy's directory, and `asked` is what the user gave to -o or -e.
   Arrival* add_output(const std::string& name, const std::string& path, const std::string& asked,
@@ -35,9 +35,9 @@ class Itinerary {
   std::deque<Arrival>& arrivals() { return arrivals_; }
 
  private:
-  void mind_stage_in(Arrival* arrival, const std::string& path) const;
+  void check_against_stage_in(Arrival* arrival, const std::string& path) const;
 
-  const Endpoint& site_;
+  const Endpoint& endpoint_;
   const JobSpec& job_;
   const CollectRequest& request_;
   const Manifest& manifest_;

@@ -1,4 +1,4 @@
-#include "site/publisher.hpp"
+#include "gateway/publisher.hpp"
 
 #include <tuple>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "stage/workshop.hpp"
+#include "stage/stager_state.hpp"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 
 namespace cjs {
 
-void Workshop::involving(const std::string& cluster, const std::function<void()>& work) {
+void StagerState::involving(const std::string& cluster, const std::function<void()>& work) {
   try {
     work();
   } catch (const LinkError& error) {
@@ -16,14 +16,14 @@ void Workshop::involving(const std::string& cluster, const std::function<void()>
   }
 }
 
-std::string route_note(const std::string& from, const std::string& to, const Moved& moved) {
+std::string transfer_note(const std::string& from, const std::string& to, const Moved& moved) {
   return fmt::format("{} to {}: {}{}", from, to, moved.bytes == 0 ? "" : human_bytes(moved.bytes) + ", ",
-                     describe(moved.route));
+                     describe(moved.method));
 }
 
-Brought Workshop::bring_to_cache(const RemotePath& from, const RemotePath& to, const std::string& tally,
-                                 const Progress& progress) {
-  const Claims::Hold hold(senders, {spool_key(to.site) + " " + to.path}, [&] { Meter(progress).advance(0); });
+CachedInput StagerState::bring_to_cache(const RemotePath& from, const RemotePath& to, const std::string& tally,
+                                        const Progress& progress) {
+  const NamedLocks::Hold hold(senders, {spool_key(to.endpoint) + " " + to.path}, [&] { Meter(progress).advance(0); });
   const Kept kept = inspect_kept(to);
   if (kept.is_whole() && !kept.seal.empty()) return {kept};
   if (kept.seal.empty() && kept.tally == tally) return {seal_kept(to, true)};
@@ -33,14 +33,15 @@ Brought Workshop::bring_to_cache(const RemotePath& from, const RemotePath& to, c
 }
 
 // It is lost only if every cluster that had it says that it no longer has all of it.
-Brought Workshop::bring_intermediate(const Endpoint& site, const StagedFile& file, const Progress& progress) {
-  const RemotePath here{site, path_from(site.spool, file.path)};
-  const Claims::Hold hold(senders, {spool_key(site) + " " + here.path}, [&] { Meter(progress).advance(0); });
+CachedInput StagerState::bring_intermediate(const Endpoint& endpoint, const StagedFile& file,
+                                            const Progress& progress) {
+  const RemotePath here{endpoint, path_from(endpoint.spool, file.path)};
+  const NamedLocks::Hold hold(senders, {spool_key(endpoint) + " " + here.path}, [&] { Meter(progress).advance(0); });
   const Kept found = inspect_kept(here);
   if (found.is_whole()) return {found, {}, file.job_path};
   std::string failure;
   for (const std::string& holder : split(file.cluster, ',')) {
-    if (holder == site.config->name) continue;
+    if (holder == endpoint.config->name) continue;
     const auto wait = [&](const Error& error) {
       failure = fmt::format("waiting for {}, which has {}: {}", holder, file.job_path, error.what());
     };

@@ -12,7 +12,7 @@
 
 #include "bank/bank.hpp"
 #include "base/connection.hpp"
-#include "site/board.hpp"
+#include "gateway/gateway_store.hpp"
 
 namespace cjs {
 
@@ -30,22 +30,22 @@ class Gateway {
   [[noreturn]] void serve();
 
  private:
-  struct Visitor {
+  struct UserConnections {
     int connections = 0;
     std::mutex turn;  // one user's requests are read and answered one at a time
   };
 
-  void attend(Connection& connection, std::uint32_t uid, Visitor& visitor);
+  void attend(Connection& connection, std::uint32_t uid, UserConnections& user);
   void answer(Connection& connection, const std::string& verb, const Caller& caller, std::uint32_t uid);
   void write_roster();
 
   GatewayOptions options_;
   Fd lock_;
   Bank bank_;
-  Board board_;
+  GatewayStore store_;
   Fd listener_;
-  std::mutex visitors_mutex_;
-  std::map<std::uint32_t, Visitor> visitors_;
+  std::mutex users_mutex_;
+  std::map<std::uint32_t, UserConnections> users_;
   std::mutex roster_mutex_;
   std::optional<std::set<std::string>> roster_;
 };

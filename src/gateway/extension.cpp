@@ -1,18 +1,18 @@
 // The core's dealings with the bank and the gateway.
 //
-// It keeps no record of charges of its own: the core repeats finished() until it returns, and the ledger takes
-// repeats in its stride. What a crash or a lost answer leaves reserved is found by comparing the two.
+// It keeps no record of charges of its own: the core repeats finished() until it returns, and the ledger ignores
+// repeats. What a crash or a lost answer leaves reserved is found by comparing the two.
 #include <atomic>
 #include <set>
 #include <thread>
 
+#include "bank/bank_access.hpp"
 #include "bank/client/gateway.hpp"
 #include "bank/pricing.hpp"
-#include "bank/teller.hpp"
 #include "extension/extension.hpp"
+#include "gateway/number_lease.hpp"
+#include "gateway/publisher.hpp"
 #include "route/route.hpp"
-#include "site/lessee.hpp"
-#include "site/publisher.hpp"
 
 namespace cjs {
 namespace {
@@ -22,11 +22,11 @@ class BankExtension : public Extension {
   explicit BankExtension(Services& services)
       : services_(services),
         store_(services.store_id()),
-        teller_(state_directory() + "/bank.db", store_,
-                real_surroundings([&services] { return services.config()->sendmail; })),
-        lessee_(state_directory() + "/lease", store_),
+        bank_(state_directory() + "/bank.db", store_,
+              real_surroundings([&services] { return services.config()->sendmail; })),
+        lease_(state_directory() + "/lease", store_),
         publisher_(services.server(), store_) {
-    services.serve("bank", [this](Connection& caller) { caller.send(teller_.run_own(caller.receive<BankCommand>())); });
+    services.serve("bank", [this](Connection& caller) { caller.send(bank_.run_own(caller.receive<BankCommand>())); });
     std::thread([this] { keep_in_step(); }).detach();
   }
 
@@ -34,36 +34,36 @@ class BankExtension : public Extension {
     const std::string site = services_.config()->site;
     if (site.empty()) return std::nullopt;
     try {
-      if (!lessee_.has_number(site, least)) noting_silence([&] { lessee_.renew(site, least, patience_left()); });
+      if (!lease_.has_number(site, least)) noting_silence([&] { lease_.renew(site, least, patience_left()); });
     } catch (const GatewayDown& down) {
       // A job that is about to be refused must not move the store to its long numbers.
-      if (lessee_.is_charged(site)) throw needing_ledger(down);
+      if (lease_.is_charged(site)) throw needing_ledger(down);
       log_line(std::string(down.what()) + ", and no leased job number is left: taking them from this user's own range");
     }
-    return lessee_.take_number(site, least);
+    return lease_.take_number(site, least);
   }
 
   void admit(JobId id, JobSpec& job) override {
     const auto config = services_.config();
-    if (config->site.empty() && !teller_.has_own_bank()) return;
+    if (config->site.empty() && !bank_.has_own_bank()) return;
     const auto stored = services_.server().details(id);
     const bool is_live = stored && stored->row.state != 'F';
-    if (is_live && !changes_claim(stored->spec, job)) return;
+    if (is_live && !changes_reservation(stored->spec, job)) return;
     const bool was_booked = stored && is_booked(stored->spec);
     // Its running subjobs will be charged by what the array says when they end.
     if (is_live && stored->row.state == 'B' && was_booked && changes_charge(stored->spec, job)) {
       throw Error("Cannot modify attribute while job running ", pbs_status::kRunning);
     }
 
-    const bool needs_ledger = config->site.empty() || was_booked || lessee_.is_charged(config->site);
+    const bool needs_ledger = config->site.empty() || was_booked || lease_.is_charged(config->site);
     // Anyone else asks only so as to be told that the account they name is not theirs.
     if (!needs_ledger && (job.account.empty() || is_frozen())) return;
-    const Claim claim = claim_for(id, job, *config, possible_clusters(job, *config));
+    const ReservationRequest request = reservation_request(id, job, *config, possible_clusters(job, *config));
     set_admitted(id.number, true);
     Booking booking;
     try {
       noting_silence(
-          [&] { booking = teller_.reserve(config->site, claim, needs_ledger ? patience_left() : kGatewayGlance); });
+          [&] { booking = bank_.reserve(config->site, request, needs_ledger ? patience_left() : kGatewayGlance); });
     } catch (const GatewayDown& down) {
       set_admitted(id.number, false);
       unsure_ = true;
@@ -74,18 +74,18 @@ class BankExtension : public Extension {
       throw;
     }
     set_admitted(id.number, !booking.account.empty());
-    apply_booking(booking, claim, *config, job);
+    apply_booking(booking, request, *config, job);
   }
 
   void finished(const JobDetails& job) override {
     const auto config = services_.config();
     if (is_booked(job.spec)) require_readable(*config);
-    if (config->site.empty() && !teller_.has_own_bank()) return;
+    if (config->site.empty() && !bank_.has_own_bank()) return;
     const JobId id = job.row.id;
     if (!id.is_subjob()) {
       const std::lock_guard lock(mutex_);
       if (!config->site.empty() && newly_finished_.size() < Publisher::kMaxRows) newly_finished_.insert(id);
-      // If it was never stored, this is all the word there will be, and the gateway may not be there to hear it.
+      // Admitted but never stored: there will be no second call, so leave it to reconcile() to free the reservation.
       if (admitted_.erase(id.number) > 0 && !is_booked(job.spec)) unsure_ = true;
     }
     if (!is_booked(job.spec)) return;
@@ -93,7 +93,7 @@ class BankExtension : public Extension {
     Usage usage = usage_of(job, *config);
     const auto row = services_.server().row(id);
     usage.over = !row || row->state == 'F';
-    noting_silence([&] { teller_.settle(config->site, usage, kBackgroundPatience); });
+    noting_silence([&] { bank_.settle(config->site, usage, kBackgroundPatience); });
   }
 
   std::vector<JobRow> other_jobs(const ListOptions& options) override {
@@ -155,7 +155,7 @@ class BankExtension : public Extension {
     if (admitted) admitted_.insert(number);
   }
 
-  // Only one caller should have to find out that the gateway is frozen. The keeper finds out that it has thawed.
+  // Records that the gateway hangs, so that later callers need not wait for it too. keep_in_step() clears that.
   void noting_silence(const std::function<void()>& call) {
     const std::int64_t began = steady_milliseconds();
     try {
@@ -172,20 +172,20 @@ class BankExtension : public Extension {
 
   // Frees what is reserved for jobs that do not exist, or have finished.
   void reconcile(const Config& config) {
-    if (teller_.has_own_bank()) require_readable(config);
-    for (const std::int64_t number : teller_.reserved_jobs(config.site, kBackgroundPatience)) {
+    if (bank_.has_own_bank()) require_readable(config);
+    for (const std::int64_t number : bank_.reserved_jobs(config.site, kBackgroundPatience)) {
       const std::lock_guard lock(mutex_);  // or the number might be admitted between the look and the release
       if (admitted_.contains(number)) continue;
       const auto rows = services_.server().list({.finished = true, .number = number});
       if (!rows.empty() && rows[0].state != 'F') continue;
       const auto job = rows.empty() ? std::nullopt : services_.server().details(rows[0].id);
-      teller_.settle(config.site, job ? usage_of(*job, config) : Usage{.id = {number}}, kBackgroundPatience);
+      bank_.settle(config.site, job ? usage_of(*job, config) : Usage{.id = {number}}, kBackgroundPatience);
     }
   }
 
   void take_turn(const Config& config, bool thorough, bool changed) {
-    if (!config.site.empty() && (thorough || lessee_.runs_short(config.site))) {
-      lessee_.renew(config.site, 1, kBackgroundPatience);
+    if (!config.site.empty() && (thorough || lease_.runs_short(config.site))) {
+      lease_.renew(config.site, 1, kBackgroundPatience);
     }
     if (thorough) silent_since_ = 0;
     if (thorough) reconcile(config);
@@ -197,7 +197,7 @@ class BankExtension : public Extension {
     }
   }
 
-  // The keeper: a thread that renews the lease, reconciles, and publishes our jobs.
+  // The body of a thread that renews the lease, reconciles, and publishes our jobs.
   void keep_in_step() {
     std::uint64_t seen = 0;
     std::int64_t next_round = 0;
@@ -228,9 +228,9 @@ class BankExtension : public Extension {
 
   Services& services_;
   const std::string store_;
-  Teller teller_;
-  Lessee lessee_;
-  Publisher publisher_;  // the keeper's alone
+  BankAccess bank_;
+  NumberLease lease_;
+  Publisher publisher_;  // used only by keep_in_step()
 
   std::mutex mutex_;
   std::set<std::int64_t> admitted_;  // by this process, which will hear how each ends

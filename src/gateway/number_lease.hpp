@@ -10,10 +10,10 @@
 
 namespace cjs {
 
-class Lessee {
+class NumberLease {
  public:
   // The file is made when a gateway first answers.
-  Lessee(std::string path, std::string store) : path_(std::move(path)), store_(std::move(store)) {}
+  NumberLease(std::string path, std::string store) : path_(std::move(path)), store_(std::move(store)) {}
 
   // False if it is worth renewing the lease first.
   bool has_number(const std::string& site, std::int64_t least);

@@ -89,17 +89,17 @@ void record_delivery(Engine& engine, RunId id, ItemRecord item) {
   engine.poke();
 }
 
-class Carrier {
+class ItemTransfer {
  public:
-  Carrier(Engine& engine, const Move& move) : engine_(engine), move_(move) {}
+  ItemTransfer(Engine& engine, const Move& move) : engine_(engine), move_(move) {}
 
-  void carry() {
+  void transfer_item() {
     std::string error;
     try {
       if (begin() && (move_.to ? bring_to_pc() : bring_home())) return;
     } catch (const LinkError& failure) {
       error = failure.what();
-      fault_ = Fault::none;  // the PC's tender will notice
+      fault_ = Fault::none;  // the PC's monitor will notice
     } catch (const std::exception& failure) {
       error = failure.what();
       if (from_ && source_has_gone()) fault_ = Fault::source;
@@ -118,8 +118,8 @@ class Carrier {
     spec_ = engine_.board.runs.at(move_.run).spec;
     item_ = engine_.store.item(move_.item);
     input_ = path_from(spec_.input_directory, item_.name);
-    if (move_.from) from_ = engine_.tended.at(move_.from->pc).remote;
-    if (move_.to) to_ = engine_.tended.at(move_.to->pc).remote;
+    if (move_.from) from_ = engine_.pc_status.at(move_.from->pc).remote;
+    if (move_.to) to_ = engine_.pc_status.at(move_.to->pc).remote;
     return true;
   }
 
@@ -198,7 +198,7 @@ class Carrier {
 
     const Guard lock(engine_.mutex);
     if (engine_.board.is_current(move_) && from_ && !move_.is_retry()) {
-      engine_.active.at(move_.run).routes[step.segment] = describe(moved.route);
+      engine_.active.at(move_.run).methods[step.segment] = describe(moved.method);
     }
     add_spans();
     engine_.board.moved(move_, wall_clock());
@@ -238,7 +238,7 @@ class Carrier {
 
   bool bring_home() {
     // A try that has been overtaken may still be writing to the same temporary file.
-    const Claims::Hold hold(engine_.deliveries, {std::to_string(item_.id)}, [&] { stop_if_overtaken(); });
+    const NamedLocks::Hold hold(engine_.deliveries, {std::to_string(item_.id)}, [&] { stop_if_overtaken(); });
     stop_if_overtaken();
     Delivery delivery(run_, spec_, item_);
     delivery.landing.prepare(delivery.arrival);
@@ -282,7 +282,7 @@ void make_directories(const std::string& path, std::int64_t umask) {
   }
 }
 
-void carry(Engine& engine, const Move& move) { Carrier(engine, move).carry(); }
+void transfer_item(Engine& engine, const Move& move) { ItemTransfer(engine, move).transfer_item(); }
 
 void land(Engine& engine, const RunRecord& run, const Spec& spec, ItemRecord item) {
   for (;; std::this_thread::sleep_for(std::chrono::seconds(2))) {

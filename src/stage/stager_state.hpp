@@ -1,0 +1,44 @@
+// What all of a Stager's calls share, and the functions that send inputs and collect results.
+#pragma once
+
+#include <string>
+
+#include "stage/move.hpp"
+#include "stage/named_locks.hpp"
+#include "stage/parcels.hpp"
+#include "stage/seal.hpp"
+
+namespace cjs {
+
+struct CachedInput {
+  Kept kept;
+  Moved moved;
+  std::string from;  // an intermediate's name for transfer_note()
+};
+
+struct StagerState {
+  std::string state_directory;
+  EndpointFinder find_endpoint;
+  Packer packer;
+  Mover mover;
+  NamedLocks senders;
+  NamedLocks landings;
+
+  // Runs work that involves another cluster, whose LinkError must not pass for one of the job's own cluster.
+  static void involving(const std::string& cluster, const std::function<void()>& work);
+  // Puts another cluster's file in the cache, at a path that changes with it. `tally` is the original's.
+  CachedInput bring_to_cache(const RemotePath& from, const RemotePath& to, const std::string& tally,
+                             const Progress& progress);
+  // As Stager::replicate().
+  CachedInput bring_intermediate(const Endpoint& endpoint, const StagedFile& file, const Progress& progress);
+};
+
+// "hamel:/data/x to vector: 50.0 MB, pushed directly over SSH"
+std::string transfer_note(const std::string& from, const std::string& to, const Moved& moved);
+
+SentInputs send_inputs(StagerState& shared, const Config& config, const Endpoint& endpoint, const JobSpec& job,
+                       const Progress& progress);
+Collected collect_results(StagerState& shared, const Endpoint& endpoint, const JobSpec& job,
+                          const CollectRequest& request, const Progress& progress);
+
+}  // namespace cjs
