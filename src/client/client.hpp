@@ -35,7 +35,7 @@ struct Hello {
 };
 
 // The core's own verbs, each as: request -> answer.
-//   pbs          Invocation -> Printout
+//   pbs          Invocation -> Printout, repeated while its status is kMoreFollows
 //   submit       Submission -> Accepted
 //   wait         JobId -> JobDetails, once it has finished
 //   details      JobId -> JobDetails
@@ -80,6 +80,5 @@ struct TailRequest {
   JobId id;
   bool follow = false;
 };
-inline constexpr int kMoreFollows = -1;
 
 }  // namespace cjs

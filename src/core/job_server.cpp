@@ -34,6 +34,15 @@ void refuse_cycle(Core& core, JobId id, std::vector<Dependency> pending) {
   }
 }
 
+void delete_job(JobTable::Edit& change, JobId id, bool force) {
+  change.apply(id, race::Delete{});
+  Job& job = change.job(id);
+  if (!force || job.array || job.race.holder == 0) return;
+  // The race goes on out of sight, so that results still come home if the cluster does come back.
+  job.ending = Ending::deleted;
+  if (job.row.started != 0) job.exit_status = 265;
+}
+
 }  // namespace
 
 std::string JobServer::name() {
@@ -58,8 +67,20 @@ std::vector<JobRow> JobServer::list(const ListOptions& options) {
   if (!scope_.other_users) return rows;
   const std::size_t own = rows.size();
   for (const auto& extension : core_.extensions)
-    std::ranges::move(extension->other_jobs(options), std::back_inserter(rows));
+    std::ranges::move(extension->other_jobs(options, false), std::back_inserter(rows));
   if (rows.size() > own) std::ranges::stable_sort(rows, {}, &JobRow::id);
+  return rows;
+}
+
+std::vector<JobRow> JobServer::subjobs(JobId array, std::int64_t first, std::size_t limit) {
+  if (const Lock lock(core_.mutex); const auto job = visible(array)) return list_subjobs(core_, *job, first, limit);
+  std::vector<JobRow> rows;
+  if (!scope_.other_users) return rows;
+  for (const auto& extension : core_.extensions) {
+    for (JobRow& row : extension->other_jobs({.finished = true, .number = array.number}, true)) {
+      if (row.id.index >= first && rows.size() < limit) rows.push_back(std::move(row));
+    }
+  }
   return rows;
 }
 
@@ -71,8 +92,7 @@ std::optional<Job> JobServer::visible(JobId id) {
 std::optional<JobRow> JobServer::others_row(JobId id) {
   if (!scope_.other_users) return std::nullopt;
   for (const auto& extension : core_.extensions) {
-    for (const JobRow& row :
-         extension->other_jobs({.finished = true, .subjobs = id.is_subjob(), .number = id.number})) {
+    for (const JobRow& row : extension->other_jobs({.finished = true, .number = id.number}, id.is_subjob())) {
       if (row.id == id) return row;
     }
   }
@@ -110,13 +130,18 @@ void JobServer::remove(JobId id, bool force) {
   Lock lock;
   unfinished(id, lock);
   core_.edit([&](JobTable::Edit& change) {
-    for (const JobId member : change.members(id)) {
-      change.apply(member, race::Delete{});
-      Job& job = change.job(member);
-      if (!force || job.array || job.race.holder == 0) continue;
-      // The race goes on out of sight, so that results still come home if the cluster does come back.
-      job.ending = Ending::deleted;
-      if (job.row.started != 0) job.exit_status = 265;
+    for (const JobId member : change.members(id)) delete_job(change, member, force);
+  });
+}
+
+void JobServer::remove_subjobs(JobId array, const std::vector<IndexRange>& ranges, bool force) {
+  Lock lock;
+  own(array, lock);
+  core_.edit([&](JobTable::Edit& change) {
+    for (const IndexRange& range : ranges) {
+      for (JobId id{array.number, range.first}; id.index <= range.last; id.index += range.step) {
+        if (const auto job = core_.jobs.find(id); job && !job->is_finished()) delete_job(change, id, force);
+      }
     }
   });
 }

@@ -18,10 +18,12 @@ class JobServer : public Server {
   std::vector<ClusterView> clusters() override;
 
   std::vector<JobRow> list(const ListOptions& options) override;
+  std::vector<JobRow> subjobs(JobId array, std::int64_t first, std::size_t limit) override;
   std::optional<JobRow> row(JobId id) override;
   std::optional<JobDetails> details(JobId id) override;
 
   void remove(JobId id, bool force) override;
+  void remove_subjobs(JobId array, const std::vector<IndexRange>& ranges, bool force) override;
   void forget(JobId id) override;
   void hold(JobId id, bool held) override;
   void alter(JobId id, const JobSpec& changed) override;

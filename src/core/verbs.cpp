@@ -130,9 +130,9 @@ Handler answering(Function function) {
 }  // namespace
 
 void serve_core_verbs(Core& core, Services& services) {
-  services.serve("pbs", answering<Invocation>([&core](const Invocation& invocation, Connection&) {
+  services.serve("pbs", answering<Invocation>([&core](const Invocation& invocation, Connection& caller) {
                    JobServer server(core, {.other_users = true});
-                   return run_pbs_command(invocation, server);
+                   return run_pbs_command(invocation, server, [&](const Printout& piece) { caller.send(piece); });
                  }));
   services.serve("submit", answering<Submission>(
                                [&core](Submission job, Connection&) { return admit(core, std::move(job), ""); }));

@@ -71,11 +71,21 @@ JobRow shown_row(JobRow row, bool array_is_unfinished) {
 std::vector<JobRow> list_jobs(Core& core, const ListOptions& options, std::optional<std::int64_t> chain) {
   std::vector<JobRow> rows;
   for (JobRow& row : core.jobs.store().rows(options.finished, options.number, chain)) {
-    const JobId id = row.id;
     rows.push_back(shown_row(std::move(row), false));
-    if (!id.is_array() || !options.subjobs) continue;
-    const Job array = *core.jobs.find(id);
-    each_subjob(core, array, [&](const JobRow& subjob) { rows.push_back(shown_row(subjob, !array.is_finished())); });
+  }
+  return rows;
+}
+
+std::vector<JobRow> list_subjobs(Core& core, const Job& array, std::int64_t first, std::size_t limit) {
+  std::vector<JobRow> rows;
+  const auto spec = core.jobs.spec(array.row.id.number);
+  for (const IndexRange& range : spec->array->ranges) {
+    if (range.last < first) continue;
+    const std::int64_t skipped = first > range.first ? (first - range.first - 1) / range.step + 1 : 0;
+    JobId id{array.row.id.number, range.first + skipped * range.step};
+    for (; id.index <= range.last && rows.size() < limit; id.index += range.step) {
+      rows.push_back(shown_row(core.jobs.find(id).value().row, !array.is_finished()));
+    }
   }
   return rows;
 }

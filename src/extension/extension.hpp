@@ -70,7 +70,7 @@ class Extension {
   // Called again, after a crash or if it throws, until it returns.
   virtual void finished(const JobDetails& /*job*/) {}
   // Other users' jobs, for listings.
-  virtual std::vector<JobRow> other_jobs(const ListOptions& /*options*/) { return {}; }
+  virtual std::vector<JobRow> other_jobs(const ListOptions& /*options*/, bool /*subjobs*/) { return {}; }
   // May bring newer node status than this core's own.
   virtual void amend_clusters(std::vector<ClusterView>& /*clusters*/) {}
   // Whether `cjs poll` should revive the core for its sake.

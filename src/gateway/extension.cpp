@@ -96,11 +96,11 @@ class BankExtension : public Extension {
     noting_silence([&] { bank_.settle(config->site, usage, kBackgroundPatience); });
   }
 
-  std::vector<JobRow> other_jobs(const ListOptions& options) override {
+  std::vector<JobRow> other_jobs(const ListOptions& options, bool subjobs) override {
     const std::string site = services_.config()->site;
     std::vector<JobRow> rows;
     if (site.empty() || is_frozen()) return rows;
-    const ListingRequest request{store_, options.finished, options.subjobs, options.number.value_or(0)};
+    const ListingRequest request{store_, options.finished, subjobs, options.number.value_or(0)};
     try {
       noting_silence([&] { rows = ask_gateway<std::vector<JobRow>>(site, "jobs", request, kGatewayGlance); });
     } catch (const Error&) {

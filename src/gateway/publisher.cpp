@@ -31,7 +31,7 @@ Publisher::Rows Publisher::current_rows(bool thorough, const std::set<JobId>& fi
   for (const JobRow& row : server_.list({.finished = thorough})) {
     rows[row.id] = row;
     if (!row.id.is_array() || row.state == 'F' || rows.size() > kMaxRows || !lists_subjobs(row.id)) continue;
-    for (const JobRow& subjob : server_.list({.subjobs = true, .number = row.id.number})) rows[subjob.id] = subjob;
+    for (const JobRow& subjob : server_.subjobs(row.id, 0, kMaxSubjobRows)) rows[subjob.id] = subjob;
   }
   // Past the limit, history goes first, oldest first; then the far end of the queue.
   for (auto row = rows.begin(); rows.size() > kMaxRows && row != rows.end();) {

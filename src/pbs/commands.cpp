@@ -1,6 +1,7 @@
 #include "pbs/commands.hpp"
 
 #include <map>
+#include <utility>
 
 #include "base/system.hpp"
 
@@ -13,13 +14,18 @@ void PbsCall::report(const Error& error) {
   printout.status = error.status();
 }
 
-Printout run_pbs_command(const Invocation& invocation, Server& server) {
+void PbsCall::send_if_full() {
+  constexpr std::size_t kPieceBytes = 1 << 18;
+  if (sink && printout.out.size() >= kPieceBytes) sink({std::exchange(printout.out, {}), "", kMoreFollows});
+}
+
+Printout run_pbs_command(const Invocation& invocation, Server& server, const PrintoutSink& sink) {
   const std::map<std::string_view, void (*)(PbsCall&)> commands{
       {"qstat", run_qstat}, {"qselect", run_qselect}, {"qdel", run_qdel},
       {"qhold", run_qhold}, {"qrls", run_qrls},       {"qalter", run_qalter},
       {"qsig", run_qsig},   {"qrerun", run_qrerun},   {"pbsnodes", run_pbsnodes},
   };
-  PbsCall call{invocation, server, server.name(), now()};
+  PbsCall call{invocation, server, server.name(), now(), sink};
   try {
     const auto command = commands.find(invocation.program);
     if (command == commands.end()) throw Error("not a PBS command");

@@ -15,8 +15,11 @@ struct PbsCall {
   Server& server;
   std::string server_name;
   Seconds now = 0;
+  PrintoutSink sink;
   Printout printout;
 
+  // Called between jobs: hands the output over once there is enough of it.
+  void send_if_full();
   // The command goes on; as in OpenPBS, the last failure gives the exit status.
   void report(const Error& error);
   std::string id_text(JobId id) const { return to_string(id, server_name); }

@@ -1,77 +1,24 @@
-// The commands that act on jobs named by id.
+// The commands that change jobs named by id.
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <functional>
-#include <set>
 
 #include "base/text.hpp"
 #include "job/job_options.hpp"
 #include "job/paths.hpp"
 #include "job/values.hpp"
 #include "pbs/commands.hpp"
-#include "pbs/job_id.hpp"
+#include "pbs/operands.hpp"
 
 namespace cjs {
 namespace {
 
-constexpr int kInvalidRequest = 156;
 constexpr int kUnknownSignal = 165;
 
 // By Linux's numbers, from 1.
 constexpr std::string_view kSignalNames =
     "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG "
     "XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
-
-CommandLine scan_with_ids(const PbsCall& call, const Grammar& grammar) {
-  CommandLine line = scan_command_line(call.invocation.arguments, grammar);
-  if (line.operands.empty()) throw Mistake::usage("");
-  return line;
-}
-
-// OpenPBS puts the id after the message, except that only qdel says which job has finished.
-void report_for(PbsCall& call, JobId id, const Error& error) {
-  if (error.status() == pbs_status::kUnknownJob) return call.report(unknown_job(call.id_text(id)));
-  const auto* mistake = dynamic_cast<const Mistake*>(&error);
-  const bool bare = error.status() == pbs_status::kFinished && call.invocation.program != "qdel";
-  const std::string message = error.what();
-  const auto end = std::min(message.find('\n'), message.size());
-  const std::string details = replace_all(trim(message.substr(end)), "\n", "; ");
-  call.report(Mistake(message.substr(0, end) + (bare ? "" : " " + call.id_text(id)), error.status(),
-                      mistake != nullptr ? mistake->explanation() : details));
-}
-
-void for_each_job(PbsCall& call, const CommandLine& line, const std::function<void(const JobRow&)>& act) {
-  std::set<JobId> seen;
-  for (const std::string& operand : line.operands) {
-    std::vector<JobId> ids;
-    try {
-      ids = expand_job_id(operand, call.server);
-    } catch (const Error& error) {
-      call.report(error);
-    }
-    for (const JobId id : ids) {
-      if (!seen.insert(id).second) continue;
-      try {
-        const auto row = call.server.row(id);
-        if (!row && id.is_subjob() && call.server.row({id.number, JobId::kWholeArray})) {
-          throw Error("Invalid request", kInvalidRequest);
-        }
-        if (!row) throw unknown_job("");
-        const bool done_part_of_range = ids.size() > 1 && row->state == 'X';
-        if (!done_part_of_range) act(*row);
-      } catch (const Error& error) {
-        if (error.status() == Mistake::kUsage) throw;
-        report_for(call, id, error);
-      }
-    }
-  }
-}
-
-void require_unfinished(const JobRow& row) {
-  if (row.state == 'F') throw Error("Job has finished", pbs_status::kFinished);
-  if (row.state == 'X') throw Error("Request invalid for finished array subjob", pbs_status::kFinishedSubjob);
-}
 
 Mistake unauthorized(std::string why) { return {"Unauthorized Request ", pbs_status::kUnauthorized, std::move(why)}; }
 
@@ -88,7 +35,7 @@ void change_hold(PbsCall& call, bool held) {
   const CommandLine line = scan_with_ids(call, {"h:"});
   for_each_job(call, line, [&](const JobRow& row) {
     const bool named = names_user_hold(line.last("-h"));
-    require_unfinished(row);
+    require_unfinished(row.state);
     if (named) call.server.hold(row.id, held);
   });
 }
@@ -144,22 +91,6 @@ JobSpec altered_spec(const PbsCall& call, const JobDetails& job, const std::vect
 
 }  // namespace
 
-void run_qdel(PbsCall& call) {
-  const CommandLine line = scan_with_ids(call, {"W:x"});
-  bool force = false;
-  for (const Option& option : line.options) {
-    if (option.name != "-W") continue;
-    force |= option.value == "force";
-    // Deleting one's own job sends no mail, so there is none to suppress.
-    if (option.value != "force" && !option.value.starts_with("suppress_email=")) throw option.illegal("use -W force");
-  }
-  for_each_job(call, line, [&](const JobRow& row) {
-    if (row.state == 'F' && line.has("-x")) return call.server.forget(row.id);
-    require_unfinished(row);
-    call.server.remove(row.id, force);
-  });
-}
-
 void run_qhold(PbsCall& call) { change_hold(call, true); }
 
 void run_qrls(PbsCall& call) { change_hold(call, false); }
@@ -168,7 +99,7 @@ void run_qsig(PbsCall& call) {
   const CommandLine line = scan_with_ids(call, {"s:"});
   const Option* signal = line.last("-s");
   for_each_job(call, line, [&](const JobRow& row) {
-    require_unfinished(row);
+    require_unfinished(row.state);
     call.server.signal(row.id, signal_name(signal != nullptr ? signal->value : "TERM"));
   });
 }
@@ -187,7 +118,7 @@ void run_qalter(PbsCall& call) {
   std::erase_if(options, [](const Option& option) { return option.name == "-h"; });
   const Option* hold = line.last("-h");
   for_each_job(call, line, [&](const JobRow& row) {
-    require_unfinished(row);
+    require_unfinished(row.state);
     const bool held = names_user_hold(hold);
     if (const auto job = options.empty() ? std::nullopt : call.server.details(row.id)) {
       if (row.id.is_subjob()) throw Mistake("Invalid request", kInvalidRequest, "alter the whole array");

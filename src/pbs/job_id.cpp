@@ -47,10 +47,9 @@ JobId parse_job_id(const std::string& typed, const std::string& server) {
   return {number, *index};
 }
 
-std::vector<JobId> expand_job_id(const std::string& typed, Server& server) {
-  const std::string name = server.name();
-  const TypedId id = checked_id(typed, name);
-  if (!id.indices || id.indices->find_first_of("-,") == std::string::npos) return {parse_job_id(typed, name)};
+std::optional<SubjobRange> parse_subjob_range(const std::string& typed, const std::string& server) {
+  const TypedId id = checked_id(typed, server);
+  if (!id.indices || id.indices->find_first_of("-,") == std::string::npos) return std::nullopt;
 
   std::vector<IndexRange> ranges;
   try {
@@ -58,12 +57,7 @@ std::vector<JobId> expand_job_id(const std::string& typed, Server& server) {
   } catch (const BadValue&) {
     throw ill_formed(typed);
   }
-  std::vector<JobId> ids;
-  for (const JobRow& row : server.list({.finished = true, .subjobs = true, .number = number_of(id, name)})) {
-    if (row.id.is_subjob() && has_index(ranges, row.id.index)) ids.push_back(row.id);
-  }
-  if (ids.empty()) throw unknown_job(shown_id(id, name));
-  return ids;
+  return SubjobRange{{{number_of(id, server), JobId::kWholeArray}, std::move(ranges)}, shown_id(id, server)};
 }
 
 }  // namespace cjs

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "job/values.hpp"
 #include "pbs/commands.hpp"
+#include "pbs/listing.hpp"
 #include "pbs/record.hpp"
 #include "pbs/tables.hpp"
 
@@ -31,12 +32,12 @@ using JobsByNode = std::map<std::pair<std::string, std::string>, std::vector<Job
 
 JobsByNode jobs_by_node(Server& server) {
   JobsByNode jobs;
-  for (const JobRow& top : server.list({})) {
-    for (const JobRow& row :
-         top.state == 'B' ? server.list({.subjobs = true, .number = top.id.number}) : std::vector{top}) {
-      const auto job = row.is_running() ? server.details(row.id) : std::nullopt;
-      if (job) jobs[{row.cluster, job->exec_host.substr(0, job->exec_host.find('.'))}].push_back(row);
-    }
+  const RowVisitor note = [&](const JobRow& row) {
+    const auto job = row.is_running() ? server.details(row.id) : std::nullopt;
+    if (job) jobs[{row.cluster, job->exec_host.substr(0, job->exec_host.find('.'))}].push_back(row);
+  };
+  for (const JobRow& row : server.list({})) {
+    row.state == 'B' ? for_each_subjob(server, {row.id}, note) : note(row);
   }
   return jobs;
 }

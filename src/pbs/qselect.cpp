@@ -158,13 +158,19 @@ void run_qselect(PbsCall& call) {
   const bool subjobs = line.has("-T");
   const bool only_arrays = line.has("-J");
   const Option* destination = line.last("-q");
-  const auto rows =
-      rows_in_destination(call, call.server.list({.finished = line.has("-x") || line.has("-H"), .subjobs = subjobs}),
-                          destination != nullptr ? destination->value : "");
-  if (!rows) throw Error("Unknown queue destination", pbs_status::kUnknownQueue);
-  for (const JobRow& row : *rows) {
-    if ((subjobs && row.id.is_array()) || (only_arrays && row.id.index == JobId::kPlain)) continue;
-    if (selection.matches(row)) call.printout.out += call.id_text(row.id) + "\n";
+  const std::vector<JobRow> jobs = call.server.list({.finished = line.has("-x") || line.has("-H")});
+  const RowFilter is_there = destination_filter(call, jobs, destination != nullptr ? destination->value : "");
+  if (!is_there) throw Error("Unknown queue destination", pbs_status::kUnknownQueue);
+  const RowVisitor select = [&](const JobRow& row) {
+    if (is_there(row) && selection.matches(row)) call.printout.out += call.id_text(row.id) + "\n";
+    call.send_if_full();
+  };
+  for (const JobRow& row : jobs) {
+    if (subjobs && row.id.is_array()) {
+      for_each_subjob(call.server, {row.id}, select);
+    } else if (!only_arrays || row.id.is_array()) {
+      select(row);
+    }
   }
 }
 

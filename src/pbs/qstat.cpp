@@ -31,72 +31,89 @@ void check_qstat_options(const CommandLine& line) {
 class JobChooser {
  public:
   JobChooser(PbsCall& call, const CommandLine& line)
-      : call_(call), line_(line), options_{.finished = line.has("-x") || line.has("-H"), .subjobs = line.has("-t")} {}
+      : call_(call),
+        line_(line),
+        finished_(line.has("-x") || line.has("-H")),
+        subjobs_(line.has("-t")),
+        listing_(call.server) {
+    if (!line.has("-J")) return;
+    shown_ = [subjobs = subjobs_](const JobRow& row) { return subjobs ? row.id.is_subjob() : row.id.is_array(); };
+  }
 
-  std::vector<JobRow> choose() {
+  Listing choose() {
     for (const std::string& operand : line_.operands.empty() ? std::vector<std::string>{""} : line_.operands) {
       try {
         if (operand.find_first_of("0123456789") != 0) {
           add_destination(operand);
+        } else if (const auto range = parse_subjob_range(operand, call_.server_name)) {
+          add_range(*range);
         } else {
-          for (const JobId id : expand_job_id(operand, call_.server)) add_job(id);
+          add_job(parse_job_id(operand, call_.server_name));
         }
       } catch (const Error& error) {
         call_.report(error);
       }
     }
-    if (line_.has("-J")) {
-      std::erase_if(rows_,
-                    [&](const JobRow& row) { return !(options_.subjobs ? row.id.is_subjob() : row.id.is_array()); });
-    }
-    if (line_.has("-E")) std::ranges::stable_sort(rows_, {}, &JobRow::id);
-    return std::move(rows_);
+    // What one operand names is in order already.
+    if (line_.has("-E") && line_.operands.size() > 1) listing_.sort_by_id();
+    return std::move(listing_);
   }
 
  private:
+  bool is_history(const JobRow& row) const { return row.state == 'F' && !finished_; }
+  void report_history(JobId id) {
+    call_.report(Error(call_.id_text(id) + " Job has finished, use -x or -H to obtain historical job information",
+                       pbs_status::kFinished));
+  }
+
   // As in OpenPBS, a job named by id is shown whatever its owner and state.
   void add_job(JobId id) {
     const auto row = call_.server.row(id);
     if (!row) return call_.report(unknown_job(call_.id_text(id)));
-    if (row->state == 'F' && !options_.finished) {
-      return call_.report(
-          Error(call_.id_text(id) + " Job has finished, use -x or -H to obtain historical job information",
-                pbs_status::kFinished));
-    }
-    if (!id.is_array() || !options_.subjobs) return rows_.push_back(*row);
-    std::ranges::move(call_.server.list({.finished = true, .subjobs = true, .number = id.number}),
-                      std::back_inserter(rows_));
+    if (is_history(*row)) return report_history(id);
+    listing_.add({*row}, subjobs_, shown_);
+  }
+
+  void add_range(const SubjobRange& range) {
+    bool exists = false;
+    bool current = false;
+    for_each_subjob(call_.server, range.subjobs, [&](const JobRow& row) {
+      exists = true;
+      current |= !is_history(row);
+      if (is_history(row)) report_history(row.id);
+    });
+    if (!exists) throw unknown_job(range.shown);
+    if (current) listing_.add(range.subjobs, shown_);
   }
 
   void add_destination(const std::string& text) {
-    auto rows = rows_in_destination(call_, call_.server.list(options_), text);
-    if (!rows) throw Error("Unknown queue destination " + one_line(text), pbs_status::kUnknownQueue);
+    std::vector<JobRow> jobs = call_.server.list({.finished = finished_});
+    const RowFilter is_there = destination_filter(call_, jobs, text);
+    if (!is_there) throw Error("Unknown queue destination " + one_line(text), pbs_status::kUnknownQueue);
     const std::string_view states = line_.has("-i") ? "QHW" : line_.has("-r") ? "R" : line_.has("-H") ? "F" : "";
     const Option* users = line_.last("-u");
-    std::erase_if(*rows, [&](const JobRow& row) {
-      return (!states.empty() && !contains(states, {&row.state, 1})) ||
-             (users != nullptr && !is_owned_by(row, users->value));
+    listing_.add(std::move(jobs), subjobs_, [is_there, states, users, shown = shown_](const JobRow& row) {
+      return is_there(row) && shown(row) && (states.empty() || contains(states, {&row.state, 1})) &&
+             (users == nullptr || is_owned_by(row, users->value));
     });
-    if (rows_.empty()) {
-      rows_ = std::move(*rows);
-    } else {
-      std::ranges::move(*rows, std::back_inserter(rows_));
-    }
   }
 
   PbsCall& call_;
   const CommandLine& line_;
-  ListOptions options_;
-  std::vector<JobRow> rows_;
+  bool finished_;
+  bool subjobs_;
+  RowFilter shown_ = [](const JobRow&) { return true; };
+  Listing listing_;
 };
 
-void print_job_records(PbsCall& call, const std::vector<JobRow>& rows, const RecordFormat& format) {
+void print_job_records(PbsCall& call, const Listing& rows, const RecordFormat& format) {
   RecordWriter writer(call.printout.out, {"Job Id: ", "Jobs"}, format, call.server_name, call.now);
   std::set<JobId> keys;
-  for (const JobRow& row : rows) {
-    if (format.style == RecordFormat::Style::json && !keys.insert(row.id).second) continue;
+  rows.for_each([&](const JobRow& row) {
+    if (format.style == RecordFormat::Style::json && !keys.insert(row.id).second) return;
     if (const auto job = call.server.details(row.id)) writer.write(job_record(*job, call.server_name, call.now));
-  }
+    call.send_if_full();
+  });
   writer.finish();
 }
 
@@ -108,7 +125,7 @@ void run_qstat(PbsCall& call) {
   if (line.has("-B")) return print_server(call, line);
   if (line.has("-Q") || line.has("-q")) return print_queues(call, line);
 
-  const std::vector<JobRow> rows = JobChooser(call, line).choose();
+  const Listing rows = JobChooser(call, line).choose();
   if (line.has("-f")) return print_job_records(call, rows, record_format(line));
   const TableOptions options{.wide = line.has("-w"),
                              .percent = line.has("-p"),

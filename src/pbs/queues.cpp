@@ -185,16 +185,20 @@ Record server_record(PbsCall& call, const Tally& tally) {
 
 }  // namespace
 
-std::optional<std::vector<JobRow>> rows_in_destination(PbsCall& call, std::vector<JobRow> rows,
-                                                       const std::string& text) {
+RowFilter destination_filter(PbsCall& call, const std::vector<JobRow>& jobs, const std::string& text) {
   const Place place = parse_place(call, text);
-  std::erase_if(rows, [&](const JobRow& row) {
-    return (!place.queue.empty() && row.queue != place.queue) ||
-           (!place.cluster.empty() && row.cluster != place.cluster);
-  });
+  RowFilter is_there = [place](const JobRow& row) {
+    return (place.queue.empty() || row.queue == place.queue) && (place.cluster.empty() || row.cluster == place.cluster);
+  };
+  // An array is on no cluster, but its subjobs may be on any.
+  const auto shows_queue = [&](const JobRow& row) {
+    return row.id.is_array() ? row.queue == place.queue : is_there(row);
+  };
   const auto is_named = [&](const MergedQueue& queue) { return queue.info.name == place.queue; };
-  if (rows.empty() && !place.queue.empty() && std::ranges::none_of(merged_queues(call), is_named)) return std::nullopt;
-  return rows;
+  if (!place.queue.empty() && std::ranges::none_of(jobs, shows_queue) &&
+      std::ranges::none_of(merged_queues(call), is_named))
+    return {};
+  return is_there;
 }
 
 bool is_owned_by(const JobRow& row, const std::string& users) {

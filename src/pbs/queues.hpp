@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "pbs/commands.hpp"
+#include "pbs/listing.hpp"
 #include "pbs/record.hpp"
 
 namespace cjs {
 
-// Those of `rows` in QUEUE, QUEUE@SERVER, @SERVER or @CLUSTER; nothing if there is no such queue.
-// Throws Error if there is no such server or cluster.
-std::optional<std::vector<JobRow>> rows_in_destination(PbsCall& call, std::vector<JobRow> rows,
-                                                       const std::string& text);
+// Whether a row is in QUEUE, QUEUE@SERVER, @SERVER or @CLUSTER; empty if neither a cluster nor one of `jobs` has
+// that queue. Throws Error if there is no such server or cluster.
+RowFilter destination_filter(PbsCall& call, const std::vector<JobRow>& jobs, const std::string& text);
 // Whether the owner is one of USER[@HOST],...
 bool is_owned_by(const JobRow& row, const std::string& users);
 

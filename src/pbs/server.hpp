@@ -1,6 +1,7 @@
 // What the PBS commands need of the core. The core implements it, and runs the commands against it.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -111,7 +112,6 @@ struct ClusterView {
 
 struct ListOptions {
   bool finished = false;  // those too
-  bool subjobs = false;   // each array's, after it
   std::optional<std::int64_t> number;
 };
 
@@ -123,11 +123,17 @@ class Server {
   virtual std::string default_queue() = 0;
   virtual std::vector<ClusterView> clusters() = 0;
 
-  virtual std::vector<JobRow> list(const ListOptions& options) = 0;  // by id
+  virtual std::vector<JobRow> list(const ListOptions& options) = 0;  // by id, without subjobs
+  // A page of an array's subjobs, finished or not, by index from `first` on. It is shorter than `limit` only at the
+  // array's end, and empty if there is no such array.
+  virtual std::vector<JobRow> subjobs(JobId array, std::int64_t first, std::size_t limit) = 0;
   virtual std::optional<JobRow> row(JobId id) = 0;
   virtual std::optional<JobDetails> details(JobId id) = 0;
 
   virtual void remove(JobId id, bool force) = 0;
+  // As remove() of each, in one commit. The ranges are ascending and disjoint, and hold only indices of the array.
+  // Subjobs that have finished are passed over, even if that is all of them.
+  virtual void remove_subjobs(JobId array, const std::vector<IndexRange>& ranges, bool force) = 0;
   virtual void forget(JobId id) = 0;  // qdel -x of a finished job
   virtual void hold(JobId id, bool held) = 0;
   // `spec` is details().spec, changed. The caller refuses what cannot change in a running job.
@@ -144,7 +150,12 @@ struct Invocation {
   StringMap environment;  // only for qsub
 };
 
-// Any of the PBS commands but qsub.
-Printout run_pbs_command(const Invocation& invocation, Server& server);
+// The status of a Printout that is not a command's last.
+inline constexpr int kMoreFollows = -1;
+using PrintoutSink = std::function<void(const Printout&)>;
+
+// Any of the PBS commands but qsub. Long output goes to `sink` as it is made, in pieces with status kMoreFollows.
+// Returns the rest, with all errors and the exit status; without a sink, that is everything.
+Printout run_pbs_command(const Invocation& invocation, Server& server, const PrintoutSink& sink = {});
 
 }  // namespace cjs

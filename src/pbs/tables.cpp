@@ -28,10 +28,15 @@ Character first_character(std::string_view text) {
   return character;
 }
 
-// Scripts feed this column to qdel, so it grows rather than cut an id, as far as the wide table's would.
-std::size_t id_width(const PbsCall& call, const std::vector<JobRow>& rows, std::size_t usual) {
+// Without the server's name; 0 if there are no rows.
+std::size_t longest_id(const Listing& rows) {
   std::size_t longest = 0;
-  for (const JobRow& row : rows) longest = std::max(longest, to_string(row.id, "").size());
+  rows.for_each([&](const JobRow& row) { longest = std::max(longest, to_string(row.id, "").size()); });
+  return longest;
+}
+
+// Scripts feed this column to qdel, so it grows rather than cut an id, as far as the wide table's would.
+std::size_t id_width(const PbsCall& call, std::size_t longest, std::size_t usual) {
   longest += call.server_name.size();
   return longest > kWideId ? usual : std::max(longest, usual);
 }
@@ -90,9 +95,10 @@ std::string short_size(std::int64_t bytes) {
   return format_size(size);
 }
 
-void print_plain_table(PbsCall& call, const std::vector<JobRow>& rows, const TableOptions& options) {
-  if (rows.empty()) return;
-  const std::size_t ids = options.wide ? kWideId : id_width(call, rows, 17);
+void print_plain_table(PbsCall& call, const Listing& rows, const TableOptions& options) {
+  const std::size_t longest = longest_id(rows);
+  if (longest == 0) return;
+  const std::size_t ids = options.wide ? kWideId : id_width(call, longest, 17);
   const std::size_t names = options.wide ? 15 : 16;
   const std::string rule(names, '-');
   std::string& out = call.printout.out;
@@ -102,7 +108,7 @@ void print_plain_table(PbsCall& call, const std::vector<JobRow>& rows, const Tab
       fmt::format("{}  {} {}  -------- - {}\n", std::string(ids - 1, '-'), rule, rule, options.wide ? rule : "-----");
 
   const std::string short_server = call.server_name.substr(0, call.server_name.find('.'));
-  for (const JobRow& row : rows) {
+  rows.for_each([&](const JobRow& row) {
     std::string id = call.id_text(row.id);
     if (id.size() > ids) id = to_string(row.id, short_server);
     const std::string used = options.percent   ? percent_done(call, row)
@@ -110,14 +116,17 @@ void print_plain_table(PbsCall& call, const std::vector<JobRow>& rows, const Tab
                                                : "0";
     out += fmt::format("{} {} {} {:>9} {} {}\n", cell(id, ids), cell(row.name, names), cell(row.owner, names), used,
                        row.state, cell(row.queue, names));
-  }
+    call.send_if_full();
+  });
 }
 
-void print_sized_table(PbsCall& call, const std::vector<JobRow>& rows, const TableOptions& options) {
-  if (rows.empty()) return;
+void print_sized_table(PbsCall& call, const Listing& rows, const TableOptions& options) {
+  const std::size_t longest = longest_id(rows);
+  if (longest == 0) return;
   const bool wide = options.wide;
-  const std::vector<std::size_t> widths = wide ? std::vector<std::size_t>{kWideId, 15, 15, 15, 8, 4, 5}
-                                               : std::vector<std::size_t>{id_width(call, rows, 15), 8, 8, 10, 6, 3, 3};
+  const std::vector<std::size_t> widths =
+      wide ? std::vector<std::size_t>{kWideId, 15, 15, 15, 8, 4, 5}
+           : std::vector<std::size_t>{id_width(call, longest, 15), 8, 8, 10, 6, 3, 3};
   const std::vector<std::string_view> titles{"Job ID", "Username", "Queue", "Jobname", "SessID", "NDS", "TSK"};
   std::string heading;
   std::string rule;
@@ -131,7 +140,7 @@ void print_sized_table(PbsCall& call, const std::vector<JobRow>& rows, const Tab
   out += fmt::format("{:{}}Req'd  Req'd   {}\n", "", heading.size(), options.estimate ? "Start" : "Elap");
   out += heading + "Memory Time  S Time\n" + rule + "------ ----- - -----\n";
 
-  for (const JobRow& row : rows) {
+  rows.for_each([&](const JobRow& row) {
     const std::string blank(kBlank);
     const std::string elapsed = options.estimate  ? "--"
                                 : ran_itself(row) ? hours_and_minutes(elapsed_of(row, call.now))
@@ -142,7 +151,8 @@ void print_sized_table(PbsCall& call, const std::vector<JobRow>& rows, const Tab
                        row.walltime > 0 ? hours_and_minutes(row.walltime) : blank, row.state, elapsed);
     if (options.nodes || options.comments) append_remarks(call, row.id, options);
     out += '\n';
-  }
+    call.send_if_full();
+  });
 }
 
 }  // namespace cjs

@@ -3,9 +3,9 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "pbs/commands.hpp"
+#include "pbs/listing.hpp"
 
 namespace cjs {
 
@@ -21,8 +21,8 @@ struct TableOptions {
 };
 
 // These print nothing if there are no rows.
-void print_plain_table(PbsCall& call, const std::vector<JobRow>& rows, const TableOptions& options);
-void print_sized_table(PbsCall& call, const std::vector<JobRow>& rows, const TableOptions& options);
+void print_plain_table(PbsCall& call, const Listing& rows, const TableOptions& options);
+void print_sized_table(PbsCall& call, const Listing& rows, const TableOptions& options);
 
 // Exactly `width` columns, ending in * if cut. Blanks become _, since programs split these tables at blanks.
 std::string cell(std::string_view text, std::size_t width);

@@ -68,7 +68,11 @@ int send_invocation(const std::string& program, const std::vector<std::string>& 
     mark_directories(invocation.arguments);
   }
   if (program == "pbsnodes") survey_unseen_clusters();
-  return print(ask_core<Printout>("pbs", invocation));
+  Connection core = call_core("pbs");
+  core.send(invocation);
+  int status = kMoreFollows;
+  while (status == kMoreFollows) status = print(core.receive<Printout>());
+  return status;
 }
 
 }  // namespace

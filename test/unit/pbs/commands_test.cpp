@@ -93,9 +93,52 @@ TEST_CASE("qalter changes only what it names") {
 
 TEST_CASE("a range deletes the subjobs in it that are left") {
   ServerDouble server;
+  server.add({5, JobId::kWholeArray}, 'B');
   for (const std::int64_t index : {1, 2, 3, 4}) server.add({5, index}, index == 2 ? 'X' : 'Q');
   CHECK(server.run("qdel", {"5[1-3]"}).status == 0);
   CHECK(server.run("qselect", {"-T", "-sQ"}).out == "5[4].mars\n");
+}
+
+TEST_CASE("subjobs are deleted in one call, and complaints keep their order") {
+  ServerDouble server;
+  server.add({5, JobId::kWholeArray}, 'B');
+  for (std::int64_t index = 1; index <= 20; ++index) server.add({5, index}, index == 2 ? 'X' : 'Q');
+  const Printout printout = server.run("qdel", {"5[9]", "5[99]", "5[2]", "5[1-4]", "5[9]", "5[12-20:4]", "6"});
+  CHECK(printout.err ==
+        "qdel: Invalid request 5[99].mars\nqdel: Request invalid for finished array subjob 5[2].mars\n"
+        "qdel: Unknown Job Id 6.mars\n");
+  CHECK(printout.status == pbs_status::kUnknownJob);
+  CHECK(server.removals.size() == 1);
+  CHECK(server.run("qselect", {"-T", "-sX"}).out ==
+        "5[1].mars\n5[2].mars\n5[3].mars\n5[4].mars\n5[9].mars\n5[12].mars\n5[16].mars\n5[20].mars\n");
+}
+
+TEST_CASE("a long listing comes in pieces, and loses nothing between pages") {
+  constexpr std::int64_t kSubjobs = 24'000;
+  ServerDouble server;
+  const JobDetails model = server.add({1, JobId::kWholeArray}, 'Q');
+  for (std::int64_t index = 0; index < kSubjobs; ++index) (server.jobs[{1, index}] = model).row.id.index = index;
+  server.add({2}, 'Q');
+  const auto lines_of = [&](const std::string& program, const std::vector<std::string>& arguments) {
+    std::string out;
+    const Printout last = run_pbs_command({program, arguments}, server, [&](const Printout& piece) {
+      CHECK(piece.status == kMoreFollows);
+      CHECK(piece.out.size() < 300'000);
+      out += piece.out;
+    });
+    CHECK_FALSE(out.empty());
+    CHECK(last.status == 0);
+    return split(trim(out + last.out), '\n');
+  };
+  const auto table = lines_of("qstat", {"-t"});
+  REQUIRE(table.size() == kSubjobs + 4);
+  CHECK(table[kSubjobs + 2].starts_with("1[23999].mars "));
+  CHECK(table.back().starts_with("2.mars "));
+  CHECK(lines_of("qselect", {"-T"}).size() == kSubjobs + 1);
+  CHECK(lines_of("qstat", {"-a", "1[5-20000:3,23990-99999]"}).size() == 4 + 6666 + 10);
+  CHECK(lines_of("qstat", {"-fFdsv", "1[1-1001]"}).size() == 1001);
+  CHECK(lines_of("qstat", {"-Et", "2", "1[]"}) == table);
+  run_pbs_command({"qstat"}, server, [](const Printout&) { FAIL("a short listing is one message"); });
 }
 
 TEST_CASE("nodes of several clusters keep apart, and show their age") {

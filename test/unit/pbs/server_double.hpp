@@ -14,6 +14,7 @@ class ServerDouble : public Server {
   std::map<JobId, JobDetails> jobs;
   std::vector<ClusterView> views;
   int details_asked = 0;
+  std::vector<std::vector<IndexRange>> removals;  // of subjobs, a call each
 
   JobDetails& add(JobId id, char state, const std::vector<std::string>& options = {}) {
     const JobSpec spec = job_with(options);
@@ -30,8 +31,16 @@ class ServerDouble : public Server {
   std::vector<JobRow> list(const ListOptions& options) override {
     std::vector<JobRow> rows;
     for (const auto& [id, job] : jobs) {
-      const bool shown = (options.finished || job.row.state != 'F') && (options.subjobs || !id.is_subjob());
+      const bool shown = (options.finished || job.row.state != 'F') && !id.is_subjob();
       if (shown && options.number.value_or(id.number) == id.number) rows.push_back(job.row);
+    }
+    return rows;
+  }
+  std::vector<JobRow> subjobs(JobId array, std::int64_t first, std::size_t limit) override {
+    std::vector<JobRow> rows;
+    auto job = jobs.lower_bound({array.number, first});
+    for (; job != jobs.end() && job->first.number == array.number && rows.size() < limit; ++job) {
+      rows.push_back(job->second.row);
     }
     return rows;
   }
@@ -43,6 +52,12 @@ class ServerDouble : public Server {
     return jobs.contains(id) ? std::optional(jobs[id]) : std::nullopt;
   }
   void remove(JobId id, bool) override { jobs.at(id).row.state = id.is_subjob() ? 'X' : 'F'; }
+  void remove_subjobs(JobId array, const std::vector<IndexRange>& ranges, bool force) override {
+    removals.push_back(ranges);
+    for (const IndexRange& range : ranges) {
+      for (auto index = range.first; index <= range.last; index += range.step) remove({array.number, index}, force);
+    }
+  }
   void forget(JobId id) override { jobs.erase(id); }
   void hold(JobId id, bool held) override { jobs.at(id).spec.held = held; }
   void alter(JobId id, const JobSpec& spec) override { jobs.at(id).spec = spec; }
