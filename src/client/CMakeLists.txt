@@ -1,1 +1,1 @@
-cjs_library(client cjs_base)
+cjs_library(client cjs_process)

@@ -1,37 +1,18 @@
 #include "client/client.hpp"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "process/process.hpp"
 
 namespace cjs {
 namespace {
 
 // `cjs-core --detach` returns once a core listens, or says why none can.
 void start_core(const std::string& programs) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("pipe");
-  const Fd complaints(ends[0]);
-  std::string program = programs + "/cjs-core";
-  std::string option = "--detach";
-  std::array<char*, 3> arguments{program.data(), option.data(), nullptr};
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-  pid_t child = 0;
-  const int failure = posix_spawn(&child, program.c_str(), &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  close(ends[1]);
-  errno = failure;
-  if (failure != 0) throw_errno(program);
-  const std::string said = read_all(complaints.get(), program, 1 << 20);
-  waitpid(child, nullptr, 0);
+  const std::string said = errors_from({programs + "/cjs-core", "--detach"});
   if (!said.empty()) throw Error(std::string(trim(said)), pbs_status::kCannotConnect);
 }
 

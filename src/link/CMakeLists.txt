@@ -1,7 +1,6 @@
 cjs_embed(agent ../remote/agent.sh)
 cjs_embed(file_facts ../remote/file_facts.sh)
-cjs_library(link cjs_base ssh Boost::headers)
-target_compile_definitions(cjs_link PRIVATE BOOST_PROCESS_USE_STD_FS)
+cjs_library(link cjs_process ssh Boost::headers)
 cjs_unit_test(link cjs_link)
 
 add_executable(link_speed EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/test/bench/link_speed.cpp)

@@ -2,27 +2,25 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
-#include <thread>
 
 #include "base/text.hpp"
-#include "link/spawn.hpp"
 
 namespace cjs {
 namespace {
 
 constexpr std::size_t kKeptMessageBytes = 4096;
 
-std::string read_available(int fd) {
+// Closes `fd` at its end.
+std::string read_available(Fd& fd) {
   std::array<char, 16384> buffer;
-  const ssize_t count = read(fd, buffer.data(), buffer.size());
+  const ssize_t count = fd ? read(fd.get(), buffer.data(), buffer.size()) : 0;
+  if (count == 0) fd = Fd();
   return {buffer.data(), count > 0 ? static_cast<std::size_t>(count) : 0};
 }
 
@@ -46,37 +44,36 @@ Child::Child(const std::vector<std::string>& command, const LoginAttempt& attemp
   const Fd their_socket(ends[1]);
   Pipe errors;
   errors_ = std::move(errors.reader);
-  fcntl(socket_.get(), F_SETFL, O_NONBLOCK);
-  fcntl(errors_.get(), F_SETFL, O_NONBLOCK);
+  for (const Fd* fd : {&socket_, &errors_, &questions_.reader}) fcntl(fd->get(), F_SETFL, O_NONBLOCK);
 
-  std::vector<std::string> arguments;
+  std::vector<std::string> arguments{"/usr/bin/env"};
   if (!attempt.login.is_local()) {
-    arguments = {"SSH_ASKPASS=" + make_askpass(), "SSH_ASKPASS_REQUIRE=force"};
+    arguments.insert(arguments.end(), {"SSH_ASKPASS=" + make_askpass(), "SSH_ASKPASS_REQUIRE=force"});
     if (environment_value("DISPLAY").empty()) arguments.emplace_back("DISPLAY=none");  // OpenSSH before 8.4 needs one
     if (!attempt.agent_socket.empty()) arguments.push_back("SSH_AUTH_SOCK=" + attempt.agent_socket);
   }
   arguments.insert(arguments.end(), command.begin(), command.end());
-  pid_ = spawn_in_session("/usr/bin/env", arguments, their_socket.get(), errors.writer.get());
+  process_ = std::make_unique<Process>(arguments, their_socket.get(), their_socket.get(), errors.writer.get());
 }
 
 Child::~Child() {
-  shutdown(socket_.get(), SHUT_RDWR);
-  // One that ends by itself may leave a ControlMaster's proxy in its group, which must stay.
-  for (const int signal : {SIGTERM, SIGKILL}) {
-    if (ends_within(std::chrono::milliseconds(signal == SIGTERM ? 500 : 2000))) return;
-    kill(-pid_, signal);
-  }
-  ends_within(std::chrono::seconds(1));
+  while (!hang_up()) ends_within(std::chrono::milliseconds(100));
 }
 
-bool Child::ends_within(std::chrono::milliseconds limit) {
-  const auto deadline = std::chrono::steady_clock::now() + limit;
-  while (pid_ != 0 && waitpid(pid_, &status_, WNOHANG) == 0) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  }
-  pid_ = 0;
-  return true;
+bool Child::hang_up() {
+  constexpr std::int64_t kTerminateMs = 500;
+  constexpr std::int64_t kKillMs = 2500;
+  constexpr std::int64_t kGiveUpMs = 3500;
+  shutdown(socket_.get(), SHUT_RDWR);
+  if (!hung_up_ms_) hung_up_ms_ = steady_milliseconds();
+  const std::int64_t waited = steady_milliseconds() - *hung_up_ms_;
+  // One that ends by itself may leave a ControlMaster's proxy in its group, which must stay.
+  if (ends_within({})) return true;
+  if (waited < kTerminateMs) return false;
+  const int signal = waited < kKillMs ? SIGTERM : SIGKILL;
+  if (std::exchange(last_signal_, signal) == signal) return waited >= kGiveUpMs;
+  process_->signal_group(signal);
+  return false;
 }
 
 // It lives in memory, so a full or noexec file system cannot stop a login.
@@ -94,7 +91,8 @@ std::string Child::make_askpass() {
 }
 
 void Child::answer_prompt() {
-  std::string question = read_available(questions_.reader.get());
+  std::string question = read_available(questions_.reader);
+  if (question.empty()) return;
   if (question.ends_with('\n')) question.pop_back();
   const bool about_host_key = contains(question, "(yes/no");
   try {
@@ -104,47 +102,49 @@ void Child::answer_prompt() {
     }
     write_all(answers_.writer.get(), prompter_(question, about_host_key) + "\n", "askpass");
   } catch (const Error& error) {
-    kill(-pid_, SIGKILL);
+    process_->signal_group(SIGKILL);
     throw LoginRefused(error.what());
   }
 }
 
 void Child::read_messages() {
-  last_words_ += read_available(errors_.get());
+  last_words_ += read_available(errors_);
   if (last_words_.size() > kKeptMessageBytes) last_words_.erase(0, last_words_.size() - kKeptMessageBytes);
 }
 
-bool Child::wait(short events, std::chrono::milliseconds limit, int wake_fd) {
-  std::array<pollfd, 4> fds{{{socket_.get(), events, 0},
-                             {errors_.get(), POLLIN, 0},
-                             {questions_.reader.get(), POLLIN, 0},
-                             {wake_fd, POLLIN, 0}}};
-  if (poll(fds.data(), fds.size(), static_cast<int>(limit.count())) <= 0) return false;
-  if ((fds[1].revents & POLLIN) != 0) {
-    read_messages();
-  } else if (fds[1].revents != 0) {
-    errors_ = Fd();
-  }
-  if (fds[2].revents != 0) answer_prompt();
-  return fds[0].revents != 0;
+Wait Child::next_wait(std::chrono::milliseconds limit) const {
+  Wait wait{limit, {socket_.get(), questions_.reader.get()}};
+  if (errors_) wait.to_read.push_back(errors_.get());
+  return wait;
+}
+
+void Child::attend() {
+  read_messages();
+  answer_prompt();
+}
+
+bool Child::await_output(std::chrono::milliseconds limit) {
+  wait_here(next_wait(limit));
+  attend();
+  char byte = 0;
+  return recv(socket_.get(), &byte, 1, MSG_PEEK) >= 0 || errno != EAGAIN;
 }
 
 Printout Child::finish(std::chrono::seconds limit) {
   const auto deadline = std::chrono::steady_clock::now() + limit;
   std::string output;
   while (std::chrono::steady_clock::now() < deadline && !stop_.stop_requested()) {
-    if (!wait(POLLIN, std::chrono::milliseconds(100))) continue;
-    const std::string more = read_available(socket());
+    if (!await_output(std::chrono::milliseconds(100))) continue;
+    const std::string more = read_available(socket_);
     if (more.empty()) break;
     output += more;
   }
-  const bool ended = ends_within(std::chrono::seconds(2)) && WIFEXITED(status_);
+  ends_within(std::chrono::seconds(2));
   read_messages();
-  return {output, last_words_, ended ? WEXITSTATUS(status_) : -1};
+  return {output, last_words_, process_->exit_status()};
 }
 
 void Child::throw_ended() {
-  ends_within(std::chrono::milliseconds(500));
   for (int i = 0; i < 4; ++i) read_messages();  // all that a pipe holds
   const std::string words = last_lines(last_words_);
   if (contains(last_words_, "HOST IDENTIFICATION HAS CHANGED"))

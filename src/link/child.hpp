@@ -5,15 +5,15 @@
 // no one is there, end the program before it has answered.
 #pragma once
 
-#include <sys/types.h>
-
 #include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/system.hpp"
 #include "base/wire.hpp"
 #include "link/stream.hpp"
+#include "process/process.hpp"
 
 namespace cjs {
 
@@ -27,13 +27,22 @@ class Child {
 
   // Its standard input and output. Does not block.
   int socket() const { return socket_.get(); }
-  // Waits for `events` on the socket, or for `wake_fd`, and says whether they came. Deals with prompts and messages.
-  bool wait(short events, std::chrono::milliseconds limit, int wake_fd = -1);
+  // For its output, a prompt or a message.
+  Wait next_wait(std::chrono::milliseconds limit) const;
+  // Deals with any prompt and messages.
+  void attend();
+  // Says whether output, or the end of it, has come.
+  bool await_output(std::chrono::milliseconds limit);
   void stop_asking() { prompter_ = nullptr; }
   // For a program that only prints: waits for its end. The status is -1 if it takes too long.
   Printout finish(std::chrono::seconds limit);
-  // Throws the error that its last words amount to.
+  bool ends_within(std::chrono::milliseconds limit) { return process_->ends_within(limit); }
+  // Throws the error that its last words amount to. It should first be given kLastWordsTime to end.
   [[noreturn]] void throw_ended();
+  // Closes its input, and as time passes signals it. Does not block: to be repeated until it returns true.
+  bool hang_up();
+
+  static constexpr std::chrono::milliseconds kLastWordsTime{500};
 
  private:
   struct Pipe {
@@ -45,7 +54,6 @@ class Child {
   std::string make_askpass();
   void answer_prompt();
   void read_messages();
-  bool ends_within(std::chrono::milliseconds limit);
 
   Prompter prompter_;
   std::stop_token stop_;
@@ -55,8 +63,9 @@ class Child {
   Pipe questions_;
   Pipe answers_;
   std::string last_words_;
-  pid_t pid_ = 0;  // 0 once it is reaped
-  int status_ = -1;
+  std::unique_ptr<Process> process_;
+  std::optional<std::int64_t> hung_up_ms_;
+  int last_signal_ = 0;
 };
 
 // The last few lines of a program's output, on one line.

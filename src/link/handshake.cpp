@@ -84,7 +84,8 @@ void start_agent(Stream& stream, const LoginAttempt& attempt, const std::string&
     const auto before = Clock::now();
     try {
       if (!unsent.empty()) unsent.erase(0, stream.write(unsent));
-      said += stream.read(kHandshakeStep, -1, !unsent.empty());
+      wait_here(stream.next_wait(kHandshakeStep, !unsent.empty()));
+      said += stream.read();
     } catch (const LoginRefused&) {
       throw;
     } catch (const LinkError& error) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/system.hpp"
 #include "base/text.hpp"
 #include "link/refusal.hpp"
 #include "link/session.hpp"
@@ -24,14 +25,16 @@ std::chrono::seconds link_patience() {
 }
 
 struct LiveSession {
-  LiveSession(const LoginAttempt& attempt, std::shared_ptr<Traffic> traffic) : session(attempt, std::move(traffic)) {}
-  Session session;
-  Tasks tasks{session};
+  LiveSession(const LoginAttempt& attempt, std::shared_ptr<Traffic> traffic)
+      : session(Session::open(attempt, std::move(traffic))) {}
+  const std::shared_ptr<Session> session;
+  Tasks tasks{*session};
 };
 
 class StandingLink final : public Link {
  public:
   explicit StandingLink(Login login) : login_(std::move(login)), refusal_(load_refusal(login_)) {}
+  ~StandingLink() override { close(); }
 
   void connect() override { log_in(nullptr, false); }
   void connect_now(const Prompter& prompter) override { log_in(prompter, true); }
@@ -52,11 +55,11 @@ class StandingLink final : public Link {
     const auto live = live_;
     attempt_ended_.notify_all();
     lock.unlock();
-    if (live) live->session.close();
+    if (live) live->session->close();
   }
 
   Reply quick(const std::string& script, const std::string& payload) override {
-    return live()->session.send(script, payload).get();
+    return live()->session->send(script, payload).get();
   }
   void quick_then(const std::string& script, Session::Done done) override {
     std::shared_ptr<LiveSession> current;
@@ -65,18 +68,18 @@ class StandingLink final : public Link {
     } catch (const LinkError& error) {
       return done(std::nullopt, error.what());
     }
-    current->session.send_then(script, std::move(done));
+    current->session->send_then(script, std::move(done));
   }
   Reply run(const std::string& script, std::chrono::seconds limit) override { return live()->tasks.run(script, limit); }
   std::future<Reply> piece(const std::string& script, std::string payload) override {
-    return live()->session.send_piece(script, std::move(payload));
+    return live()->session->send_piece(script, std::move(payload));
   }
   std::future<Reply> store_piece(const std::string& path, std::int64_t offset, std::string bytes) override {
-    return live()->session.store_piece(path, offset, std::move(bytes));
+    return live()->session->store_piece(path, offset, std::move(bytes));
   }
   std::size_t piece_bytes() const override {
     const std::lock_guard lock(mutex_);
-    return live_ ? live_->session.piece_bytes() : Pacer::kUnitBytes;
+    return live_ ? live_->session->piece_bytes() : Pacer::kUnitBytes;
   }
 
  private:
@@ -88,7 +91,7 @@ class StandingLink final : public Link {
     };
     if (stop_.stop_requested()) return as(LinkState::down, "the link is closed");
     if (live_) {
-      const auto ending = live_->session.ending();
+      const auto ending = live_->session->ending();
       return ending ? as(LinkState::down, ending->reason) : as(LinkState::up, "");
     }
     if (!refusal_.reason.empty()) {
@@ -111,27 +114,25 @@ class StandingLink final : public Link {
     back_off_ms_ = std::min(back_off_ms_ * 3 / 2, kLongestBackOffMs);
   }
 
-  // Returns the broken session, which may be slow to destroy.
-  std::shared_ptr<LiveSession> retire_broken_session() {
-    const auto ending = live_ ? live_->session.ending() : std::nullopt;
-    if (!ending) return nullptr;
+  void retire_broken_session() {
+    const auto ending = live_ ? live_->session->ending() : std::nullopt;
+    if (!ending) return;
     failure_ = ending->reason;
     if (ending->lifetime_seconds >= kSoundLifetimeSeconds) {
       back_off_ms_ = kFirstBackOffMs;
     } else {
       back_off();
     }
-    return std::move(live_);
+    live_.reset();
   }
 
   void log_in(const Prompter& prompter, bool at_once) {
-    std::shared_ptr<LiveSession> broken;
     std::unique_lock lock(mutex_);
     // Only another user at a terminal waits for a user at a terminal.
     attempt_ended_.wait(lock, [&] {
       return attempt_ == Attempt::none || (attempt_ == Attempt::at_terminal && !prompter) || stop_.stop_requested();
     });
-    broken = retire_broken_session();
+    retire_broken_session();
     if (is_up()) return;
     if (attempt_ == Attempt::none && !stop_.stop_requested() && (at_once || steady_milliseconds() >= next_try_ms_)) {
       attempt_ = prompter ? Attempt::at_terminal : Attempt::unattended;
@@ -177,7 +178,7 @@ class StandingLink final : public Link {
     if (live_) {
       ++logins_;
       next_try_ms_ = 0;
-      if (stop_.stop_requested()) live_->session.close();
+      if (stop_.stop_requested()) live_->session->end("the link is closed");
     } else if (failure_.empty()) {
       next_try_ms_ = steady_milliseconds() + kCredentialsLookMs;
     } else {

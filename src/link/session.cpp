@@ -1,15 +1,12 @@
 #include "link/session.hpp"
 
 #include <fmt/core.h>
-#include <sys/eventfd.h>
 
-#include <csignal>
 #include <ctime>
 
+#include "base/system.hpp"
 #include "base/text.hpp"
-#include "link/frames.hpp"
 #include "link/handshake.hpp"
-#include "link/watchdog.hpp"
 
 namespace cjs {
 namespace {
@@ -21,11 +18,16 @@ double seconds_since_boot() {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
 }
 
-void block_sigpipe_in_this_thread() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+std::unique_ptr<Stream> reach_agent(const LoginAttempt& attempt, const std::string& word, const std::string& name) {
+  auto stream = attempt.login.ssh.empty() ? open_process_stream(attempt) : open_ssh_stream(attempt);
+  start_agent(*stream, attempt, word, name);
+  return stream;
+}
+
+// All sessions' ticks fall together, so that idle ones cost one waking between them.
+std::chrono::milliseconds until_next_tick(double interval_seconds) {
+  const auto interval = static_cast<std::int64_t>(interval_seconds * 1000);
+  return std::chrono::milliseconds(interval - steady_milliseconds() % interval);
 }
 
 }  // namespace
@@ -34,27 +36,24 @@ Session::Session(const LoginAttempt& attempt, std::shared_ptr<Traffic> traffic)
     : word_(random_hex(24)),
       name_(".cjs-link-" + random_hex(16)),
       traffic_(std::move(traffic)),
-      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (!wake_) throw_errno("eventfd");
-  stream_ = attempt.login.ssh.empty() ? open_process_stream(attempt) : open_ssh_stream(attempt);
-  start_agent(*stream_, attempt, word_, name_);
-  began_ = seconds_since_boot();
-  thread_ = std::thread([this, patience = static_cast<double>(attempt.patience.count())] {
-    block_sigpipe_in_this_thread();
-    try {
-      move_bytes(patience);
-    } catch (const std::exception& error) {
-      end(error.what());
-    }
-    stream_.reset();
-  });
+      stream_(reach_agent(attempt, word_, name_)),
+      watchdog_(static_cast<double>(attempt.patience.count()), seconds_since_boot()),
+      began_(seconds_since_boot()) {}
+
+std::shared_ptr<Session> Session::open(const LoginAttempt& attempt, std::shared_ptr<Traffic> traffic) {
+  std::shared_ptr<Session> session(new Session(attempt, std::move(traffic)));
+  {
+    const std::lock_guard lock(session->mutex_);
+    session->wake_loop_ = run_on_loop([session] { return session->step(); });
+  }
   try {
-    const std::stop_callback on_stop(attempt.stop, [this] { end("the link is closed"); });
-    calibrate();
+    const std::stop_callback on_stop(attempt.stop, [&] { session->end("the link is closed"); });
+    session->calibrate();
   } catch (...) {
-    close();
+    session->close();
     throw;
   }
+  return session;
 }
 
 // Times an empty request and an all but empty piece. The second also shows whether any bytes pass unchanged.
@@ -74,7 +73,7 @@ void Session::calibrate() {
 void Session::enqueue(std::vector<std::string> parts, bool is_piece, Done done) {
   for (std::string& part : parts) unsent_.push_back(std::move(part));
   awaited_.push_back({std::move(done), seconds_since_boot(), is_piece});
-  eventfd_write(wake_.get(), 1);
+  wake_loop_();
 }
 
 std::future<Reply> Session::enqueue(std::vector<std::string> parts, bool is_piece) {
@@ -149,51 +148,56 @@ void Session::deliver(Reply reply) {
   request.done(std::move(reply), "");
 }
 
-void Session::move_bytes(double patience) {
-  constexpr std::chrono::milliseconds kLookInterval{500};
-  ReplyParser parser(word_);
-  Watchdog watchdog(patience, seconds_since_boot());
-  std::string part;
-  std::string_view rest;  // of `part`
-  while (true) {
-    Watchdog::Signs signs;
-    eventfd_t wakes = 0;
-    eventfd_read(wake_.get(), &wakes);
-    {
-      const std::lock_guard lock(mutex_);
-      if (ending_) return;
-      if (rest.empty() && !unsent_.empty()) {
-        part = std::move(unsent_.front());
-        unsent_.pop_front();
-        rest = part;
-      }
-      signs.waiting = !awaited_.empty();
-    }
-
-    const std::size_t written = rest.empty() ? 0 : stream_->write(rest);
-    rest.remove_prefix(written);
-    const std::string_view bytes =
-        stream_->read(written > 0 ? kLookInterval * 0 : kLookInterval, wake_.get(), !rest.empty());
-    traffic_->sent += static_cast<std::int64_t>(written);
-    traffic_->received += static_cast<std::int64_t>(bytes.size());
-    for (Reply& reply : parser.feed(bytes)) deliver(std::move(reply));
-
-    // Buffers swallow short requests even on a dead line, so only headway with a long one counts.
-    signs.agent = !bytes.empty() || (written > 0 && !rest.empty());
-    signs.line = stream_->heard();
-    switch (watchdog.look(seconds_since_boot(), signs)) {
-      case Watchdog::Verdict::fine:
-        break;
-      case Watchdog::Verdict::ping:
-        stream_->ping();
-        if (!signs.waiting) send(":");
-        break;
-      case Watchdog::Verdict::line_dead:
-        throw LinkError("the connection stopped answering");
-      case Watchdog::Verdict::agent_stuck:
-        throw LinkError("the shell there stopped answering; a file system may be hanging");
-    }
+std::optional<Wait> Session::step() {
+  try {
+    if (!ending()) return move_bytes();
+  } catch (const std::exception& error) {
+    end(error.what());
   }
+  if (!stream_->hang_up()) return Wait{std::chrono::milliseconds(5)};
+  stream_.reset();
+  is_stream_closed_ = true;
+  is_stream_closed_.notify_all();
+  return std::nullopt;
+}
+
+// Reads before it writes, because what it reads may make room.
+Wait Session::move_bytes() {
+  const std::string_view bytes = stream_->read();
+  traffic_->received += static_cast<std::int64_t>(bytes.size());
+  for (Reply& reply : parser_.feed(bytes)) deliver(std::move(reply));
+
+  Watchdog::Signs signs;
+  {
+    const std::lock_guard lock(mutex_);
+    while (rest_of_part_.empty() && !unsent_.empty()) {
+      part_ = std::move(unsent_.front());
+      unsent_.pop_front();
+      rest_of_part_ = part_;
+    }
+    signs.waiting = !awaited_.empty();
+  }
+  const std::size_t written = rest_of_part_.empty() ? 0 : stream_->write(rest_of_part_);
+  rest_of_part_.remove_prefix(written);
+  traffic_->sent += static_cast<std::int64_t>(written);
+
+  // Buffers swallow short requests even on a dead line, so only headway with a long one counts.
+  signs.agent = !bytes.empty() || (written > 0 && !rest_of_part_.empty());
+  signs.line = stream_->heard();
+  switch (watchdog_.look(seconds_since_boot(), signs)) {
+    case Watchdog::Verdict::fine:
+      break;
+    case Watchdog::Verdict::ping:
+      stream_->ping();
+      if (!signs.waiting) send(":");
+      break;
+    case Watchdog::Verdict::line_dead:
+      throw LinkError("the connection stopped answering");
+    case Watchdog::Verdict::agent_stuck:
+      throw LinkError("the shell there stopped answering; a file system may be hanging");
+  }
+  if (written > 0 || !bytes.empty()) return {};
+  return stream_->next_wait(until_next_tick(watchdog_.interval()), !rest_of_part_.empty());
 }
 
 void Session::end(const std::string& reason) {
@@ -203,7 +207,7 @@ void Session::end(const std::string& reason) {
   const std::deque<Awaited> failed = std::exchange(awaited_, {});
   unsent_.clear();
   piece_may_go_.notify_all();
-  eventfd_write(wake_.get(), 1);
+  wake_loop_();
   lock.unlock();
   for (const Awaited& request : failed) request.done(std::nullopt, reason);
 }
@@ -215,7 +219,7 @@ std::optional<Session::Ending> Session::ending() const {
 
 void Session::close() {
   end("the link is closed");
-  std::call_once(joined_, [this] { thread_.join(); });
+  if (!is_loop_thread()) is_stream_closed_.wait(false);
 }
 
 }  // namespace cjs

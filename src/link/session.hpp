@@ -1,4 +1,4 @@
-// One connection to the agent, from login until it breaks. A thread of its own moves the bytes.
+// One connection to the agent, from login until it breaks. The loop moves its bytes.
 #pragma once
 
 #include <atomic>
@@ -7,11 +7,11 @@
 #include <future>
 #include <mutex>
 #include <optional>
-#include <thread>
 
-#include "base/system.hpp"
+#include "link/frames.hpp"
 #include "link/pacer.hpp"
 #include "link/stream.hpp"
+#include "link/watchdog.hpp"
 
 namespace cjs {
 
@@ -29,9 +29,8 @@ class Session {
     double lifetime_seconds = 0;
   };
 
-  // Logs in and starts the agent.
-  Session(const LoginAttempt& attempt, std::shared_ptr<Traffic> traffic);
-  ~Session() { close(); }
+  // Logs in and starts the agent. The loop keeps the session until it has ended.
+  static std::shared_ptr<Session> open(const LoginAttempt& attempt, std::shared_ptr<Traffic> traffic);
 
   std::future<Reply> send(const std::string& script, std::string payload = "");
   void send_then(const std::string& script, Done done);
@@ -42,7 +41,9 @@ class Session {
   // Of the agent's temporary directory; it also marks the end of a task's output.
   const std::string& name() const { return name_; }
   std::optional<Ending> ending() const;
-  // Returns once the stream is closed.
+  // Fails all requests, and has the loop close the stream.
+  void end(const std::string& reason);
+  // As end(), and waits for that, unless it is called on the loop.
   void close();
 
  private:
@@ -52,23 +53,30 @@ class Session {
     bool is_piece = false;
   };
 
+  Session(const LoginAttempt& attempt, std::shared_ptr<Traffic> traffic);
   // These two under the lock.
   void enqueue(std::vector<std::string> parts, bool is_piece, Done done);
   std::future<Reply> enqueue(std::vector<std::string> parts, bool is_piece);
   std::future<Reply> enqueue_in_turn(std::vector<std::string> parts, std::size_t payload_bytes);
   void calibrate();
-  void move_bytes(double patience);
+  std::optional<Wait> step();
+  Wait move_bytes();
   void deliver(Reply reply);
-  void end(const std::string& reason);
 
   const std::string word_;
   const std::string name_;
   const std::shared_ptr<Traffic> traffic_;
-  const Fd wake_;
-  std::unique_ptr<Stream> stream_;  // the thread's alone
-  double began_ = 0;
 
+  // The loop's alone.
+  std::unique_ptr<Stream> stream_;
+  ReplyParser parser_{word_};
+  Watchdog watchdog_;
+  std::string part_;
+  std::string_view rest_of_part_;
+
+  const double began_;
   mutable std::mutex mutex_;
+  std::function<void()> wake_loop_;
   std::condition_variable piece_may_go_;
   std::deque<std::string> unsent_;
   std::deque<Awaited> awaited_;
@@ -76,9 +84,7 @@ class Session {
   std::uint64_t tickets_given_ = 0;  // pieces go in turn, so that no transfer starves another
   std::uint64_t tickets_served_ = 0;
   std::optional<Ending> ending_;
-
-  std::once_flag joined_;
-  std::thread thread_;
+  std::atomic<bool> is_stream_closed_ = false;
 };
 
 }  // namespace cjs

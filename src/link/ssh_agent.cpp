@@ -13,7 +13,7 @@ Fd connect_to_ssh_agent(const std::string& socket_path, std::chrono::seconds lim
   sockaddr_un address{.sun_family = AF_UNIX};
   if (socket_path.empty() || socket_path.size() >= sizeof address.sun_path) return {};
   socket_path.copy(address.sun_path, socket_path.size());
-  Fd agent(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  Fd agent(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | (limit.count() == 0 ? SOCK_NONBLOCK : 0), 0));
   const timeval timeout{.tv_sec = limit.count()};
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
     setsockopt(agent.get(), SOL_SOCKET, option, &timeout, sizeof timeout);

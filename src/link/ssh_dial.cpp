@@ -2,7 +2,6 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -28,13 +27,17 @@ bool comes_within(std::chrono::milliseconds limit, const LoginAttempt& attempt, 
 // Returns 0 or an errno.
 int connect_within(const Fd& line, const addrinfo& address, const LoginAttempt& attempt) {
   if (connect(line.get(), address.ai_addr, address.ai_addrlen) != 0 && errno != EINPROGRESS) return errno;
-  pollfd done{line.get(), POLLOUT, 0};
-  const auto limit = std::chrono::milliseconds(attempt.patience) / 4;
-  if (!comes_within(limit, attempt, [&] { return poll(&done, 1, kDialStep.count()) > 0; })) return ETIMEDOUT;
   int error = 0;
-  socklen_t size = sizeof error;
-  getsockopt(line.get(), SOL_SOCKET, SO_ERROR, &error, &size);
-  return error;
+  const auto is_settled = [&] {
+    wait_here({kDialStep, {line.get()}, line.get()});
+    socklen_t size = sizeof error;
+    getsockopt(line.get(), SOL_SOCKET, SO_ERROR, &error, &size);
+    sockaddr_storage peer{};
+    size = sizeof peer;
+    return error != 0 || getpeername(line.get(), reinterpret_cast<sockaddr*>(&peer), &size) == 0;
+  };
+  const auto limit = std::chrono::milliseconds(attempt.patience) / 4;
+  return comes_within(limit, attempt, is_settled) ? error : ETIMEDOUT;
 }
 
 Fd dial_directly(const std::string& host, const std::string& port, const LoginAttempt& attempt) {
@@ -64,11 +67,14 @@ SshLine dial_ssh(const SshSettings& settings, const LoginAttempt& attempt) {
   // A jump host's own questions come before the first byte from the server behind it.
   auto proxy = std::make_unique<Child>(std::vector<std::string>{"/bin/sh", "-c", settings.proxy_command}, attempt);
   try {
-    if (!comes_within(attempt.patience, attempt, [&] { return proxy->wait(POLLIN, kDialStep); })) {
+    if (!comes_within(attempt.patience, attempt, [&] { return proxy->await_output(kDialStep); })) {
       throw LinkError("no answer");
     }
     char byte = 0;
-    if (recv(proxy->socket(), &byte, 1, MSG_PEEK) != 1) proxy->throw_ended();
+    if (recv(proxy->socket(), &byte, 1, MSG_PEEK) != 1) {
+      proxy->ends_within(Child::kLastWordsTime);
+      proxy->throw_ended();
+    }
   } catch (const LoginRefused& error) {
     throw LoginRefused(std::string("at the jump host, ") + error.what());
   } catch (const LinkError& error) {

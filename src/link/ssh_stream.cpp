@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <libssh/callbacks.h>
 #include <libssh/server.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -35,8 +34,8 @@ class AgentForwarding {
     ssh_channel_request_auth_agent(shell);
   }
 
-  void add_to(std::vector<pollfd>& fds) const {
-    for (const Client& client : clients_) fds.push_back({client.agent.get(), POLLIN, 0});
+  void add_to(Wait& wait) const {
+    for (const Client& client : clients_) wait.to_read.push_back(client.agent.get());
   }
 
   void relay() {
@@ -59,7 +58,7 @@ class AgentForwarding {
   static ssh_channel accept(ssh_session session, void* self) {
     constexpr std::size_t kMaxClients = 32;
     auto& me = *static_cast<AgentForwarding*>(self);
-    Fd agent = me.clients_.size() < kMaxClients ? connect_to_ssh_agent(me.socket_path_) : Fd();
+    Fd agent = me.clients_.size() < kMaxClients ? connect_to_ssh_agent(me.socket_path_, {}) : Fd();
     ssh_channel channel = agent ? ssh_channel_new(session) : nullptr;
     if (channel != nullptr) me.clients_.push_back({channel, std::move(agent)});
     return channel;
@@ -70,7 +69,7 @@ class AgentForwarding {
     std::array<char, 16384> buffer;
     int asked = 0;
     while ((asked = ssh_channel_read_nonblocking(client.channel, buffer.data(), buffer.size(), 0)) > 0) {
-      if (send(client.agent.get(), buffer.data(), asked, MSG_NOSIGNAL) != asked) return false;
+      if (send(client.agent.get(), buffer.data(), asked, MSG_NOSIGNAL | MSG_DONTWAIT) != asked) return false;
     }
     const ssize_t answered = recv(client.agent.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
     if (answered > 0 && ssh_channel_write(client.channel, buffer.data(), answered) != answered) return false;
@@ -121,15 +120,10 @@ class SshStream final : public Stream {
     return static_cast<std::size_t>(count);
   }
 
-  std::string_view read(std::chrono::milliseconds limit, int wake_fd, bool /*writing*/) override {
-    if (arrived_.empty() && limit.count() > 0 && !has_ended()) {
-      const auto events = static_cast<short>(is_flushed() ? POLLIN : POLLIN | POLLOUT);
-      std::vector<pollfd> fds{{line_.socket.get(), events, 0}, {wake_fd, POLLIN, 0}};
-      forwarding_.add_to(fds);
-      poll(fds.data(), fds.size(), static_cast<int>(limit.count()));
-    }
-    // libssh reads a few kilobytes a call.
-    for (std::uint64_t before = ~counter_.in_bytes; before != counter_.in_bytes && arrived_.size() < kSshBatchBytes;) {
+  std::string_view read() override {
+    // libssh reads a few kilobytes a call. After a batch, other links have their turn.
+    const std::uint64_t batch_end = counter_.in_bytes + kSshBatchBytes;
+    for (std::uint64_t before = ~counter_.in_bytes; before != counter_.in_bytes && counter_.in_bytes < batch_end;) {
       before = counter_.in_bytes;
       if (ssh_channel_poll(channel_, 0) == SSH_ERROR) broken_ = true;
     }
@@ -139,6 +133,18 @@ class SshStream final : public Stream {
     handed_out_.swap(arrived_);
     arrived_.clear();
     return handed_out_;
+  }
+
+  Wait next_wait(std::chrono::milliseconds limit, bool /*writing*/) const override {
+    if (!arrived_.empty() || has_ended()) return {};  // any call into libssh may have read from the socket
+    Wait wait{limit, {line_.socket.get()}, is_flushed() ? -1 : line_.socket.get()};
+    forwarding_.add_to(wait);
+    return wait;
+  }
+
+  bool hang_up() override {
+    shutdown(line_.socket.get(), SHUT_RDWR);
+    return !line_.proxy || line_.proxy->hang_up();
   }
 
   void ping() override { ssh_send_keepalive(session()); }

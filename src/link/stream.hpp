@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "link/link.hpp"
+#include "link/loop.hpp"
 
 namespace cjs {
 
@@ -25,15 +26,19 @@ struct LoginAttempt {
   std::chrono::seconds patience{};  // how long the far end may be silent
 };
 
-// Used by one thread at a time. Calls throw LinkError once the stream has ended.
+// Used by one thread at a time. Once logged in, no call blocks. Calls throw LinkError once the stream has ended.
 class Stream {
  public:
   virtual ~Stream() = default;
 
-  // Takes as much as it can without waiting.
+  // Takes as much as there is room for.
   virtual std::size_t write(std::string_view bytes) = 0;
-  // What has arrived, valid until the next call. It waits for that, for `wake_fd`, or if `writing` for room to write.
-  virtual std::string_view read(std::chrono::milliseconds limit, int wake_fd, bool writing) = 0;
+  // What has arrived, valid until the next call.
+  virtual std::string_view read() = 0;
+  // Until there may be more to read or, if `writing`, room to write.
+  virtual Wait next_wait(std::chrono::milliseconds limit, bool writing) const = 0;
+  // Closes it. To be repeated until it returns true; destroying it sooner may block.
+  virtual bool hang_up() = 0;
 
   // The attempt's prompter must not be used after this.
   virtual void logged_in() {}

@@ -16,7 +16,9 @@ class Watchdog {
 
   Watchdog(double patience, double time) : patience_(patience), last_look_(time) {}
 
-  // To be called at least once a second.
+  // The longest that may pass between looks.
+  double interval() const { return std::clamp(patience_ / 30, 0.5, 2.0); }
+
   Verdict look(double time, Signs signs) {
     const double passed = time - last_look_;
     last_look_ = time;
