@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import commands, latency, scale, throughput
+from . import arrays, commands, connections, latency, scale, throughput
 from .bench import Bench
 
 OTHERS = Path(__file__).resolve().parents[1]
@@ -22,6 +22,11 @@ ROWS = {
     "staging": throughput.staging,
     "backlog": scale.backlog,
     "load": scale.load_on_a_site,
+    "walltimes": scale.differing_walltimes,
+    "array_qdel": arrays.delete_range,
+    "array_qstat": arrays.list_in_full,
+    "callers": connections.blocking_callers,
+    "hosts": connections.idle_hosts,
 }
 PROGRAMS = ["link_speed", "matsum", "flows", "pipelines", "withdrawal", "bank"]
 

@@ -77,12 +77,14 @@ def submit_many(desk, count, script="true\n"):
 def multiply_last_job(desk, total):
     """Repeats the last job's rows in the store, as more qsubs would. It must have no copy, and the core be stopped."""
     with contextlib.closing(sqlite3.connect(desk.state / "jobs.db")) as store, store:
-        last, has_copies = store.execute("SELECT max(number), has_copies FROM jobs").fetchone()
-        assert not has_copies
-        for table in ("specs", "jobs"):
+        (last,) = store.execute("SELECT max(number) FROM jobs").fetchone()
+        # Whatever the store's format, a job's rows are those with its number.
+        for (table,) in store.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
             columns = [column[1] for column in store.execute(f"PRAGMA table_info({table})")]
-            values = ", ".join({"number": "?1", "chain": "?1", "key": "''"}.get(name, name) for name in columns)
-            statement = f"INSERT INTO {table} SELECT {values} FROM {table} WHERE number = {last}"
-            store.executemany(statement, ((number,) for number in range(last + 1, total + 1)))
+            if "number" in columns:
+                values = ", ".join("?1" if name == "number" else f'"{name}"' for name in columns)
+                statement = f"INSERT INTO {table} SELECT {values} FROM {table} WHERE number = {last}"
+                store.executemany(statement, ((number,) for number in range(last + 1, total + 1)))
         store.execute("UPDATE settings SET value = ? WHERE name = 'last_number'", (str(total),))
     assert desk.status()["unfinished_jobs"] == total
+    assert "copy" not in desk.job(total), "the job that was repeated had a copy"

@@ -13,7 +13,9 @@ from .bench import Row, milliseconds
 NOW = "date +%s.%N"
 # The core looks at a cluster less often once nothing has happened there for 3 s. That is the case to measure.
 QUIET_SECONDS = 3.5
-GATE_TIMES = 'cd "$CJS_DIRECTORY/gate" && stat -c %.9Y claim pulse\n'
+# The wrapper makes `pulse` just after taking its go, and changes it a second later. So its birth is wanted, and its
+# last change stands in only where the file system gives 0 for that.
+GATE_TIMES = 'cd "$CJS_DIRECTORY/gate" && stat -c %.9Y claim && stat -c "%.9W %.9Y" pulse\n'
 
 
 def first_line(bench):
@@ -69,7 +71,7 @@ def gate_waits(bench, holder, winner, around_each, **ports):
         for copy in copies:
             around_each(desk, lambda copy=copy: release(winner, copy))
         times = [map(float, desk.output(job).split()) for job in jobs]
-        return statistics.median(taken - claimed for claimed, taken in times)
+        return statistics.median((born or changed) - claimed for claimed, born, changed in times)
 
 
 def release(cluster, copy):

@@ -1,23 +1,13 @@
 """What a long backlog costs this machine, and what it costs a site."""
 
-import os
-import re
+import contextlib
 import shutil
 import time
-from pathlib import Path
 
 from .bench import Row, median_seconds, milliseconds, multiply_last_job, shell_of, submit_many
+from .usage import cpu_share, peak_megabytes
 
 STATUS_COMMANDS = ("squeue", "sinfo", "scontrol", "sacct")
-
-
-def cpu_seconds(pid):
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
-def peak_megabytes(pid):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
 
 
 def backlog(bench):
@@ -46,10 +36,8 @@ def backlog(bench):
         desk.run("qstat", jobs)
         restart = time.monotonic() - start
         time.sleep(bench.size(10, 1))
-        pid, idle = desk.status()["pid"], bench.size(60, 2)
-        used = cpu_seconds(pid)
-        time.sleep(idle)
-        share = (cpu_seconds(pid) - used) / idle
+        pid = desk.status()["pid"]
+        share = cpu_share(pid, bench.size(60, 2))
         after = time_commands(desk)
         memory = peak_megabytes(pid)
 
@@ -60,6 +48,50 @@ def backlog(bench):
     for name, small, large in zip(("`qsub`", "`qstat ID`"), before, after, strict=True):
         baseline = f"at {few} jobs: {milliseconds(small)}"
         yield Row(f"{name} then", milliseconds(large), baseline, "within 1.5 times", large <= 1.5 * small)
+
+
+def differing_walltimes(bench):
+    jobs, queued, idle = bench.size((10_000, 10, 15), (100, 5, 1))
+    clusters = bench.slurm(3)
+    entries = [cluster.entry(poll="15s", max_queued=queued) for cluster in clusters]
+
+    def submit(desk, first, last, walltime):
+        """`walltime` is a word in which {} is a number of its own for each job."""
+        desk.write("job.sh", "true\n")
+        shell_of(desk)(f"seq {3600 + first} {3600 + last} | xargs -P2 -I{{}} qsub -z -l walltime={walltime} job.sh")
+
+    @contextlib.contextmanager
+    def user_with_full_clusters(walltime):
+        with bench.user(*entries) as desk:
+            for cluster in clusters:
+                cluster.occupy()
+            submit(desk, 1, queued, walltime)
+            for cluster in clusters:
+                cluster.wait_queue(queued)
+            yield desk
+
+    def time_qsub(desk, walltime):
+        time.sleep(1)
+        return median_seconds(shell_of(desk), f"qsub -l walltime={walltime} job.sh", bench.size(100, 3))
+
+    with user_with_full_clusters("3600") as desk:
+        submit(desk, 1, 1, "3600")
+        desk.run("cjs", "stop")
+        multiply_last_job(desk, jobs)
+        alike = time_qsub(desk, "3600")
+    for cluster in clusters:
+        cluster.reset()
+    with user_with_full_clusters("{}") as desk:
+        submit(desk, queued + 1, jobs, "{}")
+        differing = time_qsub(desk, "$((20000 + RANDOM))")
+        status = desk.status()
+        assert status["unfinished_jobs"] > jobs
+        share = cpu_share(status["pid"], idle)
+
+    what = f"{jobs:,} waiting jobs that all differ in walltime: `qsub`"
+    baseline = f"all alike: {milliseconds(alike)}"
+    yield Row(what, milliseconds(differing), baseline, "within 1.5 times", differing <= 1.5 * alike)
+    yield Row("the core's idle CPU then", f"{share:.2%}", "", "under 1%", share < 0.01)
 
 
 def load_on_a_site(bench):
