@@ -1,3 +1,5 @@
-cjs_embed(host host.sh)
+foreach(script discover host nqs pbs scheduler slurm)
+  cjs_embed(${script} ${script}.sh)
+endforeach()
 cjs_library(adapters cjs_base cjs_config cjs_job)
 cjs_unit_test(adapters cjs_adapters)

@@ -1,6 +1,4 @@
 // A machine with no scheduler. The core counts its slots, and the wrapper keeps time.
-#include "embedded/host.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -19,6 +17,8 @@ constexpr std::string_view kDetached = "</dev/null 3>&- 4>&- 5>&- 6>&- 7>&- 8>&-
 class Host final : public Scheduler {
  public:
   explicit Host(const ClusterConfig& cluster) : Scheduler(cluster), slots_(cluster.slots) {}
+
+  bool has_scheduler() const override { return false; }
 
   Objection cannot_express(const SiteRequest& request) const override {
     const Resources& resources = request.resources;
@@ -45,7 +45,7 @@ class Host final : public Scheduler {
     return judge_submission(reply, !lines.empty() && is_job_id(lines.back()) ? lines.back() : "");
   }
 
-  std::string list_command() const override { return with_library("host_jobs"); }
+  std::string list_command() const override { return script("host_jobs"); }
 
   std::optional<Jobs> parse_list(const Reply& reply) const override {
     const Words lines = lines_of(reply.output);
@@ -62,26 +62,19 @@ class Host final : public Scheduler {
   }
 
   std::string cancel_command(const Words& ids) const override {
-    return with_library(fmt::format("sessions=$(host_sessions {}) || exit\n", sh_words(ids)) +
-                        "host_kill TERM \"$sessions\" too && host_kill CONT \"$sessions\" too || exit 0\n" +
-                        fmt::format("({} /bin/sh -c {} cjs-cancel \"$sessions\" >/dev/null 2>&1 {} &)", call("setsid"),
-                                    sh_quote(std::string(embedded::host) + "host_finish \"$1\""), kDetached));
+    const std::string finish = with_functions("host_finish \"$1\"");
+    return script("host_cancel " + sh_words(ids)) +
+           fmt::format("\n({} /bin/sh -c {} cjs-cancel \"$sessions\" >/dev/null 2>&1 {} &)", call("setsid"),
+                       sh_quote(finish), kDetached);
   }
 
   bool parse_cancel(const Reply& reply) const override { return reply.status == 0; }
 
   std::string signal_command(const std::string& id, const std::string& signal) const override {
-    return with_library(
-        fmt::format(R"sh(host_kill {} "$(host_sessions {})" || {{ echo 'it is not running'; exit 1; }})sh",
-                    sh_quote(for_kill(signal)), sh_quote(id)));
+    return script("host_signal " + sh_words({for_kill(signal), id}));
   }
 
-  std::string survey_command() const override {
-    return preamble() +
-           "gpus=0; for device in /dev/nvidia[0-9]*; do [ ! -e \"$device\" ] || gpus=$((gpus + 1)); done\n"
-           "echo host \"$(uname -n)\" \"$(getconf _NPROCESSORS_ONLN || nproc)\" $gpus"
-           " \"$(awk '/^MemTotal:/ { print $2 \"kb\" }' /proc/meminfo)\"";
-  }
+  std::string survey_command() const override { return script("host_survey"); }
 
   std::optional<Survey> parse_survey(const Reply& reply) const override {
     for (const std::string& line : lines_of(reply.output)) {
@@ -99,17 +92,13 @@ class Host final : public Scheduler {
   std::string job_prelude(const SiteRequest& request) const override {
     return Prelude{.setup = process_limits(request.resources),
                    .remote_id = "$$.${1-}",
-                   .nodefile = "uname -n | " + repeat_lines(on_one_node(request.resources).ranks)}
+                   .nodefile = with_functions(fmt::format("one_node_file {}", on_one_node(request.resources).ranks))}
         .text();
   }
 
   std::string interactive_command(const SiteRequest&) const override { return "exec \"${SHELL:-/bin/sh}\" -l"; }
 
  private:
-  std::string with_library(const std::string& script) const {
-    return fmt::format("{}{}{}", preamble(), embedded::host, script);
-  }
-
   std::int64_t slots_;
 };
 

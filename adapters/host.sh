@@ -37,3 +37,20 @@ host_finish() {
   done
   host_kill KILL "$1" too
 }
+
+# host_cancel ID...: sets $sessions. It exits if none is left for host_finish.
+host_cancel() {
+  sessions=$(host_sessions "$@") || exit
+  { host_kill TERM "$sessions" too && host_kill CONT "$sessions" too; } || exit 0
+}
+
+# host_signal SIGNAL ID
+host_signal() { host_kill "$1" "$(host_sessions "$2")" || { echo 'it is not running' && return 1; }; }
+
+# Prints "host NAME CPUS GPUS MEMORY".
+host_survey() {
+  gpus=0
+  for device in /dev/nvidia[0-9]*; do [ ! -e "$device" ] || gpus=$((gpus + 1)); done
+  echo host "$(uname -n)" "$(getconf _NPROCESSORS_ONLN || nproc)" $gpus \
+    "$(awk '/^MemTotal:/ { print $2 "kb" }' /proc/meminfo)"
+}

@@ -96,14 +96,12 @@ class Nqs final : public NqsFamily {
   // Without -k, qdel leaves a running request alone.
   std::string cancel_command(const Words& ids) const override { return cancel_with({"-k"}, ids); }
 
-  // qdel takes a signal by its number there.
   std::string signal_command(const std::string& id, const std::string& signal) const override {
-    return preamble() + fmt::format("n=1\nuntil [ $n = {0} ] || [ \"$(kill -l $n)\" = {0} ]; do\n", sh_quote(signal)) +
-           "[ $((n += 1)) -lt 65 ] || { echo 'no such signal'; exit 1; }\ndone 2>/dev/null\n" +
-           fmt::format("{} -$n {}", call("qdel"), sh_quote(id));
+    return script("nqs_signal " + sh_words({signal, id}));
   }
 
-  // No source shows how queues are listed. This only tells whether the scheduler answers.
+  // No source shows how queues are listed, so a survey only tells whether the scheduler answers.
+  bool lists_queues() const override { return false; }
   std::string survey_command() const override { return list_command(); }
   std::optional<Survey> parse_survey(const Reply& reply) const override {
     return reply.status == 0 ? std::optional(Survey{}) : std::nullopt;
@@ -112,7 +110,7 @@ class Nqs final : public NqsFamily {
   std::string job_prelude(const SiteRequest& request) const override {
     return Prelude{.setup = process_limits(request.resources),
                    .remote_id = "$QSUB_REQID",
-                   .nodefile = "uname -n | " + repeat_lines(on_one_node(request.resources).ranks)}
+                   .nodefile = with_functions(fmt::format("one_node_file {}", on_one_node(request.resources).ranks))}
         .text();
   }
 

@@ -1,7 +1,5 @@
 #include "adapters/nqs_family.hpp"
 
-#include <fmt/core.h>
-
 #include "base/text.hpp"
 
 namespace cjs::adapters {
@@ -23,13 +21,8 @@ SubmitResult NqsFamily::parse_submit(const Reply& reply) const {
 
 std::string NqsFamily::list_command() const { return preamble() + call("qstat"); }
 
-// One request at a time, since qdel may stop at one that is gone.
 std::string NqsFamily::cancel_with(const Words& options, const Words& ids) const {
-  return preamble() +
-         fmt::format("left=\nfor id in {}; do {} \"$id\" || left=\"$left ${{id%%.*}}\"; done\n", sh_words(ids),
-                     call("qdel", options)) +
-         fmt::format("[ -z \"$left\" ] || listing=$({}) || exit\n", call("qstat")) +
-         R"sh(for id in $left; do ! printf '%s\n' "$listing" | grep -Eq "(^| )$id[.]" || exit; done)sh";
+  return script("nqs_cancel " + sh_words(Words{join(options, " ")} + ids));
 }
 
 bool NqsFamily::parse_cancel(const Reply& reply) const { return reply.status == 0; }

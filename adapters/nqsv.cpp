@@ -124,9 +124,7 @@ class Nqsv final : public NqsFamily {
   }
 
   // NQSV keeps no history.
-  std::string ask_command(const Words& ids) const override {
-    return preamble() + with_errors_last(call("qstat", Words{"-f"} + ids)) + "exit 0";
-  }
+  std::string ask_command(const Words& ids) const override { return script("nqsv_ask " + sh_words(ids)); }
 
   std::optional<Jobs> parse_ask(const Reply& reply, const Words& ids) const override {
     if (reply.status != 0) return std::nullopt;
@@ -142,12 +140,7 @@ class Nqsv final : public NqsFamily {
                                                                                          : EndCause::none;
   }
 
-  // The listing cuts names, and ids too.
-  std::string find_command(const std::string&) const override {
-    return preamble() + fmt::format("listing=$({}) || exit\n", call("qstat")) +
-           R"(ids=$(printf '%s\n' "$listing" | sed -n 's/^ *\([0-9][0-9]*\)[.].*/\1/p'))" +
-           fmt::format("\n[ -z \"$ids\" ] || {} $ids", call("qstat", {"-f"}));
-  }
+  std::string find_command(const std::string&) const override { return script("nqsv_describe_all"); }
 
   std::optional<Words> parse_find(const Reply& reply, const std::string& token) const override {
     if (reply.status != 0) return std::nullopt;
@@ -184,15 +177,16 @@ class Nqsv final : public NqsFamily {
     return survey;
   }
 
-  // PBS_JOBID is "NODE:ID", and the node file has a line per node.
+  // PBS_JOBID is "NODE:ID".
   std::string job_prelude(const SiteRequest& request) const override {
     const std::int64_t lines = node_lines(nqsv_chunk(request.resources));
     return Prelude{
-        .setup = fmt::format("cjs_nqsv_nodes=${{PBS_NODEFILE-}}\n{}", lines > 1 ? "unset PBS_NODEFILE\n" : ""),
+        .setup = fmt::format("cjs_nqsv_nodes=${{PBS_NODEFILE-}}\n{}", lines > 1 ? "unset PBS_NODEFILE\n" : "") +
+                 with_functions("cjs_nqsv_node=$(nqsv_node_number)\n"),
         .remote_id = "${PBS_JOBID#*:}",
-        .node = "$(case $PBS_JOBID in (*:*) expr \"${PBS_JOBID%%:*}\" + 0 ;; (*) echo 0 ;; esac)",
+        .node = "$cjs_nqsv_node",
         .starts_all = starts_on_all_nodes(request),
-        .nodefile = "{ cat \"$cjs_nqsv_nodes\" 2>/dev/null || uname -n; } | " + repeat_lines(lines)}
+        .nodefile = with_functions(fmt::format("nqsv_node_file {}", lines))}
         .text();
   }
 

@@ -63,25 +63,13 @@ SubmitResult PbsFamily::parse_submit(const Reply& reply) const {
   return judge_submission(reply, id, pbs_complaint(reply.output));
 }
 
-// A site's wrapper may know only the plain form.
-std::string PbsFamily::list_command() const {
-  return preamble() + fmt::format("unset PBS_QSTAT_EXECONLY\nuser={}\n", kThisUser) +
-         fmt::format("if table=$({} -u \"$user\" 2>/dev/null); then\n", call("qstat", comment_options())) +
-         "case $table in (*'Job ID'*) printf '%s\\n' \"$table\"; exit ;; esac\nfi\n" +
-         with_errors_last(call("qstat") + " -u \"$user\"") + "exit $code";
-}
+std::string PbsFamily::list_command() const { return script("pbs_list " + sh_words(comment_options())); }
 
 std::optional<Jobs> PbsFamily::parse_list(const Reply& reply) const {
   return has_failed(reply) ? std::nullopt : std::optional(read_pbs_table(reply.output));
 }
 
-// Without -x, qstat follows a job that has moved, and works with history off. Only OpenPBS then says "Job has
-// finished", and only of a job that is in its history. To Torque, -x would mean XML.
-std::string PbsFamily::ask_command(const Words& ids) const {
-  return preamble() + with_errors_last(call("qstat", Words{"-f"} + ids)) +
-         R"(finished=$(printf '%s\n' "$errors" | sed -n 's/^qstat: \([0-9][^ ]*\) Job has finished.*/\1/p'))" +
-         fmt::format("\n[ -z \"$finished\" ] || {} $finished 2>/dev/null\nexit 0", call("qstat", {"-x", "-f"}));
-}
+std::string PbsFamily::ask_command(const Words& ids) const { return script("pbs_ask " + sh_words(ids)); }
 
 std::optional<Jobs> PbsFamily::parse_ask(const Reply& reply, const Words& ids) const {
   return reply.status == 0 ? read_pbs_answer(reply.output, ids) : std::nullopt;
@@ -120,13 +108,7 @@ std::string PbsFamily::signal_command(const std::string& id, const std::string& 
   return preamble() + call("qsig", {"-s", with_sig(signal), id});
 }
 
-// Some sites deny pbsnodes, and on large ones most of what it prints is of no use to us.
-std::string PbsFamily::survey_command() const {
-  return preamble() + "echo cjs-section queues\n" + call("qstat", {"-Qf"}) + " || exit\necho cjs-section server\n" +
-         call("qstat", {"-Bf"}) + "\necho cjs-section nodes\n" + call("pbsnodes", {"-a"}) +
-         R"( 2>/dev/null | grep -E '^[^ ]|^ +(state|np|gpus|jobs|status|resources_[a-z]*[.](ncpus|ngpus|mem)) =')" +
-         "\nexit 0";
-}
+std::string PbsFamily::survey_command() const { return script("pbs_survey"); }
 
 std::optional<Survey> PbsFamily::parse_survey(const Reply& reply) const {
   if (reply.status != 0 || !contains(reply.output, "cjs-section nodes")) return std::nullopt;

@@ -4,8 +4,14 @@
 
 #include <cctype>
 
+#include "base/shell_library.hpp"
 #include "base/text.hpp"
 #include "config/config.hpp"
+#include "embedded/host.hpp"
+#include "embedded/nqs.hpp"
+#include "embedded/pbs.hpp"
+#include "embedded/scheduler.hpp"
+#include "embedded/slurm.hpp"
 
 namespace cjs::adapters {
 namespace {
@@ -64,8 +70,15 @@ std::string Scheduler::call(const std::string& name, const Words& arguments) con
   return arguments.empty() ? program : program + " " + sh_words(arguments);
 }
 
-std::string with_errors_last(const std::string& command) {
-  return fmt::format("{{ errors=$({} 2>&1 >&3); code=$?; }} 3>&1\nprintf '\\n%s\\n' \"$errors\"\n", command);
+std::string Scheduler::with_functions(const std::string& commands) const {
+  static const ShellLibrary& library =
+      *new ShellLibrary{embedded::scheduler, embedded::host, embedded::nqs, embedded::pbs, embedded::slurm};
+  const std::string text = library.script(commands);
+  std::string site_commands;
+  for (const std::string name : {"qstat", "qdel", "pbsnodes", "squeue", "sacct", "scancel", "scontrol", "sinfo"}) {
+    if (contains(text, "site_" + name)) site_commands += fmt::format("site_{}() {{\n{} \"$@\"\n}}\n", name, call(name));
+  }
+  return site_commands + text;
 }
 
 void add_option(Words& words, const std::string& option, const std::string& value) {
@@ -100,10 +113,6 @@ StringMap beyond_process_limits(const Resources& resources) {
   StringMap rest = resources.other;
   std::erase_if(rest, [&](const auto& resource) { return ulimit_value(resources, resource.first) > 0; });
   return rest;
-}
-
-std::string repeat_lines(std::int64_t times) {
-  return fmt::format("awk '{{ for (i = 0; i < {}; i++) print }}'", times);
 }
 
 std::string Prelude::text() const {

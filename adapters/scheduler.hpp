@@ -26,10 +26,16 @@ class Scheduler : public Adapter {
  protected:
   // Lines that put the scheduler's commands on PATH, and make our own programs of the same names step aside.
   const std::string& preamble() const { return preamble_; }
-  // The preamble, and a move to the spool: the copy's own directory may be gone by the time that the job starts.
+  // `cjs explain` shows submit commands to the user, so they are written out whole and call no function of ours.
+  // This is their start: the preamble, and a move to the spool: the copy's own directory may be gone by the time that
+  // the job starts.
   std::string submit_preamble(const std::string& directory) const;
   // One of the scheduler's commands as the site spells it, with these arguments quoted.
   std::string call(const std::string& name, const Words& arguments = {}) const;
+  // `commands`, after the functions of adapters/*.sh that they need, and each site_NAME that those call.
+  std::string with_functions(const std::string& commands) const;
+  // The same after the preamble.
+  std::string script(const std::string& commands) const { return preamble_ + with_functions(commands); }
   const Words& directives() const { return directives_; }
 
  private:
@@ -43,9 +49,6 @@ inline constexpr std::string_view kThisUser = "\"$(id -un)\"";
 inline constexpr std::string_view kJobVariables =
     R"sh("HOME=$HOME" "USER=$(id -un)" "LOGNAME=$(id -un)" "SHELL=${SHELL:-/bin/sh}" "PATH=$PATH")sh";
 
-// sh that runs `command` and prints its errors after its output, where they cannot land in the middle of a line.
-// They stay in $errors, and its exit status in $code.
-std::string with_errors_last(const std::string& command);
 // Adds the option and its value as two words, if there is a value.
 void add_option(Words& words, const std::string& option, const std::string& value);
 Words operator+(Words words, const Words& more);
@@ -57,8 +60,6 @@ std::string for_kill(const std::string& signal);
 std::string process_limits(const Resources& resources);
 // The job-wide resources but those limits.
 StringMap beyond_process_limits(const Resources& resources);
-// sh that prints each line of its input `times` times.
-std::string repeat_lines(std::int64_t times);
 
 // The parts of a job's prelude, as sh.
 struct Prelude {

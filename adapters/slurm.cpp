@@ -14,20 +14,10 @@
 namespace cjs::adapters {
 namespace {
 
-// A user's profile may set these, and they would narrow or change what we ask.
-constexpr std::string_view kForgetSlurmDefaults =
-    "unset SQUEUE_ACCOUNT SQUEUE_FORMAT SQUEUE_FORMAT2 SQUEUE_LICENSES SQUEUE_LOCAL SQUEUE_NAMES SQUEUE_PARTITION"
-    " SQUEUE_PRIORITY SQUEUE_QOS SQUEUE_SIB SQUEUE_SIBLING SQUEUE_SORT SQUEUE_STATES SQUEUE_USERS SCANCEL_ACCOUNT"
-    " SCANCEL_BATCH SCANCEL_FULL SCANCEL_INTERACTIVE SCANCEL_NAME SCANCEL_PARTITION SCANCEL_QOS SCANCEL_STATE"
-    " SCANCEL_USER SCANCEL_WCKEY SINFO_PARTITION SINFO_FORMAT SINFO_SORT\n";
-// Likewise. Those that name an account, a partition or the like are the user's own defaults, and stay.
+// A user's profile may set these, and they would change what we submit.
+// Those that name an account, a partition or the like are the user's own defaults, and stay.
 constexpr std::string_view kForgetSbatchHabits =
     "unset SBATCH_ARRAY_INX SBATCH_DEBUG SBATCH_GET_USER_ENV SBATCH_INPUT SBATCH_WAIT SLURM_EXIT_ERROR\n";
-
-// Turns "2(x3),1" into a line per node, each count times `factor`.
-constexpr std::string_view kTasksPerNode =
-    R"(printf '%s\n' "$SLURM_TASKS_PER_NODE" | tr , '\n' | awk -F '[(x)]' -v factor={} )"
-    R"('{{ for (i = 0; i < ($3 == "" ? 1 : $3); i++) print $1 * factor }}')";
 
 struct TaskLayout {
   explicit TaskLayout(const Resources& resources)
@@ -180,10 +170,8 @@ class Slurm final : public Scheduler {
     return judge_submission(reply, id, slurm_complaint(reply.output));
   }
 
-  // With its heading, since some releases name the clusters only then.
   std::string list_command() const override {
-    return asking() + where_jobs_go() +
-           with_errors_last(fmt::format("{} --user={}", call("squeue", squeue_options()), kThisUser)) + "exit $code";
+    return asking(where_jobs_go() + "slurm_list " + sh_quote(kSqueueFormat));
   }
 
   std::optional<Jobs> parse_list(const Reply& reply) const override {
@@ -193,18 +181,13 @@ class Slurm final : public Scheduler {
     return jobs;
   }
 
-  // The controller remembers a finished job for some minutes. sacct, where it works, does so for longer.
   std::string ask_command(const Words& ids) const override {
-    std::string script = asking();
+    std::string calls;
     for (const auto& [cluster, numbers] : by_cluster(ids)) {
-      const Words which = on_cluster(cluster) + Words{"--jobs=" + join(numbers, ",")};
-      script += fmt::format("echo cjs-section squeue {}\n", sh_quote(";" + cluster)) +
-                with_errors_last(call("squeue", squeue_options() + Words{"--states=all"} + which)) +
-                fmt::format("echo \"status $code\"\necho cjs-section sacct {}\n", sh_quote(";" + cluster)) +
-                call("sacct", Words{"--noheader", "--parsable2", "--noconvert", std::string(kSacctFormat)} + which) +
-                " 2>/dev/null\n";
+      const Words first{";" + cluster, std::string(kSqueueFormat), std::string(kSacctFormat)};
+      calls += "slurm_ask " + sh_words(first + on_cluster(cluster) + Words{"--jobs=" + join(numbers, ",")}) + "\n";
     }
-    return script + "exit 0";
+    return asking(calls);
   }
 
   std::optional<Jobs> parse_ask(const Reply& reply, const Words& ids) const override {
@@ -229,11 +212,9 @@ class Slurm final : public Scheduler {
   EndCause cause_in(std::string_view site_output) const override { return slurm_cause_in(site_output); }
 
   std::string cancel_command(const Words& ids) const override {
-    std::string script = asking() + "code=0\n";
-    for (const auto& [cluster, numbers] : by_cluster(ids)) {
-      script += call("scancel", on_cluster(cluster) + numbers) + " || code=$?\n";
-    }
-    return script + "exit $code";
+    Words groups;
+    for (const auto& [cluster, numbers] : by_cluster(ids)) groups.push_back(join(on_cluster(cluster) + numbers, " "));
+    return asking("slurm_cancel " + sh_words(groups));
   }
 
   // scancel can exit 0 after it has failed for a job, and otherwise if a job was gone.
@@ -249,17 +230,11 @@ class Slurm final : public Scheduler {
 
   std::string signal_command(const std::string& id, const std::string& signal) const override {
     const auto [cluster, numbers] = *by_cluster({id}).begin();
-    return asking() + call("scancel", on_cluster(cluster) + Words{"--full", "--signal=" + for_kill(signal)} + numbers);
+    return asking(call("scancel", on_cluster(cluster) + Words{"--full", "--signal=" + for_kill(signal)} + numbers));
   }
 
-  // Where sbatch chooses among several clusters, no one's partitions tell what can run.
   std::string survey_command() const override {
-    return asking() + where_jobs_go() +
-           "case ${SLURM_CLUSTERS-} in (*,* | all) echo cjs-section nodes; exit ;; esac\n" +
-           "echo cjs-section queues\n" + call("scontrol", {"--all", "--oneliner", "show", "partition"}) +
-           " || exit\necho cjs-section jobs\n" + call("squeue", {"--noheader", "--all", "--format=%P %t"}) +
-           " | sort | uniq -c\necho cjs-section nodes\n" +
-           call("sinfo", {"--noheader", "--all", "--Node", fmt::format("--Format={}", kSinfoFields)}) + " | tr -s ' '";
+    return asking(where_jobs_go() + "slurm_survey " + sh_quote(kSinfoFields));
   }
 
   std::optional<Survey> parse_survey(const Reply& reply) const override {
@@ -268,15 +243,12 @@ class Slurm final : public Scheduler {
   }
 
   std::string job_prelude(const SiteRequest& request) const override {
-    const std::string pair_up =
-        R"(awk -v counts="$counts" 'BEGIN { split(counts, count, " ") } { for (i = 0; i < count[NR]; i++) print }')";
     return Prelude{
         .setup = "export SLURM_EXPORT_ENV=ALL\n" + process_limits(request.resources) +
                  tasks_as_ranks(TaskLayout(request.resources)),
         .remote_id = "$SLURM_JOB_ID",
         .queue = "${SLURM_JOB_PARTITION-}",
-        .nodefile = fmt::format("{}counts=$({} | tr '\\n' ' ')\n{} \"$SLURM_JOB_NODELIST\" | {}", preamble(),
-                                fmt::format(kTasksPerNode, 1), call("scontrol", {"show", "hostnames"}), pair_up),
+        .nodefile = script("slurm_node_file"),
         .each_node = fmt::format(R"({}{} --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$SLURM_JOB_NUM_NODES" "$@")",
                                  preamble(), call("srun", {"--ntasks-per-node=1", "--wait=0"}))}
         .text();
@@ -288,26 +260,17 @@ class Slurm final : public Scheduler {
   }
 
  private:
-  std::string asking() const { return fmt::format("{}{}", preamble(), kForgetSlurmDefaults); }
+  std::string asking(const std::string& commands) const { return script("slurm_forget_defaults\n" + commands); }
 
-  // sh that turns the next commands to the clusters that sbatch would use, by its own order of precedence.
   std::string where_jobs_go() const {
-    return fmt::format("clusters={}\n", sh_quote(clusters_in_command_)) +
-           "clusters=${clusters:-${SLURM_CLUSTERS:-${SBATCH_CLUSTERS-}}}\n" +
-           fmt::format("[ -n \"$clusters\" ] || clusters={}\n", sh_quote(clusters_in_directives_)) +
-           "[ -z \"$clusters\" ] || export SLURM_CLUSTERS=\"$clusters\"\n";
+    return "slurm_follow_sbatch " + sh_words({clusters_in_command_, clusters_in_directives_}) + "\n";
   }
 
-  // In a federation, a job has a row on each cluster. Without --sibling we may get only one that did not run it.
-  static Words squeue_options() { return {"--all", "--sibling", std::string(kSqueueFormat)}; }
-
-  static std::string tasks_as_ranks(const TaskLayout& layout) {
+  std::string tasks_as_ranks(const TaskLayout& layout) const {
     const std::int64_t ranks = node_lines(layout.chunk);
     if (ranks == layout.tasks_per_chunk) return "";
-    return fmt::format("SLURM_TASKS_PER_NODE=$({} | paste -s -d , -)\n", fmt::format(kTasksPerNode, ranks)) +
-           fmt::format("export SLURM_NTASKS={0} SLURM_NPROCS={0} SLURM_CPUS_PER_TASK={1}\n", layout.chunk.count * ranks,
-                       std::max<std::int64_t>(layout.chunk.cpus / ranks, 1)) +
-           "unset SLURM_NTASKS_PER_NODE SLURM_TRES_PER_TASK\n";
+    return with_functions(fmt::format("slurm_tasks_as_ranks {} {} {}\n", ranks, layout.chunk.count * ranks,
+                                      std::max<std::int64_t>(layout.chunk.cpus / ranks, 1)));
   }
 
   std::string clusters_in_command_;

@@ -70,16 +70,12 @@ class Torque final : public PbsFamily {
     Words shapes;
     for (const Chunk& chunk : chunks)
       shapes.push_back(fmt::format("{} {} {}", chunk.count, chunk.cpus, node_lines(chunk)));
-    const std::string reshape =
-        "'{ host[NR] = $0 } END { n = split(shapes, s, \" \"); at = 1; for (c = 1; c < n; c += 3)"
-        " for (k = 0; k < s[c]; k++) { for (r = 0; r < s[c + 2]; r++) print host[(at > NR ? NR : at)]; at += s[c + 1] "
-        "} "
-        "}'";
+
     return Prelude{
         .setup = fmt::format("cjs_torque_nodes=${{PBS_NODEFILE-}}\n{}", fits ? "" : "unset PBS_NODEFILE\n"),
         .remote_id = "$PBS_JOBID",
         .queue = "${PBS_QUEUE-}",
-        .nodefile = fmt::format("awk -v shapes='{}' {} \"$cjs_torque_nodes\"", join(shapes, " "), reshape),
+        .nodefile = with_functions("torque_node_file " + sh_quote(join(shapes, " "))),
         .each_node = fmt::format("{}PBS_NODEFILE=$cjs_torque_nodes {} -u \"$@\"", preamble(), call("pbsdsh"))}
         .text();
   }

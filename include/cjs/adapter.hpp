@@ -101,6 +101,11 @@ class Adapter {
  public:
   virtual ~Adapter() = default;
 
+  // False for a bare machine: it has no queues, and starts whatever it is given at once.
+  virtual bool has_scheduler() const { return true; }
+  // Whether a survey can name the queues.
+  virtual bool lists_queues() const { return has_scheduler(); }
+
   // Why this scheduler cannot be asked for that, if so. Nothing is dropped silently.
   virtual std::optional<std::string> cannot_express(const SiteRequest& request) const = 0;
 

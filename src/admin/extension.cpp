@@ -3,9 +3,11 @@
 
 #include <algorithm>
 
-#include "admin/discover.hpp"
+#include "adapters/discover.hpp"
 #include "admin/messages.hpp"
+#include "base/shell_library.hpp"
 #include "base/text.hpp"
+#include "embedded/doctor.hpp"
 #include "extension/extension.hpp"
 
 namespace cjs {
@@ -20,6 +22,8 @@ std::string first_words(const Reply& reply) {
                       : one_line(replace_all(said.substr(0, 300), "\n", " "));
 }
 
+std::string doctor_script(const std::string& commands) { return ShellLibrary{embedded::doctor}.script(commands); }
+
 ClusterConfig named_cluster(const Config& config, const std::string& name) {
   const ClusterConfig* cluster = config.find(name);
   if (cluster == nullptr) throw Error("there is no cluster " + name);
@@ -27,7 +31,7 @@ ClusterConfig named_cluster(const Config& config, const std::string& name) {
 }
 
 std::vector<FoundScheduler> schedulers_to_try(Link& link, const ClusterConfig& cluster, bool find_kind) {
-  if (!find_kind && cluster.kind == ClusterKind::host) return {{cluster.kind, ""}};
+  if (!find_kind && !make_adapter(cluster)->has_scheduler()) return {{cluster.kind, ""}};
   auto found = parse_discovery(link.run(discovery_command(cluster.path), kAdminCommandLimit).output);
   if (find_kind) return found;
   std::erase_if(found, [&](const FoundScheduler& scheduler) { return scheduler.kind != cluster.kind; });
@@ -43,8 +47,8 @@ DiscoveryStep discover_scheduler(Link& link, ClusterConfig cluster, bool find_ki
     const auto adapter = make_adapter(cluster);
     const Reply reply = link.run(adapter->survey_command(), kAdminCommandLimit);
     const auto survey = adapter->parse_survey(reply);
-    // Only classic NQS never lists its queues, and it is what remains when nothing else fits.
-    if (survey && (!find_kind || !survey->queues.empty() || cluster.kind == ClusterKind::nqs)) {
+    // A kind that never lists its queues is tried last, and is what remains when nothing else fits.
+    if (survey && (!find_kind || !survey->queues.empty() || !adapter->lists_queues())) {
       return {.kind = to_string(cluster.kind), .path = cluster.path, .survey = *survey};
     }
     failures += fmt::format("\n  as {} in {}: {}", to_string(cluster.kind),
@@ -104,16 +108,13 @@ class ClusterChecks {
                                cluster_.name));
     const auto link = services_.link(cluster_.name);
     link->connect_now(nullptr);
-    pass(std::string(trim(link->quick("echo \"$(id -un)@$(uname -n)\"").output)));
+    pass(std::string(trim(link->quick(doctor_script("who_and_where")).output)));
   }
 
   void check_spool() {
     begin("spool", "set `spool` to a directory with free space that the login and compute nodes all see");
     endpoint_ = services_.endpoint(cluster_.name);
-    const Reply reply =
-        ask(fmt::format("probe={}; trap 'rm -rf \"$probe\"' EXIT\n"
-                        "mkdir \"$probe\" && cd \"$probe\" && echo text >file && ln -s go link && tar cf all.tar file",
-                        sh_quote(endpoint_.spool + "/doctor-" + random_hex(12))));
+    const Reply reply = ask(doctor_script("try_spool " + sh_quote(endpoint_.spool + "/doctor-" + random_hex(12))));
     if (reply.status != 0) throw Error("cannot write, link and pack a file there: " + first_words(reply));
     pass(endpoint_.spool);
   }
@@ -134,10 +135,10 @@ class ClusterChecks {
     const Reply status = ask(adapter->survey_command());
     const auto survey = adapter->parse_survey(status);
     if (!survey) throw Error("it does not list queues and nodes: " + first_words(status));
-    pass(cluster_.kind == ClusterKind::host ? "none: cjs starts jobs itself"
-                                            : fmt::format("{}; queues: {}, nodes: {}", to_string(cluster_.kind),
-                                                          survey->queues.size(), survey->nodes.size()));
-    if (cluster_.kind != ClusterKind::host) check_queues(*survey);
+    if (!adapter->has_scheduler()) return pass("none: cjs starts jobs itself");
+    pass(fmt::format("{}; queues: {}, nodes: {}", to_string(cluster_.kind), survey->queues.size(),
+                     survey->nodes.size()));
+    check_queues(*survey);
   }
 
   void check_queues(const Survey& survey) {

@@ -93,3 +93,27 @@ list_contents() {
     fi
   done 2>/dev/null
 }
+
+enter() { cd "$1" 2>/dev/null || { mkdir -p "$1" && cd "$1"; } || exit; }
+
+# receive_code CODE: the payload is a tar archive of inputs.sh and step.sh.
+receive_code() { remove "$1" && mkdir "$1" && cd "$1" && with_payload tar xmf -; }
+
+# build_code CODE NAME COMMAND...: the command copies or moves the user's files to the path that is appended to it.
+build_code() {
+  code_name=$2
+  # shellcheck source=/dev/null
+  cd "$1" && shift 2 && . ./inputs.sh && build_files && "$@" tree && mark_ready "$code_name"
+}
+
+# queue_step STEP CODE JOB: JOB is the line of variables that pipeline_step.sh reads.
+queue_step() { mkdir "$1/out" "$1/tmp" && printf '%s\n' "$3" >"$1/job" && start_step "$1" "$2"; }
+
+end_of_log() { tail -c 1000 "$1/log" 2>/dev/null || :; }
+
+discard_steps() {
+  stop_steps "$@"
+  remove "$@" || :
+}
+
+stop_all_steps() { stop_steps step.* || :; }

@@ -1,6 +1,20 @@
 # shellcheck shell=sh disable=SC2154
 # Finds what a job has made. It runs in the copy's directory, and writes nothing until all is home: the quota may be full.
 
+# Status 44 if the copy's directory is known to have gone.
+enter_copy() {
+  cd "$1" && return
+  ! stage_is_absent "$1" || exit 44
+  exit 1
+}
+
+# list_copy BEGAN SINCE: the changes, and the heading of the next section. BEGAN is empty unless the script has begun.
+list_copy() {
+  began=$1
+  list_changes "$2" || exit 1
+  echo 'outputs//'
+}
+
 # Whether the job's files were ever whole. Only earlier releases make stage.begun, and build in `files` itself.
 is_built() { [ -n "$began" ] || [ -e stage.built ] || { [ -d files ] && [ ! -e stage.begun ]; }; }
 

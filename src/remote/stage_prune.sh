@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Removes from the spool, which is the working directory, what is ours and is not needed.
+# Removes from the spool what is ours and is not needed.
 
 # Prints "cache/NAME" for each input that a copy names. Fails if one that has yet to make its files may name more: a
 # purge can remove or cut its list. A whole one defines build_files, which in earlier releases ends with stage_end.
@@ -21,11 +21,12 @@ named_inputs() {
   }'
 }
 
-# prune_spool IN_USE [TEST...]: spares the paths in the lines of IN_USE, where a last * stands for all after a - or a
+# prune_spool SPOOL IN_USE [TEST...]: spares the paths in the lines of IN_USE, where a last * stands for all after a - or a
 # dot, and those that fail find's tests.
 prune_spool() {
-  in_use=$1
-  shift
+  cd "$1" || return
+  in_use=$2
+  shift 2
   places=
   for place in moving cache/part; do [ ! -d "$place" ] || places="$places $place"; done
   if [ -d cache ] && named=$(named_inputs); then places="$places cache"; fi

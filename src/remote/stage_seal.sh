@@ -29,3 +29,10 @@ stage_inspect() {
     return 1
   fi
 }
+
+# stage_seal_now PATH [WITH_CRC]: seals what is there, and then prints as stage_inspect.
+stage_seal_now() {
+  stage_word=$(stage_tally "$1") || return
+  [ -z "${2-}" ] || stage_word=$stage_word.$(stage_crc "$1") || return
+  stage_seal "$1" "$stage_word" && stage_inspect "$1"
+}

@@ -10,8 +10,10 @@
 #include <filesystem>
 #include <set>
 
+#include "base/shell_library.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
+#include "embedded/needs.hpp"
 #include "route/rename.hpp"
 #include "route/route.hpp"
 #include "route/shell_scan.hpp"
@@ -134,27 +136,11 @@ class NeedFinder {
   bool own_modules_ = false;
 };
 
-// Environment Modules 3 exits 0 when it fails. Loading each module in turn brings those of a hierarchy into view, and
-// `show` covers one that merely conflicts with what a login has loaded.
-constexpr std::string_view kModuleTest = R"(module_works() {
-  said=$(module "$@" 2>&1) || return
-  case $said in *ERROR*) return 1 ;; esac
-}
-has_module() {
-  module_works load "$1" || { module_works show "$1" && [ -n "$said" ]; } || return
-  module load "$1" >/dev/null 2>&1
-  true
-}
-)";
-
+// A command, perhaps of remote/needs.sh, that succeeds if the cluster has it.
 std::string need_test(const ClusterConfig& cluster, const Need& need) {
   if (need.kind == Need::Kind::directory) return "test -e " + sh_quote(with_site_paths(cluster, need.name));
-  if (need.kind == Need::Kind::processor) {
-    return need.name == "ve" ? "test -d /opt/nec/ve" : "test \"$(uname -m)\" = " + sh_quote(need.name);
-  }
-  std::string test = "true";
-  for (const std::string& name : site_modules(cluster, need.name)) test += " && has_module " + sh_quote(name);
-  return test;
+  if (need.kind == Need::Kind::processor) return "has_processor " + sh_quote(need.name);
+  return "has_modules " + sh_words(site_modules(cluster, need.name));
 }
 
 }  // namespace
@@ -168,18 +154,20 @@ std::vector<Need> needs_of(const JobSpec& job) {
 }
 
 std::string probe_command(const ClusterConfig& cluster, const std::vector<Need>& needs) {
+  const ShellLibrary library{embedded::needs};
   std::string tests;
   for (std::size_t i = 0; i < needs.size(); ++i) {
-    tests += fmt::format("if {}; then printf '\\n{}{}\\n'; fi\n", need_test(cluster, needs[i]), kProbeMarker, i);
+    tests +=
+        fmt::format("report_if {} {}\n", sh_quote(fmt::format("{}{}", kProbeMarker, i)), need_test(cluster, needs[i]));
   }
-  if (std::ranges::find(needs, Need::Kind::module, &Need::kind) == needs.end()) return tests;
-  // `module` is a function of login shells. Of the set-up lines, only those about modules belong on a login node.
-  std::string script(kModuleTest);
+  if (std::ranges::find(needs, Need::Kind::module, &Need::kind) == needs.end()) return library.script(tests);
+  // Of the set-up lines, only those about modules belong on a login node.
+  std::string script;
   for (const std::string& line : cluster.setup) {
     const bool about_modules = contains(lower(line), "module") || contains(lower(line), "lmod");
     if (about_modules) script += "command eval " + sh_quote(line) + " >/dev/null 2>&1\n";
   }
-  return fmt::format("\"$(command -v bash || echo sh)\" -l -c {} </dev/null", sh_quote(script + tests));
+  return library.script("in_login_shell ") + sh_quote(script + library.script(tests));
 }
 
 std::map<Need, bool> parse_probe(const Reply& reply, const std::vector<Need>& needs) {

@@ -40,7 +40,7 @@ Route find_queue(const std::string& queue, const ClusterConfig& cluster, const s
   std::vector<std::string> known;
   if (cluster.queues) {
     for (const auto& entry : *cluster.queues) known.push_back(entry.first);
-  } else if (cluster.kind == ClusterKind::host) {
+  } else if (!make_adapter(cluster)->has_scheduler()) {
     if (queue == kDefaultQueue) return called("");
     known = {kDefaultQueue};
   } else if (!survey) {
@@ -57,8 +57,9 @@ Route find_queue(const std::string& queue, const ClusterConfig& cluster, const s
 
 // A scheduler refuses or holds a job that is too large. A host would just start it.
 bool could_overload_host(const Resources& asked, const ClusterConfig& cluster) {
-  return cluster.kind == ClusterKind::host && (asked.total(&Chunk::gpus) > 0 || asked.total(&Chunk::memory_bytes) > 0 ||
-                                               (cluster.slots == 0 && asked.total(&Chunk::cpus) > 1));
+  const bool may_not_fit = asked.total(&Chunk::gpus) > 0 || asked.total(&Chunk::memory_bytes) > 0 ||
+                           (cluster.slots == 0 && asked.total(&Chunk::cpus) > 1);
+  return may_not_fit && !make_adapter(cluster)->has_scheduler();
 }
 
 Route route_to_queue(const JobSpec& job, const std::string& queue, const ClusterConfig& cluster,

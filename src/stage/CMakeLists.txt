@@ -1,4 +1,4 @@
-foreach(script absent build collect deliver lend list prune room seal witness)
+foreach(script absent build cache collect deliver fetch lend list move path prune room seal witness)
   cjs_embed(stage_${script} ../remote/stage_${script}.sh)
 endforeach()
 cjs_library(stage cjs_base cjs_link LibArchive::LibArchive OpenSSL::Crypto ${ISAL_LIBRARY})

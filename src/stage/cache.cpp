@@ -1,4 +1,5 @@
-// A parcel grows in cache/part, where a later try finds it, and moves up once its checksum is right.
+// With remote/stage_cache.sh. A parcel grows in cache/part, where a later try finds it, and moves up once its checksum
+// is right.
 #include "stage/cache.hpp"
 
 #include <fmt/core.h>
@@ -9,6 +10,7 @@
 
 #include "base/text.hpp"
 #include "stage/checksum.hpp"
+#include "stage/scripts.hpp"
 
 namespace cjs {
 namespace {
@@ -77,7 +79,7 @@ class CacheFiller {
   void remove_parts(const std::vector<Parcel*>& parcels) const {
     std::string names;
     for (const Parcel* parcel : parcels) names += " " + part_of(*parcel);
-    clear_up_after_pieces(endpoint_, fmt::format("cd {}/part && echo{} | xargs rm -f", sh_quote(cache_), names));
+    clear_up_after_pieces(endpoint_, stage_script("stage_cache_drop " + sh_words({cache_, names})));
   }
 
  private:
@@ -97,12 +99,9 @@ class CacheFiller {
     sizes_.clear();
     for (auto first = patterns.begin(); first != patterns.end();) {
       const auto last = first + std::min<std::ptrdiff_t>(kNamesPerCommand, patterns.end() - first);
-      const std::string script = fmt::format(
-          "c={}; [ -d \"$c/part\" ] || mkdir -p \"$c/part\" || exit; cd \"$c\" || exit\n"
-          "for n in {}; do [ ! -f $n ] || set -- \"$@\" ./$n; done; [ $# = 0 ] || touch -c \"$@\"\n"
-          "for n in {}; do [ ! -f $n ] || set -- \"$@\" ./$n; done; [ $# = 0 ] || file_facts \"$@\" 2>/dev/null || :",
-          sh_quote(cache_), join({first, last}, " "), first == patterns.begin() ? "part/*" : "");
-      queue_.add("set --; " + script, "", [this](Reply reply) {
+      const std::string arguments =
+          sh_words({cache_, join({first, last}, " "), first == patterns.begin() ? "part/*" : ""});
+      queue_.add(stage_script("stage_cache_list " + arguments), "", [this](Reply reply) {
         for (const std::string& line : split(output_of(std::move(reply), "cannot use " + cache_), '\n')) {
           const std::vector<std::string> words = split_words(line);
           if (words.size() != 5 || words[4].size() < 4) continue;
@@ -169,7 +168,7 @@ class CacheFiller {
     if (bundle_.size() == 1) write_piece(bundle_[0].name, 0, std::move(bundle_[0].content));
     if (bundle_.size() > 1) {
       std::string tar = tar_of(bundle_);
-      const std::string script = fmt::format("cd {}/part && with_payload tar xmf -", sh_quote(cache_));
+      const std::string script = stage_script("stage_cache_receive " + sh_quote(cache_));
       auto handle = on_written(tar);
       queue_.add(script, std::move(tar), std::move(handle));
     }
@@ -223,14 +222,9 @@ class CacheFiller {
       parts += " " + sent.part;
       expected += (expected.empty() ? "" : "\n") + sent.cksum + " " + sent.part;
       if (sent.part == sent.name) packs += " " + sent.part;
-      if (sent.part != sent.name) moves += fmt::format(" && mv -f {} ../{}", sent.part, sent.name);
+      if (sent.part != sent.name) moves += " " + sh_words({sent.part, sent.name});
     }
-    const std::string script = fmt::format(
-        "cd {}/part || exit; want='{}'; got=$(cksum{} 2>/dev/null)\n"
-        "if [ \"$got\" != \"$want\" ]; then\n"
-        "printf '%s\\n' \"$want\" \"$got\" | sort | uniq -u | while read -r _ _ n; do rm -f \"$n\"; done; exit {}\n"
-        "fi; {}{}",
-        sh_quote(cache_), expected, parts, kDamagedStatus, packs.empty() ? ":" : "mv -f" + packs + " ..", moves);
+    const std::string script = stage_script("stage_cache_commit " + sh_words({cache_, parts, expected, packs}) + moves);
     // A small job's check follows its pieces down the line, without a round trip in between.
     const std::int64_t bytes = std::exchange(sent_bytes_, 0);
     if (bytes > kQuickBytes) queue_.finish();

@@ -7,8 +7,6 @@
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "embedded/stage_lend.hpp"
-#include "embedded/stage_seal.hpp"
 #include "stage/checksum.hpp"
 #include "stage/fetch.hpp"
 #include "stage/inventory.hpp"
@@ -277,9 +275,7 @@ class Collector {
     }
     if (script.empty()) return;
     try {
-      run_in_copy(endpoint_, request_.directory,
-                  fmt::format("{}{}{}:", embedded::stage_seal, embedded::stage_lend, script),
-                  "cannot put staged files in place");
+      run_in_copy(endpoint_, request_.directory, script + ":", "cannot put staged files in place");
     } catch (const StageIncomplete& failure) {
       note_incomplete(failure.what());
     }

@@ -9,6 +9,7 @@
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "stage/checksum.hpp"
+#include "stage/scripts.hpp"
 
 namespace cjs {
 namespace {
@@ -57,10 +58,10 @@ std::int64_t size_in_cksum(std::string_view line) {
 struct Batch {
   Arrivals arrivals;
   std::vector<std::string> names;
-  std::string script;  // makes the names its arguments
+  std::string common;
 };
 
-Batch batch_of(Arrivals arrivals, const std::string& enter) {
+Batch batch_of(Arrivals arrivals) {
   std::string_view common = arrivals[0]->remote.path;
   for (const Arrival* arrival : arrivals) {
     common = common.substr(0, std::ranges::mismatch(common, arrival->remote.path).in1 - common.begin());
@@ -70,18 +71,14 @@ Batch batch_of(Arrivals arrivals, const std::string& enter) {
   for (const Arrival* arrival : batch.arrivals) {
     batch.names.push_back(common.empty() ? arrival->remote.path : "./" + arrival->remote.path.substr(common.size()));
   }
-  batch.script = enter + "cd " + sh_quote(common.empty() ? "." : common) + " 2>/dev/null && set -- " +
-                 sh_words(batch.names) + " || set --\n";
+  batch.common = common.empty() ? "." : common;
   return batch;
 }
 
 class Fetcher {
  public:
   Fetcher(const Endpoint& endpoint, const std::string& directory, Meter& meter)
-      : endpoint_(endpoint),
-        enter_("cd " + sh_quote(directory) + " || exit\n"),
-        meter_(meter),
-        queue_(*endpoint.link) {}
+      : endpoint_(endpoint), directory_(directory), meter_(meter), queue_(*endpoint.link) {}
 
   void fetch(const Arrivals& arrivals) {
     Arrivals links;
@@ -109,6 +106,11 @@ class Fetcher {
     Cksum sum;  // of what is here
   };
 
+  // `function` is one of remote/stage_fetch.sh.
+  std::string script_for(const Batch& batch, const std::string& function) const {
+    return stage_script("stage_batch " + sh_words({directory_, batch.common, function}) + " " + sh_words(batch.names));
+  }
+
   void in_batches(const Arrivals& arrivals, bool one_piece, void (Fetcher::*handle)(const Batch&)) {
     for (auto next = arrivals.begin(); next != arrivals.end();) {
       Arrivals batch;
@@ -120,25 +122,24 @@ class Fetcher {
         name_bytes += (*next)->remote.path.size();
         batch.push_back(*next++);
       }
-      (this->*handle)(batch_of(std::move(batch), enter_));
+      (this->*handle)(batch_of(std::move(batch)));
     }
   }
 
   void fetch_links(const Batch& links) {
-    queue_.add(links.script + R"(for f; do readlink "$f"; printf '\0'; done 2>/dev/null)", "",
-               [batch = links.arrivals](const Reply& reply) {
-                 std::vector<std::string> targets = split(reply.status == 0 ? reply.output : "", '\0');
-                 targets.resize(batch.size());
-                 for (std::size_t index = 0; index < batch.size(); ++index) {
-                   if (targets[index].size() < 2) batch[index]->failure = "the link cannot be read";
-                   batch[index]->target = targets[index].substr(0, targets[index].size() - 1);
-                 }
-               });
+    queue_.add(script_for(links, "stage_link_targets"), "", [batch = links.arrivals](const Reply& reply) {
+      std::vector<std::string> targets = split(reply.status == 0 ? reply.output : "", '\0');
+      targets.resize(batch.size());
+      for (std::size_t index = 0; index < batch.size(); ++index) {
+        if (targets[index].size() < 2) batch[index]->failure = "the link cannot be read";
+        batch[index]->target = targets[index].substr(0, targets[index].size() - 1);
+      }
+    });
   }
 
   // Any file that is not right, for whatever reason, is fetched again alone.
   void fetch_together(const Batch& batch) {
-    queue_.add(batch.script + R"({ cksum "$@"; echo; gather "$@"; } 2>/dev/null)", "",
+    queue_.add(script_for(batch, "stage_small_files"), "",
                [this, batch](const Reply& reply) { unpack_batch(batch, reply.output); });
   }
 
@@ -170,8 +171,7 @@ class Fetcher {
     const Arrivals& batch = files.arrivals;
     std::int64_t bytes = 0;
     for (const Arrival* arrival : batch) bytes += arrival->remote.size;
-    auto summing = start_sized(
-        endpoint_, files.script + R"(for f; do [ -f "$f" ] && cksum <"$f" || echo; done 2>/dev/null)", bytes);
+    auto summing = start_sized(endpoint_, script_for(files, "stage_checksums"), bytes);
     std::vector<Download> downloads;
     downloads.reserve(batch.size());
     for (Arrival* arrival : batch) {
@@ -223,13 +223,14 @@ class Fetcher {
         download.sum.add(bytes);
         meter_.advance(std::ssize(bytes));
       };
-      queue_.add(enter_ + "exec " + read_script(download.arrival->remote.path, offset, count), "", store);
+      const std::string blocks = block_words(download.arrival->remote.path, offset, count);
+      queue_.add(stage_script("stage_read_in " + sh_quote(directory_) + " " + blocks), "", store);
       offset += count;
     }
   }
 
   const Endpoint& endpoint_;
-  std::string enter_;
+  std::string directory_;
   Meter& meter_;
   PieceQueue queue_;
   Arrivals alone_;

@@ -6,8 +6,6 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "embedded/stage_collect.hpp"
-#include "embedded/stage_witness.hpp"
 #include "stage/pieces.hpp"
 
 namespace cjs {
@@ -39,9 +37,7 @@ bool Inventory::is_complete() const {
 
 std::string run_in_copy(const Endpoint& endpoint, const std::string& directory, const std::string& script,
                         const std::string& what) {
-  Reply reply =
-      run_listing(*endpoint.link, fmt::format("{0}cd {1} || {{ stage_is_absent {1} && exit {2}; exit 1; }}\n{3}",
-                                              embedded::stage_collect, sh_quote(directory), kGoneStatus, script));
+  Reply reply = run_listing(*endpoint.link, "enter_copy " + sh_quote(directory) + "\n" + script);
   if (reply.status == kGoneStatus) throw StageRefused(directory + " has gone from " + endpoint.config->name);
   try {
     return output_of(std::move(reply), what);
@@ -53,14 +49,14 @@ std::string run_in_copy(const Endpoint& endpoint, const std::string& directory, 
 Inventory take_inventory(const Endpoint& endpoint, const CollectRequest& request,
                          const std::vector<std::string>& stage_outs) {
   const std::optional<FileTally> witness = parse_tally(request.witness);
-  std::string script = fmt::format("began={}\nlist_changes {} || exit 1\necho outputs//\n", request.began ? "yes" : "",
-                                   witness ? witness->since : kNoWitness);
+  std::string script =
+      fmt::format("list_copy {} {}\n", sh_quote(request.began ? "yes" : ""), witness ? witness->since : kNoWitness);
   if (!request.interim) script += "list_outputs\n";
   for (std::size_t index = 0; index < stage_outs.size(); ++index) {
     script += fmt::format("list_stage_out {} {}\n", index, sh_quote(stage_outs[index]));
   }
   const auto run = [&](const std::string& commands) {
-    return run_in_copy(endpoint, request.directory, std::string(embedded::stage_witness) + commands, kCannotList);
+    return run_in_copy(endpoint, request.directory, commands, kCannotList);
   };
   const std::string named = "./files ./stdout ./stderr " + sh_words(stage_outs);
   std::vector<ListingSection> sections = sections_of(run(script));

@@ -267,9 +267,9 @@ void Landing::put(Arrival& arrival, const LocalPlace& place) {
   landed_.insert(arrival.place.path);
   if (count == 0) return;
   notes_.push_back(
-      fmt::format("{} {}, so the job's version is {}", place.path,
+      fmt::format("{} {}, so {} is {}", place.path,
                   place.replaces == LocalPlace::Replaces::nothing ? "was already there" : "has changed here",
-                  name_of(beside(place.path, count))));
+                  request_.new_version, name_of(beside(place.path, count))));
 }
 
 // False if another file has that name and must keep it.

@@ -8,13 +8,14 @@
 #include <algorithm>
 #include <array>
 
+#include "base/attempt.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
-#include "embedded/stage_absent.hpp"
 #include "stage/checksum.hpp"
 #include "stage/listing.hpp"
 #include "stage/paths.hpp"
 #include "stage/peer.hpp"
+#include "stage/scripts.hpp"
 #include "stage/spool.hpp"
 
 namespace cjs {
@@ -66,12 +67,12 @@ class Transfer {
     meter_.expect(size_);
     // A part left by an interrupted transfer may be corrupt, so a wrong checksum gets a second try from the start.
     for (int tries = 0; tries < 2; ++tries, arrived_ = 0) {
-      auto original = start_sized(from_.endpoint, "cksum <" + sh_quote(stream_), size_);
+      auto original = start_sized(from_.endpoint, stage_script("stage_checksum " + sh_quote(stream_)), size_);
       const std::int64_t offset = resume_offset(arrived_);
       meter_.advance(offset);
       if (arrived_ != size_ || size_ == 0) carry(method, offset);
-      const std::string copy =
-          output_of(meter_.await(start_sized(to_.endpoint, "cksum <" + sh_quote(part_), size_)), what_);
+      const std::string copy = output_of(
+          meter_.await(start_sized(to_.endpoint, stage_script("stage_checksum " + sh_quote(part_)), size_)), what_);
       if (copy == output_of(meter_.await(std::move(original)), what_)) {
         put_in_place();
         return {method, size_};
@@ -82,12 +83,7 @@ class Transfer {
   }
 
   void look_at_source() {
-    const std::string script = fmt::format(
-        "{2}p={0}; [ -e \"$p\" ] || ! stage_is_absent \"$p\" || {{ echo No such file or directory; exit {1}; }}\n"
-        "[ -e \"$p\" ] || ls -dL \"$p\" >/dev/null || exit 1\n"
-        "[ -r \"$p\" ] && {{ [ -f \"$p\" ] || [ -d \"$p\" ]; }} || {{ echo It cannot be read; exit {1}; }}\n"
-        "[ ! -L \"$p\" ] || p=$(readlink -f \"$p\"); file_facts \"$p\"",
-        sh_quote(from_.path), kRefusedStatus, embedded::stage_absent);
+    const std::string script = stage_script("stage_check_source " + sh_quote(from_.path));
     const auto files = parse_listing(accepted_output(from_.endpoint.link->quick(script), what_))[0].files;
     if (files.size() != 1) throw Error(what_ + ": it cannot be listed");
     source_ = files[0];
@@ -95,9 +91,7 @@ class Transfer {
     size_ = source_.size;
     if (!S_ISDIR(source_.mode)) return;
     stream_ = from_.endpoint.spool + "/moving/" + key_ + ".tar";
-    const std::string pack =
-        fmt::format("mkdir -p {0} && cd {1} && tar cf {2} . && wc -c <{2} || {{ rm -f {2}; exit 1; }}",
-                    sh_quote(parent_of(stream_)), sh_quote(source_.path), sh_quote(stream_));
+    const std::string pack = "stage_archive " + sh_words({source_.path, stream_});
     const Reply packed = run_listing(*from_.endpoint.link, pack);
     if (packed.status != 0) throw StageIncomplete(what_ + ": " + one_line(trim(packed.output.substr(0, 500))));
     const std::vector<std::string> said = split_words(packed.output);
@@ -106,12 +100,7 @@ class Transfer {
 
   // A directory that cannot be made for want of room may be made later; one that is forbidden may not.
   void look_at_destination() {
-    const std::string script = fmt::format(
-        "{3}d={0}; while [ ! -e \"$d\" ] && [ -n \"$d\" ]; do\n"
-        "stage_is_absent \"$d\" || [ ! -x \"${{d%/*}}/\" ] || ls -dL \"$d\" || exit 1; d=${{d%/*}}; done\n"
-        "[ -d \"$d/\" ] && [ -w \"$d/\" ] || {{ echo \"$d/ is not a directory that can be written to\"; exit {2}; }}\n"
-        "[ ! -d {1} ] || {{ echo It is a directory; exit {2}; }}; mkdir -p {0}",
-        sh_quote(parent_of(to_.path)), sh_quote(to_.path), kRefusedStatus, embedded::stage_absent);
+    const std::string script = stage_script("stage_prepare_destination " + sh_words({parent_of(to_.path), to_.path}));
     accepted_output(to_.endpoint.link->quick(script), what_);
     arrived_ = bytes_arrived();
     if (arrived_ > size_) to_.endpoint.link->quick("rm -f " + sh_quote(part_));
@@ -121,21 +110,19 @@ class Transfer {
   std::int64_t bytes_arrived() const { return std::max<std::int64_t>(size_at(to_.endpoint, part_), 0); }
 
   void carry(TransferMethod method, std::int64_t offset) {
-    const std::string read = read_script(stream_, offset, -1);
+    const std::string read = "stage_read " + block_words(stream_, offset);
+    const std::string write = "stage_write " + block_words(part_, offset) + " ";
     if (method == TransferMethod::relay) return relay(offset);
     if (method != TransferMethod::push && method != TransferMethod::pull) {
-      return supervise(to_.endpoint, write_script(part_, offset, "exec " + read), offset);
+      return supervise(to_.endpoint, write + read, offset);
     }
     const Endpoint& caller = method == TransferMethod::push ? from_.endpoint : to_.endpoint;
     const Endpoint& callee = method == TransferMethod::push ? to_.endpoint : from_.endpoint;
-    const std::string script = leave_script(
-        callee, key_, method == TransferMethod::push ? write_script(part_, offset, "exec cat") : "exec " + read);
+    const std::string script =
+        leave_script(callee, key_, stage_script(method == TransferMethod::push ? write + "exec cat" : read));
     const std::string login = "exec " + peer_command(*caller.config, *callee.config, script);
-    supervise(caller,
-              method == TransferMethod::pull ? write_script(part_, offset, login)
-                                             : fmt::format("{{ dd bs={} skip={} count=0 2>/dev/null && {}; }} <{}",
-                                                           kBlockBytes, offset / kBlockBytes, login, sh_quote(stream_)),
-              offset);
+    const std::string feed = "stage_feed " + block_words(stream_, offset) + " ";
+    supervise(caller, (method == TransferMethod::pull ? write : feed) + login, offset);
     callee.link->quick("rm -f " + sh_quote(script));
   }
 
@@ -145,7 +132,7 @@ class Transfer {
     do {
       const auto count =
           static_cast<std::int64_t>(std::min(from_.endpoint.link->piece_bytes(), to_.endpoint.link->piece_bytes()));
-      reads.add("exec " + read_script(stream_, offset, count), "", [&, offset](Reply read) {
+      reads.add(stage_script("stage_read " + block_words(stream_, offset, count)), "", [&, offset](Reply read) {
         const std::int64_t got = std::ssize(read.output);
         writes.store(part_, offset, output_of(std::move(read), what_), [&, got](Reply written) {
           output_of(std::move(written), what_);
@@ -161,9 +148,7 @@ class Transfer {
   // Runs a command that ends in `exec`, follows its progress, and kills it if the transfer is stopped.
   void supervise(const Endpoint& endpoint, const std::string& command, std::int64_t offset) {
     const std::string pid = sh_quote(endpoint.spool + "/moving/" + key_ + ".pid");
-    const std::string script =
-        fmt::format("mkdir -p {0}/moving; {1} &\necho $! >{2}; wait $!; s=$?; rm -f {2}; exit $s",
-                    sh_quote(endpoint.spool), command, pid);
+    const std::string script = stage_script("stage_supervise " + pid + " " + command);
     auto reply = start_script(endpoint, script, time_limit(size_));
     try {
       while (reply.wait_for(std::chrono::milliseconds(500)) == std::future_status::timeout) {
@@ -171,7 +156,8 @@ class Transfer {
         meter_.advance(arrived - std::exchange(offset, arrived));
       }
     } catch (...) {
-      start_script(endpoint, fmt::format("kill \"$(cat {})\"", pid), std::chrono::seconds(30)).wait();
+      attempt("stopping a transfer",
+              [&] { endpoint.link->run(stage_script("stage_stop " + pid), std::chrono::seconds(30)); });
       throw;
     }
     output_of(reply.get(), what_);
@@ -180,17 +166,12 @@ class Transfer {
 
   void put_in_place() {
     if (!S_ISDIR(source_.mode)) {
-      output_of(to_.endpoint.link->quick(fmt::format("TZ=UTC0 touch -t {2} {0} && chmod {3:o} {0} && mv -f {0} {1}",
-                                                     sh_quote(part_), sh_quote(to_.path), touch_time(source_.modified),
-                                                     (source_.mode & 0777) | S_IRUSR)),
-                what_);
+      const std::string mode = fmt::format("{:o}", (source_.mode & 0777) | S_IRUSR);
+      const std::string words = sh_words({part_, to_.path, touch_time(source_.modified), mode});
+      output_of(to_.endpoint.link->quick(stage_script("stage_place_file " + words)), what_);
       return;
     }
-    const std::string unpack = fmt::format(
-        "p={0}; rm -rf \"$p.d\" && mkdir \"$p.d\" && (cd \"$p.d\" && umask 0 && tar xpof \"$p\") && rm -f \"$p\" {1} "
-        "&& mv "
-        "\"$p.d\" {1}",
-        sh_quote(part_), sh_quote(to_.path));
+    const std::string unpack = "stage_place_directory " + sh_words({part_, to_.path});
     output_of(run_listing(*to_.endpoint.link, unpack), what_);
     from_.endpoint.link->quick("rm -f " + sh_quote(stream_));
   }
@@ -224,7 +205,7 @@ std::optional<Moved> copy_over_filesystem(const RemotePath& from, const RemotePa
     const std::string file = std::string(kPartialPrefix) + digest_of(name_for(from) + "//" + name_for(to));
     const RemotePath left{from.endpoint, path_from(mount, file)};
     const RemotePath found{to.endpoint, path_from(to_mounts.at(name), file)};
-    if (from.endpoint.link->quick("[ -w " + sh_quote(mount) + " ]").status != 0) continue;
+    if (from.endpoint.link->quick("test -w " + sh_quote(mount)).status != 0) continue;
     if (!exists_at(left.endpoint, left.path)) Transfer(from, left, progress).run(TransferMethod::filesystem);
     std::optional<Moved> moved;
     if (exists_at(found.endpoint, found.path)) moved = Transfer(found, to, progress).run(TransferMethod::filesystem);

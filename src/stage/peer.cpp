@@ -5,6 +5,7 @@
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "stage/pieces.hpp"
+#include "stage/scripts.hpp"
 
 namespace cjs {
 
@@ -34,10 +35,9 @@ std::string peer_command(const ClusterConfig& caller, const ClusterConfig& calle
 std::string leave_script(const Endpoint& endpoint, const std::string& name, const std::string& script) {
   std::string path = endpoint.spool + "/moving/" + name + ".sh";
   const std::string text = "umask 077\n" + script + "\n";
-  output_of(endpoint.link->quick(
-                fmt::format("mkdir -p {}/moving && take {} >{}", sh_quote(endpoint.spool), text.size(), sh_quote(path)),
-                text),
-            "cannot write to the spool on " + endpoint.config->name);
+  output_of(
+      endpoint.link->quick(stage_script(fmt::format("stage_save_payload {} {}", sh_quote(path), text.size())), text),
+      "cannot write to the spool on " + endpoint.config->name);
   return path;
 }
 

@@ -5,25 +5,21 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
-#include <thread>
 
 #include "base/system.hpp"
+#include "base/task_queue.hpp"
 #include "base/text.hpp"
-#include "embedded/stage_absent.hpp"
-#include "embedded/stage_list.hpp"
+#include "stage/scripts.hpp"
 
 namespace cjs {
 
-std::string read_script(const std::string& path, std::int64_t offset, std::int64_t count) {
-  const std::string blocks = count < 0 ? "" : fmt::format(" count={}", (count + kBlockBytes - 1) / kBlockBytes);
-  return fmt::format("dd if={} bs={} skip={}{} 2>/dev/null", sh_quote(path), kBlockBytes, offset / kBlockBytes, blocks);
+std::string block_words(const std::string& path, std::int64_t offset, std::optional<std::int64_t> count) {
+  const std::string blocks = count ? fmt::format(" {}", (*count + kBlockBytes - 1) / kBlockBytes) : "";
+  return fmt::format("{} {}{}", sh_quote(path), offset / kBlockBytes, blocks);
 }
 
-std::string write_script(const std::string& path, std::int64_t offset, const std::string& producer) {
-  const std::string seek = offset == 0 ? ""
-                                       : fmt::format("dd bs={} seek={} conv=notrunc </dev/null 2>/dev/null && ",
-                                                     kBlockBytes, offset / kBlockBytes);
-  return fmt::format("{{ {}{}; }} 1<>{}", seek, producer, sh_quote(path));
+std::string read_script(const std::string& path, std::int64_t offset, std::int64_t count) {
+  return "(" + stage_script("stage_read " + block_words(path, offset, count)) + ")";
 }
 
 std::string output_of(Reply reply, const std::string& what) {
@@ -45,21 +41,23 @@ std::future<Reply> start_sized(const Endpoint& endpoint, const std::string& scri
 }
 
 std::future<Reply> start_script(const Endpoint& endpoint, const std::string& script, std::chrono::seconds limit) {
-  std::packaged_task<Reply()> task([link = endpoint.link, script, limit] { return link->run(script, limit); });
-  std::future<Reply> reply = task.get_future();
-  std::thread(std::move(task)).detach();
+  // A transfer runs at most three at once, so this is seldom reached.
+  constexpr int kMostScripts = 256;
+  static TaskQueue& scripts = *new TaskQueue(kMostScripts);
+  const auto task = std::make_shared<std::packaged_task<Reply()>>(
+      [link = endpoint.link, script, limit] { return link->run(script, limit); });
+  std::future<Reply> reply = task->get_future();
+  scripts.post([task] { (*task)(); });
   return reply;
 }
 
 Reply run_listing(Link& link, const std::string& script) {
-  return link.run(fmt::format("{}{}{}", embedded::stage_absent, embedded::stage_list, script), std::chrono::hours(1));
+  return link.run(stage_script(script), std::chrono::hours(1));
 }
 
 bool exists_at(const Endpoint& endpoint, const std::string& path) {
   constexpr int kAbsentStatus = 7;
-  const Reply reply =
-      endpoint.link->quick(fmt::format("{0}[ -e {1} ] || {{ stage_is_absent {1} && exit {2}; ls -dL {1}; }}",
-                                       embedded::stage_absent, sh_quote(path), kAbsentStatus));
+  const Reply reply = endpoint.link->quick(stage_script("stage_exists " + sh_quote(path)));
   if (reply.status == 0 || reply.status == kAbsentStatus) return reply.status == 0;
   throw StageWaits(one_line(fmt::format("waiting for {}:{}: {}", endpoint.config->name, path, trim(reply.output))));
 }

@@ -5,6 +5,7 @@
 #include <deque>
 #include <functional>
 #include <future>
+#include <optional>
 #include <string>
 
 #include "stage/stage.hpp"
@@ -21,10 +22,10 @@ inline constexpr std::size_t kNamesPerCommand = 500;
 // Where to go on with a file of which `bytes` have arrived.
 inline std::int64_t resume_offset(std::int64_t bytes) { return bytes - bytes % kBlockBytes; }
 
-// Prints `count` bytes, rounded up to a block, from `offset`, which is at a block's start. A negative count: the rest.
+// "PATH BLOCK [COUNT]", for stage_read and its like. `offset` is at a block's start, and `count` is rounded up to one.
+std::string block_words(const std::string& path, std::int64_t offset, std::optional<std::int64_t> count = {});
+// One command that prints those blocks.
 std::string read_script(const std::string& path, std::int64_t offset, std::int64_t count);
-// Writes what `producer` prints at `offset`, as Link::store_piece() does.
-std::string write_script(const std::string& path, std::int64_t offset, const std::string& producer);
 
 // For `TZ=UTC0 touch -t`.
 std::string touch_time(Seconds time);
@@ -37,12 +38,13 @@ class NoRoom : public Error {
 
 // The output, or an Error, perhaps NoRoom, that starts with `what` and has the cluster's words.
 std::string output_of(Reply reply, const std::string& what);
-// Link::run() without waiting. Dropping the future leaves the script running.
+// Link::run() without waiting; if very many are running, it starts when one has ended.
+// Dropping the future leaves the script running.
 std::future<Reply> start_script(const Endpoint& endpoint, const std::string& script, std::chrono::seconds limit);
 std::chrono::seconds time_limit(std::int64_t bytes);
 // For a script that reads or writes about `bytes` on the cluster. A small one follows the pieces before it.
 std::future<Reply> start_sized(const Endpoint& endpoint, const std::string& script, std::int64_t bytes);
-// For work on files whose number is not known beforehand. The script may use stage_list.sh and stage_absent.sh.
+// For work on files whose number is not known beforehand. It applies stage_script() itself.
 Reply run_listing(Link& link, const std::string& script);
 
 // Throws StageWaits if the cluster can say neither yes nor no.

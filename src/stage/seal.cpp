@@ -4,17 +4,15 @@
 #include <sys/stat.h>
 
 #include "base/text.hpp"
-#include "embedded/stage_seal.hpp"
 #include "stage/pieces.hpp"
 
 namespace cjs {
 namespace {
 
-Kept ask_about(const RemotePath& place, const std::string& first) {
-  const Reply reply = run_listing(*place.endpoint.link, fmt::format("{}p={}; {}stage_inspect \"$p\"",
-                                                                    embedded::stage_seal, sh_quote(place.path), first));
+Kept ask_about(const RemotePath& place, const std::string& command, bool is_only_looking) {
+  const Reply reply = run_listing(*place.endpoint.link, command);
   const std::string what = fmt::format("{}:{}", place.endpoint.config->name, place.path);
-  if (reply.status != 0 && first.empty())
+  if (reply.status != 0 && is_only_looking)
     throw StageWaits(one_line("waiting for " + what + ": " + std::string(trim(reply.output))));
   std::vector<std::string> words = split_words(output_of(reply, "cannot check " + what));
   words.resize(2);
@@ -36,11 +34,10 @@ std::string tally_of(const std::vector<RemoteFile>& files) {
   return fmt::format("{}-{}", count, bytes);
 }
 
-Kept inspect_kept(const RemotePath& place) { return ask_about(place, ""); }
+Kept inspect_kept(const RemotePath& place) { return ask_about(place, "stage_inspect " + sh_quote(place.path), true); }
 
 Kept seal_kept(const RemotePath& place, bool with_crc) {
-  return ask_about(place, fmt::format(R"sh(s=$(stage_tally "$p") && {}stage_seal "$p" "$s" && )sh",
-                                      with_crc ? R"sh(s=$s.$(stage_crc "$p") && )sh" : ""));
+  return ask_about(place, "stage_seal_now " + sh_words({place.path, with_crc ? "yes" : ""}), false);
 }
 
 void remove_kept(const RemotePath& place) {

@@ -8,6 +8,7 @@
 #include "stage/checksum.hpp"
 #include "stage/paths.hpp"
 #include "stage/recipe.hpp"
+#include "stage/scripts.hpp"
 #include "stage/stage_out.hpp"
 #include "stage/stager_state.hpp"
 
@@ -102,8 +103,7 @@ class Sender {
     const std::string what = "cannot stage in " + name;
     const StageRefused absent(what + ": No such file or directory");
     if (store.cluster == cluster_.name) {
-      const std::string unreadable = fmt::format("[ -e {0} ] && {{ [ -r {0} ] || echo closed; }}", sh_quote(path));
-      const Reply reply = endpoint_.link->quick(unreadable);
+      const Reply reply = endpoint_.link->quick(stage_script("stage_check_access " + sh_quote(path)));
       if (reply.status != 0 && !exists_at(endpoint_, path)) throw StageRefused(absent);
       if (reply.output == "closed\n") throw StageRefused(what + ": Permission denied");
       const bool own = asked.cluster == cluster_.name || (asked.cluster.empty() && used_in_place(cluster_, path));
@@ -122,7 +122,7 @@ class Sender {
       const std::string directory = cache_directory(endpoint_) + "/" + entry;
       lease_->add({"cache/" + entry});
       recipe_.name_cached(entry);
-      endpoint_.link->quick(fmt::format("mkdir -p {0} && touch {0}", sh_quote(directory)));
+      endpoint_.link->quick(stage_script("stage_cache_reserve " + sh_quote(directory)));
       const RemotePath here{endpoint_, directory + "/" + kStagedName};
       const CachedInput brought =
           shared_.bring_to_cache({source, path}, here, tally_of(parse_listing(facts)[0].files), progress_);

@@ -7,7 +7,6 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "embedded/stage_prune.hpp"
 #include "stage/named_locks.hpp"
 #include "stage/pieces.hpp"
 
@@ -51,9 +50,9 @@ void prune_spool(const Endpoint& endpoint, std::optional<Seconds> lifetime) {
   std::unique_lock lock(leases().mutex);
   const std::set in_use(leases().paths[endpoint.spool].begin(), leases().paths[endpoint.spool].end());
   lock.unlock();
-  const std::string script = fmt::format("{}cd {} && prune_spool {}{}", embedded::stage_prune, sh_quote(endpoint.spool),
-                                         sh_quote(join({in_use.begin(), in_use.end()}, "\n")),
-                                         lifetime ? fmt::format(" -mmin +{}", (*lifetime + 59) / 60) : "");
+  const std::string script =
+      fmt::format("prune_spool {} {}{}", sh_quote(endpoint.spool), sh_quote(join({in_use.begin(), in_use.end()}, "\n")),
+                  lifetime ? fmt::format(" -mmin +{}", (*lifetime + 59) / 60) : "");
   output_of(run_listing(*endpoint.link, script), "cannot prune the cache in " + endpoint.spool);
 }
 

@@ -77,6 +77,8 @@ struct CollectRequest {
   std::string stderr_prefix;
   std::string stdout_suffix;
   std::string stderr_suffix;
+  // What a note calls a file that had to land beside another.
+  std::string new_version = "the job's version";
 };
 
 struct Collected {

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "base/text.hpp"
-#include "embedded/stage_deliver.hpp"
 #include "stage/checksum.hpp"
 #include "stage/paths.hpp"
 
@@ -59,7 +58,7 @@ StagedOut stage_out_remotely(StagerState& shared, const Endpoint& endpoint, cons
     const Endpoint keeper = store.cluster == endpoint.config->name ? endpoint : shared.find_endpoint(store.cluster);
     std::string path = path_from(keeper.spool, store.path);
     if (store.path.ends_with('/') ||
-        (!S_ISDIR(source.mode) && keeper.link->quick("[ -d " + sh_quote(path) + " ]").status == 0)) {
+        (!S_ISDIR(source.mode) && keeper.link->quick("test -d " + sh_quote(path)).status == 0)) {
       path = path_from(path, name_of(store.job_path));
     }
     const std::string waiting =
@@ -69,8 +68,7 @@ StagedOut stage_out_remotely(StagerState& shared, const Endpoint& endpoint, cons
     if (!exists_at(keeper, waiting)) moved = shared.mover.copy({endpoint, source.path}, {keeper, waiting}, progress);
     const std::vector<RemoteFile> old = files_at(keeper, {path});
     const std::string replaceable = !old.empty() && targets.has(old[0]) ? old[0].stamp + " " + path + "//" : "";
-    const std::string script = fmt::format("{}stage_deliver {}", embedded::stage_deliver,
-                                           sh_words({waiting, path, request.job_id, replaceable}));
+    const std::string script = "stage_deliver " + sh_words({waiting, path, request.job_id, replaceable});
     const std::string outcome = output_of(run_listing(*keeper.link, script), what);
     const std::string suffix = outcome.substr(outcome.empty() ? 0 : 1);
     staged.is_written = outcome.starts_with('+');

@@ -27,7 +27,8 @@ struct Delivery {
   Delivery(const RunRecord& run, const Spec& spec, const ItemRecord& item)
       : request{.directory = fmt::format("{} {}", run.code, item.id),
                 .job_id = fmt::format("pipeline{}", run.id),
-                .interim = run.state == RunState::watching},
+                .interim = run.state == RunState::watching,
+                .new_version = "the result"},
         manifest{.facts = {static_cast<Fact>(item.fact)}},
         landing(request, spec.output, state_directory(), manifest),
         arrival{.remote = {.path = "./out/" + name_of("/" + item.name)},
@@ -65,7 +66,7 @@ void put_in_place(const RunRecord& run, const Spec& spec, ItemRecord& item) {
   delivery.landing.land({&delivery.arrival});
   if (!delivery.arrival.failure.empty()) throw Error(item.name + ": " + delivery.arrival.failure);
   unlink(item.temporary.c_str());
-  item.note = replace_all(join(delivery.landing.notes(), "\n"), "the job's version", "the result");
+  item.note = join(delivery.landing.notes(), "\n");
   delivery.manifest.facts.erase(static_cast<Fact>(item.fact));
   if (!delivery.manifest.facts.empty()) item.fact = static_cast<std::int64_t>(*delivery.manifest.facts.begin());
 }

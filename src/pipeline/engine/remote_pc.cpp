@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/shell_library.hpp"
 #include "base/text.hpp"
 #include "embedded/pipeline_pc.hpp"
 #include "embedded/pipeline_step.hpp"
@@ -62,8 +63,8 @@ RemotePath RemotePc::result_of(const Step& step, const std::string& item) const 
 }
 
 std::string RemotePc::script(const std::string& commands) const {
-  return fmt::format("{0}cd {1} 2>/dev/null || {{ mkdir -p {1} && cd {1}; }} || exit\n{2}", embedded::pipeline_pc,
-                     sh_quote(directory_), commands);
+  static const ShellLibrary& library = *new ShellLibrary{embedded::pipeline_pc};
+  return library.script("enter " + sh_quote(directory_) + "\n" + commands);
 }
 
 std::string RemotePc::quick(const std::string& commands, const std::string& payload) const {
@@ -101,11 +102,10 @@ void RemotePc::install_code(Stager& stager, const Config& config, const RunRecor
   const SentInputs inputs = stager.send(config, endpoint_, {.workdir = run.code}, progress);
   const std::string archive = tar_of(
       {{"inputs.sh", inputs.script}, {"step.sh", std::string(embedded::pipeline_pc).append(embedded::pipeline_step)}});
-  quick(fmt::format("remove {0} && mkdir {0} && cd {0} && with_payload tar xmf -", name), archive);
+  quick("receive_code " + name, archive);
   const std::string place = used_in_place(*endpoint_.config, run.code) ? "cp -Rp " + sh_quote(run.code)
                                                                        : "mv " + sh_quote("files" + run.code);
-  const std::string build =
-      fmt::format("cd {} && . ./inputs.sh && build_files && {} tree && mark_ready {}", name, place, made_of);
+  const std::string build = fmt::format("build_code {} {} {}", name, made_of, place);
   output_of(Meter(progress).await(start_script(endpoint_, script(build), kDiskWorkLimit)), "cannot unpack the code");
 }
 
@@ -121,8 +121,7 @@ void RemotePc::start(const Step& step, const ItemRecord& item, const RunRecord& 
                   origin_of(run, item), sh_quote(name_of("/" + item.name)), sh_quote(segment.command),
                   sh_quote(path_from(directory_ + "/" + code + "/tree", run.start)), run.umask,
                   open_for ? std::to_string(*open_for) : "", segment.timeout);
-  quick(fmt::format("mkdir {0}/out {0}/tmp && printf '%s\\n' {1} >{0}/job && start_step {0} {2}", step_name(step),
-                    sh_quote(job), code));
+  quick("queue_step " + sh_words({step_name(step), code, job}));
 }
 
 std::string RemotePc::failure_of(const Step& step, const std::string& outcome) const {
@@ -132,7 +131,7 @@ std::string RemotePc::failure_of(const Step& step, const std::string& outcome) c
                          {"unreadable", "its $OUT cannot be read"},
                          {"unlocked", "flock does not work there"}};
   const std::string cause = causes.contains(outcome) ? causes.at(outcome) : replace_all(outcome, ".", " status ");
-  const std::string log = quick(fmt::format("tail -c 1000 {}/log 2>/dev/null; :", step_name(step)));
+  const std::string log = quick("end_of_log " + step_name(step));
   return trim(log).empty() ? cause : cause + "\n" + std::string(trim(log));
 }
 
@@ -157,10 +156,8 @@ std::vector<StepReport> RemotePc::look_at(const std::vector<Step>& steps) const 
 }
 
 // A transfer that has been given up may still write there; its step is then discarded once more.
-void RemotePc::discard(const std::vector<Step>& steps) const {
-  quick(fmt::format("stop_steps{0}; remove{0}; :", step_names(steps)));
-}
+void RemotePc::discard(const std::vector<Step>& steps) const { quick("discard_steps" + step_names(steps)); }
 
-void RemotePc::stop_all() const { quick("stop_steps step.*; :"); }
+void RemotePc::stop_all() const { quick("stop_all_steps"); }
 
 }  // namespace cjs::pipeline

@@ -3,7 +3,7 @@
 #include <catch2/catch.hpp>
 #include <random>
 
-#include "admin/discover.hpp"
+#include "adapters/discover.hpp"
 #include "config/yaml.hpp"
 
 using namespace cjs;

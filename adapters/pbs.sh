@@ -1,0 +1,48 @@
+# shellcheck shell=sh disable=SC2154  # with_errors_last sets $errors
+# PBS Professional, OpenPBS and Torque.
+
+# pbs_list OPTION...: the options ask for the jobs' comments. A site's wrapper may know only the plain form.
+pbs_list() {
+  unset PBS_QSTAT_EXECONLY
+  user=$(id -un)
+  if table=$(site_qstat "$@" -u "$user" 2>/dev/null); then
+    case $table in *'Job ID'*) printf '%s\n' "$table"; return ;; esac
+  fi
+  with_errors_last site_qstat -u "$user"
+}
+
+# pbs_ask ID... Without -x, qstat follows a job that has moved, and works with history off. Only OpenPBS then says "Job
+# has finished", and only of a job that is in its history. To Torque, -x would mean XML.
+pbs_ask() {
+  with_errors_last site_qstat -f "$@"
+  finished=$(printf '%s\n' "$errors" | sed -n 's/^qstat: \([0-9][^ ]*\) Job has finished.*/\1/p')
+  # shellcheck disable=SC2086  # one word each
+  [ -z "$finished" ] || site_qstat -x -f $finished 2>/dev/null
+  return 0
+}
+
+# Some sites deny pbsnodes, and on large ones most of what it prints is of no use to us.
+pbs_survey() {
+  echo cjs-section queues
+  site_qstat -Qf || return
+  echo cjs-section server
+  site_qstat -Bf
+  echo cjs-section nodes
+  site_pbsnodes -a 2>/dev/null | grep -E '^[^ ]|^ +(state|np|gpus|jobs|status|resources_[a-z]*[.](ncpus|ngpus|mem)) ='
+  return 0
+}
+
+# torque_node_file SHAPES: turns Torque's line per CPU into a line per rank. SHAPES has "COUNT CPUS RANKS" for each
+# kind of chunk.
+torque_node_file() {
+  awk -v shapes="$1" '
+    { host[NR] = $0 }
+    END {
+      n = split(shapes, s, " ")
+      at = 1
+      for (c = 1; c < n; c += 3) for (k = 0; k < s[c]; k++) {
+        for (r = 0; r < s[c + 2]; r++) print host[(at > NR ? NR : at)]
+        at += s[c + 1]
+      }
+    }' "$cjs_torque_nodes"
+}
