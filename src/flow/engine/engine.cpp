@@ -6,6 +6,7 @@
 #include <set>
 #include <thread>
 
+#include "base/attempt.hpp"
 #include "base/text.hpp"
 #include "flow/engine/cluster_calls.hpp"
 #include "flow/engine/report.hpp"
@@ -21,14 +22,6 @@ constexpr std::chrono::seconds kRetryPause(5);
 constexpr std::chrono::seconds kCleaningPause(60);
 
 std::string new_flow_directory() { return "flows/" + random_hex(12); }
-
-void logging_failure(const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const std::exception& error) {
-    log_line(std::string("flows: ") + error.what());
-  }
-}
 
 void delete_job(Server& server, JobId job, bool force) {
   if (const auto row = server.row(job); !row || row->state == 'F') return;
@@ -160,7 +153,7 @@ void FlowEngine::work() {
 void FlowEngine::clean() {
   for (;;) {
     bool any_left = false;
-    logging_failure([&] {
+    attempt("flows", [&] {
       std::unique_lock lock(signal_mutex_);
       signal_.wait(lock, [&] { return has_leftovers_; });
       has_leftovers_ = false;
@@ -190,7 +183,7 @@ void FlowEngine::advance(std::int64_t id) {
     if (std::ranges::none_of(flow.steps, is_under_way)) stop(flow);
   } catch (const std::exception& error) {
     log_line(fmt::format("flow {}: {}", id, error.what()));
-    logging_failure([&] { flow = store_.load(id); });  // what could not be stored has not happened
+    attempt("flows", [&] { flow = store_.load(id); });  // what could not be stored has not happened
   }
   if (flow.state.phase != FlowState::Phase::running) running_.erase(id);
   const std::lock_guard lock(signal_mutex_);
@@ -262,12 +255,13 @@ void FlowEngine::follow_settling(Running& running, std::size_t step) {
     settlement.files.push_back(planned.out[output].is_intermediate ? intermediate(flow, step, output)
                                                                    : planned.out[output].file);
   }
-  std::packaged_task<StepState()> task([this, settlement] { return settle(services_, settlement); });
-  running.settling[step] = task.get_future();
-  std::thread([this, task = std::move(task)]() mutable {
-    task();
+  const auto task =
+      std::make_shared<std::packaged_task<StepState()>>([this, settlement] { return settle(services_, settlement); });
+  running.settling[step] = task->get_future();
+  settlers_.post([this, task] {
+    (*task)();
     wake();
-  }).detach();
+  });
 }
 
 // Any cluster may have been sent an intermediate, for a copy that then lost.

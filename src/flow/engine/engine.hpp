@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/task_queue.hpp"
 #include "extension/extension.hpp"
 #include "flow/engine/flow_store.hpp"
 
@@ -55,6 +56,8 @@ class FlowEngine {
   bool has_news_ = true;
   bool has_leftovers_ = true;
   std::size_t running_count_ = 0;
+
+  TaskQueue settlers_{16};  // shared by all flows
 };
 
 }  // namespace cjs

@@ -58,6 +58,7 @@ Engine::Engine(Services& core)
 void Engine::resume() {
   const Guard lock(mutex);
   std::thread([this] { decide_forever(); }).detach();
+  std::thread([this] { monitors_.run_forever(); }).detach();
   board.last_serial = wall_clock() * 1000;  // beyond any that an earlier core has used
   std::filesystem::create_directories(directory);
   std::set<std::string> unused;
@@ -69,7 +70,7 @@ void Engine::resume() {
     }
     for (const ItemRecord& item : store.items(record.id, ItemState::landing)) {
       if (record.is_active()) ++active.at(record.id).landings;
-      std::thread(land, std::ref(*this), record, parse_spec(record.text, record.file, nullptr), item).detach();
+      pending_results.push_back({record, parse_spec(record.text, record.file, nullptr), item});
     }
   }
   std::ranges::for_each(unused, remove_copy);
@@ -92,7 +93,6 @@ void Engine::activate(const RunRecord& record) {
   for (const ItemRecord& item : store.items(record.id, ItemState::waiting)) {
     run.at_home[item.id] = {.not_before = settled, .failures = item.failures};
   }
-  if (run.spec.watch) std::thread([this, id = record.id] { watch(id); }).detach();
   poke();
 }
 
@@ -106,7 +106,7 @@ void Engine::end_run(RunId id, RunState state) {
   });
   board.remove_run(id);
   active.erase(id);
-  std::thread(remove_copy, record.code).detach();
+  disk_work_.post([code = record.code] { remove_copy(code); });
   poke();
 }
 
@@ -168,20 +168,23 @@ std::set<std::string> Engine::pcs_of(RunId id) const {
 
 void Engine::monitor(const std::string& name) {
   if (pc_status.contains(name)) return;
-  std::thread(monitor_pc, std::ref(*this), name).detach();
   pc_status[name];
   board.pcs[name];
+  monitors_.add(name);
 }
 
 void Engine::decide_forever() {
   for (Guard lock(mutex);; is_poked_ = false) {
     attempt("pipelines", [&] { decide(); });
     decided.notify_all();
-    poked_.wait_for(lock, active.empty() ? std::chrono::hours(1) : kDecideEvery, [&] { return is_poked_; });
+    monitors_.wake();
+    const bool is_idle = active.empty() && pending_results.empty();
+    poked_.wait_for(lock, is_idle ? std::chrono::hours(1) : kDecideEvery, [&] { return is_poked_; });
   }
 }
 
 void Engine::decide() {
+  start_disk_work();
   const auto config = services.config();
   for (auto next = board.runs.begin(); next != board.runs.end();) {
     auto& [id, run] = *next++;
@@ -195,7 +198,7 @@ void Engine::decide() {
   const Millis time = wall_clock();
   staff(board, time);
   for (const Move& move : dispatch(board, time)) {
-    const auto start = [&] { std::thread(transfer_item, std::ref(*this), move).detach(); };
+    const auto start = [&] { transfers_.post([this, move] { transfer_item(*this, move); }); };
     if (!attempt("starting a transfer", start).empty()) board.move_failed(move, Fault::none, time);
   }
   // The rate must not count the hours for which no one worked.
@@ -207,27 +210,46 @@ void Engine::decide() {
   }
 }
 
-// inotify would miss what other machines write to a shared directory.
-void Engine::watch(RunId id) {
-  const auto is_watched = [&] { return active.contains(id) && board.runs.at(id).spec.watch; };
-  StringMap offered;
-  for (Guard lock(mutex); is_watched(); lock.lock()) {
-    const Spec spec = board.runs.at(id).spec;
-    lock.unlock();
-    const Millis began = steady_milliseconds();
-    try {
-      StringMap inputs = list_inputs(spec);
-      StringMap news;
-      std::ranges::set_difference(inputs, offered, std::inserter(news, news.end()));
-      const Guard offering(mutex);
-      if (is_watched() && offer(id, news)) offered = std::move(inputs);
-    } catch (const std::exception& error) {
-      const Guard noting(mutex);
-      note_trouble(id, error.what());
-    }
-    const Millis pause = std::max(kScanEvery, (steady_milliseconds() - began) * kScanShare);
-    std::this_thread::sleep_for(std::chrono::milliseconds(pause));
+void Engine::start_disk_work() {
+  const Millis time = steady_milliseconds();
+  for (auto result = pending_results.begin(); result != pending_results.end();) {
+    const bool is_due = result->not_before <= time;
+    if (is_due) disk_work_.post([this, due = *result] { land(*this, due); });
+    result = is_due ? pending_results.erase(result) : result + 1;
   }
+  for (auto& [id, run] : active) {
+    if (!board.runs.at(id).spec.watch || run.is_scanning || time < run.next_scan) continue;
+    disk_work_.post([this, run_id = id] { scan(run_id); });
+    run.is_scanning = true;
+  }
+}
+
+// inotify would miss what other machines write to a shared directory.
+void Engine::scan(RunId id) {
+  const auto is_watched = [&] { return active.contains(id) && board.runs.at(id).spec.watch; };
+  Guard lock(mutex);
+  if (!is_watched()) return;
+  const Spec spec = board.runs.at(id).spec;
+  StringMap offered = std::move(active.at(id).offered);
+  lock.unlock();
+  const Millis began = steady_milliseconds();
+  try {
+    StringMap inputs = list_inputs(spec);
+    StringMap news;
+    std::ranges::set_difference(inputs, offered, std::inserter(news, news.end()));
+    const Guard offering(mutex);
+    if (is_watched() && offer(id, news)) offered = std::move(inputs);
+  } catch (const std::exception& error) {
+    const Guard noting(mutex);
+    note_trouble(id, error.what());
+  }
+  const Millis ended = steady_milliseconds();
+  lock.lock();
+  if (!is_watched()) return;
+  ActiveRun& run = active.at(id);
+  run.offered = std::move(offered);
+  run.next_scan = ended + std::max(kScanEvery, (ended - began) * kScanShare);
+  run.is_scanning = false;
 }
 
 }  // namespace cjs::pipeline

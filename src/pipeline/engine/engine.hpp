@@ -1,7 +1,8 @@
 // Runs pipelines inside the core: the board, and the threads that make it true.
 //
-// One thread decides (engine.cpp), one for each PC looks after that PC (tender.cpp), and one for each move carries a
-// file (carrier.cpp). None holds the lock while it waits for a PC. Like the core, an engine is never destroyed.
+// One thread decides (engine.cpp). Bounded queues of tasks look after the PCs (pc_monitor.cpp), move the files
+// (item_transfer.cpp) and scan input directories. None holds the lock while it waits for a PC or a transfer. Like the
+// core, an engine is never destroyed.
 #pragma once
 
 #include <condition_variable>
@@ -10,6 +11,7 @@
 #include <mutex>
 
 #include "extension/extension.hpp"
+#include "pipeline/engine/pc_monitor.hpp"
 #include "pipeline/engine/remote_pc.hpp"
 #include "stage/named_locks.hpp"
 
@@ -37,6 +39,17 @@ struct ActiveRun {
   std::int64_t landings = 0;
   std::string trouble;
   Millis troubled = 0;
+  StringMap offered;     // a watching run's inputs at the last scan
+  Millis next_scan = 0;  // by the steady clock
+  bool is_scanning = false;
+};
+
+// The result of an item that is `landing`. It is counted in `landings` while its run is active.
+struct PendingResult {
+  RunRecord run;
+  Spec spec;
+  ItemRecord item;
+  Millis not_before = 0;  // by the steady clock
 };
 
 struct PcStatus {
@@ -64,6 +77,7 @@ struct Engine {
   std::map<RunId, ActiveRun> active;
   std::map<std::string, PcStatus> pc_status;
   std::condition_variable decided;
+  std::vector<PendingResult> pending_results;
 
   // The board has changed.
   void poke();
@@ -83,17 +97,20 @@ struct Engine {
   [[noreturn]] void decide_forever();
   void decide();
   void monitor(const std::string& name);
-  void watch(RunId id);
+  void start_disk_work();
+  void scan(RunId id);
 
   bool is_poked_ = false;
   std::condition_variable poked_;
+  PcMonitors monitors_{*this};
+  TaskQueue transfers_{64};
+  TaskQueue disk_work_{8};
 };
 
-// Each is the body of a thread.
-void monitor_pc(Engine& engine, const std::string& name);
+// These two block, and are called without the lock.
 void transfer_item(Engine& engine, const Move& move);
-// For an item that is `landing`, and is counted in `landings`.
-void land(Engine& engine, const RunRecord& run, const Spec& spec, ItemRecord item);
+// Puts the result in place. If that fails, it goes into `pending_results` for a later try.
+void land(Engine& engine, PendingResult result);
 
 // As the user would make them: the core's own umask is private.
 void make_directories(const std::string& path, std::int64_t umask);

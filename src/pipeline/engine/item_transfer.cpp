@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <thread>
 
 #include "base/text.hpp"
 #include "pipeline/engine/engine.hpp"
@@ -252,7 +251,7 @@ class ItemTransfer {
       unlink(item_.temporary.c_str());
       throw;
     }
-    land(engine_, run_, spec_, item_);
+    land(engine_, {run_, spec_, item_});
     return true;
   }
 
@@ -285,15 +284,17 @@ void make_directories(const std::string& path, std::int64_t umask) {
 
 void transfer_item(Engine& engine, const Move& move) { ItemTransfer(engine, move).transfer_item(); }
 
-void land(Engine& engine, const RunRecord& run, const Spec& spec, ItemRecord item) {
-  for (;; std::this_thread::sleep_for(std::chrono::seconds(2))) {
-    try {
-      put_in_place(run, spec, item);
-      return record_delivery(engine, run.id, item);
-    } catch (const std::exception& error) {
-      const Guard lock(engine.mutex);
-      engine.note_trouble(run.id, error.what());
-    }
+void land(Engine& engine, PendingResult result) {
+  constexpr Millis kRetryAfter = 2000;
+  try {
+    put_in_place(result.run, result.spec, result.item);
+    record_delivery(engine, result.run.id, result.item);
+  } catch (const std::exception& error) {
+    const Guard lock(engine.mutex);
+    engine.note_trouble(result.run.id, error.what());
+    result.not_before = steady_milliseconds() + kRetryAfter;
+    engine.pending_results.push_back(std::move(result));
+    engine.poke();
   }
 }
 

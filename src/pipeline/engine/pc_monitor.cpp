@@ -1,4 +1,5 @@
-// Looks after one PC for as long as a run may use it or has left something there.
+#include "pipeline/engine/pc_monitor.hpp"
+
 #include <algorithm>
 
 #include "base/attempt.hpp"
@@ -26,30 +27,39 @@ class Released {
   Guard& lock_;
 };
 
+}  // namespace
+
 class PcMonitor {
  public:
   PcMonitor(Engine& engine, const std::string& name)
       : engine_(engine),
-        lock_(engine.mutex),
+        lock_(engine.mutex, std::defer_lock),
         board_(engine.board),
         name_(name),
         pc_(board_.pcs.at(name)),
-        status_(engine.pc_status.at(name)) {}
-
-  void run() {
+        status_(engine.pc_status.at(name)) {
     attempt("pipelines", [&] { is_used_ = engine_.store.used_pcs().contains(name_); });
-    while (is_used_ || wall_clock() < next_check_ || is_wanted()) {
-      try {
-        work();
-      } catch (const std::exception& error) {
-        go_down(error.what());
-        next_check_ = wall_clock() + kRestAfterError;
-      }
-      const Millis pause = std::min(next_check_, next_look()) - wall_clock();
-      if (pause > 0 && !has_work_now()) engine_.decided.wait_for(lock_, std::chrono::milliseconds(pause));
+  }
+
+  // These three need the engine's lock.
+  Millis next_turn() const { return has_work_now() ? 0 : std::min(next_check_, next_look()); }
+  bool is_connected() const { return remote_ != nullptr; }
+  bool needs_code() const { return run_without_code().has_value(); }
+
+  // Does what is due; code is installed only if `may_install`. False once the PC needs no more looking after.
+  bool take_turn(bool may_install) {
+    const std::lock_guard locked(lock_);
+    if (!is_used_ && wall_clock() >= next_check_ && !is_wanted()) {
+      go_down("");
+      return false;
     }
-    go_down("");
-    engine_.pc_status.erase(name_);
+    try {
+      work(may_install);
+    } catch (const std::exception& error) {
+      go_down(error.what());
+      next_check_ = wall_clock() + kRestAfterError;
+    }
+    return true;
   }
 
  private:
@@ -79,7 +89,7 @@ class PcMonitor {
 
   bool has_work_now() const { return remote_ && (!pc_.to_discard.empty() || use() != use_ || run_without_code()); }
 
-  void work() {
+  void work(bool may_install) {
     const bool is_check_due = wall_clock() >= next_check_;
     if (is_check_due) check();
     if (!remote_) return;
@@ -87,7 +97,7 @@ class PcMonitor {
     if (wall_clock() >= next_look()) look();
     if (const auto to_discard = std::exchange(pc_.to_discard, {}); !to_discard.empty())
       released([&] { remote_->discard(to_discard); });
-    if (const auto id = run_without_code()) install_code(*id);
+    if (const auto id = run_without_code(); id && may_install) install_code(*id);
     if (is_check_due) clear_up();
   }
 
@@ -256,7 +266,7 @@ class PcMonitor {
   Engine& engine_;
   Guard lock_;
   Board& board_;
-  const std::string& name_;
+  const std::string name_;
   Pc& pc_;
   PcStatus& status_;
   std::shared_ptr<const RemotePc> remote_;
@@ -268,8 +278,47 @@ class PcMonitor {
   Millis next_check_ = 0;
 };
 
-}  // namespace
+void PcMonitors::add(const std::string& name) {
+  pcs_[name] = {std::make_shared<PcMonitor>(engine_, name)};
+  wake();
+}
 
-void monitor_pc(Engine& engine, const std::string& name) { PcMonitor(engine, name).run(); }
+void PcMonitors::run_forever() {
+  constexpr Millis kLongestSleep = 3'600'000;
+  constexpr Millis kShortestSleep = 5;  // with hundreds of PCs, one pass then starts several turns
+  for (Guard lock(engine_.mutex);;) {
+    const Millis time = wall_clock();
+    next_wake_ = time + kLongestSleep;
+    for (const auto& pc : pcs_) {
+      if (pc.second.is_busy) continue;
+      Millis due = pc.second.monitor->next_turn();
+      if (due <= time) {
+        if (attempt(pc.first, [&] { start_turn(pc.first); }).empty()) continue;
+        due = time + kRestAfterError;
+      }
+      next_wake_ = std::min(next_wake_, std::max(due, time + kShortestSleep));
+    }
+    changed_.wait_for(lock, std::chrono::milliseconds(next_wake_ - time));
+  }
+}
+
+void PcMonitors::start_turn(const std::string& name) {
+  Entry& pc = pcs_.at(name);
+  const bool installs = pc.monitor->is_connected() && pc.monitor->needs_code();
+  TaskQueue& queue = installs ? installs_ : pc.monitor->is_connected() ? checks_ : logins_;
+  queue.post([this, name, installs, monitor = pc.monitor] {
+    bool goes_on = true;
+    attempt(name, [&] { goes_on = monitor->take_turn(installs); });
+    const Guard lock(engine_.mutex);
+    if (goes_on) {
+      pcs_.at(name).is_busy = false;
+      if (monitor->next_turn() < next_wake_) wake();
+    } else {
+      pcs_.erase(name);
+      engine_.pc_status.erase(name);
+    }
+  });
+  pc.is_busy = true;
+}
 
 }  // namespace cjs::pipeline
