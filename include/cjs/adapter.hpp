@@ -158,6 +158,14 @@ class Adapter {
   virtual std::string interactive_command(const SiteRequest& request) const = 0;
 };
 
+struct SchedulerTraits {
+  // Without one, a job starts at once, nothing is refused or printed for it, and answers about it are never old.
+  bool has_queue = true;
+  bool sets_pbs_jobid = false;
+  bool shows_job_its_id = false;  // in a variable that a script may pass to our own qsub or qdel
+};
+SchedulerTraits traits_of(const ClusterConfig& cluster);
+
 std::unique_ptr<Adapter> make_adapter(const ClusterConfig& cluster);
 // Either id may lack its server (".pbs1") or cluster (";north"), or have it cut short.
 bool same_remote_job(const std::string& id, const std::string& other);

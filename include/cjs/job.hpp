@@ -75,6 +75,7 @@ struct IndexRange {
   std::int64_t first = 0;
   std::int64_t last = 0;
   std::int64_t step = 1;
+  bool operator==(const IndexRange&) const = default;
 };
 
 struct ArraySpec {

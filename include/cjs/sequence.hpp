@@ -28,6 +28,7 @@ struct StepStatus {
   std::string cluster;
   std::string reason;              // why it waits, or failed
   std::vector<std::string> notes;  // the routes that its files took, and where they are
+  bool is_stranded = false;        // an input of its is only on clusters that cannot be reached
 };
 
 struct FlowStatus {

@@ -18,7 +18,6 @@ struct Status {
 };
 
 // Known to be out of reach, unlike one that there has been no cause to log in to.
-inline bool is_down(const ClusterView& cluster) { return cluster.state.starts_with("down"); }
 
 // A line per cluster; then a line per host that has a window, a pool or work; then why any cannot be reached.
 std::string clusters_text(const Status& status);

@@ -5,7 +5,7 @@
 namespace cjs {
 
 CJS_FIELDS(Step, name, script, in, out, queue, options, replicas)
-CJS_FIELDS(StepStatus, name, state, job, cluster, reason, notes)
+CJS_FIELDS(StepStatus, name, state, job, cluster, reason, notes, is_stranded)
 CJS_FIELDS(FlowStatus, id, state, source, steps)
 CJS_FIELDS(FlowDescription, file, directory, steps, keep, replicas)
 CJS_FIELDS(PlannedInput, file, maker, output, bytes)

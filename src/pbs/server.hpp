@@ -10,6 +10,7 @@
 #include "cjs/adapter.hpp"
 #include "cjs/error.hpp"
 #include "cjs/job.hpp"
+#include "model/ending.hpp"
 
 namespace cjs {
 
@@ -64,15 +65,6 @@ struct ArrayProgress {
   std::string remaining;  // "3-4", or "-"
 };
 
-enum class Ending {
-  none,
-  exited,      // see exit_status
-  deleted,     // by qdel, started or not
-  dependency,  // one of its dependencies can never be met
-  refused,     // by every cluster
-  unknown,     // its directory on the cluster was lost
-};
-
 struct JobDetails {
   JobRow row;
   JobSpec spec;  // `held` is the user's hold now; `dependencies` are those not yet met
@@ -108,6 +100,7 @@ struct ClusterView {
   std::int64_t status_queries = 0;
   std::int64_t bytes_sent = 0;
   std::int64_t bytes_received = 0;
+  bool is_down = false;  // the last try to reach it failed
 };
 
 struct ListOptions {

@@ -4,7 +4,6 @@
 #include <tuple>
 
 namespace cjs::race {
-namespace {
 
 bool fits(const Candidate& job, const Load& load) {
   if (load.room <= 0 || (load.rerunnable_only && !job.rerunnable)) return false;
@@ -13,6 +12,8 @@ bool fits(const Candidate& job, const Load& load) {
   // With no walltime nothing says that it ends in time, so it must be one that can be put back.
   return job.walltime > 0 ? job.walltime <= *load.open_seconds : job.rerunnable && *load.open_seconds > 0;
 }
+
+namespace {
 
 auto expected_wait(const Load& load) {
   return std::tuple(!load.free_cpus, load.stalled, load.waiting, load.others_waiting);

@@ -49,6 +49,8 @@ inline constexpr std::int64_t kBurstSeconds = 5;
 inline constexpr std::int64_t kOvertakenSeconds = 30;
 inline constexpr std::int64_t kStalledSeconds = 60;
 
+bool fits(const Candidate& job, const Load& load);
+
 // `candidates` are in order of priority. The placements are in the order in which to submit them.
 std::vector<Placement> place(std::vector<Load> loads, std::vector<Candidate> candidates, const Policy& policy);
 

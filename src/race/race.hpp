@@ -58,7 +58,7 @@ struct Exit {
 };
 
 // What a copy's directory held when it was looked at.
-struct Sight {
+struct GateState {
   bool present = true;  // the gate has its ticket, or a record of an end
   int ticket = 0;       // its number, while there is no verdict
   bool entrusted = false;
@@ -77,7 +77,8 @@ struct Sight {
   bool lacks_own_files = false;  // its wrapper could not start
   bool has_job_files = false;    // there may be results, whatever became of the gate
   bool has_site_output = false;
-  bool operator==(const Sight&) const = default;
+  bool has_requests = false;  // of qsub and its like inside the job
+  bool operator==(const GateState&) const = default;
 };
 
 // What a scheduler says of a copy.
@@ -106,32 +107,45 @@ struct Doubt {
   bool operator==(const Doubt&) const = default;
 };
 
-struct Copy {
-  int serial = 0;  // never reused within a job
+// A job in a site's queue.
+struct Allocation {
   std::string cluster;
   std::string entry;  // the login, kind and spool that the cluster's name stood for
-  std::string directory;
   std::int64_t placed_at = 0;
-  Phase phase = Phase::preparing;
   std::string remote_id;
   bool submitted_once = false;  // `remote_id` is certainly the only job that the scheduler has for it
-  int ticket = 0;
-  bool entrusted = false;       // it may start by itself
-  bool unwanted = false;        // a holder that is to be revoked
-  std::int64_t claimed_at = 0;  // 0: no claim seen
-  Sight seen;                   // once it has won
   SiteWord site;
   bool was_listed = false;
   Doubt doubt;
   bool cancelled = false;  // the scheduler has been told to delete it, or need not be
+  bool operator==(const Allocation&) const = default;
+};
+
+// A script behind its gate.
+struct Run {
+  std::string directory;
+  int ticket = 0;
+  bool entrusted = false;       // it may start by itself
+  std::int64_t claimed_at = 0;  // 0: no claim seen
+  GateState seen;               // once it has won
   bool collected = false;
   bool kept = false;     // its directory is to stay, since it may hold something that is not home
   bool retired = false;  // its directory is gone, or kept
+  bool operator==(const Run&) const = default;
+};
+
+// One entrant in the race: a run, and the allocation that is to carry it.
+struct Copy {
+  int serial = 0;  // never reused within a job
+  Phase phase = Phase::preparing;
+  bool unwanted = false;  // a holder that is to be revoked
+  Allocation allocation;
+  Run run;
   bool operator==(const Copy&) const = default;
 
   bool is_waiting() const { return phase <= Phase::queued; }
   bool is_live() const { return phase != Phase::over; }
-  bool is_held() const { return is_waiting() && claimed_at == 0 && site.state == SiteState::held; }
+  bool is_held() const { return is_waiting() && run.claimed_at == 0 && allocation.site.state == SiteState::held; }
 };
 
 enum class Outcome {
@@ -155,8 +169,9 @@ struct Race {
   bool unattended = false;  // there is to be a holder even before any claim, and it may start by itself
   bool rerunnable = true;
   bool deleted = false;
-  bool rerun = false;   // stop the winner, then race again
-  bool frozen = false;  // another copy of the store may be running this race: only watch, and collect
+  bool rerun = false;      // stop the winner, then race again
+  bool frozen = false;     // another copy of the store may be running this race: only watch, and collect
+  bool is_shared = false;  // it has been frozen
   Outcome outcome = Outcome::none;
   std::map<std::string, std::string> refusals;  // by cluster, in its own words
   std::map<std::string, Setback> setbacks;      // by cluster
@@ -210,7 +225,7 @@ struct PutOff {  // the scheduler does not take it for now
 // Asked for only once the copy is prepared.
 struct Seen {
   int serial;
-  Sight sight;
+  GateState gate;
   std::int64_t now = 0;
   bool after_seal = false;
 };
@@ -231,6 +246,9 @@ struct Answered {
   std::int64_t waited = 0;  // seconds since the last answer about it, if this core had one
   std::int64_t poll = 0;    // the cluster's; 0 if its answers are never old
 };
+struct RequestsAnswered {
+  int serial;
+};
 struct Cancelled {
   int serial;
   std::optional<std::string> remote_id;  // the copy's when this was asked for: a twin may have got in since
@@ -246,7 +264,7 @@ struct Retired {
 };
 
 using Event = std::variant<Place, GiveUp, Withdraw, Park, Delete, Rerun, Freeze, Prepared, Submitted, PutOff, Seen,
-                           Listed, Answered, Cancelled, Collected, Retired>;
+                           Listed, Answered, RequestsAnswered, Cancelled, Collected, Retired>;
 
 enum class Action {
   // Send the inputs and make the directory -> Prepared. Begun at most once per copy, and answered with GiveUp if in
@@ -260,6 +278,7 @@ enum class Action {
   seal,     // as revoke, even after `go`, until the script has begun -> Seen, after_seal
   ask,      // its scheduler about it, then look; paced by the caller -> Seen, Answered
   cancel,   // by id, or else by token; not while a submit is under way -> Cancelled
+  answer,   // the requests from inside the job -> RequestsAnswered
   collect,  // -> Collected
   retire,   // not while a prepare is under way -> Retired
 };

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Reads gates. core/gate_protocol.cpp parses what it prints.
+# Reads gates. cluster/gate_protocol.cpp parses what it prints.
 
 # look DIRECTORY. Opening the pulse makes NFS ask its server for the size.
 look() {

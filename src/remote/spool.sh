@@ -50,3 +50,28 @@ empty_trash() {
   cd "$1/.trash" && set -- cjs-* && [ -e "$1" ] || return 0
   rm -rf "$@" || { chmod -R u+rwx "$@"; rm -rf "$@"; }
 }
+
+# remove_marks SPOOL OWN OLDER...: only once this core's own mark stands in their place.
+remove_marks() { cd "$1/marks" && [ -s "$2" ] && shift 2 && rm -f -- "$@"; }
+
+# remove_site_output COPIES, with the copies' names as the payload.
+remove_site_output() { cd "$1/.site" && with_payload xargs rm -f; }
+
+# read_piece FILE FIRST_BLOCK BLOCKS
+read_piece() { [ ! -e "$1" ] || dd if="$1" bs=65536 skip="$2" count="$3" 2>/dev/null; }
+
+# Requests from inside a job: see ask.sh. Each takes the copy's directory.
+list_requests() {
+  cd "$1/gate" 2>/dev/null || return 0
+  for name in ask.*; do [ ! -h "$name" ] || echo "${name#ask.}"; done
+}
+
+# read_request DIRECTORY NAME BLOCKS
+read_request() { [ -f "$1/ask.$2" ] && read_piece "$1/ask.$2" 0 "$3"; }
+
+# reply DIRECTORY NAME OUT_BYTES ERR_BYTES STATUS. The request goes first, so that a full quota cannot leave it to be
+# answered for ever.
+reply() {
+  cd "$1" && rm -f "gate/ask.$2" "ask.$2" && mkdir "reply.$2" && cd "reply.$2" &&
+    take "$3" >out && take "$4" >err && echo "$5" >status
+}

@@ -61,6 +61,8 @@ has_own_files() {
   for name in inputs.sh $cjs_needed_files; do [ -r "$name" ] || return 1; done
 }
 
+require_own_files() { has_own_files || give_up 4 "files of cjs have gone from $cjs_directory"; }
+
 claim() {
   record claim "$cjs_remote_id" || [ -h "$gate/claim" ] || give_up 1 "cannot write to $gate"
   claimed=yes
@@ -71,7 +73,7 @@ claim() {
 pass_gate() {
   find_ticket
   case $ticket in ticket.* | holder.* | go)
-    has_own_files || give_up 4 "files of cjs have gone from $cjs_directory"
+    require_own_files
     words=$(inputs_present 2>&1) || give_up $? "$words"
     ;;
   esac
@@ -257,8 +259,12 @@ run_job() {
   if [ "$runs" != 0 ]; then
     [ -n "$cjs_requeueable" ] && ! has_ended_for_good && has_own_files || exit 0
   fi
-  # Beside the rest of the set-up, since it may have to ask the scheduler.
-  { [ -n "${PBS_NODEFILE-}" ] || cjs_nodefile >nodefile; } &
+  # Beside the rest of the set-up, since it may have to ask the scheduler. Purges go by age, so our files are made new.
+  {
+    # shellcheck disable=SC2086  # a word per file
+    touch -c wrapper job $cjs_needed_files
+    [ -n "${PBS_NODEFILE-}" ] || cjs_nodefile >nodefile
+  } &
   nodefile_writer=$!
   began=$(date +%s)
   start_pulse
@@ -270,6 +276,7 @@ run_job() {
     [ "$status" = 0 ] || { rm -f stdout stderr "$gate/pulse" && give_up "$status" "$words"; }
   fi
   wait "$nodefile_writer"
+  [ "$runs" != 0 ] || require_own_files
   move_ticket "run.$((runs + 1))=$cjs_remote_id,$(uname -n)" || exit 0
   runs=$((runs + 1))
   tell_core
@@ -294,7 +301,7 @@ main() {
   newline='
 '
   terminated='' own_tmpdir='' claimed='' timed_out=''
-  # What the site has printed so far belongs before the script's output: see core/site_output.hpp.
+  # What the site has printed so far belongs before the script's output: see cluster/site_output.hpp.
   [ "${1-}" = --node ] || [ ! -s /dev/fd/1 ] || echo 'cjs: the script begins here'
   [ "${1-}" = --node ] || [ ! -s /dev/fd/2 ] || echo 'cjs: the script begins here' >&2
   exec >/dev/null 2>&1

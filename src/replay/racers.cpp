@@ -24,9 +24,9 @@ void Racers::submit(std::size_t job, const LoggedJob& logged, std::size_t user) 
 
 void Racers::count_waiting(const Racer& racer, bool add) {
   for (const race::Copy& copy : racer.race.copies) {
-    if (!copy.is_waiting() && (copy.is_live() || copy.cancelled)) continue;
+    if (!copy.is_waiting() && (copy.is_live() || copy.allocation.cancelled)) continue;
     auto& waiting = users_.at(racer.user).stations[gates_.at(racer.gates[copy.serial - 1]).site].waiting;
-    add ? waiting.insert(copy.placed_at) : waiting.erase(waiting.find(copy.placed_at));
+    add ? waiting.insert(copy.allocation.placed_at) : waiting.erase(waiting.find(copy.allocation.placed_at));
   }
 }
 
@@ -37,7 +37,7 @@ std::vector<std::size_t> Racers::sites_without_copy(const Racer& racer) const {
   }
   for (const race::Copy& copy : racer.race.copies) {
     if (!copy.is_live()) continue;
-    if (copy.claimed_at != 0) return {};  // it is about to start
+    if (copy.run.claimed_at != 0) return {};  // it is about to start
     std::erase(sites, gates_.at(racer.gates[copy.serial - 1]).site);
   }
   return sites;
@@ -76,7 +76,7 @@ race::Event Racers::carry_out(std::size_t index, race::Action action) {
   using enum race::Action;
   Gate& gate = gates_.at(index);
   const Racer& racer = racers_.at(gate.job);
-  race::Sight& sight = gate.sight;
+  race::GateState& sight = gate.sight;
   if (action == prepare) {
     sight.entrusted = racer.race.holder == gate.serial;
     return race::Prepared{gate.serial, sight.entrusted};
@@ -105,7 +105,7 @@ void Racers::start(std::size_t id) {
   if (const race::Copy* copy = racer.race.find(gate.serial); copy != nullptr && copy->is_waiting()) {
     Station& station = users_.at(racer.user).stations[gate.site];
     station.last_start = timeline_.now();
-    station.newest_started = std::max(station.newest_started, copy->placed_at);
+    station.newest_started = std::max(station.newest_started, copy->allocation.placed_at);
   }
   gate.waiting_since = timeline_.now();
   if (!gate.sight.entrusted) gate.sight.claimed_by = kRemoteId;
@@ -116,7 +116,7 @@ void Racers::start(std::size_t id) {
 // What a wrapper that waits at its gate does next.
 void Racers::open_or_shut(std::size_t index) {
   Gate& gate = gates_.at(index);
-  race::Sight& sight = gate.sight;
+  race::GateState& sight = gate.sight;
   if (!gate.waiting_since) return;
   if (sight.entrusted && sight.verdict == race::Verdict::none) sight.verdict = race::Verdict::go;
   if (sight.verdict == race::Verdict::none) return;
@@ -173,7 +173,7 @@ void Racers::place_for(User& user) {
     const Racer& racer = racers_.at(job);
     race::Candidate candidate{sites_without_copy(racer), live_copies(racer.race), now};
     for (const race::Copy& copy : racer.race.copies) {
-      if (copy.is_live()) candidate.placed_at = std::min(candidate.placed_at, copy.placed_at);
+      if (copy.is_live()) candidate.placed_at = std::min(candidate.placed_at, copy.allocation.placed_at);
     }
     candidates.push_back(std::move(candidate));
   }

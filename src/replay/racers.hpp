@@ -43,7 +43,7 @@ class Racers {
     std::size_t job;
     int serial;
     std::size_t site;
-    race::Sight sight;
+    race::GateState sight;
     std::optional<std::int64_t> waiting_since;
     std::vector<race::Action> under_way;
   };

@@ -1,35 +1,9 @@
 #include "store/job_store.hpp"
 
-#include "base/job_fields.hpp"
-
-namespace cjs::race {
-CJS_FIELDS(Exit, cause, status, seconds, witness)
-CJS_FIELDS(Sight, present, ticket, entrusted, verdict, loss, loss_words, claimed_by, taken_by, sealable, runs, node,
-           exit, seconds_used, cpu_seconds_used, peak_memory_bytes, lacks_own_files, has_job_files, has_site_output)
-CJS_FIELDS(SiteWord, state, words, cause, exit_status, peak_memory_bytes)
-CJS_FIELDS(Doubt, unlisted, asked_for, denied_for, silent_for, waiting_for, missing_for, pulse, denied, disowned,
-           id_reused)
-CJS_FIELDS(Copy, serial, cluster, entry, directory, placed_at, phase, remote_id, submitted_once, ticket, entrusted,
-           unwanted, claimed_at, seen, site, was_listed, doubt, cancelled, collected, kept, retired)
-CJS_FIELDS(Setback, count, why, for_room)
-CJS_FIELDS(Race, copies, last_serial, holder, unattended, rerunnable, deleted, rerun, frozen, outcome, refusals,
-           setbacks, failed_starts, gate_seconds)
-}  // namespace cjs::race
+#include "base/wire.hpp"
+#include "store/migration.hpp"
 
 namespace cjs {
-
-extern template std::string encode(const JobSpec&);
-extern template JobSpec decode<JobSpec>(std::string_view);
-
-CJS_FIELDS(Need, kind, name)
-CJS_FIELDS(ArrayState, size, max_running, next, live, running, finished, failed)
-CJS_FIELDS(SiteStream, bytes_home, path, stamp)
-// The other fields are columns.
-CJS_FIELDS(Job, created, modified, eligible, held, start_after, waits_for, awaits_files_of, needs, route_key, not_here,
-           confined_to, preferred_cluster, preferred_for, array, race, spec_before_alter, ending, exit_status, reason,
-           notes, input_notes, stageout_failed, earlier_runs, walltime_used, run_began, node, remote_id, directory,
-           configuration, had_route, memory_used_bytes, site_streams)
-
 namespace {
 
 constexpr std::string_view kJobStoreFormat1 = R"(
@@ -55,11 +29,13 @@ constexpr std::string_view kJobStoreFormat1 = R"(
   CREATE TABLE mail(message)
 )";
 
-// Records gain fields, each of which has a default. docs/architecture.md says what the tables are for.
+// Allocations leave the jobs' records, and states and endings lose PBS's letters and codes: see migrate_record().
 constexpr std::string_view kJobStoreFormat2 = R"(
+  CREATE TABLE allocations(number, idx, serial, record, PRIMARY KEY(number, idx, serial)) WITHOUT ROWID;
   CREATE TABLE past_copies(token TEXT PRIMARY KEY, entry, retired, keep_until) WITHOUT ROWID;
   CREATE TABLE taken_requests(request TEXT PRIMARY KEY, at) WITHOUT ROWID;
-  CREATE TABLE epochs(epoch TEXT PRIMARY KEY, commits) WITHOUT ROWID
+  UPDATE jobs SET state = instr('QHWRSBF', char(state)) - 1;
+  INSERT INTO settings VALUES('records', 1)
 )";
 
 std::string select_rows(std::string_view rest) {
@@ -69,9 +45,9 @@ std::string select_rows(std::string_view rest) {
       .append(rest);
 }
 
-JobRow job_row(const Row& row) {
+JobSummary job_row(const Row& row) {
   return {.id = {row.integer(0), row.integer(1)},
-          .state = static_cast<char>(row.integer(2)),
+          .state = static_cast<JobState>(row.integer(2)),
           .name = row.text(3),
           .queue = row.text(4),
           .nodes = row.integer(5),
@@ -91,7 +67,18 @@ std::string encode_without_script(JobSpec spec) {
 
 }  // namespace
 
-JobStore::JobStore(const std::string& path) : database_(path, {kJobStoreFormat1, kJobStoreFormat2}) {}
+JobStore::JobStore(const std::string& path) : database_(path, {kJobStoreFormat1, kJobStoreFormat2}) {
+  if (setting("records").empty()) return;
+  transaction([&] {
+    for (const JobId id : ids("SELECT number, idx FROM jobs")) {
+      const Database::Values where{id.number, id.index};
+      Job job = *load(id);
+      migrate_record(database_.text("SELECT record FROM jobs WHERE number = ? AND idx = ?", where), job);
+      save(job);
+    }
+    database_.run("DELETE FROM settings WHERE name = 'records'");
+  });
+}
 
 std::string JobStore::setting(const std::string& name) {
   return database_.text("SELECT value FROM settings WHERE name = ?", {name});
@@ -124,11 +111,11 @@ std::optional<JobId> JobStore::submitted_under(const std::string& key) {
 }
 
 void JobStore::save(const Job& job) {
-  const JobRow& row = job.row;
+  const JobSummary& row = job.row;
   database_.run("REPLACE INTO jobs VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 {row.id.number,
                  row.id.index,
-                 row.state,
+                 static_cast<std::int64_t>(row.state),
                  row.name,
                  row.queue,
                  row.nodes,
@@ -146,6 +133,11 @@ void JobStore::save(const Job& job) {
                  job.unsettled,
                  !job.race.copies.empty(),
                  encode(job)});
+  database_.run("DELETE FROM allocations WHERE number = ? AND idx = ?", {row.id.number, row.id.index});
+  for (const race::Copy& copy : job.race.copies) {
+    database_.run("INSERT INTO allocations VALUES(?, ?, ?, ?)",
+                  {row.id.number, row.id.index, copy.serial, encode(copy.allocation)});
+  }
 }
 
 std::optional<Job> JobStore::load(JobId id) {
@@ -161,20 +153,27 @@ std::optional<Job> JobStore::load(JobId id) {
         job->wake_at = row.integer(16);
         job->unsettled = row.integer(17) != 0;
       });
+  if (!job || job->race.copies.empty()) return job;
+  database_.run("SELECT serial, record FROM allocations WHERE number = ? AND idx = ?", {id.number, id.index},
+                [&](const Row& row) {
+                  for (race::Copy& copy : job->race.copies) {
+                    if (copy.serial == row.integer(0)) copy.allocation = decode<race::Allocation>(row.text(1));
+                  }
+                });
   return job;
 }
 
 void JobStore::forget(std::int64_t number) {
   transaction([&] {
-    for (const char* table : {"specs", "jobs", "dependents", "manifests"}) {
+    for (const char* table : {"specs", "jobs", "allocations", "dependents", "manifests"}) {
       database_.run(std::string("DELETE FROM ") + table + " WHERE number = ?", {number});
     }
   });
 }
 
-std::vector<JobRow> JobStore::rows(bool finished_too, std::optional<std::int64_t> number,
-                                   std::optional<std::int64_t> chain) {
-  std::vector<JobRow> rows;
+std::vector<JobSummary> JobStore::rows(bool finished_too, std::optional<std::int64_t> number,
+                                       std::optional<std::int64_t> chain) {
+  std::vector<JobSummary> rows;
   database_.run(select_rows(std::string(" FROM jobs ") +
                             (finished_too ? "WHERE" : "INDEXED BY jobs_unfinished WHERE ended = 0 AND") +
                             " number BETWEEN ?1 AND ?2 AND idx < 0 AND (?3 = 0 OR chain = ?3) ORDER BY number, idx"),
@@ -183,9 +182,9 @@ std::vector<JobRow> JobStore::rows(bool finished_too, std::optional<std::int64_t
   return rows;
 }
 
-std::vector<JobRow> JobStore::rows_of_array(std::int64_t number) {
-  std::vector<JobRow> rows;
-  database_.run(select_rows(" FROM jobs WHERE number = ? AND idx >= 0 ORDER BY idx"), {number},
+std::vector<JobSummary> JobStore::subjobs(std::int64_t number, std::int64_t first, std::int64_t last) {
+  std::vector<JobSummary> rows;
+  database_.run(select_rows(" FROM jobs WHERE number = ? AND idx BETWEEN ? AND ? ORDER BY idx"), {number, first, last},
                 [&](const Row& row) { rows.push_back(job_row(row)); });
   return rows;
 }
@@ -294,14 +293,6 @@ bool JobStore::has_taken_request(const std::string& request) {
 }
 
 void JobStore::forget_taken_requests(Seconds time) { database_.run("DELETE FROM taken_requests WHERE at < ?", {time}); }
-
-void JobStore::set_commits(const std::string& epoch, std::int64_t commits) {
-  database_.run("REPLACE INTO epochs VALUES(?, ?)", {epoch, commits});
-}
-
-std::int64_t JobStore::commits(const std::string& epoch) {
-  return database_.integer("SELECT commits FROM epochs WHERE epoch = ?", {epoch}, -1);
-}
 
 void JobStore::add_mail(const std::string& message) { database_.run("INSERT INTO mail VALUES(?)", {message}); }
 

@@ -73,7 +73,7 @@ GENERAL = {
     "comments": [(attributes("comment", "Not Running"), ""), (r"(?<=   )Not Running: .*", " -- ")],
     "more-attributes": [(attributes("exec_cluster|remote_job_id|copy|cjs_version|jobdir"), "")],
     "fewer-attributes": [
-        (r'^\t{4}"mem":\t"\d+kb"\n(?=\t+"ncpus":\t\d\n\t+"vmem)', ""),
+        (r'^\t{4}"mem":\t"\d+kb"\n(?=\t+"ncpus":\t\d\n\t+"(vmem|walltime))', ""),
         (attributes(r"session_id|PBS_O_INTERACTIVE_\w+|(resources_used\.)?(cpupercent|vmem)|resources_used\.mem"), ""),
         (r"PBS_O_INTERACTIVE_\w+=\w*,", ""),
         (r"18\d{3}(?= +1 )", "  -- "),

@@ -94,9 +94,9 @@ def use_up_inodes(_cjs, cluster):
 
 
 def purge_files(_cjs, cluster):
-    """All regular files of ours and all cached inputs. A job's own files are spared: nobody could save those."""
+    """Our regular files and cached inputs, once 2 s old. A job's own files are spared: nobody could save those."""
     spared = "-name files -prune -o -name 'stage.new' -prune -o -name stdout -o -name stderr -o"
-    cluster.find(f"{DISK}/cjs", f"{spared} -type f -exec rm -f {{}} + -false")
+    cluster.find(f"{DISK}/cjs", f"{spared} -type f -mmin +0.033 -exec rm -f {{}} + -false")
     yield
 
 

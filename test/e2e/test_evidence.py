@@ -214,7 +214,9 @@ def test_a_flow_keeps_to_its_clusters_through_a_typo_and_another_configuration(c
     wait_until(lambda: len(shared.starts()) == 2, lambda: cjs.run("cjs", "flow", "status", "1", check=False).stdout)
     cjs.configure()
     shared.release("second")
-    wait_until(lambda: "3.mars" in cjs.jobs())
+    wait_until(lambda: cluster.name in cjs.jobs().get("3.mars", {}).get("comment", ""))
+    time.sleep(2)
+    assert len(shared.starts()) == 2
     cjs.config.write_text(text)
     wait_until(lambda: cjs.run("qstat") and (cjs.work / "three").exists())
     assert [where for _, where in shared.starts()] == [cluster.name] * 3

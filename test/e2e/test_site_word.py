@@ -16,10 +16,13 @@ def test_a_job_that_an_administrator_deletes_ends_as_the_site_says(cjs, cluster,
     job = cjs.submit(f"echo so far; {shared.record_start()}{shared.await_release()}")
     wait_until(shared.starts)
     cluster.run(f"{'scancel' if cluster.kind == 'slurm' else 'qdel'} {cluster.queue()[0]}")
-    assert cjs.wait(job)["Exit_status"] == 271
+    ended = cjs.wait(job)
+    assert ended["Exit_status"] == 271
     assert cjs.output(job) == "so far\n"
     assert ("CANCELLED" in cjs.output(job, "e")) == (cluster.kind == "slurm")
-    wait_until_clean([cluster])
+    # Real Torque may kill the wrapper before it has recorded the end, and the directory is then kept.
+    if cluster.kind != "torque" or "stays at" not in ended["comment"]:
+        wait_until_clean([cluster])
 
 
 def test_a_job_that_slurm_pre_empts_says_so(cjs, make_cluster, shared):

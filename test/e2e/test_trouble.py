@@ -188,3 +188,10 @@ def test_a_result_deeper_than_any_path_lets_the_job_end_and_is_kept(cjs, make_cl
     wait_until(lambda: cjs.status()["jobs_with_copies"] == 0)
     assert f"stays at {site.name}:{site.home}" in ended["comment"]
     assert site.run("find .cjs -name lost -execdir cat {} +") == "deep\n"
+
+
+def test_a_mistake_in_the_first_configuration_is_told_by_every_command_that_needs_it(cjs):
+    cjs.config.write_text("clusters:\n\tone: {kind: host}\n")
+    for command in (["qsub"], ["pbsnodes", "-a"]):
+        done = cjs.run(*command, input="true", check=False)
+        assert done.returncode != 0 and "clusters.yaml:2:" in done.stderr

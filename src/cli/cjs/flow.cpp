@@ -60,7 +60,7 @@ void await_flow(std::int64_t id) {
       for (const std::string& note : step.notes) tell(step, note);
       tell(step,
            fmt::format("{}{}{} (job {})", step.state, step.cluster.empty() ? "" : " on ", step.cluster, step.job));
-      if (step.state == "queued" && contains(step.reason, "cannot be reached")) tell(step, step.reason);
+      if (step.is_stranded) tell(step, step.reason);
     }
   });
   if (end.state == "succeeded") return;

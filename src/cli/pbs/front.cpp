@@ -55,8 +55,10 @@ void mark_directories(std::vector<std::string>& arguments) {
 // A cluster that has had no job yet has never been asked for its nodes.
 void survey_unseen_clusters() {
   std::vector<std::string> unseen;
-  for (const ClusterView& cluster : ask_core<Overview>("overview", Nothing{}).clusters) {
-    if (cluster.surveyed == 0 && !cluster.state.starts_with("down")) unseen.push_back(cluster.name);
+  const auto overview = ask_core<Overview>("overview", Nothing{});
+  if (overview.clusters.empty()) throw Error(overview.config_error);  // only a mistake leaves none
+  for (const ClusterView& cluster : overview.clusters) {
+    if (cluster.surveyed == 0 && !cluster.is_down) unseen.push_back(cluster.name);
   }
   if (!unseen.empty()) ask_core<Overview>("survey", unseen);
 }

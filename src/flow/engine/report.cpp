@@ -69,6 +69,7 @@ FlowStatus status_of(const FlowRecord& flow, Server& server) {
         status.state = "running";
       } else {
         status.reason = input_out_of_reach(flow, step, clusters);
+        status.is_stranded = !status.reason.empty();
         if (status.reason.empty()) status.reason = one_line(job->comment);
       }
     }

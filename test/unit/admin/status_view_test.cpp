@@ -18,7 +18,7 @@ Status sample_status() {
   const Survey survey{{}, {{"n\"1\xff", "free", 8, 3}, {"n2", "down", 8}}};
   status.overview = {.server = "mars", .unfinished_jobs = 3};
   status.overview.clusters = {{"hamel", "pbspro", true, "up", survey, status.time - 300, 1, 1},
-                              {"pc1", "host", false, "down: no route to host"}};
+                              {.name = "pc1", .kind = "host", .state = "down: no route to host", .is_down = true}};
   status.overview.active = {
       {.row = {.id = {8}, .owner = "me"}, .copies = {{"hamel", "71.h", "queued"}, {"pc1", "", "sending inputs 40%"}}},
       {.row = {.id = {9}, .state = 'R', .owner = "me", .started = status.time - 5, .cluster = "hamel"},

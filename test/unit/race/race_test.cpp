@@ -21,12 +21,12 @@ Race queued_twice(bool unattended) {
   return race;
 }
 
-Sight running() { return {.verdict = Verdict::go, .taken_by = "a1", .sealable = false, .runs = 1}; }
+GateState running() { return {.verdict = Verdict::go, .taken_by = "a1", .sealable = false, .runs = 1}; }
 
-Sight ended_by(Exit::Cause cause) {
-  Sight sight = running();
-  sight.exit = Exit{cause};
-  return sight;
+GateState ended_by(Exit::Cause cause) {
+  GateState gate = running();
+  gate.exit = Exit{cause};
+  return gate;
 }
 
 // Copy 1 runs, and copy 2 has been cleared away.
@@ -41,19 +41,19 @@ Race running_on_a() {
 constexpr std::int64_t kPoll = 60;
 
 void list(Race& race, int serial, std::optional<SiteState> state) {
-  race::apply(race,
-              Listed{serial, race.find(serial)->remote_id, state ? std::optional(SiteWord{*state}) : std::nullopt});
+  race::apply(race, Listed{serial, race.find(serial)->allocation.remote_id,
+                           state ? std::optional(SiteWord{*state}) : std::nullopt});
 }
 
 // So many answers about copy 1, a poll apart. No state: the id is unknown.
-void answer(Race& race, int count, std::optional<SiteState> state, bool has_pulse = false) {
+void reply(Race& race, int count, std::optional<SiteState> state, bool has_pulse = false) {
   for (int i = 0; i < count && race.find(1) != nullptr; ++i) {
     const Copy& copy = *race.find(1);
     race::apply(race, Answered{1,
-                               copy.remote_id,
+                               copy.allocation.remote_id,
                                state ? Answered::Reply::word : Answered::Reply::unknown_id,
                                {state.value_or(SiteState::running)},
-                               has_pulse ? copy.doubt.pulse + 1 : 7,
+                               has_pulse ? copy.allocation.doubt.pulse + 1 : 7,
                                kPoll,
                                kPoll});
   }
@@ -144,23 +144,23 @@ TEST_CASE("absence from listings is only a reason to ask") {
   CHECK(effects(race) == Effects{{ask, 1}});
 
   SECTION("a job with a pulse runs on, whatever its scheduler says") {
-    answer(race, 100, GENERATE(std::optional<SiteState>(), SiteState::ended), true);
+    reply(race, 100, GENERATE(std::optional<SiteState>(), SiteState::ended), true);
     CHECK(effects(race) == Effects{{ask, 1}});
   }
   SECTION("a silent job that its scheduler knows is left alone") {
-    answer(race, 100, SiteState::suspended);
+    reply(race, 100, SiteState::suspended);
     CHECK(effects(race).empty());
   }
   SECTION("one that is silent and denied is cancelled, collected and kept") {
-    answer(race, kStalePolls, std::nullopt);
+    reply(race, kStalePolls, std::nullopt);
     CHECK(effects(race) == Effects{{ask, 1}});
-    answer(race, 1, std::nullopt);
+    reply(race, 1, std::nullopt);
     CHECK(effects(race) == Effects{{seal, 1}});
     race::apply(race, Seen{1, running(), 0, true});
     CHECK(effects(race) == Effects{{cancel, 1}});
     race::apply(race, Cancelled{1});
     race::apply(race, Collected{1});
-    CHECK(race.find(1)->kept);
+    CHECK(race.find(1)->run.kept);
   }
 }
 
@@ -168,7 +168,7 @@ TEST_CASE("a job that was killed waits a little for its scheduler's account") {
   Race race = running_on_a();
   race::apply(race, Seen{1, ended_by(Exit::Cause::terminated)});
   CHECK(effects(race) == Effects{{ask, 1}});
-  answer(race, 1, GENERATE(SiteState::ended, SiteState::running));
+  reply(race, 1, GENERATE(SiteState::ended, SiteState::running));
   CHECK(effects(race) == Effects{{collect, 1}});
 }
 
@@ -177,11 +177,11 @@ TEST_CASE("an interrupted job is followed back into the queue, or cancelled befo
   race::apply(race, Seen{1, ended_by(Exit::Cause::interrupted)});
   CHECK(effects(race) == Effects{{ask, 1}});
   SECTION("requeued") {
-    answer(race, 1, SiteState::waiting);
+    reply(race, 1, SiteState::waiting);
     CHECK(effects(race).empty());
   }
   SECTION("ended") {
-    answer(race, 1, SiteState::ended);
+    reply(race, 1, SiteState::ended);
     race::apply(race, Seen{1, ended_by(Exit::Cause::interrupted), 0, true});
     CHECK(effects(race) == Effects{{cancel, 1}});
     race::apply(race, Cancelled{1});
@@ -195,7 +195,7 @@ TEST_CASE("a copy that got its go and died is forwarded again, even if its id ne
   race::apply(race, Prepared{1, true});
   race::apply(race, Seen{1, {.verdict = Verdict::go}});
   list(race, 1, std::nullopt);
-  answer(race, kStalePolls + 1, std::nullopt);
+  reply(race, kStalePolls + 1, std::nullopt);
   CHECK(effects(race) == Effects{{seal, 1}});
 
   race::apply(race, Seen{1, {.verdict = Verdict::go}, 0, true});  // the spool cannot be written
@@ -225,7 +225,7 @@ TEST_CASE("a holder that the site holds keeps its place in the queue, but stops 
   CHECK(effects(race) == Effects{{entrust, 2}});
   race::apply(race, Seen{1, {.entrusted = true}});  // an old look
   CHECK(race.find(1)->is_waiting());
-  CHECK_FALSE(race.find(1)->entrusted);
+  CHECK_FALSE(race.find(1)->run.entrusted);
 }
 
 TEST_CASE("a frozen race starts and removes nothing, but collects what ran") {
@@ -236,7 +236,7 @@ TEST_CASE("a frozen race starts and removes nothing, but collects what ran") {
   race::apply(race, Seen{1, ended_by(Exit::Cause::finished)});
   race::apply(race, Collected{1});
   CHECK(race.outcome == Outcome::collected);
-  CHECK(race.find(1)->kept);
+  CHECK(race.find(1)->run.kept);
 }
 
 TEST_CASE("of a copy that was submitted twice, the job that got in is the one to cancel") {
@@ -244,7 +244,7 @@ TEST_CASE("of a copy that was submitted twice, the job that got in is the one to
   race::apply(race, Delete{});
   race::apply(race, Seen{1, {.verdict = Verdict::go, .taken_by = "a2", .sealable = false, .runs = 1}});
   race::apply(race, Cancelled{1, "a1"});
-  CHECK(race.winner()->remote_id == "a2");
+  CHECK(race.winner()->allocation.remote_id == "a2");
   CHECK(effects(race).front() == Effect{cancel, 1});
 }
 
@@ -254,19 +254,19 @@ TEST_CASE("a holder's directory is purged") {
   CHECK(race.holder == 1);
 
   SECTION("if it goes on waiting in the queue, another copy takes over") {
-    answer(race, kStalePolls - 1, SiteState::waiting);
+    reply(race, kStalePolls - 1, SiteState::waiting);
     CHECK(race.holder == 1);
-    answer(race, 1, SiteState::waiting);
+    reply(race, 1, SiteState::waiting);
     CHECK(race.holder == 2);
   }
   SECTION("what is left of its files comes home") {
     race::apply(race, Seen{1, {.present = false, .has_job_files = true}});
-    answer(race, 2, SiteState::ended);
+    reply(race, 2, SiteState::ended);
     race::apply(race, Cancelled{1});
     CHECK(effects(race).front() == Effect{collect, 1});
   }
   SECTION("if it has left the queue, only qrerun repeats the job") {
-    answer(race, 2, SiteState::ended);
+    reply(race, 2, SiteState::ended);
     CHECK(race.outcome == Outcome::unknown);
     CHECK_FALSE(race.has_live_copy());
     race::apply(race, Rerun{});

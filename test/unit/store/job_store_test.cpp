@@ -17,7 +17,7 @@ struct TemporaryFile {
 
 // Every field differs from its default, so that one that is not stored shows.
 Job full_job() {
-  Job job{.row = {{7, 3}, 'R', "", "na\xffme", "long", 2, 8, 1024, 60, 100, 0, 5, "hamel"},
+  Job job{.row = {{7, 3}, JobState::running, "na\xffme", "long", 2, 8, 1024, 60, 100, 0, 5, "hamel"},
           .priority = -4,
           .chain = 6,
           .backlog = "b",
@@ -35,10 +35,12 @@ Job full_job() {
           .confined_to = "/w",
           .preferred_cluster = "p",
           .preferred_for = 30,
-          .array = ArrayState{9, 2, 1, 2, 3, 4, 5},
+          .array = ArrayState{9, 2, 1, 2, 3, 4, 5, {{{{2, 8, 3}}, 6}}},
           .spec_before_alter = std::string("a\0b", 3),
           .ending = Ending::refused,
-          .exit_status = -29,
+          .kill = Kill::memory,
+          .exit_status = 3,
+          .blocked_by = JobId{5},
           .reason = "why",
           .notes = {"n"},
           .input_notes = {{"hamel", {"i"}}},
@@ -54,17 +56,27 @@ Job full_job() {
   job.configuration = "c";
   job.had_route = false;
   const race::Exit exit{race::Exit::Cause::evicted, 3, 4, "w"};
-  const race::Sight sight{
-      false, 1,    true, race::Verdict::go, race::Loss::room, "full", "c", "t", false, 2, "n", exit, 5, 6, 7,
+  const race::GateState gate{
+      false, 1,    true, race::Verdict::go, race::Loss::room, "full", "c", "t", false, 2, "n", exit, 5, 6, 7, true,
       true,  true, true};
   const race::SiteWord word{SiteState::held, "words", EndCause::memory, -27, 8};
   const race::Doubt doubt{true, 1, 2, 3, 4, 5, 6, true, true, true};
-  const race::Copy copy{
-      1,     "hamel", "hamel/1", "/d", 2,   race::Phase::won, "4.x", true, 3, true, true, 8, sight, word, true,
-      doubt, true,    true,      true, true};
-  job.race = {
-      {copy},     1, 1, true, false, true, true, true, race::Outcome::unknown, {{"a", "no"}}, {{"c", {1, "why", true}}},
-      {{"b", 2}}, 17};
+  const race::Allocation allocation{"hamel", "hamel/1", 2, "4.x", true, word, true, doubt, true};
+  const race::Copy copy{1, race::Phase::won, true, allocation, {"/d", 3, true, 8, gate, true, true, true}};
+  job.race = {{copy},
+              1,
+              1,
+              true,
+              false,
+              true,
+              true,
+              true,
+              true,
+              race::Outcome::unknown,
+              {{"a", "no"}},
+              {{"c", {1, "why", true}}},
+              {{"b", 2}},
+              17};
   return job;
 }
 

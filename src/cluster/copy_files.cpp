@@ -1,0 +1,195 @@
+#include "cluster/copy_files.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <regex>
+#include <set>
+
+#include "base/text.hpp"
+#include "cluster/gate_protocol.hpp"
+#include "embedded/ask.hpp"
+#include "embedded/enter.hpp"
+#include "embedded/hazards.hpp"
+#include "embedded/launch_csh.hpp"
+#include "embedded/launch_sh.hpp"
+#include "embedded/start.hpp"
+#include "embedded/wrapper.hpp"
+#include "route/rename.hpp"
+#include "route/route.hpp"
+
+namespace cjs {
+namespace {
+
+// Not a name that a shell keeps for itself, or that the wrapper sets or reads.
+bool can_export(const std::string& name) {
+  static const std::set<std::string> reserved{
+      "UID",    "EUID",  "PPID", "SHELLOPTS", "BASHOPTS",     "BASH_VERSINFO", "OPTIND",        "IFS",      "PWD",
+      "OLDPWD", "SHLVL", "_",    "PBS_JOBID", "PBS_NODEFILE", "CJS_AGENT",     "CJS_DIRECTORY", "CJS_START"};
+  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
+  return !name.empty() && name.find_first_not_of(kLetters) == std::string::npos && (name[0] < '0' || name[0] > '9') &&
+         !reserved.contains(name) && !name.starts_with("cjs_");
+}
+
+std::string assignments(const StringMap& values) {
+  std::string text;
+  for (const auto& [name, value] : values) text += fmt::format("cjs_{}={}\n", name, sh_quote(value));
+  return text;
+}
+
+std::string login_shell_of(const CopyPlan& plan) { return plan.spec.shell.empty() ? plan.user.shell : plan.spec.shell; }
+
+std::string start_directory(const CopyPlan& plan) {
+  return plan.spec.start_dir.empty() ? "" : path_in_job(plan.cluster, plan.directory, plan.spec.start_dir);
+}
+
+// Each reader defines cjs_export. start.sh sets cjs_kept_NAME where the node knows better than we do.
+std::string variables_file(const CopyPlan& plan) {
+  StringMap variables = job_variables(plan);
+  variables["CJS_DIRECTORY"] = plan.directory;
+  const StringMap defaults{{"CJS_START", plan.spec.start_dir.empty() ? plan.user.home : start_directory(plan)},
+                           {"PBS_JOBID", variables["CJS_JOBID"]},
+                           {"PBS_NODEFILE", plan.directory + "/nodefile"},
+                           {"PBS_NODENUM", "0"},
+                           {"PBS_QUEUE", variables["PBS_QUEUE"]},
+                           {"PBS_TASKNUM", "1"}};
+  std::string text;
+  for (const auto& [name, value] : defaults) {
+    text += fmt::format("cjs_value={1}; cjs_export {0} \"${{cjs_kept_{0}:-$cjs_value}}\"\n", name, sh_quote(value));
+    variables.erase(name);
+  }
+  for (const auto& [name, value] : variables) text += fmt::format("cjs_export {} {}\n", name, sh_quote(value));
+  return text;
+}
+
+// Whether csh could not read it.
+bool is_bourne_only(const std::string& line) {
+  static const std::regex statement(R"((^|[;&|])\s*(export\s|\.\s|\w+=|fi\b|done\b)|\$\()");
+  return std::regex_search(line, statement);
+}
+
+// The launch has these written into it, because a profile may unset any variable.
+std::string filled_in(std::string_view text, const CopyPlan& plan) {
+  const bool bourne = std::ranges::any_of(plan.cluster.setup, is_bourne_only);
+  std::string filled = replace_all(text, "@SETUP_IS_BOURNE@", bourne ? "1" : "0");
+  filled = replace_all(filled, "@SHELL@", sh_quote(login_shell_of(plan)));
+  return replace_all(filled, "@DIRECTORY@", sh_quote(plan.directory));
+}
+
+void add_dialect_variables(const CopyPlan& plan, StringMap& variables) {
+  const Resources& resources = plan.spec.resources;
+  const std::string index = std::to_string(plan.id.index);
+  if (plan.id.is_subjob()) {
+    variables["PBS_ARRAY_ID"] = to_string({plan.id.number, JobId::kWholeArray}, plan.server);
+    variables["PBS_ARRAY_INDEX"] = index;
+    if (plan.spec.dialect == Dialect::torque) variables["PBS_ARRAYID"] = index;
+    if (plan.spec.dialect == Dialect::nqsv) variables["PBS_SUBREQNO"] = index;
+  }
+  if (const auto gpus = resources.total(&Chunk::gpus); gpus > 0) variables["PBS_NGPUS"] = std::to_string(gpus);
+  if (plan.spec.dialect == Dialect::torque) {
+    variables["PBS_NP"] = std::to_string(resources.total(&Chunk::cpus));
+    variables["PBS_NUM_NODES"] = std::to_string(resources.chunk_count());
+    variables["PBS_NUM_PPN"] = variables["NCPUS"];
+    variables["PBS_O_SERVER"] = plan.server;
+    if (resources.walltime > 0) variables["PBS_WALLTIME"] = std::to_string(resources.walltime);
+  } else if (plan.spec.dialect == Dialect::nqs) {
+    variables["QSUB_REQID"] = variables["CJS_JOBID"];
+    variables["QSUB_REQNAME"] = plan.spec.name;
+    variables["QSUB_WORKDIR"] = variables["PBS_O_WORKDIR"];
+    variables["QSUB_HOST"] = variables["PBS_O_HOST"];
+  }
+}
+
+StringMap spool_settings(const CopyPlan& plan) {
+  return {{"directory", plan.directory},
+          {"news", news_path(plan.directory)},
+          {"gate_seconds", std::to_string(plan.cluster.gate_timeout)}};
+}
+
+std::string wrapper_settings(const CopyPlan& plan) {
+  const JobSpec& spec = plan.spec;
+  const SchedulerTraits traits = traits_of(plan.cluster);
+  const bool is_host = !traits.has_queue;
+  const auto flag = [](bool value) { return value ? "yes" : ""; };
+  StringMap settings = spool_settings(plan);
+  settings.merge(StringMap{
+      {"jobid", to_string(plan.id, plan.server)},
+      {"own_jobid", flag(plan.cluster.cjs_jobid || !traits.sets_pbs_jobid)},
+      {"home", plan.user.home},
+      {"shell", login_shell_of(plan)},
+      {"start", start_directory(plan)},
+      {"needed_files", "env setup launch launch.sh launch.csh script ask bin/qsub bin/qstat bin/qdel"},
+      {"umask", fmt::format("{:03o}", spec.umask.value_or(077) & 0777)},
+      {"output_file", spec.join == "eo" ? "stderr" : "stdout"},
+      {"error_file", spec.join == "oe" ? "stdout" : "stderr"},
+      {"requeueable", flag(spec.rerunnable && !is_host)},
+      {"nodes",
+       spec.once_per_node && spec.resources.chunk_count() > 1 ? std::to_string(spec.resources.chunk_count()) : ""},
+      {"is_host", flag(is_host)},
+      {"walltime", std::to_string(spec.resources.walltime)},
+      {"closes", std::to_string(plan.closes_at)}});
+  return fmt::format("{}{}\n{}{}", assignments(settings), plan.adapter.job_prelude(plan.request), embedded::hazards,
+                     embedded::start);
+}
+
+}  // namespace
+
+StringMap job_variables(const CopyPlan& plan) {
+  const JobSpec& spec = plan.spec;
+  const Chunk first = spec.resources.chunks.empty() ? Chunk{} : spec.resources.chunks.front();
+  const std::string queue = plan.request.queue.empty() ? kDefaultQueue : plan.request.queue;
+  StringMap variables = variables_for(plan.cluster, spec);
+  variables.emplace("OMP_NUM_THREADS",
+                    std::to_string(std::max<std::int64_t>(1, first.threads > 0 ? first.threads : first.cpus)));
+  for (const auto& [name, value] : spec.origin) variables[name] = value;
+  if (!plan.cluster.login.is_local()) {
+    variables["PBS_O_HOME"] = plan.user.home;
+    variables["PBS_O_LOGNAME"] = plan.user.name;
+  }
+  const StringMap fixed{{"CJS_JOBID", to_string(plan.id, plan.server)},
+                        {"CJS_CLUSTER", plan.cluster.name},
+                        {"ENVIRONMENT", "BATCH"},
+                        {"NCPUS", std::to_string(first.cpus)},
+                        {"PBS_ENVIRONMENT", "PBS_BATCH"},
+                        {"PBS_JOBDIR", plan.user.home},
+                        {"PBS_JOBNAME", spec.name},
+                        {"PBS_O_QUEUE", queue},
+                        {"PBS_O_WORKDIR", path_in_job(plan.cluster, plan.directory, spec.workdir)},
+                        {"PBS_QUEUE", queue}};
+  for (const auto& [name, value] : fixed) variables[name] = value;
+  add_dialect_variables(plan, variables);
+  std::erase_if(variables, [](const auto& variable) { return !can_export(variable.first); });
+  return variables;
+}
+
+std::string script_to_run(const ClusterConfig& cluster, const JobSpec& spec) {
+  if (spec.command.empty()) return script_for(cluster, spec.script);
+  std::string script = "#!/bin/sh\nexec";
+  for (const std::string& word : spec.command) script += " " + sh_quote(with_site_paths(cluster, word));
+  return script + "\n";
+}
+
+std::vector<PackedFile> copy_files(const CopyPlan& plan) {
+  const std::string token = plan.directory.substr(plan.directory.rfind('/') + 1);
+  const std::string answers(16, '\n');  // for a profile that asks questions
+  std::vector<PackedFile> files{{"wrapper", std::string(embedded::wrapper), 0700},
+                                {"job", wrapper_settings(plan)},
+                                {"inputs.sh", plan.inputs_script},
+                                {"env", variables_file(plan)},
+                                {"setup", join(plan.cluster.setup, "\n") + "\n"},
+                                {"launch", answers + filled_in(embedded::enter, plan)},
+                                {"launch.sh", filled_in(embedded::launch_sh, plan)},
+                                {"launch.csh", filled_in(embedded::launch_csh, plan)},
+                                {"script", script_to_run(plan.cluster, plan.spec), 0700},
+                                {"batch", plan.adapter.batch_script(plan.request, token, plan.directory), 0700},
+                                {"submit", plan.adapter.submit_command(plan.request, token, plan.directory) + "\n"},
+                                {"ask", assignments(spool_settings(plan)) + std::string(embedded::ask)}};
+  for (const char* program : {"qsub", "qstat", "qdel"}) {
+    files.push_back({fmt::format("bin/{}", program),
+                     fmt::format("#!/bin/sh\ncjs_program={}\n. {}\n", program, sh_quote(plan.directory + "/ask")),
+                     0700});
+  }
+  return files;
+}
+
+}  // namespace cjs

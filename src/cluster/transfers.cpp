@@ -1,0 +1,76 @@
+// A job's files, out and home.
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "cluster/client.hpp"
+#include "cluster/site_output.hpp"
+#include "job/submission.hpp"
+
+namespace cjs {
+namespace {
+
+// Whether the site's text for standard output, or for `error`, goes to the job's error file.
+bool goes_to_error(const JobSpec& spec, bool error) { return spec.join == "n" ? error : spec.join == "eo"; }
+
+// In PBS's words, which people search their error files for.
+void add_walltime_line(std::string& text, Seconds seconds, Seconds limit) {
+  constexpr std::string_view kWords = "=>> PBS: job killed: walltime";
+  if (limit != 0 && !contains(text, kWords))
+    text += fmt::format("{} {} exceeded limit {}\n", kWords, std::max(seconds, limit), limit);
+}
+
+}  // namespace
+
+engine::SendInputs::Result ClusterClient::perform(const engine::SendInputs& command, const Progress& progress) const {
+  SentInputs sent = stager_.send(*command.config, endpoint_, *command.spec, progress);
+  return {std::move(sent.script), std::move(sent.manifest), std::move(sent.notes), std::move(sent.targets_seen),
+          sent.lease};
+}
+
+Nothing ClusterClient::perform(const engine::MakeCopy& command) const {
+  const std::string& directory = command.directory;
+  const std::string archive =
+      tar_of(copy_files({*command.spec, command.token.job, command.server, *endpoint_.config, *adapter_,
+                         command.request, user_, directory, command.inputs.script, command.closes_at}));
+  std::vector<std::string> words{"make_copy", directory, command.entrusted ? "holder.0" : "ticket.0"};
+  if (traits_of(*endpoint_.config).has_queue)
+    words.insert(words.end(), {site_output_path(directory, false), site_output_path(directory, true)});
+  const Reply reply = endpoint_.link->quick(mark_command(command.mark) + in_spool(words), archive);
+  if (reply.status != 0) throw Error("cannot write to the spool: " + complaint(reply));
+  return {};
+}
+
+engine::Collect::Result ClusterClient::perform(const engine::Collect& command, const Progress& progress) const {
+  const JobSpec& spec = *command.spec;
+  const auto& exit = command.seen.exit;
+  CollectRequest request{.directory = command.directory,
+                         .manifest = command.manifest,
+                         .job_id = to_string(command.token.job, command.server),
+                         .append_output = command.append_output,
+                         .interim = command.interim_for.has_value()};
+  auto texts = command.site_texts;
+  if (!request.interim) {
+    request.began = command.seen.runs > 0;
+    request.witness = exit ? exit->witness : "";
+    request.last_try = command.last_try;
+    const OutputPaths paths = output_paths(spec, command.token.job, command.server);
+    const bool succeeded = exit && exit->cause == race::Exit::Cause::finished && exit->status == 0;
+    if (!succeeded || !contains(spec.remove, "o")) request.stdout_path = paths.out;
+    if (!succeeded || !contains(spec.remove, "e")) request.stderr_path = paths.err;
+  }
+  if (command.kill == Kill::walltime) add_walltime_line(texts[1].after, command.seconds, spec.resources.walltime);
+  for (const bool error : {false, true}) {
+    (goes_to_error(spec, error) ? request.stderr_prefix : request.stdout_prefix) += texts.at(error).before;
+    (goes_to_error(spec, error) ? request.stderr_suffix : request.stdout_suffix) += texts.at(error).after;
+  }
+  Collected collected = stager_.collect(endpoint_, spec, request, progress);
+  engine::Collect::Result result{std::move(collected.manifest), std::move(collected.notes), !collected.missing.empty(),
+                                 collected.is_whole};
+  for (const bool error : {false, true}) {
+    const std::string& path = goes_to_error(spec, error) ? collected.stderr_path : collected.stdout_path;
+    result.site_streams.push_back({texts.at(error).bytes, path, file_stamp(path)});
+  }
+  return result;
+}
+
+}  // namespace cjs

@@ -1,0 +1,235 @@
+#include "daemon/admission.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.hpp"
+#include "job/values.hpp"
+#include "view/views.hpp"
+
+namespace cjs {
+namespace {
+
+using namespace engine;
+
+// How long a user at the prompt waits for a cluster's opinion.
+constexpr std::chrono::seconds kPatience{5};
+constexpr std::chrono::seconds kPatienceWithComplaint{20};
+
+constexpr const char* kBeyondLimits = "Job violates queue and/or server resource limits";
+
+bool has_verdict(const std::vector<Route>& routes, Route::Verdict verdict) {
+  return std::ranges::count(routes, verdict, &Route::verdict) > 0;
+}
+
+bool is_hopeless(const std::vector<Route>& routes) {
+  return !has_verdict(routes, Route::Verdict::yes) && !has_verdict(routes, Route::Verdict::unknown);
+}
+
+void settle_names(const Config& config, JobSpec& spec) {
+  const auto is_known = [&](const std::string& name) {
+    return config.find(name) != nullptr || std::ranges::count(config.clusters, name, &ClusterConfig::pool) > 0;
+  };
+  for (Destination& destination : spec.destinations) {
+    if (destination.cluster.empty() || is_known(destination.cluster)) continue;
+    if (same_host(destination.cluster, config.server) || same_host(destination.cluster, short_host_name())) {
+      destination.cluster.clear();
+      continue;
+    }
+    throw Error("Unknown Host.\n" + no_such_cluster(config, destination.cluster), pbs_status::kUnknownServer);
+  }
+  for (auto* files : {&spec.stage_in, &spec.stage_out}) {
+    for (StagedFile& file : *files) {
+      if (file.cluster == config.server && !is_known(file.cluster)) file.cluster.clear();
+    }
+  }
+}
+
+// `otherwise` is the headline where OpenPBS has none of its own.
+Error refusal(const JobSpec& spec, const std::string& reasons, bool unknown_queue, bool too_large,
+              const std::string& otherwise = kBeyondLimits) {
+  const std::string details = "\n" + reasons;
+  if (unknown_queue || contains(reasons, "Unknown queue"))
+    return Error("Unknown queue" + details, pbs_status::kUnknownQueue);
+  if (!too_large && !contains(reasons, "resource limits")) {
+    for (const auto& [name, value] : spec.resources.other) {
+      if (contains(reasons, name))
+        return Error("Unknown resource Resource_List." + name + details, pbs_status::kUnknownResource);
+    }
+    for (const Chunk& chunk : spec.resources.chunks) {
+      for (const auto& [name, value] : chunk.other) {
+        if (contains(reasons, name)) return Error("Unknown resource: " + name + details, pbs_status::kUnknownResource);
+      }
+    }
+  }
+  return Error(otherwise + details, pbs_status::kExceedsLimits);
+}
+
+void check_dependencies(State& state, const Submission& submission, const std::optional<Parent>& parent) {
+  for (std::size_t i = 0; i < submission.spec.dependencies.size(); ++i) {
+    const JobId id = submission.spec.dependencies[i].job;
+    const std::string server = i < submission.dependency_servers.size() ? submission.dependency_servers[i] : "";
+    const auto job = state.jobs.find(id);
+    if (!job || (parent && job->chain != parent->chain) ||
+        (!server.empty() && !same_host(server, state.configuration.config->server))) {
+      throw Error("Unknown Job Id " + to_string(id, server.empty() ? state.configuration.config->server : server) +
+                      " in -W depend",
+                  pbs_status::kUnknownJob);
+    }
+  }
+}
+
+// Refuses a directory too large to be meant. One walk tells for every cluster that would copy it.
+void check_inputs(Stager& stager, const Config& config, const JobSpec& spec, const std::vector<Route>& routes) {
+  for (const Route& route : routes) {
+    const ClusterConfig* cluster = config.find(route.cluster);
+    if (route.verdict != Route::Verdict::no && cluster != nullptr &&
+        !stager.measure(config, *cluster, spec).root.empty())
+      return;
+  }
+}
+
+// So that what its only cluster refuses fails at the prompt, as it would have.
+void await_first_answer(Daemon& daemon, JobId id, const JobSpec& spec, const std::vector<Route>& routes) {
+  std::optional<Job> job;
+  Answer answer = Answer::awaited;
+  const auto ask = [&] {
+    return answer =
+               (job = daemon.state().jobs.find(id)) ? answer_to(daemon.state(), *job, routes, clocks()) : Answer::given;
+  };
+  daemon.await(kPatience, [&] { return ask() != Answer::awaited; });
+  if (answer != Answer::awaited) daemon.await(kPatienceWithComplaint, [&] { return ask() == Answer::given; });
+  attempt("ending a prompt", [&] { daemon.send(PromptEnded{id, answer == Answer::given}); });
+  if (!job || job->ending != Ending::refused) return;
+  // Its copies' directories are cleared first.
+  if (tell_finished(daemon, daemon.call([&] { return details_of(daemon.state(), *job); })) &&
+      daemon.await(kPatience, [&] { return !daemon.state().jobs.has_copies(id.number); })) {
+    daemon.send(ForgetJob{id});
+  }
+  const std::string reasons = job->reason.substr(job->reason.find('\n') + 1);
+  std::string headline = kBeyondLimits;
+  if (!job->race.refusals.empty()) {
+    const std::string& words = job->race.refusals.begin()->second;
+    headline = words.substr(words.rfind('\n') + 1);
+    for (const std::string_view prefix : {"qsub: ", "sbatch: error: "}) {
+      if (headline.starts_with(prefix)) headline.erase(0, prefix.size());
+    }
+  }
+  throw refusal(spec, reasons, false, false, headline);
+}
+
+// A job that no user has typed goes by the configuration of the job or flow that it comes from.
+std::string configuration_for(State& state, const std::string& key, const std::optional<Parent>& parent) {
+  const State::Configuration& current = state.configuration;
+  if (parent) return state.jobs.find(parent->id).value().configuration;
+  if (!current.error.empty()) key.empty() ? throw Error(current.error) : throw TryLater(current.error);
+  if (key.empty()) return current.entries->digest;
+  const std::string name = "configuration of " + key.substr(0, key.find(' '));
+  if (state.store.setting(name).empty()) state.store.set_setting(name, current.entries->digest);
+  return state.store.setting(name);
+}
+
+}  // namespace
+
+bool tell_finished(const Daemon& daemon, const JobDetails& job) {
+  bool all_heard = true;
+  for (const auto& extension : daemon.extensions) {
+    try {
+      extension->finished(job);
+    } catch (const std::exception&) {
+      all_heard = false;  // it says why itself
+    }
+  }
+  return all_heard;
+}
+
+std::vector<Route> await_routes(Daemon& daemon, JobSpec& spec, const std::vector<Need>& needs, bool need_all) {
+  std::vector<Route> routes;
+  std::uint64_t routed_at = 0;
+  bool has_second_opinion = false;
+  daemon.await(need_all ? 4 * kPatience : kPatience, [&] {
+    State& state = daemon.state();
+    if (!state.configuration.error.empty()) throw Error(state.configuration.error);
+    settle_names(*state.configuration.config, spec);
+    while (std::exchange(routed_at, state.placing.facts) != state.placing.facts) {
+      routes = current_routes(state, spec, needs);
+      daemon.step(
+          Pursue{.routes = routes, .second_opinion = is_hopeless(routes) && !std::exchange(has_second_opinion, true)});
+    }
+    return !awaits_clusters(state, routes) || (!need_all && has_verdict(routes, Route::Verdict::yes));
+  });
+  return routes;
+}
+
+void require_route(const JobSpec& spec, const std::vector<Route>& routes) {
+  if (!is_hopeless(routes)) return;
+  const bool too_large = std::ranges::any_of(routes, &Route::too_large);
+  throw refusal(spec, reasons_against(routes), !too_large && std::ranges::any_of(routes, &Route::unknown_queue),
+                too_large);
+}
+
+Accepted admit(Daemon& daemon, Submission submission, const std::string& key, const std::optional<Parent>& parent) {
+  JobSpec& spec = submission.spec;
+  AddJob add{.key = key, .parent = parent};
+  std::shared_ptr<const Config> config;
+  std::optional<JobId> known;
+  std::int64_t last_number = 0;
+  bool can_be_judged = false;
+  const auto look = [&] {
+    State& state = daemon.state();
+    config = state.configuration.config;
+    last_number = state.last_number;
+    if (!key.empty() && (known = daemon.store().submitted_under(key))) return;
+    add.configuration = configuration_for(state, key, parent);
+    // What is configured now is no reason to refuse it: it can wait for its own clusters.
+    can_be_judged = state.configuration.error.empty() && add.configuration == state.configuration.entries->digest;
+  };
+  daemon.call(look);
+  if (known) return {*known, to_string(*known, config->server)};
+  if (spec.array && count_indices(spec.array->ranges) > kMaxSubjobs)
+    throw Error("Array job exceeds server or queue size limit", 3);
+
+  // A need never rules out the last cluster, so it is nothing to keep the user waiting for.
+  const std::vector<Route> routes = can_be_judged ? await_routes(daemon, spec, {}, false) : std::vector<Route>{};
+  if (can_be_judged) require_route(spec, routes);
+  add.had_route = !can_be_judged || has_verdict(routes, Route::Verdict::yes);
+  add.needs = needs_of(spec);
+  spec.targets_seen = Stager::note_targets(spec);
+  if (!spec.dependencies.empty()) daemon.call([&] { check_dependencies(daemon.state(), submission, parent); });
+  check_inputs(daemon.executor().stager, *config, spec, routes);
+
+  // One job at a time gets its number, and none gets that of one which an extension has turned down.
+  static std::mutex numbering;
+  static std::int64_t last_given = 0;
+  std::unique_lock one_at_a_time(numbering);
+  daemon.call([&] {
+    last_number = daemon.state().last_number;
+    if (!key.empty()) known = daemon.store().submitted_under(key);
+  });
+  if (known) return {*known, to_string(*known, config->server)};
+  std::int64_t number = std::max(last_number, last_given) + 1;
+  for (const auto& extension : daemon.extensions) number = extension->job_number(number).value_or(number);
+  const JobId id = add.id = {last_given = number, spec.array ? JobId::kWholeArray : JobId::kPlain};
+  try {
+    for (const auto& extension : daemon.extensions) extension->admit(id, spec);
+    if (can_be_judged && !spec.cluster_accounts.empty()) require_route(spec, await_routes(daemon, spec, {}, false));
+    add.spec = spec;
+    daemon.call([&] {
+      State& state = daemon.state();
+      check_dependencies(state, submission, parent);
+      const std::string request = route_key(spec, add.needs);
+      add.at_the_prompt =
+          key.empty() && !state.placing.unanswered.contains(request) && !is_known_to_be_taken(state, request, routes);
+      daemon.mark_busy(true);
+      daemon.step(add);
+    });
+  } catch (...) {
+    tell_finished(daemon, {.row = {.id = id}});
+    throw;
+  }
+  one_at_a_time.unlock();
+  if (add.at_the_prompt) await_first_answer(daemon, id, spec, routes);
+  return {id, to_string(id, config->server)};
+}
+
+}  // namespace cjs

@@ -1,0 +1,111 @@
+#include "daemon/inner_request.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/text.hpp"
+
+namespace cjs {
+namespace {
+
+std::string take_field(std::string_view& bytes) {
+  const auto colon = bytes.find(':');
+  const std::int64_t length = parse_integer(bytes.substr(0, colon)).value_or(-1);
+  if (colon == std::string_view::npos || length < 0 || length > std::ssize(bytes.substr(colon + 1)))
+    throw Error("the request is damaged");
+  std::string field(bytes.substr(colon + 1, static_cast<std::size_t>(length)));
+  bytes.remove_prefix(colon + 1 + field.size());
+  return field;
+}
+
+std::vector<std::string> take_fields(std::string_view& bytes) {
+  std::vector<std::string> fields;
+  for (auto count = parse_integer(take_field(bytes)).value_or(0); count > 0; --count)
+    fields.push_back(take_field(bytes));
+  return fields;
+}
+
+// Scripts pass $PBS_JOBID whole or cut at its dot, alone or in a list of dependencies.
+std::string with_own_id(const std::string& word, const InnerNames& names) {
+  const auto is_the_job = [&](const std::string& text) {
+    return text == names.remote_id ||
+           (contains(names.remote_id, ".") && text == names.remote_id.substr(0, names.remote_id.find('.')));
+  };
+  if (!contains(word, "depend=")) return is_the_job(word) ? names.own_id : word;
+  std::vector<std::string> clauses = split(replace_all(word, ":0:" + names.remote_id, ":" + names.remote_id), ',');
+  for (std::string& clause : clauses) {
+    std::vector<std::string> parts = split(clause, ':');
+    std::ranges::replace_if(parts, is_the_job, names.own_id);
+    clause = join(parts, ":");
+  }
+  return join(clauses, ",");
+}
+
+}  // namespace
+
+InnerRequest parse_inner_request(std::string_view bytes) {
+  InnerRequest request;
+  request.invocation.directory = take_field(bytes);
+  const std::vector<std::string> words = take_fields(bytes);
+  if (words.empty() || (words[0] != "qsub" && words[0] != "qstat" && words[0] != "qdel"))
+    throw Error("the request is damaged");
+  request.invocation.program = words[0];
+  request.invocation.arguments.assign(words.begin() + 1, words.end());
+  for (const std::string& variable : take_fields(bytes)) {
+    const auto equals = variable.find('=');
+    if (equals != std::string::npos)
+      request.invocation.environment[variable.substr(0, equals)] = variable.substr(equals + 1);
+  }
+  request.script = bytes;
+  return request;
+}
+
+InnerRequest in_our_names(InnerRequest request, const InnerNames& names) {
+  const auto unmirror = [&](std::string& text) { text = replace_all(text, names.mirror, ""); };
+  Invocation& invocation = request.invocation;
+  unmirror(invocation.directory);
+  unmirror(request.script);
+  for (auto& [name, value] : invocation.environment) unmirror(value);
+  for (std::string& word : invocation.arguments) {
+    unmirror(word);
+    const bool may_be_id = invocation.program != "qsub" || contains(word, "depend=");
+    if (may_be_id && !names.remote_id.empty()) word = with_own_id(word, names);
+  }
+  return request;
+}
+
+void require_same_places(const JobSpec& job, const JobSpec& parent) {
+  const auto is_known = [&](const std::string& path) {
+    return path.empty() || path == "/dev/null" || path == parent.stdout_path || path == parent.stderr_path;
+  };
+  if (job.workdir != parent.workdir || !job.stage_in.empty() || !job.stage_out.empty() || !is_known(job.stdout_path) ||
+      !is_known(job.stderr_path)) {
+    throw Error("a job submitted from the home directory may not name other places there", pbs_status::kUnauthorized);
+  }
+}
+
+void require_confined(const JobSpec& job, const std::string& root, const JobSpec* parent) {
+  const auto require = [&](const std::string& path) {
+    std::error_code error;
+    if (!is_within(std::filesystem::weakly_canonical(path, error).native(), root) || error) {
+      throw Error("a job may reach only its own directory, " + root + ", and not " + one_line(path),
+                  pbs_status::kUnauthorized);
+    }
+  };
+  require(job.workdir);
+  for (const auto* files : {&job.stage_in, &job.stage_out}) {
+    for (const StagedFile& file : *files) {
+      if (!file.cluster.empty())
+        throw Error("a job may not stage files on " + one_line(file.cluster), pbs_status::kUnauthorized);
+      require(file.path);
+      require(std::filesystem::path(job.workdir) / file.job_path);
+    }
+  }
+  if (parent == nullptr) return;
+  for (const std::string& path : {job.stdout_path, job.stderr_path}) {
+    if (!path.empty() && path != "/dev/null" && path != parent->stdout_path && path != parent->stderr_path)
+      require(path);
+  }
+}
+
+}  // namespace cjs

@@ -1,0 +1,205 @@
+// Bringing a winner's results home, with what its site has said and printed.
+#include <algorithm>
+
+#include "engine/turn.hpp"
+#include "model/lifecycle.hpp"
+
+namespace cjs::engine {
+namespace {
+
+constexpr int kDownloadsAtOnce = 4;
+// NFS shows what another machine wrote within a minute.
+constexpr Milliseconds kLagsFor = 90'000;
+constexpr Milliseconds kLagsForIfDeleted = 5'000;
+constexpr Milliseconds kEpilogueWithin = 15'000;
+// A controller that has crashed can list an ended job for ever.
+constexpr Seconds kLongestEpilogue = 3600;
+
+int downloads(const Cluster& cluster) { return cluster.count<Collect>() + cluster.count<ReadSiteOutput>(); }
+
+Milliseconds failing_for(Turn& turn, Token token) {
+  const TaskState& task = turn.state.tasks[{token, race::Action::collect}];
+  return task.failures == 0 ? 0 : turn.now.steady - task.failing_since;
+}
+
+Collect collect_command(State& state, Token token) {
+  const Job& job = state.jobs.active().at(token.job);
+  // A job from before format 2 did not note where an earlier run's output went.
+  const bool has_output_at_home = job.configuration.empty() ? job.earlier_runs > 0 : !job.site_streams.empty();
+  return {.token = token,
+          .spec = full_spec(state, token.job),
+          .server = state.configuration.config->server,
+          .directory = state.copy(token)->run.directory,
+          .manifest = state.store.manifest(token.job, token.serial),
+          .seen = state.copy(token)->run.seen,
+          .append_output = has_output_at_home};
+}
+
+void start_collecting(Turn& turn, Cluster& cluster, Token token, const ReadSiteOutput::Result& site) {
+  State& state = turn.state;
+  const Job& job = state.jobs.active().at(token.job);
+  const race::Copy& copy = *state.copy(token);
+  const Milliseconds waited = failing_for(turn, token);
+  // On a site that has printed after a job's end before, the job's files are worth a short wait.
+  const bool lacks_epilogue = copy.run.seen.exit && !copy.run.seen.exit->is_by_signal() &&
+                              site.texts[0].after.empty() && site.texts[1].after.empty() &&
+                              !state.store.setting("epilogue " + cluster.key).empty();
+  if (lacks_epilogue && waited < kEpilogueWithin)
+    return end_task(turn, {token, race::Action::collect}, "waiting for the site's epilogue");
+  if (lacks_epilogue) state.store.set_setting("epilogue " + cluster.key, "");
+
+  Collect collect = collect_command(state, token);
+  collect.last_try = waited > (job.race.deleted ? kLagsForIfDeleted : kLagsFor);
+  collect.seconds = seconds_run(job, copy, turn.now.wall);
+  collect.kill = kill_of(job, copy, collect.seconds, site.cause);
+  collect.site_texts = site.texts;
+  // That the site has deleted the job at our request is no news.
+  if ((job.race.deleted || job.race.rerun) && site.cause == EndCause::deleted) collect.site_texts[1].after.clear();
+  turn.ask(cluster, std::move(collect));
+}
+
+std::string reason_for(const race::Copy& copy, Kill kill) {
+  const auto& exit = copy.run.seen.exit;
+  const auto& [cluster, site] = std::tie(copy.allocation.cluster, copy.allocation.site);
+  if (exit && exit->cause == race::Exit::Cause::evicted) return "the window of " + cluster + " closed";
+  const bool is_sites_doing = kill != Kill::none || (site.exit_status && (!exit || exit->is_by_signal()));
+  if (is_sites_doing && site.state == SiteState::ended && !site.words.empty()) return cluster + " says: " + site.words;
+  if (kill != Kill::unrecorded) return "";
+  return "it was killed on " + cluster +
+         (copy.run.seen.runs == 0 ? " before its script began" : " before it could record its end");
+}
+
+void record_end(Job& job, const race::Copy& copy, Kill kill) {
+  const auto& exit = copy.run.seen.exit;
+  const bool was_stopped = !exit || exit->is_by_signal();
+  job.kill = job.race.deleted && was_stopped ? Kill::deleted : kill;
+  if (exit) job.exit_status = exit->status;
+  if (was_stopped && copy.allocation.site.exit_status) job.exit_status = copy.allocation.site.exit_status;
+  if (!job.race.deleted && job.race.outcome != race::Outcome::unknown) job.reason = reason_for(copy, kill);
+}
+
+void on_interim(Turn& turn, const Collect& asked, const Collect::Result& result) {
+  State& state = turn.state;
+  const JobId parent = asked.token.job;
+  turn.edit([&](JobTable::Edit& change) {
+    state.store.set_manifest(parent, asked.token.serial, result.manifest);
+    for (const std::string& note : result.notes) add_note(change.job(parent), note);
+    for (const JobId child : *asked.interim_for) {
+      // One that also waits for something else is to see the files as they are then.
+      const auto waiting = state.jobs.find(child);
+      if (waiting && waiting->awaits_files_of == parent && waiting->wake_at != 0)
+        change.job(child).awaits_files_of.reset();
+    }
+  });
+}
+
+}  // namespace
+
+void collect(Turn& turn, Cluster& cluster) {
+  for (const Task& task : take(turn, cluster, race::Action::answer, cluster.count<AnswerRequests>() == 0 ? 1 : 0)) {
+    turn.ask(cluster, AnswerRequests{task.token});
+  }
+  for (const Task& task :
+       take(turn, cluster, race::Action::collect, std::max(kDownloadsAtOnce - downloads(cluster), 0))) {
+    const race::Run& run = turn.state.copy(task.token)->run;
+    const bool may_have_text = run.seen.has_site_output || !run.seen.exit || run.seen.exit->is_by_signal() ||
+                               turn.state.tasks[task].failures > 0;
+    if (cluster.has_queue && may_have_text) {
+      turn.ask(cluster, ReadSiteOutput{task.token, run.directory});
+    } else {
+      start_collecting(turn, cluster, task.token, {});
+    }
+  }
+}
+
+// What the running job has written so far comes home, and the jobs that it has submitted then go on.
+void collect_for_children(Turn& turn, JobId parent) {
+  State& state = turn.state;
+  const auto job = state.jobs.active().find(parent);
+  const race::Copy* winner = job == state.jobs.active().end() ? nullptr : job->second.race.winner();
+  Cluster* cluster = winner == nullptr ? nullptr : state.cluster_of(*winner);
+  if (cluster == nullptr || winner->phase != race::Phase::won || !cluster->login.is_up ||
+      downloads(*cluster) >= kDownloadsAtOnce)
+    return;
+  const Token token{parent, winner->serial};
+  TaskState& task = state.tasks[{token, race::Action::collect}];
+  if (task.busy || task.retry_at > turn.now.steady) return;
+  task.busy = true;
+  Collect collect = collect_command(state, token);
+  collect.interim_for = state.store.dependents(parent);
+  turn.ask(*cluster, std::move(collect));
+}
+
+void on(Turn& turn, Cluster& /*cluster*/, const Done<AnswerRequests>& done) {
+  end_task(turn, {done.asked.token, race::Action::answer}, done.failure.words);
+  if (!done.result) return;
+  turn.apply(done.asked.token.job, race::RequestsAnswered{done.asked.token.serial});
+}
+
+void on(Turn& turn, Cluster& cluster, const Done<ReadSiteOutput>& done) {
+  const Task task{done.asked.token, race::Action::collect};
+  if (!done.result || !is_wanted(turn.state, task)) return end_task(turn, task, done.failure.words);
+  start_collecting(turn, cluster, task.token, *done.result);
+}
+
+void on(Turn& turn, Cluster& cluster, const Done<Collect>& done) {
+  const Token token = done.asked.token;
+  end_task(turn, {token, race::Action::collect}, done.failure.words);
+  if (!done.result) return void(cluster.watch.to_look_at.insert(token));  // perhaps it has been purged
+  const race::Copy* found = turn.state.copy(token);
+  if (found != nullptr && found->is_live() && done.asked.interim_for) return on_interim(turn, done.asked, *done.result);
+  if (!is_wanted(turn.state, {token, race::Action::collect})) return;
+  const race::Copy copy = *found;
+  // A record of its end that has turned up meanwhile has a witness, which this collection did not heed.
+  if (copy.run.seen.exit != done.asked.seen.exit) return;
+  turn.edit([&](JobTable::Edit& change) {
+    Job& job = change.job(token.job);
+    job.site_streams = done.result->site_streams;
+    if (job.race.deleted || job.race.rerun) job.site_streams.at(1).path.clear();
+    change.apply(token.job, race::Collected{token.serial, done.result->is_whole});
+    if (!job.is_finished() && job.race.outcome != race::Outcome::none) record_end(job, copy, done.asked.kill);
+    job.stageout_failed = done.result->lacks_stage_out;
+    if (job.race.find(token.serial)->run.kept) add_note(job, kept_note(copy));
+    for (const std::string& note : job.input_notes[copy.allocation.cluster]) add_note(job, note);
+    job.input_notes.clear();
+    for (const std::string& note : done.result->notes) add_note(job, note);
+  });
+}
+
+// A site may print for a job until it lists it no more.
+void bring_late_site_output(Turn& turn, Cluster& cluster, const List::Result& listing) {
+  State& state = turn.state;
+  std::map<std::string, bool> has_text;
+  for (const List::SiteFile& file : listing.site_files) has_text[file.name] = has_text[file.name] || !file.is_empty;
+  BringSiteOutput bring;
+  for (const auto& [name, is_full] : has_text) {
+    const auto past = state.store.past_copy(name);
+    if (!past || past->entry != cluster.key) continue;
+    const auto job = state.jobs.find(parse_token(state.store_id, name)->job);
+    if (job && name_of_copy(job->directory) == name) {
+      const auto is_it = [&](const ListedJob& one) { return same_remote_job(one.id, job->remote_id); };
+      if (std::ranges::any_of(listing.jobs, is_it) && past->retired > turn.now.wall - kLongestEpilogue) {
+        linger(turn, cluster);
+        continue;
+      }
+      if (is_full) bring.rests.push_back({job->row.id, state.name_of(job->row.id), job->directory, job->site_streams});
+    }
+    bring.names.push_back(name);
+  }
+  if (bring.names.empty()) return;
+  cluster.count<BringSiteOutput>() == 0 ? turn.ask(cluster, std::move(bring)) : linger(turn, cluster);
+}
+
+void on(Turn& turn, Cluster& cluster, const Done<BringSiteOutput>& done) {
+  if (!done.result) return linger(turn, cluster);
+  turn.edit([&](JobTable::Edit& change) {
+    for (const BringSiteOutput::Rest& rest : *done.result) {
+      const auto job = turn.state.jobs.find(rest.job);
+      if (!job || job->directory != rest.directory || job->site_streams == rest.streams) continue;
+      turn.state.store.set_setting("epilogue " + cluster.key, "yes");
+      change.job(rest.job).site_streams = rest.streams;
+    }
+  });
+}
+
+}  // namespace cjs::engine

@@ -1,0 +1,199 @@
+// Getting a copy into a scheduler's queue, and out again.
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "engine/turn.hpp"
+
+namespace cjs::engine {
+namespace {
+
+constexpr int kUploadsAtOnce = 4;
+constexpr std::size_t kCancelsAtOnce = 200;
+constexpr Seconds kLongestJobPausePolls = 15;
+// For as long, a submission whose answer never came may still reach the queue.
+constexpr Milliseconds kLandsLateFor = 600'000;
+
+void pause_cluster(Turn& turn, Cluster& cluster, const std::string& reason) {
+  cluster.pauses.all.renew(turn.now.steady, poll_of(cluster), reason);
+  turn.waits_until(cluster.pauses.all.until);
+}
+
+void start_submission(Turn& turn, Cluster& cluster) {
+  State& state = turn.state;
+  while (cluster.count<Submit>() == 0 && !turn.is_before(cluster.pauses.next_submission)) {
+    const std::vector<Task> tasks = take(turn, cluster, race::Action::submit, 1);
+    if (tasks.empty()) return;
+    const Token token = tasks[0].token;
+    if (submission_waits(turn, cluster, token)) {
+      end_task(turn, tasks[0]);
+      continue;
+    }
+    if (const auto rate = cluster.config->submits_per_minute; rate > 0)
+      cluster.pauses.next_submission = turn.now.steady + 60'000 / rate;
+    turn.ask(cluster,
+             Submit{token, state.copy(token)->run.directory, state.unsubmitted.erase(token) != 0, mark_of(state)});
+  }
+}
+
+void start_cancelling(Turn& turn, Cluster& cluster) {
+  State& state = turn.state;
+  const std::vector<Task> tasks =
+      take(turn, cluster, race::Action::cancel, cluster.count<Cancel>() == 0 ? kCancelsAtOnce : 0);
+  if (tasks.empty()) return;
+  // A scheduler that has crashed may give out an id again: deleting a loser by it would hit the other job.
+  std::set<std::string> live_ids;
+  for (const auto& [id, job] : state.jobs.active()) {
+    for (const race::Copy& copy : job.race.copies) {
+      if (copy.is_live() && copy.allocation.entry == cluster.key) live_ids.insert(copy.allocation.remote_id);
+    }
+  }
+  Cancel cancel;
+  for (const Task& task : tasks) {
+    const race::Copy& copy = *state.copy(task.token);
+    const std::string& id = copy.allocation.remote_id;
+    cancel.copies.emplace_back(task.token, id);
+    if (id.empty() && !state.unsubmitted.contains(task.token)) cancel.names.push_back(name_of_copy(copy.run.directory));
+    if (!id.empty() && (copy.is_live() || !live_ids.contains(id))) cancel.ids.push_back(id);
+  }
+  turn.ask(cluster, std::move(cancel));
+}
+
+// Returns whether the refusal is final.
+bool note_refusal(Turn& turn, Cluster& cluster, const Job& job, const SubmitResult& result) {
+  Cluster::Pauses& pauses = cluster.pauses;
+  if (result.kind == SubmitResult::Kind::unknown) {
+    pause_cluster(turn, cluster, result.text);
+    if (pauses.requests.contains(job.route_key)) pauses.requests.at(job.route_key).complaints = 0;
+    return false;
+  }
+  // However many requests meet a limit, the site sees about ten tries in a poll.
+  const Milliseconds longest = poll_of(cluster) * (1 + std::ssize(pauses.put_off) / 10);
+  return race::is_final(
+      pauses.requests[job.route_key], result,
+      {turn.now.steady, longest, turn.state.store.has_taken_request(request_name(cluster, job.route_key)),
+       turn.state.placing.at_the_prompt.contains(job.row.id.number)});
+}
+
+}  // namespace
+
+const race::Pause* Cluster::pause_for(std::int64_t number, const std::string& route_key, Milliseconds now) const {
+  if (pauses.all.until > now) return &pauses.all;
+  // One copy that is put off is enough to find out when it takes such requests again.
+  const auto request = pauses.requests.find(route_key);
+  if (request != pauses.requests.end() && (request->second.until > now || pauses.put_off.contains(route_key)))
+    return &request->second;
+  const auto job = pauses.jobs.find(number);
+  return job != pauses.jobs.end() && job->second.until > now ? &job->second : nullptr;
+}
+
+void pause_job(Turn& turn, Cluster& cluster, std::int64_t number, const std::string& reason) {
+  cluster.pauses.jobs[number].renew(turn.now.steady, kLongestJobPausePolls * poll_of(cluster), reason);
+}
+
+bool submission_waits(Turn& turn, const Cluster& cluster, Token token) {
+  const auto request = cluster.pauses.requests.find(turn.state.jobs.active().at(token.job).route_key);
+  // Copies that were put off were made beyond the cluster's room.
+  return cluster.queued >= cluster.config->max_queued || turn.waits_until(cluster.pauses.all.until) ||
+         (request != cluster.pauses.requests.end() && turn.waits_until(request->second.until));
+}
+
+std::string request_name(const Cluster& cluster, const std::string& route_key) { return cluster.digest + route_key; }
+
+void forward(Turn& turn, Cluster& cluster) {
+  State& state = turn.state;
+  const int room = kUploadsAtOnce - cluster.count<SendInputs>() - cluster.count<MakeCopy>();
+  for (const Task& task : take(turn, cluster, race::Action::prepare, std::max(room, 0))) {
+    const JobId id = task.token.job;
+    turn.ask(cluster, SendInputs{task.token, full_spec(state, id), state.configuration.config,
+                                 state.jobs.active().at(id).confined_to});
+  }
+  start_submission(turn, cluster);
+  start_cancelling(turn, cluster);
+}
+
+void on(Turn& turn, Cluster& cluster, const Done<SendInputs>& done) {
+  State& state = turn.state;
+  const Token token = done.asked.token;
+  const Task task{token, race::Action::prepare};
+  if (!is_wanted(state, task)) return end_task(turn, task);
+  if (!done.result && done.failure.kind == Failure::Kind::waits) return end_task(turn, task, done.failure.words);
+  if (!done.result && done.failure.kind == Failure::Kind::other)
+    pause_job(turn, cluster, token.job.number, done.failure.words);
+  const std::vector<Route> routes = current_routes(state, *done.asked.spec, {});
+  const auto route = std::ranges::find(routes, cluster.config->name, &Route::cluster);
+  state.unprepared.erase(token);
+  if (!done.result || !cluster.login.is_up || cluster.is_former || route == routes.end() ||
+      route->verdict != Route::Verdict::yes) {
+    const bool is_refused = !done.result && done.failure.kind == Failure::Kind::refused;
+    end_task(turn, task);
+    return turn.apply(token.job,
+                      race::GiveUp{token.serial, is_refused ? std::optional(done.failure.words) : std::nullopt});
+  }
+  const race::Race& race = state.jobs.active().at(token.job).race;
+  const auto open = open_for(*cluster.config, turn.now.wall);
+  turn.ask(cluster, MakeCopy{token, done.asked.spec, state.configuration.config->server, route->request,
+                             state.copy(token)->run.directory, race.unattended && race.holder == token.serial,
+                             open ? turn.now.wall + *open : 0, *done.result, mark_of(state)});
+}
+
+void on(Turn& turn, Cluster& cluster, const Done<MakeCopy>& done) {
+  State& state = turn.state;
+  const MakeCopy& made = done.asked;
+  const Token token = made.token;
+  end_task(turn, {token, race::Action::prepare});
+  if (!done.result && done.failure.kind != Failure::Kind::link) {
+    // Not even a copy's own few files can be written, so no other job's can.
+    pause_cluster(turn, cluster, done.failure.words);
+    cluster.to_tidy.makes_room = true;
+  }
+  if (!done.result || !is_wanted(state, {token, race::Action::prepare})) return;
+  turn.edit([&](JobTable::Edit& change) {
+    state.store.set_manifest(token.job, token.serial, made.inputs.manifest);
+    if (JobSpec stored = *state.jobs.spec(token.job.number); !contains(stored.targets_seen, made.inputs.targets_seen)) {
+      stored.targets_seen += made.inputs.targets_seen;
+      change.replace_spec(token.job, stored);
+    }
+    change.job(token.job).input_notes[cluster.config->name] = made.inputs.notes;
+    change.apply(token.job, race::Prepared{token.serial, made.entrusted});
+  });
+  state.unsubmitted.insert(token);
+}
+
+void on(Turn& turn, Cluster& cluster, const Done<Submit>& done) {
+  using enum SubmitResult::Kind;
+  State& state = turn.state;
+  const auto& [token, directory, first_try, mark] = done.asked;
+  const SubmitResult result = done.result.value_or(SubmitResult{unknown, done.failure.words});
+  end_task(turn, {token, race::Action::submit}, result.text.empty() ? "its directory has changed" : "");
+  cluster.watch.last_activity = turn.now.steady;
+  if (state.copy(token) == nullptr) return;
+  const Job& job = state.jobs.active().at(token.job);
+  if (result.kind == accepted) {
+    cluster.pauses.all = {};
+    ++cluster.queued;
+    if (cluster.pauses.requests.erase(job.route_key) != 0) state.next_recheck = 0;
+    if (!first_try) linger(turn, cluster, kLandsLateFor);
+    state.store.add_taken_request(request_name(cluster, job.route_key), turn.now.wall);
+    return turn.apply(token.job, race::Submitted{token.serial, result.text, first_try});
+  }
+  if (result.kind == limit && first_try) state.unsubmitted.insert(token);
+  if (result.kind != limit) cluster.watch.to_look_at.insert(token);
+  if (result.text.empty()) return;
+  if (note_refusal(turn, cluster, job, result)) return turn.apply(token.job, race::GiveUp{token.serial, result.text});
+  turn.apply(token.job, race::PutOff{token.serial, result.text});
+}
+
+void on(Turn& turn, Cluster& cluster, const Done<Cancel>& done) {
+  for (const auto& [token, id] : done.asked.copies) end_task(turn, {token, race::Action::cancel}, done.failure.words);
+  if (!done.result) return;
+  // A winner that was requeued may have begun again since it was last seen.
+  for (const auto& [token, id] : done.asked.copies) cluster.watch.to_look_at.insert(token);
+  if (!done.asked.names.empty()) linger(turn, cluster, kLandsLateFor);
+  turn.edit([&](JobTable::Edit& change) {
+    for (const auto& [token, id] : done.asked.copies) {
+      if (turn.state.copy(token) != nullptr) change.apply(token.job, race::Cancelled{token.serial, id});
+    }
+  });
+}
+
+}  // namespace cjs::engine

@@ -1,0 +1,108 @@
+// One step in the making: what the engine's files share among themselves.
+#pragma once
+
+#include "engine/engine.hpp"
+
+namespace cjs::engine {
+
+struct Turn {
+  State& state;
+  Now now;
+  std::vector<Command> commands;
+
+  void ask(Cluster& cluster, Work work) {
+    ++cluster.running[work.index()];
+    commands.push_back({cluster.key, std::move(work)});
+  }
+  void log(const std::string& line) { commands.push_back({"", Log{line}}); }
+  void edit(const std::function<void(JobTable::Edit&)>& change) { state.jobs.edit(now.wall, change); }
+  // Nothing happens to a job that has no copies any more.
+  void apply(JobId id, const race::Event& event);
+  // Whether that time is still to come. If so, there is an Advance then.
+  bool is_before(Milliseconds time);
+  // The same, and all jobs' effects are then looked at again.
+  bool waits_until(Milliseconds time);
+};
+
+// step.cpp
+void facts_changed(State& state);
+Milliseconds poll_of(const Cluster& cluster);
+// Has it logged in to, and kept so for a while.
+void want(Turn& turn, Cluster& cluster);
+
+// tasks.cpp: from the races' effects to commands.
+bool is_wanted(const State& state, const Task& task);
+void dispatch(Turn& turn, JobId id);
+void enqueue(Turn& turn, Cluster& cluster, const Task& task);
+// Up to `count` from the cluster's queue that are still wanted.
+std::vector<Task> take(Turn& turn, Cluster& cluster, race::Action queue, std::size_t count);
+// An `error` has the task tried again after a while, if it is still wanted.
+void end_task(Turn& turn, const Task& task, const std::string& error = "");
+void release_hopeless_claimants(Turn& turn);
+// Whole, and with a subjob's index in the names of its staged files.
+std::shared_ptr<const JobSpec> full_spec(State& state, JobId id);
+
+// Each starts what it can on a cluster that is up.
+void forward(Turn& turn, Cluster& cluster);
+void watch(Turn& turn, Cluster& cluster);
+void collect(Turn& turn, Cluster& cluster);
+void sweep(Turn& turn, Cluster& cluster);
+void learn_facts(Turn& turn, Cluster& cluster);
+
+// forwarding.cpp
+void pause_job(Turn& turn, Cluster& cluster, std::int64_t number, const std::string& reason);
+bool submission_waits(Turn& turn, const Cluster& cluster, Token token);
+std::string request_name(const Cluster& cluster, const std::string& route_key);
+
+// watching.cpp: has it listed for at least so long, or else for another poll.
+void linger(Turn& turn, Cluster& cluster, Milliseconds at_least = 0);
+// collecting.cpp
+void collect_for_children(Turn& turn, JobId parent);
+void bring_late_site_output(Turn& turn, Cluster& cluster, const List::Result& listing);
+// sweeping.cpp
+void forget_old_things(Turn& turn);
+// placing.cpp
+void place_jobs(Turn& turn);
+void refuse(Turn& turn, JobId id, const std::string& reason);
+// routing.cpp
+void pursue(Turn& turn, const std::vector<Route>& routes);
+void survey_again(Turn& turn, const std::vector<Route>& routes, Seconds if_older_than);
+// configuration.cpp
+bool has_stood(const Turn& turn);
+void see_to_former_clusters(Turn& turn);
+void hand_over(Turn& turn, const Cluster& successor, const Done<Ask>& done);
+// lineage.cpp
+Mark mark_of(const State& state);
+void read_marks(Turn& turn, Cluster& cluster, const std::vector<Mark>& marks);
+
+// What each event does, in the order of a job's life.
+void on(Turn& turn, const Started& event);
+void on(Turn& turn, const Configured& event);
+void on(Turn& turn, const Pursue& event);
+void on(Turn& turn, const AddJob& event);
+void on(Turn& turn, const PromptEnded& event);
+void on(Turn& turn, const DeleteJob& event);
+void on(Turn& turn, const HoldJob& event);
+void on(Turn& turn, const AlterJob& event);
+void on(Turn& turn, const RerunJob& event);
+void on(Turn& turn, const ForgetJob& event);
+void on(Turn& turn, const AddNote& event);
+void on(Turn& turn, const Settled& event);
+void on(Turn& turn, const UseHost& event);
+void on(Turn& turn, Cluster& cluster, const Done<TakeSurvey>& done);
+void on(Turn& turn, Cluster& cluster, const Done<Probe>& done);
+void on(Turn& turn, Cluster& cluster, const Done<SendInputs>& done);
+void on(Turn& turn, Cluster& cluster, const Done<MakeCopy>& done);
+void on(Turn& turn, Cluster& cluster, const Done<Submit>& done);
+void on(Turn& turn, Cluster& cluster, const Done<WorkGates>& done);
+void on(Turn& turn, Cluster& cluster, const Done<List>& done);
+void on(Turn& turn, Cluster& cluster, const Done<Ask>& done);
+void on(Turn& turn, Cluster& cluster, const Done<Cancel>& done);
+void on(Turn& turn, Cluster& cluster, const Done<AnswerRequests>& done);
+void on(Turn& turn, Cluster& cluster, const Done<ReadSiteOutput>& done);
+void on(Turn& turn, Cluster& cluster, const Done<Collect>& done);
+void on(Turn& turn, Cluster& cluster, const Done<BringSiteOutput>& done);
+void on(Turn& turn, Cluster& cluster, const Done<ListCopies>& done);
+void on(Turn& turn, Cluster& cluster, const Done<Tidy>& done);
+
+}  // namespace cjs::engine

@@ -1,0 +1,284 @@
+// Learning what has become of copies: from their gates, from the scheduler's listing, and by asking it about them.
+#include <algorithm>
+#include <utility>
+
+#include "base/invariant.hpp"
+#include "engine/turn.hpp"
+#include "model/lifecycle.hpp"
+#include "race/evidence.hpp"
+
+namespace cjs::engine {
+namespace {
+
+// Each starts a process or two, and a grant waits for the whole batch.
+constexpr std::size_t kOrdersAtOnce = 12;
+constexpr std::size_t kAskedAtOnce = 200;
+constexpr Milliseconds kFirstAskAgain = 500;
+
+// inotify does not see what other NFS or Lustre clients write, so we look: less often the longer nothing happens.
+Milliseconds look_interval(Milliseconds quiet_for) { return quiet_for < 3'000 ? 25 : quiet_for < 600'000 ? 200 : 400; }
+
+// Ids may be cut or padded after their sequence number.
+std::string sequence_of(const std::string& id) { return id.substr(0, id.find_first_of(".*;@")); }
+
+race::SiteWord word_of(const ListedJob& job) {
+  return {job.state, job.words, job.cause, job.exit_status, job.peak_memory_bytes};
+}
+
+void each_copy(const State& state, const Cluster& cluster, const std::function<void(Token, const race::Copy&)>& each) {
+  for (const auto& [id, job] : state.jobs.active()) {
+    for (const race::Copy& copy : job.race.copies) {
+      if (copy.allocation.entry == cluster.key) each({id, copy.serial}, copy);
+    }
+  }
+}
+
+std::optional<Token> copy_named(const State& state, const Cluster& cluster, const std::string& name) {
+  const auto token = parse_token(state.store_id, name);
+  const race::Copy* copy = token ? state.copy(*token) : nullptr;
+  const bool is_it =
+      copy != nullptr && copy->allocation.entry == cluster.key && name_of_copy(copy->run.directory) == name;
+  return is_it ? token : std::nullopt;
+}
+
+// Applies what the cluster has shown of a copy, and gives the job a pause there if the copy has come to nothing.
+void observe(Turn& turn, Cluster& cluster, JobTable::Edit& change, Token token, const race::Event& event) {
+  Job& job = change.job(token.job);
+  const race::Copy* copy = job.race.find(token.serial);
+  if (copy == nullptr) return;
+  const race::Copy before = *copy;
+  const auto setback = [&] {
+    const auto found = job.race.setbacks.find(cluster.config->name);
+    return found == job.race.setbacks.end() ? race::Setback{} : found->second;
+  };
+  const int earlier = setback().count;
+  change.apply(token.job, event);
+  if (setback().count > earlier) {
+    turn.log(name_of_copy(before.run.directory) + " on " + cluster.config->name + ": " + setback().why);
+    pause_job(turn, cluster, token.job.number, setback().why);
+    cluster.to_tidy.makes_room = cluster.to_tidy.makes_room || setback().for_room;
+  }
+  copy = job.race.find(token.serial);
+  if (copy == nullptr) return;
+  if (copy->phase != before.phase || copy->run.claimed_at != before.run.claimed_at)
+    cluster.watch.last_activity = turn.now.steady;
+  if (before.is_waiting() && (copy->run.claimed_at != 0 || !copy->run.seen.taken_by.empty())) {
+    cluster.facts.last_start = turn.now.wall;
+    cluster.facts.newest_started = std::max(cluster.facts.newest_started, copy->allocation.placed_at);
+  }
+  if (copy->run.seen.runs > before.run.seen.runs) cluster.pauses.jobs.erase(token.job.number);
+  if (copy->run.kept && !before.run.kept && job.race.outcome == race::Outcome::unknown) add_note(job, kept_note(*copy));
+}
+
+// Grants and revocations come before the clearing up, and both before looks.
+void start_working_gates(Turn& turn, Cluster& cluster) {
+  const State& state = turn.state;
+  Cluster::Watch& watch = cluster.watch;
+  WorkGates work{take(turn, cluster, race::Action::grant, kOrdersAtOnce), {}, mark_of(state)};
+  for (const Task& task : take(turn, cluster, race::Action::retire, kOrdersAtOnce - work.tasks.size())) {
+    state.copy(task.token)->run.kept ? void(cluster.to_tidy.retired.emplace_back(task.token, true))
+                                     : work.tasks.push_back(task);
+  }
+  for (const Task& task : work.tasks) {
+    const race::Copy& copy = *state.copy(task.token);
+    const bool lets_in = task.action == race::Action::grant || task.action == race::Action::entrust;
+    invariant(!lets_in || state.jobs.active().at(task.token.job).race.holder == copy.serial,
+              "only the holder is let in");
+    invariant(task.action != race::Action::retire || (!copy.is_live() && copy.allocation.cancelled),
+              "a copy is cancelled before it is retired");
+    work.orders.push_back({task.action, copy.run.directory, copy.run.ticket, copy.run.collected});
+  }
+  while (work.tasks.empty() && work.orders.size() < kOrdersAtOnce && !watch.to_look_at.empty()) {
+    const race::Copy* copy = state.copy(watch.to_look_at.extract(watch.to_look_at.begin()).value());
+    if (copy != nullptr && copy->is_live() && copy->phase != race::Phase::preparing)
+      work.orders.push_back({{}, copy->run.directory});
+  }
+  const Milliseconds next = watch.last_look + look_interval(turn.now.steady - watch.last_activity);
+  if (!work.orders.empty() || (cluster.copies > 0 && !turn.is_before(next))) turn.ask(cluster, std::move(work));
+}
+
+void start_listing(Turn& turn, Cluster& cluster) {
+  List list{.with_site_files = cluster.watch.lingers, .began = turn.now.steady};
+  each_copy(turn.state, cluster, [&](Token token, const race::Copy& copy) {
+    if (copy.phase == race::Phase::queued || copy.phase == race::Phase::won)
+      list.copies.emplace_back(token, copy.allocation.remote_id);
+  });
+  if (list.copies.empty() && !list.with_site_files) return;
+  std::erase_if(cluster.watch.asking, [&](const auto& one) {
+    return !is_wanted(turn.state, {one.first, race::Action::ask});
+  });
+  ++cluster.watch.listings;
+  turn.ask(cluster, std::move(list));
+}
+
+void start_asking(Turn& turn, Cluster& cluster) {
+  Ask ask;
+  for (const Task& task : take(turn, cluster, race::Action::ask, kAskedAtOnce)) {
+    const race::Copy& copy = *turn.state.copy(task.token);
+    ask.questions.push_back(
+        {copy.allocation.remote_id, copy.run.directory, turn.state.unsubmitted.contains(task.token)});
+    cluster.watch.asking[task.token].next = turn.now.steady + poll_of(cluster);
+  }
+  if (!ask.questions.empty()) turn.ask(cluster, std::move(ask));
+}
+
+// A submission that landed after we had given up on it, or twice. Left alone it would start only to exit.
+void cancel_strays(Turn& turn, Cluster& cluster) {
+  Cancel cancel;
+  for (const auto& [id, name] : cluster.watch.names_by_id) {
+    const auto past = turn.state.store.past_copy(name);
+    if (past && past->keep_until == 0) cancel.ids.push_back(id);  // one that was kept may be running
+  }
+  if (!cancel.ids.empty() && cluster.count<Cancel>() == 0) turn.ask(cluster, std::move(cancel));
+}
+
+// `others` are waiting jobs that may be ours and are no copy's.
+void look_for_strays(Turn& turn, Cluster& cluster, const std::vector<const ListedJob*>& others) {
+  const StringMap known = std::exchange(cluster.watch.names_by_id, {});
+  Ask ask{Ask::Purpose::strays};
+  for (const ListedJob* job : others) {
+    if (!job->name.empty() || known.contains(job->id)) {
+      cluster.watch.names_by_id[job->id] = job->name.empty() ? known.at(job->id) : job->name;
+    } else if (cluster.watch.lingers) {
+      ask.questions.push_back({job->id});
+    }
+  }
+  cancel_strays(turn, cluster);
+  if (!ask.questions.empty() && cluster.count<Ask>() == 0) turn.ask(cluster, std::move(ask));
+}
+
+race::Answered answer_about(Turn& turn, Cluster& cluster, Token token, const Done<Ask>& done, std::size_t index) {
+  using enum race::Answered::Reply;
+  const Ask::Question& question = done.asked.questions[index];
+  const std::optional<ListedJob>& job = done.result->jobs[index];
+  race::Answered answer{token.serial, question.remote_id, done.result->answered ? unknown_id : none};
+  if (job) {
+    answer.reply = job->name.empty() || job->name == name_of_copy(question.directory) ? word : reused_id;
+    answer.word = word_of(*job);
+  }
+  if (question.never_submitted && turn.state.unsubmitted.contains(token)) answer.reply = never_submitted;
+  answer.poll = cluster.has_queue ? cluster.config->poll : 0;
+
+  Cluster::Watch::Asking& asking = cluster.watch.asking[token];
+  if (asking.count++ == 0) asking.answered = turn.now.steady;
+  answer.waited = (turn.now.steady - asking.answered) / 1000;
+  asking.answered += answer.waited * 1000;
+  const bool is_urgent = race::is_ending(*turn.state.copy(token)) || answer.word.state == SiteState::ended;
+  const Milliseconds soon = kFirstAskAgain << std::min(asking.count - 1, 20);
+  asking.next = turn.now.steady + (is_urgent ? std::min(soon, poll_of(cluster)) : poll_of(cluster));
+  return answer;
+}
+
+void set_lingering(Turn& turn, Cluster& cluster, bool lingers) {
+  if (cluster.watch.lingers != lingers) turn.state.store.set_setting("lingers " + cluster.key, lingers ? "yes" : "");
+  cluster.watch.lingers = lingers;
+}
+
+}  // namespace
+
+void linger(Turn& turn, Cluster& cluster, Milliseconds at_least) {
+  if (!cluster.has_queue) return;
+  cluster.watch.lingers_until =
+      std::max(cluster.watch.lingers_until, turn.now.steady + std::max(at_least, poll_of(cluster)));
+  set_lingering(turn, cluster, true);
+}
+
+void watch(Turn& turn, Cluster& cluster) {
+  Cluster::Watch& watch = cluster.watch;
+  if (cluster.copies > 0 && !turn.is_before(watch.next_look_at_all)) {
+    watch.next_look_at_all = turn.now.steady + std::clamp<Milliseconds>(poll_of(cluster), 2000, 60'000);
+    each_copy(turn.state, cluster, [&](Token token, const race::Copy&) { watch.to_look_at.insert(token); });
+  }
+  if (cluster.count<WorkGates>() == 0 && !turn.is_before(watch.retry_at)) start_working_gates(turn, cluster);
+  if ((cluster.copies > 0 || watch.lingers) && cluster.count<List>() == 0 && !turn.is_before(watch.next_listing))
+    start_listing(turn, cluster);
+  if (cluster.count<Ask>() == 0) start_asking(turn, cluster);
+}
+
+void on(Turn& turn, Cluster& cluster, const Done<WorkGates>& done) {
+  const std::vector<Task>& tasks = done.asked.tasks;
+  cluster.watch.last_look = turn.now.steady;
+  if (!done.result) {
+    cluster.watch.next_look_at_all = 0;
+    cluster.watch.retry_at = turn.now.steady + 200;
+    for (const Task& task : tasks) end_task(turn, task, done.failure.words);
+    return;
+  }
+  const std::vector<GateReport>& reports = *done.result;
+  turn.edit([&](JobTable::Edit& change) {
+    for (std::size_t i = 0; i < reports.size(); ++i) {
+      const auto token = copy_named(turn.state, cluster, reports[i].name);
+      if (!token || !reports[i].gate) continue;
+      const bool after_seal = i < tasks.size() && tasks[i] == Task{*token, race::Action::seal};
+      observe(turn, cluster, change, *token, race::Seen{token->serial, *reports[i].gate, turn.now.wall, after_seal});
+    }
+  });
+  for (std::size_t i = 0; i < tasks.size(); ++i) {
+    const GateReport report = i < reports.size() ? reports[i] : GateReport{};
+    if (report.retired && tasks[i].action == race::Action::retire) {
+      cluster.to_tidy.retired.emplace_back(tasks[i].token, report.kept);
+      continue;
+    }
+    // One that is still wanted has not worked, as on a file system that is read-only.
+    const std::string cause = "its gate cannot be changed" + (report.complaint.empty() ? "" : ": " + report.complaint);
+    end_task(turn, tasks[i], is_wanted(turn.state, tasks[i]) ? cause : "");
+  }
+}
+
+void on(Turn& turn, Cluster& cluster, const Done<List>& done) {
+  cluster.watch.next_listing = turn.now.steady + poll_of(cluster);
+  if (!done.result) return;
+  std::multimap<std::string, const ListedJob*> by_number;
+  for (const ListedJob& job : done.result->jobs) by_number.emplace(sequence_of(job.id), &job);
+  std::set<const ListedJob*> matched;
+  turn.edit([&](JobTable::Edit& change) {
+    for (const auto& [token, id] : done.asked.copies) {
+      const race::Copy* copy = turn.state.copy(token);
+      if (copy == nullptr) continue;
+      race::Listed event{token.serial, id};
+      for (auto [match, end] = by_number.equal_range(sequence_of(id)); match != end; ++match) {
+        const ListedJob& job = *match->second;
+        if (!same_remote_job(job.id, id) || (!job.name.empty() && job.name != name_of_copy(copy->run.directory)))
+          continue;
+        event.word = word_of(job);
+        matched.insert(&job);
+      }
+      change.apply(token.job, event);
+    }
+  });
+  std::vector<const ListedJob*> others;
+  for (const ListedJob& job : done.result->jobs) {
+    if (job.may_be_ours && job.state <= SiteState::held && !matched.contains(&job)) others.push_back(&job);
+  }
+  look_for_strays(turn, cluster, others);
+  if (!done.asked.with_site_files) return;
+  bring_late_site_output(turn, cluster, *done.result);
+  if (cluster.watch.lingers_until < done.asked.began) set_lingering(turn, cluster, false);
+}
+
+void on(Turn& turn, Cluster& cluster, const Done<Ask>& done) {
+  const std::vector<Ask::Question>& questions = done.asked.questions;
+  if (done.asked.purpose == Ask::Purpose::handover) return hand_over(turn, cluster, done);
+  if (done.asked.purpose == Ask::Purpose::strays) {
+    for (std::size_t i = 0; done.result && i < questions.size(); ++i) {
+      if (const auto& job = done.result->jobs[i]) cluster.watch.names_by_id[questions[i].remote_id] = job->name;
+    }
+    return cancel_strays(turn, cluster);
+  }
+  for (const Ask::Question& question : questions) {
+    end_task(turn, {*parse_token(turn.state.store_id, name_of_copy(question.directory)), race::Action::ask});
+  }
+  turn.edit([&](JobTable::Edit& change) {
+    for (std::size_t i = 0; done.result && i < std::min(questions.size(), done.result->reports.size()); ++i) {
+      const GateReport& report = done.result->reports[i];
+      const auto token = copy_named(turn.state, cluster, report.name);
+      if (!token || !report.gate || report.name != name_of_copy(questions[i].directory)) continue;
+      race::Answered answer = answer_about(turn, cluster, *token, done, i);
+      answer.pulse = report.pulse;
+      observe(turn, cluster, change, *token, race::Seen{token->serial, *report.gate, turn.now.wall});
+      observe(turn, cluster, change, *token, answer);
+    }
+  });
+}
+
+}  // namespace cjs::engine

@@ -1,0 +1,16 @@
+// An array's indices by position, without ever listing them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cjs/job.hpp"
+
+namespace cjs {
+
+std::int64_t index_at(const ArraySpec& array, std::int64_t position);
+// Ascending indices in ranges: "1-3,5-9:2", or "-" for none.
+std::string format_indices(const std::vector<std::int64_t>& indices);
+
+}  // namespace cjs

@@ -1,0 +1,115 @@
+// All that the core remembers of a job, subjob or array, apart from its JobSpec.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/ending.hpp"
+#include "race/race.hpp"
+#include "route/route.hpp"
+
+namespace cjs {
+
+enum class JobState { waiting, held, deferred, running, suspended, array_running, finished };
+
+// What a listing needs: cheap for any number of jobs.
+struct JobSummary {
+  JobId id;
+  JobState state = JobState::waiting;
+  std::string name;
+  std::string queue;  // the one asked for, if any
+  std::int64_t nodes = 1;
+  std::int64_t cpus = 1;
+  std::int64_t memory_bytes = 0;
+  Seconds walltime = 0;
+  Seconds started = 0;  // 0: never
+  Seconds ended = 0;
+  Seconds cpu_used = 0;
+  std::string cluster;  // the winner's
+  bool operator==(const JobSummary&) const = default;
+
+  bool is_running() const { return state == JobState::running || state == JobState::suspended; }
+};
+
+// Subjobs that were deleted together before they had records.
+struct DeletedSubjobs {
+  std::vector<IndexRange> ranges;
+  Seconds at = 0;
+  bool operator==(const DeletedSubjobs&) const = default;
+};
+
+// Subjobs exist as records only from when they are first placed or changed.
+struct ArrayState {
+  std::int64_t size = 0;
+  std::optional<std::int64_t> max_running;
+  std::int64_t next = 0;  // all positions before this one have records
+  std::int64_t live = 0;  // records that have not finished
+  std::int64_t running = 0;
+  std::int64_t finished = 0;
+  std::int64_t failed = 0;
+  std::vector<DeletedSubjobs> deleted;
+  bool operator==(const ArrayState&) const = default;
+};
+
+// The site's own output for one of the job's output files, which may go on after the job has ended.
+struct SiteStream {
+  std::int64_t bytes_home = 0;
+  std::string path;   // here; empty: it is not wanted
+  std::string stamp;  // of that file as we left it
+  bool operator==(const SiteStream&) const = default;
+};
+
+struct Job {
+  JobSummary row;
+  int priority = 0;
+  std::int64_t chain = 0;  // the number of the job that a user submitted and this one descends from
+
+  // Derived from the rest whenever the job changes, so that the store can be asked for them.
+  std::string backlog;  // while it waits for a first copy: a name shared by jobs that can go to the same clusters
+  Seconds wake_at = 0;
+  bool unsettled = false;  // finished, and the extensions have yet to hear of it
+
+  Seconds created = 0;
+  Seconds modified = 0;
+  Seconds eligible = 0;
+  bool held = false;
+  Seconds start_after = 0;
+  std::vector<Dependency> waits_for;
+  std::optional<JobId> awaits_files_of;  // the job that submitted it, until what that one wrote is home
+  std::vector<Need> needs;
+  std::string route_key;
+  std::string configuration;  // names the AcceptedUnder that says where it may go; empty: the store's first
+  bool had_route = true;      // when it was accepted, some cluster was known to fit it
+  bool not_here = false;      // submitted by a job that ran elsewhere
+  std::string confined_to;    // submitted by a job: the directory that it may reach
+  std::string preferred_cluster;
+  Seconds preferred_for = 0;
+  std::optional<ArrayState> array;
+
+  race::Race race;
+  std::string spec_before_alter;  // encoded; until it is known that the job had not started as it was
+
+  Ending ending = Ending::none;
+  Kill kill = Kill::none;
+  std::optional<int> exit_status;   // the script's own, or the site's for a kill; an array's is 1 if any subjob failed
+  std::optional<JobId> blocked_by;  // for Ending::dependency
+  std::string reason;               // for the ending
+  std::vector<std::string> notes;
+  std::map<std::string, std::vector<std::string>> input_notes;  // by cluster; only the winner's will count
+  bool stageout_failed = false;
+  std::int64_t earlier_runs = 0;  // by copies that are no longer the winner
+  Seconds walltime_used = 0;
+  Seconds run_began = 0;
+  std::string node;
+  std::string remote_id;
+  std::string directory;
+  std::int64_t memory_used_bytes = 0;
+  std::vector<SiteStream> site_streams;  // of the latest run: output, then error
+
+  bool operator==(const Job&) const = default;
+  bool is_finished() const { return ending != Ending::none; }
+};
+
+}  // namespace cjs

@@ -1,0 +1,19 @@
+// The stored names of entries of the configuration.
+#include "base/wire_fields.hpp"
+#include "model/entries.hpp"
+
+namespace cjs {
+
+CJS_FIELDS(Login, ssh, identity_file, known_hosts, command, forward_agent)
+CJS_FIELDS(Window, from_minute, to_minute, weekdays, first_date, last_date)
+CJS_FIELDS(ClusterConfig, name, kind, login, spool, path, queues, shared_paths, poll, gate_timeout, max_queued,
+           submits_per_minute, cjs_jobid, accounts, resources, modules, paths, account, directives, setup, commands,
+           max_walltime, max_cpus, max_nodes, slots, pool, windows, time_zone, filesystems, peers, cpu_rate_milli,
+           gpu_rate_milli)
+CJS_FIELDS(Entries::Entry, key, kind, is_local, digest)
+CJS_FIELDS(Entries, choice, entries, digest)
+
+CJS_WIRE(ClusterConfig)
+CJS_WIRE(Entries)
+
+}  // namespace cjs

@@ -1,0 +1,1 @@
+cjs_library(view cjs_engine cjs_pbs)

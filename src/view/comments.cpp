@@ -1,0 +1,225 @@
+#include "view/comments.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "base/system.hpp"
+#include "base/text.hpp"
+#include "model/lifecycle.hpp"
+#include "race/evidence.hpp"
+
+namespace cjs {
+namespace {
+
+using namespace engine;
+
+constexpr std::size_t kClustersNamed = 6;
+
+std::string pbs_moment(Seconds time) {
+  std::tm local{};
+  std::array<char, 40> text{};
+  const std::time_t moment = time;
+  std::strftime(text.data(), text.size(), "%a %b %d at %H:%M", localtime_r(&moment, &local));
+  return text.data();
+}
+
+// Empty if it can be reached, or is about to be.
+std::string outage_of(const Cluster& cluster) {
+  if (cluster.login.is_up || cluster.login.trouble.empty()) return "";
+  return cluster.config->name + " is unreachable (" + cluster.login.trouble + ")";
+}
+
+std::string outage_of(State& state, const race::Copy& copy) {
+  const auto cluster = state.clusters.find(copy.allocation.entry);
+  return cluster == state.clusters.end() ? copy.allocation.cluster + " is no longer in the configuration"
+                                         : outage_of(cluster->second);
+}
+
+std::string with_site_words(const std::string& text, const race::Copy& copy) {
+  return copy.allocation.site.words.empty() ? text : text + " (" + copy.allocation.site.words + ")";
+}
+
+std::string task_words(State& state, Token token, race::Action action, const std::string& doing) {
+  const auto found = state.tasks.find({token, action});
+  if (found == state.tasks.end()) return doing;
+  const TaskState& task = found->second;
+  if (!task.error.empty()) return fmt::format("{}, to be tried again: {}", doing, task.error);
+  return task.total_bytes == 0 ? doing
+                               : fmt::format("{} {}% of {}", doing, task.done_bytes * 100 / task.total_bytes,
+                                             human_bytes(task.total_bytes));
+}
+
+std::string why_no_copy(State& state, const Job& job, const Route& route) {
+  if (route.verdict == Route::Verdict::no) return route.cluster + ": " + route.reason;
+  const Cluster& cluster = state.cluster(route.cluster);
+  const ClusterConfig& config = *cluster.config;
+  const auto open = open_for(config, now());
+  if (open == 0) return config.name + " is outside its window";
+  if (std::string outage = outage_of(cluster); !outage.empty()) return outage;
+  if (!cluster.login.is_up) return "connecting to " + config.name;
+  if (route.verdict == Route::Verdict::unknown) return config.name + ": " + route.reason;
+  if (const race::Pause* pause = cluster.pause_for(job.row.id.number, job.route_key, steady_milliseconds()))
+    return config.name + " does not take it for now (" + pause->reason + ")";
+  if (open && *open < job.row.walltime) return "the window of " + config.name + " closes too soon";
+  if (!cluster.has_queue) return "waiting for free slots on " + config.name;
+  return fmt::format("waiting for its turn at {} (max_queued is {})", config.name, config.max_queued);
+}
+
+std::string why_held(State& state, const Job& job) {
+  if (job.held) return "held; qrls releases it";
+  if (!job.waits_for.empty()) {
+    const JobId parent = job.waits_for.front().job;
+    const auto found = state.jobs.find(parent);
+    const std::size_t others = job.waits_for.size() - 1;
+    return "waiting for job " + state.name_of(parent) +
+           (!found || found->is_finished() ? ", which was deleted before it started" : "") +
+           (others > 0 ? fmt::format(" and {} more", others) : "");
+  }
+  if (job.start_after > now()) return "waiting until " + pbs_moment(job.start_after);
+  return job.awaits_files_of ? "waiting for the files of job " + state.name_of(*job.awaits_files_of) : "";
+}
+
+std::string why_frozen(State& state) {
+  const std::vector<std::string> unchecked = clusters_to_check(state);
+  return "held, because the state directory was copied or restored and the job may already have run" +
+         (unchecked.empty() ? "" : "; waiting to ask " + join(unchecked, ", ")) + "; qrls lets it run";
+}
+
+std::string why_waiting(State& state, const Job& job) {
+  if (job.race.frozen) return why_frozen(state);
+  const race::Copy* holder = job.race.find(job.race.holder);
+  const std::string outage = holder != nullptr ? outage_of(state, *holder) : "";
+  if (holder != nullptr && holder->unwanted) {
+    return fmt::format(
+        "{} pending until {} confirms that the job has not started{}",
+        job.race.deleted                ? "deletion"
+        : job.held                      ? "hold"
+        : job.spec_before_alter.empty() ? "withdrawal"
+                                        : "change",
+        holder->allocation.cluster,
+        outage.empty() ? task_words(state, {job.row.id, holder->serial}, race::Action::revoke, "") : "; " + outage);
+  }
+  if (!outage.empty()) return outage + "; the job may be starting there, so it waits until that is known";
+  if (std::string reason = why_held(state, job); !reason.empty()) return reason;
+  if (job.array && job.array->max_running == 0) return "max_run_subjobs is 0";
+  if (!state.configuration.error.empty() && state.configuration.config->clusters.empty())
+    return state.configuration.error;
+  std::vector<std::string> parts;
+  for (const race::Copy& copy : job.race.copies) {
+    if (copy.is_live())
+      parts.push_back(with_site_words(state_of_copy(state, job, copy) + " on " + copy.allocation.cluster, copy));
+  }
+  for (const auto& [cluster, setback] : job.race.setbacks) {
+    if (!parts.empty()) parts.push_back("earlier on " + cluster + ", " + setback.why);
+  }
+  if (!parts.empty()) return join(parts, "; ");
+  if (const auto missing = missing_clusters(state.accepted_under(job), *state.configuration.entries);
+      !missing.empty()) {
+    const bool is_few = missing.size() <= kClustersNamed;
+    parts.push_back(fmt::format("the configuration no longer has {}",
+                                is_few ? join(missing, ", ") : fmt::format("{} of its clusters", missing.size())));
+  }
+  std::vector<Route> routes = routes_of(state, job);
+  std::stable_partition(routes.begin(), routes.end(),
+                        [](const Route& route) { return route.verdict != Route::Verdict::no; });
+  for (std::size_t i = 0; i < std::min(routes.size(), kClustersNamed); ++i)
+    parts.push_back(why_no_copy(state, job, routes[i]));
+  if (routes.size() > kClustersNamed) parts.push_back(fmt::format("and {} more", routes.size() - kClustersNamed));
+  return join(parts, "; ");
+}
+
+std::string where_it_ran(const Job& job) {
+  if (job.array) return "Job Array Began at " + pbs_moment(job.row.started);
+  const std::string memory = job.row.memory_bytes > 0 ? fmt::format(":mem={}kb", job.row.memory_bytes / 1024) : "";
+  return fmt::format("Job run at {} on ({}:ncpus={}{})", pbs_moment(job.run_began),
+                     job.node.empty() ? job.row.cluster : job.node, job.row.cpus, memory);
+}
+
+std::string while_running(State& state, const Job& job) {
+  const race::Copy& winner = *job.race.winner();
+  std::string comment = where_it_ran(job);
+  const bool just_runs = winner.phase == race::Phase::won && winner.run.seen.present && !winner.run.seen.exit &&
+                         job.row.state == JobState::running && !job.race.deleted && !job.race.rerun;
+  if (!just_runs) comment += "; " + with_site_words(state_of_copy(state, job, winner), winner);
+  if (const std::string outage = outage_of(state, winner); !outage.empty()) comment += "; " + outage;
+  return comment;
+}
+
+std::string how_it_ended(State& state, const Job& job) {
+  std::vector<std::string> parts;
+  if (job.ending == Ending::unknown) {
+    parts.emplace_back(
+        "Outcome unknown: its records on the cluster were lost, and the script may have run. qrerun runs it again");
+  } else if (job.row.started != 0) {
+    const std::string by = job.array ? "" : " by " + user_name() + "@" + state.configuration.config->server;
+    parts.push_back(where_it_ran(job) + (job.ending == Ending::deleted ? " and terminated" + by
+                                         : job.kill == Kill::walltime  ? " and exceeded resource walltime"
+                                         : job.kill == Kill::memory    ? " and exceeded resource mem"
+                                         : has_succeeded(job)          ? " and finished"
+                                                                       : " and failed"));
+  }
+  if (const std::string reason = reason_of(state, job); !reason.empty())
+    parts.push_back(replace_all(replace_all(reason, ":\n", ": "), "\n", "; "));
+  parts.insert(parts.end(), job.notes.begin(), job.notes.end());
+  return join(parts, "; ");
+}
+
+}  // namespace
+
+std::string reason_of(State& state, const Job& job) {
+  return job.blocked_by ? "Job deleted as result of dependency on job " + state.name_of(*job.blocked_by) : job.reason;
+}
+
+std::string comment_on(State& state, const Job& job) {
+  if (job.is_finished()) return one_line(how_it_ended(state, job));
+  if (job.row.is_running()) return one_line(while_running(state, job));
+  if (job.row.state == JobState::array_running) return where_it_ran(job);
+  return one_line("Not Running: " + why_waiting(state, job));
+}
+
+std::string state_of_copy(State& state, const Job& job, const race::Copy& copy) {
+  const Token token{job.row.id, copy.serial};
+  if (copy.phase < race::Phase::ended && !copy.run.seen.present) return "its records are gone";
+  switch (copy.phase) {
+    case race::Phase::preparing:
+      return task_words(state, token, race::Action::prepare, "sending inputs");
+    case race::Phase::submitting:
+      return copy.is_held() ? "waiting to be submitted again"
+                            : task_words(state, token, race::Action::submit, "submitting");
+    case race::Phase::queued:
+      return copy.unwanted              ? "being withdrawn"
+             : copy.run.claimed_at != 0 ? "at the gate"
+             : copy.is_held()           ? "held by the site"
+                                        : "queued";
+    case race::Phase::won:
+      if (job.race.deleted || job.race.rerun) return task_words(state, token, race::Action::cancel, "being stopped");
+      if (copy.allocation.site.state == SiteState::suspended) return "suspended by the site";
+      if (copy.run.seen.exit && copy.allocation.site.state <= SiteState::held) return "requeued by the site";
+      return copy.run.seen.exit        ? "stopped by a signal, and perhaps requeued"
+             : copy.run.seen.runs == 0 ? "setting up its files"
+                                       : "running";
+    case race::Phase::ended:
+      if (race::awaits_account(job.race, copy)) return "killed; asking the site why";
+      return task_words(state, token, race::Action::collect, "returning results");
+    case race::Phase::over:
+      break;
+  }
+  return "being deleted";
+}
+
+std::string state_of_cluster(const Cluster& cluster) {
+  if (cluster.login.is_up) {
+    return (cluster.pauses.all.until > steady_milliseconds() ? "up; takes no jobs for now: " + cluster.pauses.all.reason
+                                                             : "up") +
+           (cluster.strangers == 0 ? ""
+                                   : fmt::format("; {} has directories that this state directory did not make: {}",
+                                                 cluster.login.copies_directory, cluster.strangers));
+  }
+  if (!cluster.login.trouble.empty()) return "down: " + cluster.login.trouble;
+  return cluster.copies > 0 || cluster.login.wanted_until > steady_milliseconds() ? "connecting" : "idle";
+}
+
+}  // namespace cjs

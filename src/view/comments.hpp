@@ -1,0 +1,13 @@
+// In plain words: why a job waits, where it runs, how it ended.
+#pragma once
+
+#include "engine/engine.hpp"
+
+namespace cjs {
+
+std::string reason_of(engine::State& state, const Job& job);
+std::string comment_on(engine::State& state, const Job& job);
+std::string state_of_copy(engine::State& state, const Job& job, const race::Copy& copy);
+std::string state_of_cluster(const engine::Cluster& cluster);
+
+}  // namespace cjs

@@ -1,0 +1,178 @@
+#include "view/views.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "model/array_indices.hpp"
+#include "model/lifecycle.hpp"
+#include "view/comments.hpp"
+
+namespace cjs {
+namespace {
+
+using namespace engine;
+
+// Calls `each` with up to `limit` subjobs, by index from `first` on, whether or not they have records.
+void each_subjob(State& state, const Job& array, std::int64_t first, std::size_t limit,
+                 const std::function<void(const JobSummary&)>& each) {
+  const auto spec = state.jobs.spec(array.row.id.number);
+  std::vector<std::int64_t> indices;
+  for (const IndexRange& range : spec->array->ranges) {
+    const std::int64_t skipped = first > range.first ? (first - range.first - 1) / range.step + 1 : 0;
+    for (std::int64_t index = range.first + skipped * range.step; index <= range.last && indices.size() < limit;
+         index += range.step)
+      indices.push_back(index);
+  }
+  if (indices.empty()) return;
+  const std::vector<JobSummary> recorded = state.store.subjobs(array.row.id.number, indices.front(), indices.back());
+  auto next = recorded.begin();
+  for (const std::int64_t index : indices)
+    each(next != recorded.end() && next->id.index == index ? *next++ : subjob_summary(array, index));
+}
+
+ArrayProgress progress_of_array(State& state, const Job& array) {
+  if (array.is_finished()) return {.remaining = "-"};
+  std::vector<std::int64_t> remaining;
+  each_subjob(state, array, 0, SIZE_MAX, [&](const JobSummary& row) {
+    if (!row.is_running() && row.state != JobState::finished) remaining.push_back(row.id.index);
+  });
+  const std::int64_t queued = std::ssize(remaining);
+  return {queued, array.array->running, array.array->size - queued - array.array->running, format_indices(remaining)};
+}
+
+std::vector<CopyView> copy_views(State& state, const Job& job) {
+  std::vector<CopyView> views;
+  for (const race::Copy& copy : job.race.copies) {
+    if (!copy.is_live() && (copy.run.directory == job.directory || job.race.refusals.contains(copy.allocation.cluster)))
+      continue;
+    views.push_back(
+        {copy.allocation.cluster, copy.allocation.remote_id, state_of_copy(state, job, copy),
+         copy.serial == job.race.holder,
+         copy.is_live() && copy.allocation.site.state != SiteState::running ? copy.allocation.site.words : ""});
+  }
+  for (const auto& [cluster, words] : job.race.refusals) views.push_back({cluster, "", "refused: " + words});
+  return views;
+}
+
+Survey under_our_names(const Cluster& cluster) {
+  Survey survey = cluster.facts.survey.value_or(Survey{});
+  if (!cluster.config->queues) return survey;
+  const std::vector<QueueInfo> theirs = std::exchange(survey.queues, {});
+  for (const auto& [ours, name] : *cluster.config->queues) {
+    const auto found = std::ranges::find(theirs, name, &QueueInfo::name);
+    survey.queues.push_back(found == theirs.end() ? QueueInfo{} : *found);
+    survey.queues.back().name = ours;
+  }
+  return survey;
+}
+
+}  // namespace
+
+std::optional<int> exit_code(const Job& job) {
+  if (job.ending == Ending::refused || job.ending == Ending::unknown) return -1;
+  constexpr std::array kCodes{0, -29, -27, 271, 265};
+  return job.kill == Kill::none ? job.exit_status : kCodes.at(static_cast<std::size_t>(job.kill));
+}
+
+Error in_pbs_words(const JobError& error) {
+  using namespace pbs_status;
+  static const std::array kErrors{Error("Unknown Job Id", kUnknownJob),
+                                  Error("Job has finished", kFinished),
+                                  Error("Request invalid for state of job", kWrongState),
+                                  Error("Cannot modify attribute while job running ", kRunning),
+                                  Error("job is not rerunnable", kNotRerunnable),
+                                  Error("Invalid request: the job would wait for itself", 156)};
+  return kErrors.at(static_cast<std::size_t>(error.kind()));
+}
+
+JobRow shown_row(const JobSummary& summary, bool array_is_unfinished) {
+  static const std::string owner = user_name();
+  const bool is_expired = summary.id.is_subjob() && summary.state == JobState::finished && array_is_unfinished;
+  return {summary.id,
+          is_expired ? 'X' : "QHWRSBF"[static_cast<int>(summary.state)],
+          owner,
+          summary.name,
+          summary.queue.empty() ? kDefaultQueue : summary.queue,
+          summary.nodes,
+          summary.cpus,
+          summary.memory_bytes,
+          summary.walltime,
+          summary.started,
+          summary.ended,
+          summary.cpu_used,
+          summary.cluster};
+}
+
+JobRow shown_row(State& state, const Job& job) {
+  const JobId id = job.row.id;
+  return shown_row(
+      job.row, id.is_subjob() && job.is_finished() && !state.jobs.find({id.number, JobId::kWholeArray})->is_finished());
+}
+
+std::vector<JobRow> list_subjobs(State& state, const Job& array, std::int64_t first, std::size_t limit) {
+  std::vector<JobRow> rows;
+  each_subjob(state, array, first, limit,
+              [&](const JobSummary& row) { rows.push_back(shown_row(row, !array.is_finished())); });
+  return rows;
+}
+
+JobDetails details_of(State& state, const Job& job) {
+  const JobId id = job.row.id;
+  const race::Copy* winner = job.race.winner();
+  JobDetails details{
+      .row = shown_row(state, job),
+      .spec = *state.jobs.spec(id.number),
+      .created = job.created,
+      .modified = job.modified,
+      .eligible = job.eligible,
+      .comment = comment_on(state, job),
+      .ending = job.ending,
+      .exit_status = exit_code(job),
+      .stageout_failed = job.stageout_failed,
+      .notes = job.notes,
+      .run_count = job.earlier_runs + (winner != nullptr ? winner->run.seen.runs : 0),
+      .walltime_used = job.walltime_used + (job.row.is_running() ? std::max<Seconds>(0, now() - job.run_began) : 0),
+      .memory_used_bytes = job.memory_used_bytes,
+      .gate_seconds = job.race.gate_seconds,
+      .exec_host = job.node,
+      .remote_id = job.remote_id,
+      .job_directory = job.directory,
+      .copies = copy_views(state, job)};
+  details.spec.held = job.held;
+  details.spec.dependencies = job.waits_for;
+  if (job.array) details.array = progress_of_array(state, job);
+  return details;
+}
+
+std::vector<ClusterView> cluster_views(State& state) {
+  std::vector<ClusterView> views;
+  for (const ClusterConfig& config : state.configuration.config->clusters) {
+    const Cluster& cluster = state.cluster(config.name);
+    views.push_back({.name = config.name,
+                     .kind = to_string(config.kind),
+                     .reachable = cluster.login.is_up,
+                     .state = state_of_cluster(cluster),
+                     .survey = under_our_names(cluster),
+                     .surveyed = cluster.facts.surveyed,
+                     .status_queries = cluster.watch.listings,
+                     .is_down = !cluster.login.is_up && !cluster.login.trouble.empty()});
+  }
+  for (const auto& [id, job] : state.jobs.active()) {
+    for (const race::Copy& copy : job.race.copies) {
+      const auto view = std::ranges::find(views, copy.allocation.cluster, &ClusterView::name);
+      if (view != views.end() && copy.is_live()) ++(copy.is_waiting() ? view->copies_waiting : view->copies_running);
+      // A host has no scheduler to say what is in use.
+      if (view == views.end() || state.cluster(view->name).has_queue || view->survey.nodes.empty() ||
+          copy.phase > race::Phase::won)
+        continue;
+      NodeInfo& node = view->survey.nodes.front();
+      node.cpus_used += job.row.cpus;
+      if (node.cpus_used >= node.cpus) node.state = "job-busy";
+    }
+  }
+  return views;
+}
+
+}  // namespace cjs
