@@ -1,3 +1,3 @@
-cjs_library(replay cjs_base cjs_race LibArchive::LibArchive)
+cjs_library(replay cjs_base cjs_engine cjs_memory_storage LibArchive::LibArchive)
 cjs_link_into(cjs cjs_replay)
 cjs_unit_test(replay cjs_replay)

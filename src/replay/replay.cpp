@@ -8,7 +8,7 @@
 #include <stdexcept>
 
 #include "replay/easy_site.hpp"
-#include "replay/racers.hpp"
+#include "replay/racer.hpp"
 #include "replay/timeline.hpp"
 
 namespace cjs::replay {
@@ -73,20 +73,20 @@ class Replay {
       : strategy_(std::move(strategy)),
         jobs_(jobs_of(sites, conditions)),
         random_(conditions.seed),
-        racers_(timeline_, sites_, jobs_.size(), strategy_.max_copies, conditions.latency,
-                [this](std::size_t job) { begin(job); }) {
+        gates_(timeline_, sites_, jobs_.size(), conditions.latency, [this](std::size_t job) { begin(job); }),
+        world_{timeline_, sites_, gates_, config_for(sites, strategy_.max_copies), conditions.latency} {
     for (const Workload& site : sites) sites_.emplace_back(site.processors);
   }
 
   Result run() {
     plan_submission(0);
     while (timeline_.advance()) {
-      racers_.place();
       for (EasySite& site : sites_) start_jobs(site);
     }
+    if (!gates_.is_empty()) throw std::logic_error("a replayed job left a copy behind");
     Result result{strategy_.name, waits_of(jobs_, sites_.size(), true), waits_of(jobs_, sites_.size(), false),
-                  racers_.gate_processor_seconds};
-    result.lost_starts = racers_.lost_starts;
+                  gates_.gate_processor_seconds};
+    result.lost_starts = gates_.lost_starts;
     for (const ReplayedJob& job : jobs_) {
       result.used_processor_seconds += static_cast<double>(job.logged.processors) * static_cast<double>(job.logged.run);
     }
@@ -99,7 +99,7 @@ class Replay {
     timeline_.after(jobs_[number].logged.submitted - timeline_.now(), [this, number] {
       const ReplayedJob& job = jobs_[number];
       if (job.follows && strategy_.kind == Strategy::Kind::race) {
-        racers_.submit(number, job.logged, job.user);
+        racers_.try_emplace(job.user, world_).first->second.submit(number, job.logged);
       } else {
         site_for(job).submit({number, job.logged.processors, job.logged.requested});
       }
@@ -133,7 +133,7 @@ class Replay {
     for (auto ids = site.schedule(timeline_.now()); !ids.empty(); ids = site.schedule(timeline_.now())) {
       for (const std::size_t id : ids) {
         if (id >= jobs_.size()) {
-          racers_.start(id);
+          gates_.start(id);
         } else {
           begin(id);
           timeline_.after(jobs_[id].logged.run, [&site, id] { site.remove(id); });
@@ -153,7 +153,9 @@ class Replay {
   std::mt19937_64 random_;
   Timeline timeline_;
   std::vector<EasySite> sites_;
-  Racers racers_;
+  Gates gates_;
+  Racer::World world_;
+  std::map<std::size_t, Racer> racers_;  // by user
 };
 
 }  // namespace

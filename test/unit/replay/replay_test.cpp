@@ -63,8 +63,29 @@ TEST_CASE("a racing job takes the site that frees up first, whatever was request
   CHECK(replay({ends_late, ends_early}, {"", Strategy::Kind::least_loaded}, {}).followers.p95 == 900);
 }
 
+TEST_CASE("a copy that starts before the holder waits at its gate until the holder has been demoted") {
+  const Workload busy = {1, {{0, 1000, 1000, 1, 1}, {100, 50, 50, 1, 2}}};
+  const Result result = replay({busy, {1}}, kRace, {.latency = 10});
+  CHECK(result.followers.p95 == 50);                // to prepare, submit, notice the claim, demote and grant
+  CHECK(result.gate_processor_seconds == 20 + 30);  // the first job's loser, and the second job's winner
+}
+
+TEST_CASE("a job has no more copies than the strategy allows") {
+  const std::vector<Workload> idle = {{1, {{0, 100, 100, 1, 1}}}, {1}, {1}, {1}};
+  CHECK(replay(idle, {"", Strategy::Kind::race, 2}, {}).lost_starts == 1);
+  CHECK(replay(idle, kRace, {}).lost_starts == 3);
+}
+
+TEST_CASE("jobs beyond max_queued wait in their core, and keep the site busy") {
+  const Workload site = {2, std::vector<LoggedJob>(200, {0, 10, 10, 2, 1})};
+  const Result result = replay({site, {1}}, kRace, {.latency = 0});
+  CHECK(result.followers.mean == 10 * 199 / 2.0);
+  CHECK(result.lost_starts == 0);  // the other site is too small
+}
+
 TEST_CASE("every job of a random workload starts once under every strategy") {
-  std::mt19937 random(GENERATE(1, 2));
+  const std::int64_t latency = GENERATE(0, 3, 30);
+  std::mt19937 random(latency);
   const auto up_to = [&](std::int64_t limit) { return 1 + static_cast<std::int64_t>(random() % limit); };
   std::vector<Workload> sites = {{4}, {8}, {8}, {32}};
   for (Workload& site : sites) {
@@ -73,7 +94,8 @@ TEST_CASE("every job of a random workload starts once under every strategy") {
     }
   }
   for (const Strategy& strategy : strategies_for(sites.size())) {
-    const Result result = replay(sites, strategy, {60, up_to(5) - 1});  // throws on a second start, or none
+    // It throws on a second start, or none, and if a copy is left behind.
+    const Result result = replay(sites, strategy, {60, latency});
     CHECK(result.followers.jobs + result.others.jobs == 240);
     CHECK(result.others.jobs > 0);
   }

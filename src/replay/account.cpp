@@ -1,0 +1,77 @@
+#include "replay/account.hpp"
+
+#include <utility>
+
+namespace cjs::replay {
+
+engine::LogIn::Result Account::perform(const engine::LogIn& /*command*/) { return {}; }
+
+Survey Account::perform(const engine::TakeSurvey& /*command*/) {
+  return {.queues = {{.name = "all", .is_default = true, .waiting = sites_[site_].waiting()}}};
+}
+
+Nothing Account::perform(const engine::MakeCopy& command) {
+  const auto job = static_cast<std::size_t>(command.token.job.number - 1);
+  const std::string name = name_of_copy(command.directory);
+  const auto leave_hint = [this, name] {
+    hints_.insert(name);
+    on_hint_();
+  };
+  ids_[name] = gates_.make({job, jobs_.at(job), site_, leave_hint, {.entrusted = command.entrusted}});
+  return {};
+}
+
+SubmitResult Account::perform(const engine::Submit& command) {
+  const std::size_t id = ids_.at(name_of_copy(command.directory));
+  gates_.submit(id);
+  return {SubmitResult::Kind::accepted, std::to_string(id)};
+}
+
+// No hint is ever lost here, so a look at a copy that has left none would only repeat the last, and is left out.
+engine::WorkGates::Result Account::perform(const engine::WorkGates& command) {
+  engine::WorkGates::Result reports;
+  for (const engine::GateOrder& order : command.orders) {
+    if (!order.action) continue;
+    engine::GateReport& report = reports.emplace_back(name_of_copy(order.directory));
+    report.retired = order.action == race::Action::retire;
+    hints_.erase(report.name);
+    const auto copy = ids_.find(report.name);
+    if (copy == ids_.end()) continue;  // it lost before it was made
+    gates_.obey(copy->second, order);
+    report.retired ? void(ids_.erase(copy)) : void(report.gate = gates_.at(copy->second).shown);
+  }
+  for (const std::string& name : std::exchange(hints_, {})) reports.push_back({name, gates_.at(ids_.at(name)).shown});
+  return reports;
+}
+
+std::optional<ListedJob> Account::listed(const std::string& name) const {
+  const auto copy = ids_.find(name);
+  if (copy == ids_.end() || gates_.at(copy->second).state == SiteState::ended) return std::nullopt;
+  return ListedJob{std::to_string(copy->second), name, true, gates_.at(copy->second).state};
+}
+
+engine::List::Result Account::perform(const engine::List& /*command*/) {
+  engine::List::Result listing;
+  for (const auto& [name, id] : ids_) {
+    if (auto job = listed(name)) listing.jobs.push_back(std::move(*job));
+  }
+  return listing;
+}
+
+engine::Ask::Result Account::perform(const engine::Ask& command) {
+  engine::Ask::Result answer{.answered = true};
+  for (const engine::Ask::Question& question : command.questions) {
+    const std::string name = name_of_copy(question.directory);
+    answer.jobs.push_back(listed(name));
+    answer.reports.push_back({name, gates_.at(ids_.at(name)).shown});
+  }
+  return answer;
+}
+
+Nothing Account::perform(const engine::Cancel& command) {
+  for (const std::string& id : command.ids) gates_.cancel(std::stoul(id));
+  for (const std::string& name : command.names) gates_.cancel(ids_.at(name));
+  return {};
+}
+
+}  // namespace cjs::replay

@@ -1,0 +1,104 @@
+#include "replay/racer.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace cjs::replay {
+namespace {
+
+constexpr Seconds kFirstWallTime = 1'000'000'000;  // to the engine, time 0 means never
+// A core gets to work so long after its news, within the same second. The engine's short waits are over by then: for
+// its next look, and for a burst of submissions to end.
+constexpr engine::Milliseconds kMoment = 400;
+
+// Only what changes a site's queue or a gate takes time.
+template <class Asked>
+bool takes_time(const Asked& asked) {
+  using namespace engine;
+  if constexpr (std::is_same_v<Asked, WorkGates>) return !asked.tasks.empty();
+  return std::is_same_v<Asked, MakeCopy> || std::is_same_v<Asked, Submit> || std::is_same_v<Asked, Cancel>;
+}
+
+}  // namespace
+
+std::shared_ptr<const Config> config_for(const std::vector<Workload>& sites, std::int64_t max_copies) {
+  Config config{.server = "replay", .max_copies = max_copies, .history = 0};
+  for (const Workload& site : sites) {
+    // Listings serve to find copies that have gone astray, and none does.
+    config.clusters.push_back({.name = std::to_string(config.clusters.size()),
+                               .kind = ClusterKind::pbspro,
+                               .poll = 7 * 86400,
+                               .max_cpus = site.processors});
+  }
+  return std::make_shared<const Config>(std::move(config));
+}
+
+Racer::Racer(const World& world) : world_(world) {
+  step(engine::Started{});
+  step(engine::Configured{.config = world.config, .is_new = false});
+  for (std::size_t site = 0; site < world.sites.size(); ++site) {
+    const std::string& entry = state_.cluster(world.config->clusters[site].name).key;
+    accounts_.try_emplace(entry, world.gates, world.sites, site, jobs_, [this] { wake(); });
+  }
+}
+
+void Racer::submit(std::size_t job, const LoggedJob& logged) {
+  jobs_.emplace(job, logged);
+  step(engine::AddJob{.id = {static_cast<std::int64_t>(job) + 1},
+                      .spec = {.resources = {{{.count = logged.processors}}, logged.requested}},
+                      .configuration = state_.configuration.entries->digest});
+  wake();
+}
+
+void Racer::step(const engine::Event& event) {
+  const Seconds now = world_.timeline.now();
+  steady_ = std::max(steady_, now * 1000);
+  engine::Output output = engine::step(state_, event, {kFirstWallTime + now, steady_});
+  for (engine::Command& command : output.commands) {
+    std::visit([&](auto& asked) { start(command.entry, std::move(asked)); }, command.work);
+  }
+  // So that the engine forgets it.
+  for (const auto& [before, job] : output.notices) {
+    if (job.is_finished()) step(engine::Settled{{{job.row.id, job.row.ended, job.walltime_used}}});
+  }
+}
+
+template <class Asked>
+void Racer::start(const std::string& entry, Asked asked) {
+  if constexpr (requires { typename Asked::Result; }) {
+    const bool is_slow = takes_time(asked);
+    engine::Done<Asked> done{entry, std::move(asked)};
+    if (!is_slow) {
+      done.result = accounts_.at(entry).perform(done.asked);
+      answers_.emplace_back(std::move(done));
+      return;
+    }
+    ++awaited_;
+    world_.timeline.after(world_.latency, [this, done = std::move(done)]() mutable {
+      --awaited_;
+      done.result = accounts_.at(done.entry).perform(done.asked);
+      step(std::move(done));
+      wake();
+    });
+  }
+}
+
+// After all else that is due now.
+void Racer::wake() {
+  if (!std::exchange(is_woken_, true)) world_.timeline.after(0, [this] { work(); });
+}
+
+void Racer::work() {
+  is_woken_ = false;
+  steady_ = std::max(steady_, world_.timeline.now() * 1000) + kMoment;
+  while (true) {
+    step(engine::Advance{});
+    if (answers_.empty() && !state_.placing.wants_pass && state_.wake_at > steady_) break;
+    if (answers_.empty()) steady_ = std::max(steady_, state_.wake_at);
+    for (const engine::Event& answer : std::exchange(answers_, {})) step(answer);
+  }
+  // A task with no command under way waits to be tried again.
+  if (awaited_ == 0 && !state_.tasks.empty()) world_.timeline.after(1, [this] { wake(); });
+}
+
+}  // namespace cjs::replay
