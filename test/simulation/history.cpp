@@ -1,163 +1,204 @@
 #include "test/simulation/history.hpp"
 
 #include <algorithm>
-#include <functional>
+
+#include "test/simulation/user.hpp"
 
 namespace cjs::simulation {
 namespace {
 
-constexpr std::size_t kMaxStormStepsPerJob = 1200;
-constexpr std::size_t kMaxCalmSteps = 200'000;
+constexpr Milliseconds kLongestStorm = 120'000;
+constexpr Milliseconds kLongestCalm = 3'600'000;
+constexpr Milliseconds kLongestTrouble = 120'000;
 
-struct Move {
-  const char* fault;  // its name; null for ordinary running
-  std::size_t weight;
-  std::function<void()> make;
-  std::uint64_t count = 0;
+struct Fault {
+  const char* name;
+  std::function<void(Site&)> happen;
 };
 
-class Simulation {
- public:
-  Simulation(std::uint64_t seed, JobStore& store, Without without, bool tracing)
-      : world_(seed, tracing),
-        driver_(world_, clusters_, store, {!world_.one_in(3), static_cast<std::int64_t>(world_.below(4)), without}) {
-    const std::size_t count = world_.one_in(10) ? 1 : 2 + world_.below(3);
-    while (clusters_.size() < count)
-      clusters_.emplace_back(world_, std::string(1, static_cast<char>('a' + clusters_.size())));
+std::deque<Site> make_sites(World& world, Referee& referee) {
+  std::deque<Site> sites;
+  for (const char* name : {"a", "b", "c"}) {
+    Site& site = sites.emplace_back(world, referee, name, world.one_in(6));
+    site.longest_wait = world.one_in(3) ? 30'000 : 4000;
+    site.gate_timeout = world.one_in(3) ? 3000 : 120'000;
+    site.has_bad_listings = !site.is_host && world.one_in(3);
+    if (!site.is_host && world.one_in(4)) site.refused_account = "odd";
+    if (sites.size() == 1 ? world.one_in(5) : !world.one_in(4)) break;
   }
+  sites.emplace_back(world, referee, "local", true);
+  return sites;
+}
 
-  History run(Tally& tally) {
-    const std::size_t jobs = 1 + world_.below(3);
-    std::vector<Move> moves = ordinary_moves();
-    // Each history has its own pace and its own mix of faults, so that no one mix hides a bug.
-    for (Move& move : moves) move.weight *= 1 + world_.below(4);
-    for (Move& move : faults()) {
-      move.weight *= std::size_t{1} << world_.below(4);
-      if (world_.one_in(2)) moves.push_back(std::move(move));
+const char* ending_of(const Job* job, const Truth& truth) {
+  if (truth.submission->is_forgotten) return "job: lost with its store";
+  if (job == nullptr || job->ending == Ending::deleted) return "job: deleted, or ended with its array";
+  if (job->ending == Ending::unknown) return "job: outcome unknown";
+  if (job->ending == Ending::refused) return "job: refused by every cluster";
+  if (job->ending == Ending::dependency) return "job: its dependency failed";
+  if (truth.starts == 0) return "job: killed between the gate and its script";
+  return truth.starts == 1 ? "job: ran once" : "job: ran again, as asked or requeued";
+}
+
+class History {
+ public:
+  History(std::uint64_t seed, bool tracing, Tally& tally) : world_(seed, tracing), tally_(tally) {}
+
+  std::string run() {
+    try {
+      storm();
+      settle();
+      audit();
+    } catch (const std::exception& error) {
+      return std::string("no exception: ") + error.what();
     }
-    driver_.qsub();
-    for (std::size_t left = 100 + world_.below(kMaxStormStepsPerJob * jobs); left > 0;) {
-      if (world_.jobs.size() < jobs && world_.one_in(2)) driver_.qsub();
-      left -= make_moves(moves, std::min<std::size_t>(left, 100));
-      if (world_.jobs.size() == jobs && is_over()) break;
-    }
-    for (const Move& move : moves) {
-      if (move.fault != nullptr) tally[std::string("fault: ") + move.fault] += move.count;
-    }
-    settle();
-    for (const Truth& truth : world_.jobs) ++tally[std::string("job: ") + ending_of(truth)];
-    return {world_.jobs.size(), world_.broken};
+    return referee_.broken;
   }
 
  private:
-  static const char* ending_of(const Truth& truth) {
-    if (truth.committed.outcome == race::Outcome::unknown) return "outcome unknown after a purge";
-    if (truth.committed.deleted) return "deleted";
-    if (truth.committed.outcome == race::Outcome::none) return "refused by every cluster";
-    if (truth.starts == 0) return "killed between the gate and its script";
-    return truth.starts == 1 ? "ran once" : "ran again, as asked or requeued";
+  void run_until(Milliseconds end) {
+    while (referee_.broken.empty()) {
+      const Milliseconds advance = core_.next_advance();
+      if (std::min(advance, world_.next_step()) > end) break;
+      if (world_.next_step() <= advance) {
+        world_.step();
+      } else {
+        world_.now = advance;
+        core_.advance();
+      }
+    }
+    world_.now = end;
+  }
+
+  // Each history has its own pace and its own few kinds of fault, so that no one mix hides a bug.
+  void storm() {
+    const std::vector<Fault> all = faults();
+    std::vector<const Fault*> chosen(1 + world_.below(6));
+    for (const Fault*& fault : chosen) fault = &*world_.any_of(all);
+    network_.hangs = world_.one_in(3);
+    const Milliseconds pace = 2000 << world_.below(4);
+    std::int64_t jobs_left = world_.below(3);
+    run_until(1);
+    user_.qsub();
+    for (const Milliseconds end = world_.below(kLongestStorm); world_.now < end && (jobs_left > 0 || !is_over());) {
+      if (jobs_left > 0 && world_.one_in(2)) {
+        user_.qsub();
+        --jobs_left;
+        continue;
+      }
+      run_until(world_.now + world_.span(pace));
+      if (!referee_.broken.empty()) return;
+      const Fault& fault = **world_.any_of(chosen);
+      Site& site = sites_[world_.below(std::ssize(sites_) - 1)];
+      world_.trace("fault on {}: {}", site.name, fault.name);
+      ++tally_[fault.name];
+      fault.happen(site);
+    }
+    // Long troubles get the time to be mistaken for something else.
+    if (world_.one_in(4) && !is_over()) run_until(world_.now + world_.below(kLongestTrouble));
   }
 
   void settle() {
     world_.trace("the faults stop");
     world_.calm = true;
-    for (Cluster& cluster : clusters_) {
-      cluster.reachable = true;
-      cluster.disk_full = cluster.denies_jobs = false;
+    user_.mend_configuration();
+    network_.dead_address.clear();
+    const Milliseconds began = world_.now;
+    while (referee_.broken.empty() && !is_over() && world_.now < began + kLongestCalm) {
+      user_.see_to_jobs();
+      run_until(world_.now + 2000 + (world_.now - began) / 8);
     }
-    driver_.release_all();
-    std::vector<Move> moves = ordinary_moves();
-    for (std::size_t steps = 0; steps < kMaxCalmSteps && !is_over();) steps += make_moves(moves, 50);
-    driver_.audit();
-    world_.require(std::ranges::all_of(clusters_, &Cluster::is_clean), Promise::nothing_left_behind, 0,
-                   "or another left something on a cluster");
   }
 
-  bool is_over() const {
-    for (std::size_t job = 0; job < world_.jobs.size(); ++job) {
-      if (!driver_.is_settled(job)) return false;
-    }
-    return driver_.is_idle() && std::ranges::all_of(clusters_, &Cluster::is_clean);
+  bool is_over() {
+    return store_.unfinished().empty() && store_.with_copies().empty() && !network_.has_late_calls() &&
+           std::ranges::none_of(sites_, &Site::has_jobs);
   }
 
-  std::size_t make_moves(std::vector<Move>& moves, std::size_t count) {
-    std::size_t total = 0;
-    for (const Move& move : moves) total += move.weight;
-    for (std::size_t made = 0; made < count; ++made, ++world_.step, ++driver_.now) {
-      auto move = moves.begin();
-      for (std::size_t drawn = world_.below(total); drawn >= move->weight; ++move) drawn -= move->weight;
-      ++move->count;
-      move->make();
+  void audit() {
+    for (const Submission& submission : referee_.submissions) {
+      referee_.audit(submission);
+      for (const Truth& member : submission.members) ++tally_[ending_of(referee_.job(member), member)];
     }
-    return count;
+    for (const Site& site : sites_) {
+      referee_.require(!site.has_jobs(), "nothing left behind", {}, "or another is still in a queue");
+      for (const auto& [path, directory] : site.spool) {
+        const auto past = store_.past_copy(name_of_copy(path));
+        const bool is_kept = past && past->keep_until != 0;
+        // One that was made after its copy was given up is left to a later sweep.
+        referee_.require(is_kept || (past && directory.made_late) || referee_.was_restored, "nothing left behind",
+                         directory.truth->id, "left a directory");
+      }
+    }
   }
 
-  Cluster& a_cluster() { return *world_.any_of(clusters_); }
+  // The first time it takes a backup, and the next it puts that back.
+  void back_up_or_restore() {
+    if (!std::exchange(has_backed_up_, true)) return core_.back_up(world_.one_in(2));
+    if (referee_.was_restored) return;
+    // Where only the marks tell, a core can start a job on one cluster before it has read them on another.
+    core_.restore(sites_.size() > 2 || referee_.was_reconfigured || world_.one_in(2));
+    for (Site& site : sites_) {
+      for (auto& [path, directory] : site.spool) {
+        directory.is_foreign = referee_.was_restored && referee_.copy(*directory.truth, path) == nullptr &&
+                               !store_.past_copy(name_of_copy(path));
+      }
+    }
+  }
 
-  std::vector<Move> ordinary_moves() {
-    const auto reaching = [this](auto act) {
-      return [this, act] {
-        if (Cluster& cluster = a_cluster(); cluster.reachable) act(cluster);
-      };
+  std::vector<Fault> faults() {
+    const auto for_a_while = [this] { return world_.now + world_.span(kLongestTrouble); };
+    const auto of_a_scheduler = [=](Milliseconds Site::*trouble) {
+      return [=](Site& site) { site.*trouble = site.is_host ? 0 : for_a_while(); };
     };
     return {
-        {nullptr, 400, [this] { driver_.advance_a_message(); }},
-        {nullptr, 300, [this] { a_cluster().advance_a_job(); }},
-        {nullptr, 120, [this] { driver_.perform_an_effect(); }},
-        {nullptr, 80, [this] { driver_.commit(); }},
-        {nullptr, 40, [this] { a_cluster().start_a_job(); }},
-        {nullptr, 20, [this] { driver_.place(); }},
-        {nullptr, 60, reaching([this](Cluster& cluster) {
-           if (std::exchange(cluster.has_news, false)) driver_.look_at(cluster);
-         })},
-        {nullptr, 20, reaching([this](Cluster& cluster) { driver_.poll(cluster); })},
-        {nullptr, 5, reaching([](Cluster& cluster) { cluster.sweep(); })},
-        {nullptr, 10, [this] { recover(a_cluster()); }},
-    };
-  }
-
-  void recover(Cluster& cluster) {
-    if (std::exchange(cluster.disk_full, false)) world_.trace("{}: the disk has room", cluster.name());
-    if (std::exchange(cluster.reachable, true)) return;
-    world_.trace("{}: is back", cluster.name());
-    driver_.look_at(cluster);
-  }
-
-  std::vector<Move> faults() {
-    return {
-        {"message lost", 6, [this] { driver_.lose_a_message(); }},
-        {"message late", 6, [this] { driver_.delay_a_message(); }},
-        {"message repeated", 6, [this] { driver_.repeat_a_message(); }},
-        {"hint lost", 6, [this] { a_cluster().has_news = false; }},
-        {"core crashed", 2, [this] { driver_.crash(); }},
-        {"cluster cut off", 2, [this] { driver_.cut(a_cluster()); }},
-        {"clock jumped", 1, [this] { driver_.now = static_cast<std::int64_t>(world_.below(2'000'000)); }},
-        {"disk full", 2, [this] { a_cluster().disk_full = true; }},
-        {"job requeued", 6, [this] { a_cluster().requeue_a_job(); }},
-        {"job killed outright", 4, [this] { a_cluster().kill_a_job(); }},
-        {"job deleted by an admin", 3, [this] { a_cluster().delete_a_job(); }},
-        {"job evicted or out of time", 3, [this] { a_cluster().evict_a_job(); }},
-        {"job held by the site", 3, [this] { a_cluster().hold_a_job(); }},
-        {"scheduler denies all jobs", 2, [this] { a_cluster().denies_jobs ^= true; }},
-        {"spool purged", 1, [this] { a_cluster().purge(); }},
-        {"inputs lost", 1, [this] { a_cluster().lose_inputs(); }},
-        {"qdel", 1, [this] { driver_.qdel(); }},
-        {"qhold or qrls", 1, [this] { driver_.qhold(); }},
-        {"qalter", 1, [this] { driver_.qalter(); }},
-        {"qrerun", 2, [this] { driver_.qrerun(); }},
-        {"cjs sync", 1, [this] { driver_.sync(); }},
+        {"link broken", [this](Site& site) { network_.break_link(site); }},
+        {"cluster cut off", [=, this](Site& site) { site.cut_off = for_a_while(), network_.break_link(site); }},
+        {"address dead", [this](Site& site) { network_.dead_address = site.name, network_.break_link(site); }},
+        {"command timed out", [this](Site&) { network_.time_out_a_call(); }},
+        {"hints lost", [](Site& site) { site.news.clear(); }},
+        {"core crashed", [this](Site&) { core_.crash(world_.span(30'000)); }},
+        {"core crashed in a step", [this](Site&) { core_.crash_in_a_step(); }},
+        {"store backed up or restored", [this](Site&) { back_up_or_restore(); }},
+        {"clock jumped",
+         [this](Site&) { world_.wall_at_zero += world_.below(7200) - 3600, referee_.clock_jumped = true; }},
+        {"disk full", [=](Site& site) { site.disk_full = for_a_while(); }},
+        {"login node lags", [this](Site& site) { site.lags = world_.now + world_.span(3 * kLongestTrouble); }},
+        {"spool purged", &Site::purge},
+        {"inputs lost", &Site::lose_inputs},
+        {"job requeued", &Site::requeue_a_job},
+        {"job killed outright", &Site::kill_a_job},
+        {"job deleted by an admin", &Site::delete_a_job},
+        {"job evicted or out of time", &Site::evict_a_job},
+        {"job held by the site", &Site::hold_a_job},
+        {"job suspended", &Site::suspend_a_job},
+        {"scheduler silent", of_a_scheduler(&Site::silent)},
+        {"scheduler complains", of_a_scheduler(&Site::complains)},
+        {"scheduler at a limit", of_a_scheduler(&Site::at_limit)},
+        {"scheduler denies all jobs",
+         [=, this](Site& site) { of_a_scheduler (&Site::denies_jobs)(site), referee_.jobs_were_denied = true; }},
+        {"configuration edited", [this](Site&) { user_.edit_configuration(); }},
+        {"qdel", [this](Site&) { user_.qdel(); }},
+        {"qhold or qrls", [this](Site&) { user_.qhold(); }},
+        {"qalter", [this](Site&) { user_.qalter(); }},
+        {"qrerun", [this](Site&) { user_.qrerun(); }},
+        {"cjs sync", [this](Site&) { user_.sync(); }},
     };
   }
 
   World world_;
-  std::deque<Cluster> clusters_;
-  Driver driver_;
+  Tally& tally_;
+  MemoryStorage store_;
+  Referee referee_{world_, store_};
+  std::deque<Site> sites_ = make_sites(world_, referee_);  // the last is this machine
+  Network network_{world_, referee_, sites_};
+  Core core_{world_, referee_, store_, network_};
+  User user_{world_, referee_, core_, sites_};
+  bool has_backed_up_ = false;
 };
 
 }  // namespace
 
-History run_history(std::uint64_t seed, JobStore& store, Without without, bool tracing, Tally& tally) {
-  return Simulation(seed, store, without, tracing).run(tally);
-}
+std::string run_history(std::uint64_t seed, bool tracing, Tally& tally) { return History(seed, tracing, tally).run(); }
 
 }  // namespace cjs::simulation

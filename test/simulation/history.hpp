@@ -5,18 +5,12 @@
 #include <map>
 #include <string>
 
-#include "test/simulation/driver.hpp"
-
 namespace cjs::simulation {
 
 using Tally = std::map<std::string, std::uint64_t>;
 
-struct History {
-  std::size_t jobs = 0;
-  std::map<Promise, std::string> broken;
-};
-
-// Adds to `tally` how the jobs ended, and how often each fault was tried.
-History run_history(std::uint64_t seed, JobStore& store, Without without, bool tracing, Tally& tally);
+// Returns the first promise that was broken, if any. Adds to `tally` how the jobs ended, and the faults that were
+// tried.
+std::string run_history(std::uint64_t seed, bool tracing, Tally& tally);
 
 }  // namespace cjs::simulation

@@ -1,25 +1,35 @@
-// A simulated process is a coroutine. Between two of its steps anything else may happen, its own death included.
+// A simulated process is a coroutine. While it pauses anything else may happen, its own death included.
 #pragma once
 
 #include <coroutine>
+#include <cstdint>
 #include <utility>
 
 namespace cjs::simulation {
 
-inline constexpr std::suspend_always kStep;
+using Milliseconds = std::int64_t;
 
+// `co_yield delay` pauses, and `co_await process` runs another to its end.
 class Process {
  public:
   struct promise_type {
-    Process get_return_object() { return Process(std::coroutine_handle<promise_type>::from_promise(*this)); }
+    Milliseconds pause = 0;
+    Process* awaited = nullptr;
+
+    Process get_return_object() { return Process(Handle::from_promise(*this)); }
     static std::suspend_always initial_suspend() { return {}; }
     static std::suspend_always final_suspend() noexcept { return {}; }
+    std::suspend_always yield_value(Milliseconds delay) {
+      pause = delay;
+      return {};
+    }
     static void return_void() {}
     static void unhandled_exception() { throw; }
   };
+  using Handle = std::coroutine_handle<promise_type>;
 
   Process() = default;
-  explicit Process(std::coroutine_handle<> handle) : handle_(handle) {}
+  explicit Process(Handle handle) : handle_(handle) {}
   Process(Process&& other) noexcept : handle_(std::exchange(other.handle_, {})) {}
   Process& operator=(Process other) noexcept {
     std::swap(handle_, other.handle_);
@@ -29,15 +39,26 @@ class Process {
     if (handle_) handle_.destroy();
   }
 
-  bool is_running() const { return handle_ && !handle_.done(); }
-  // Whether there is more to do after this step.
-  bool step() {
-    handle_.resume();
-    return is_running();
+  // Runs until the next pause, and returns its length; -1 at the end.
+  Milliseconds step() {
+    while (handle_ && !handle_.done()) {
+      promise_type& promise = handle_.promise();
+      if (promise.awaited != nullptr) {
+        if (const Milliseconds pause = promise.awaited->step(); pause >= 0) return pause;
+        promise.awaited = nullptr;
+      }
+      handle_.resume();
+      if (!handle_.done() && promise.awaited == nullptr) return promise.pause;
+    }
+    return -1;
   }
 
+  static bool await_ready() { return false; }
+  void await_suspend(Handle caller) { caller.promise().awaited = this; }
+  static void await_resume() {}
+
  private:
-  std::coroutine_handle<> handle_;
+  Handle handle_;
 };
 
 }  // namespace cjs::simulation

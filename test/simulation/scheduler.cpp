@@ -1,153 +1,191 @@
 // The simulated scheduler, and what administrators and failing nodes do to its jobs.
 #include <algorithm>
 
-#include "test/simulation/cluster.hpp"
+#include "test/simulation/site.hpp"
 
 namespace cjs::simulation {
 
-std::string Cluster::submit(Token token, bool rerunnable, bool late) {
-  batches_.push_back({name_ + std::to_string(++last_id_), token, rerunnable, late});
-  world_.trace("{}: {}.{} is queued as {}", name_, token.job, token.serial, batches_.back().id);
-  if (++submissions_[token] > 1) {
-    for (Batch& batch : batches_) batch.may_stray = batch.may_stray || batch.token == token;
+SubmitResult Site::submit(const std::string& path, Truth& truth, bool is_late) {
+  using enum SubmitResult::Kind;
+  if (truth.submission->spec.account == refused_account) return {mistake, "no such account"};
+  if (has(complains)) return {complaint, "not today"};
+  if (has(at_limit)) return {limit, "too many jobs"};
+  if (has(silent) && world_.one_in(2)) return {unknown, "timed out"};
+  Batch& batch = batches_.emplace_back(Batch{name + std::to_string(++last_id_), path, &truth, is_late || has(silent)});
+  world_.trace("{}: is queued as {}", path, batch.id);
+  if (!submitted_.insert(path).second) {
+    for (Batch& twin : batches_) twin.may_stray = twin.may_stray || twin.directory == path;
   }
-  return batches_.back().id;
+  check_queue_limit(truth.id);
+  batch.life = world_.spawn(live(batch));
+  return has(silent) ? SubmitResult{unknown, "timed out"} : SubmitResult{accepted, batch.id};
 }
 
-std::optional<std::string> Cluster::find_by_token(Token token) const {
-  const auto found = std::ranges::find(batches_, token, &Batch::token);
-  return found == batches_.end() ? std::nullopt : std::optional(found->id);
-}
-
-void Cluster::cancel(Token token, const std::string& id) {
-  for (auto next = batches_.begin(); next != batches_.end();) {
-    const auto batch = next++;
-    if (id.empty() ? batch->token != token : batch->id != id) continue;
-    world_.trace("{}: {} is cancelled", name_, batch->id);
-    note_cancellation(*batch);
-    batch->cancelled = true;
-    signal(batch);
-  }
-}
-
-Listing Cluster::true_listing() const {
-  Listing listing;
-  for (const Batch& batch : batches_) {
-    listing[batch.id].state = batch.wrapper.is_running() ? SiteState::running
-                              : batch.held               ? SiteState::held
-                                                         : SiteState::waiting;
-  }
-  return listing;
-}
-
-// Under faults it may be of any age, and lack any job.
-Listing Cluster::list() {
-  if (world_.calm || world_.one_in(2)) cached_ = true_listing();
-  Listing listing = cached_;
-  std::erase_if(listing, [&](const auto&) { return !world_.calm && (denies_jobs || world_.one_in(8)); });
-  return listing;
-}
-
-std::optional<race::SiteWord> Cluster::ask(const std::string& id) {
-  Listing known = true_listing();
-  known.insert(history_.begin(), history_.end());
-  return denies_jobs || !known.contains(id) ? std::nullopt : std::optional(known.at(id));
-}
-
-// A job that the site has requeued is invisible and silent while the site denies it, and may start at any moment.
-void Cluster::note_cancellation(const Batch& batch) {
-  const Truth& truth = world_.jobs[batch.token.job];
-  const bool is_running_well = batch.began_script && !batch.signalled && !batch.was_requeued;
-  const race::Copy* copy = truth.committed.find(batch.token.serial);
-  const bool is_asked_for = truth.committed.deleted || truth.starts_allowed > 1 || truth.purged;
-  world_.require(!is_running_well || is_asked_for || copy == nullptr || copy->seen.exit, Promise::no_end_on_a_guess,
-                 batch.token.job, "was killed while it ran");
-}
-
-void Cluster::hold_a_job() {
-  if (const auto batch = world_.any_of(batches_); batch != batches_.end()) batch->held = !batch->held;
+void Site::check_queue_limit(JobId newcomer) {
+  const auto waits = [](const Batch& batch) { return !batch.is_started && !batch.may_stray; };
+  referee_.require(
+      std::ranges::count_if(batches_, waits) <= max_queued || referee_.was_reconfigured || referee_.was_restored,
+      "within limits", newcomer, "was queued beyond max_queued");
 }
 
 // Once the faults have stopped, nothing that the core ought to stop goes away by itself.
-bool Cluster::is_left_to_the_core(const Batch& batch) const {
-  if (!world_.calm) return false;
-  const race::Race& race = world_.jobs[batch.token.job].committed;
-  const race::Copy* copy = race.find(batch.token.serial);
-  if (batch.wrapper.is_running()) return (race.deleted || race.rerun) && race.holder == batch.token.serial;
-  if (copy == nullptr || !copy->is_live() || (copy->unwanted && copy->is_waiting())) return true;
-  return race.deleted && !batch.may_stray;
+bool Site::is_left_to_the_core(const Batch& batch) const {
+  if (!world_.calm || referee_.was_restored) return false;
+  const race::Copy* copy = referee_.copy(*batch.truth, batch.directory);
+  const Job* job = referee_.job(*batch.truth);
+  if (batch.is_started)
+    return copy != nullptr && (job->race.deleted || job->race.rerun) && job->race.holder == copy->serial;
+  return !batch.may_stray && !is_host && (copy == nullptr || !copy->is_live() || copy->unwanted || job->race.deleted);
 }
 
-void Cluster::start_a_job() {
-  const auto batch = world_.any_of(batches_);
-  if (batch != batches_.end() && world_.calm) batch->held = false;
-  if (batch == batches_.end() || batch->wrapper.is_running() || batch->held || is_left_to_the_core(*batch)) return;
-  world_.trace("{}: {} starts", name_, batch->id);
-  batch->wrapper = wrapper(*batch);
+Process Site::live(Batch& batch) {
+  do {
+    batch.requeuing = false;
+    co_yield is_host ? world_.moment() : world_.span(longest_wait);
+    while ((batch.held && !world_.calm) || is_left_to_the_core(batch)) co_yield 3000;
+    world_.trace("{}: {} starts", batch.directory, batch.id);
+    batch.is_started = true;
+    batch.held = false;
+    Process running = wrapper(batch);
+    co_await running;
+    leave_node(batch);
+  } while (batch.requeuing && !batch.cancelled);
+  batch.life.reset();
+  end(batch);
 }
 
-void Cluster::advance_a_job() {
-  const auto batch = world_.any_of(batches_);
-  if (batch != batches_.end() && batch->wrapper.is_running() && !batch->wrapper.step()) end(batch);
+void Site::leave_node(Batch& batch) {
+  if (batch.is_in_script) --batch.truth->running;
+  batch.is_started = batch.traps_signals = batch.is_in_script = batch.signalled = batch.suspended = false;
 }
 
-void Cluster::note_death(const Batch& batch) {
-  if (ticket_of(batch.token).starts_with("run.") && !batch.began_script)
-    world_.jobs[batch.token.job].died_before_start = true;
-}
-
-void Cluster::signal(Batches::iterator batch) {
-  note_death(*batch);
-  batch->signalled = true;
-  if (!batch->traps_signals) end(batch);
-}
-
-void Cluster::end(Batches::iterator batch) {
-  Truth& truth = world_.jobs[batch->token.job];
-  const bool requeued = batch->requeuing && !batch->cancelled;
-  world_.trace("{}: {} {}", name_, batch->id, requeued ? "is requeued" : "leaves");
-  note_death(*batch);
-  if (!requeued) {
-    if (world_.one_in(2)) history_[batch->id].state = SiteState::ended;
-    batches_.erase(batch);
+void Site::end(Batch& batch) {
+  World::kill(batch.life);
+  leave_node(batch);
+  if (batch.requeuing && !batch.cancelled) {
+    batch.life = world_.spawn(live(batch));
     return;
   }
-  if (batch->began_script && batch->rerunnable) ++truth.starts_allowed;
-  batch->wrapper = {};
-  batch->traps_signals = batch->signalled = batch->requeuing = false;
-  batch->may_stray = batch->was_requeued = true;
+  world_.trace("{}: {} leaves", batch.directory, batch.id);
+  // Some sites keep a history. A scheduler that has crashed may give the id to another of the user's jobs.
+  if (!is_host && world_.one_in(2)) {
+    const bool is_reused = !world_.calm && world_.one_in(8);
+    others_[batch.id] = is_reused ? ListedJob{batch.id, "other"}
+                                  : ListedJob{batch.id, name_of_copy(batch.directory), true, SiteState::ended};
+  }
+  batches_.remove_if([&](const Batch& one) { return &one == &batch; });
 }
 
-void Cluster::requeue_a_job() {
+void Site::signal(Batch& batch) {
+  batch.signalled = true;
+  batch.suspended = false;
+  if (!batch.traps_signals) end(batch);
+}
+
+std::string Site::find_by_name(const std::string& path) const {
+  const auto is_it = [&](const Batch& batch) { return name_of_copy(batch.directory) == name_of_copy(path); };
+  const auto found = std::ranges::find_if(batches_, is_it);
+  return found == batches_.end() ? "" : found->id;
+}
+
+void Site::cancel(const std::string& id) {
+  const auto batch = std::ranges::find(batches_, id, &Batch::id);
+  if (batch == batches_.end()) return;
+  world_.trace("{}: {} is cancelled", batch->directory, id);
+  const Truth& truth = *batch->truth;
+  referee_.require(!batch->is_in_script || batch->signalled || truth.stopped || referee_.may_pass_for_dead(truth),
+                   "no end on a guess", truth.id, "was killed while it ran");
+  batch->cancelled = true;
+  signal(*batch);
+}
+
+ListedJob Site::word_on(const Batch& batch) const {
+  using enum SiteState;
+  const SiteState state = batch.suspended ? suspended : batch.is_started ? running : batch.held ? held : waiting;
+  return {batch.id, name_of_copy(batch.directory), true, state};
+}
+
+// A bad one may be of any age, and lack any job.
+std::vector<ListedJob> Site::list() {
+  const bool is_bad = has_bad_listings && !world_.calm;
+  if (!is_bad || world_.one_in(2)) {
+    last_listing_.clear();
+    for (const Batch& batch : batches_) last_listing_.push_back(word_on(batch));
+    for (const auto& [id, job] : others_) {
+      if (job.state != SiteState::ended) last_listing_.push_back(job);
+    }
+  }
+  std::vector<ListedJob> listing = last_listing_;
+  std::erase_if(listing, [&](const ListedJob&) { return has(denies_jobs) || (is_bad && world_.one_in(2)); });
+  return listing;
+}
+
+std::optional<ListedJob> Site::ask(const std::string& id) {
+  if (has(denies_jobs)) return std::nullopt;
+  if (const auto batch = std::ranges::find(batches_, id, &Batch::id); batch != batches_.end()) return word_on(*batch);
+  return others_.contains(id) ? std::optional(others_.at(id)) : std::nullopt;
+}
+
+Batch* Site::any_batch() {
   const auto batch = world_.any_of(batches_);
-  if (batch == batches_.end() || !batch->wrapper.is_running()) return;
+  return batch == batches_.end() ? nullptr : &*batch;
+}
+
+void Site::requeue_a_job() {
+  Batch* batch = any_batch();
+  if (batch == nullptr || !batch->is_started || is_host) return;
   // An administrator can force it on a job that is not rerunnable. The core is taken to have heard of its start by
   // then.
-  const race::Copy* copy = world_.jobs[batch->token.job].committed.find(batch->token.serial);
-  if (!batch->rerunnable && (copy == nullptr || copy->is_waiting())) return;
-  batch->requeuing = true;
-  world_.one_in(2) ? signal(batch) : end(batch);
+  Truth& truth = *batch->truth;
+  const race::Copy* copy = referee_.copy(truth, batch->directory);
+  if (!truth.submission->spec.rerunnable && (copy == nullptr || copy->is_waiting())) return;
+  world_.trace("{}: {} is requeued", batch->directory, batch->id);
+  if (batch->began_script && truth.submission->spec.rerunnable) ++truth.starts_allowed;
+  ++truth.mishaps;
+  truth.requeued = batch->requeuing = batch->may_stray = true;
+  world_.one_in(2) ? signal(*batch) : end(*batch);
 }
 
-void Cluster::kill_a_job() {
-  if (const auto batch = world_.any_of(batches_); batch != batches_.end()) end(batch);
+void Site::kill_a_job() {
+  if (Batch* batch = any_batch()) {
+    ++batch->truth->mishaps;
+    end(*batch);
+  }
 }
 
-void Cluster::delete_a_job() {
-  if (const auto batch = world_.any_of(batches_); batch != batches_.end()) {
+void Site::delete_a_job() {
+  if (Batch* batch = any_batch()) {
+    ++batch->truth->mishaps;
     batch->cancelled = true;
-    signal(batch);
+    signal(*batch);
   }
 }
 
-void Cluster::evict_a_job() {
-  const auto batch = world_.any_of(batches_);
-  if (batch == batches_.end() || !batch->began_script || !batch->traps_signals) return;
+// The wrapper's timekeeper does this on a host.
+void Site::evict_a_job() {
+  Batch* batch = any_batch();
+  if (batch == nullptr || !batch->is_in_script || !is_host) return;
   const bool evicted = world_.one_in(2);
-  if (record(batch->token, "stop", evicted ? "evicted" : "walltime") && evicted && batch->rerunnable) {
-    ++world_.jobs[batch->token.job].starts_allowed;
+  if (record(batch->directory, "stop", evicted ? "evicted" : "walltime") && evicted &&
+      batch->truth->submission->spec.rerunnable) {
+    ++batch->truth->starts_allowed;
   }
-  signal(batch);
+  signal(*batch);
+}
+
+void Site::hold_a_job() {
+  Batch* batch = any_batch();
+  if (batch == nullptr || batch->is_started || is_host) return;
+  batch->held = !batch->held;
+  referee_.copies_were_held = true;
+}
+
+void Site::suspend_a_job() {
+  Batch* batch = any_batch();
+  if (batch == nullptr || !batch->is_in_script || batch->signalled || is_host) return;
+  world_.trace("{}: {} is suspended or resumed", batch->directory, batch->id);
+  batch->suspended = !batch->suspended;
+  batch->truth->suspended = true;
 }
 
 }  // namespace cjs::simulation

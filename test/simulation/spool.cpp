@@ -1,187 +1,201 @@
-// The spool, and gate.sh.
+// The spool: gate.sh, gate_look.sh and spool.sh.
 #include <algorithm>
+#include <unordered_map>
 
-#include "test/simulation/cluster.hpp"
+#include "cluster/gate_protocol.hpp"
+#include "test/simulation/site.hpp"
 
 namespace cjs::simulation {
 namespace {
 
-const std::string* find_record(const Gate& gate, std::string_view name) {
-  for (const Record& record : gate) {
-    if (record.name == name) return &record.value;
-  }
-  return nullptr;
-}
-
-// What `look` prints, for the shipped parser.
-GateReport read_gate(const Directory* directory, const Gate& gate) {
+// Prints what `look` would, for the shipped parser. Few texts ever occur, so each is parsed only once.
+race::GateState read_gate(const Directory& directory) {
+  static std::unordered_map<std::string, race::GateState> parsed;
   std::string text = "copy c\n";
-  if (directory != nullptr && directory->has_job_files) text += "job files\n";
-  if (directory == nullptr || !directory->has_job_file) text += "no job\n";
-  if (directory != nullptr && directory->pulse >= 0) text += fmt::format("-r 1 0 0 {} - pulse\n", directory->pulse);
-  for (const auto& [name, value] : gate) text += "lr 1 0 0 1 - " + name + " -> " + value + "\n";
-  return parse_gate_reply(text + "seen").front();
+  if (directory.has_job_files) text += "job files\n";
+  if (!directory.has_job_file) text += "no job\n";
+  if (!directory.ticket.empty()) text.append("lr 1 0 0 1 - ").append(directory.ticket).append(" -> 2\n");
+  for (const auto& [name, value] : directory.records) {
+    text.append("lr 1 0 0 1 - ").append(name).append(" -> ").append(value).append("\n");
+  }
+  const auto [found, is_new] = parsed.try_emplace(text);
+  if (is_new) found->second = parse_gate_reply(text + "seen").front().gate.value();
+  return found->second;
 }
 
-bool is_ticket(const Record& record) { return record.value == "2"; }
+// The names that each order renames, in the order in which it tries them.
+std::vector<std::string> names_before(const engine::GateOrder& order) {
+  using enum race::Action;
+  const std::string number = std::to_string(order.ticket);
+  if (order.action == entrust) return {"ticket." + number};
+  if (order.action == demote || order.action == grant) return {"ticket." + number, "holder." + number};
+  if (order.action == revoke) return {"ticket.*", "holder.*"};
+  return {"ticket.*", "holder.*", "go", "taken=*"};
+}
+
+std::string name_after(const engine::GateOrder& order) {
+  using enum race::Action;
+  return order.action == entrust  ? "holder." + std::to_string(order.ticket)
+         : order.action == demote ? "ticket." + std::to_string(order.ticket + 1)
+         : order.action == grant  ? "go"
+         : order.action == revoke ? "lost=revoked"
+                                  : "lost=sealed";
+}
+
+bool is_in(const std::string& path, const std::string& copies) {
+  return path.starts_with(copies) && path.rfind('/') == copies.size();
+}
 
 }  // namespace
 
-Directory* Cluster::directory(Token token) {
-  const auto found = spool_.find(token);
-  return found == spool_.end() ? nullptr : &found->second;
+Directory* Site::directory(const std::string& path) {
+  const auto found = spool.find(path);
+  return found == spool.end() ? nullptr : &found->second;
 }
 
-const std::string* Cluster::value_of(Token token, std::string_view name) {
-  const Directory* found = directory(token);
-  return found == nullptr ? nullptr : find_record(found->gate, name);
-}
-
-std::string Cluster::ticket_of(Token token) {
-  const Directory* found = directory(token);
-  if (found == nullptr) return "";
-  const auto ticket = std::ranges::find_if(found->gate, is_ticket);
-  return ticket == found->gate.end() ? "" : ticket->name;
+std::string Site::ticket_of(const std::string& path) {
+  const Directory* found = directory(path);
+  return found == nullptr ? "" : found->ticket;
 }
 
 // It needs no room.
-bool Cluster::rename(Token token, const std::string& from, const std::string& to) {
-  if (from.empty() || ticket_of(token) != from) return false;
-  world_.trace("{}: {}.{} {} becomes {}", name_, token.job, token.serial, from, to);
-  std::ranges::find_if(directory(token)->gate, is_ticket)->name = to;
+bool Site::rename(const std::string& path, const std::string& from, const std::string& to) {
+  if (from.empty() || ticket_of(path) != from) return false;
+  world_.trace("{}: {} becomes {}", path, from, to);
+  directory(path)->ticket = to;
   return true;
 }
 
-Process Cluster::move(Token token, std::string to, std::vector<std::string> prefixes) {
+bool Site::record(const std::string& path, const std::string& record, const std::string& value) {
+  Directory* found = directory(path);
+  if (found == nullptr || !found->records.emplace(record, value).second) return false;
+  world_.trace("{}: {} -> {}", path, record, value);
+  return true;
+}
+
+Process Site::move(const std::string& path, std::string to, std::vector<std::string> prefixes) {
   for (const std::string& prefix : prefixes) {
-    const std::string ticket = ticket_of(token);
+    const std::string ticket = ticket_of(path);
     if (prefix.ends_with('*') ? !ticket.starts_with(prefix.substr(0, prefix.size() - 1)) : ticket != prefix) continue;
-    co_await kStep;
-    if (rename(token, ticket, to)) co_return;
+    co_yield world_.moment();
+    if (rename(path, ticket, to)) co_return;
   }
 }
 
-bool Cluster::awaits_submission(Token token) {
-  const std::string ticket = ticket_of(token);
-  return !has(token, "claim") && (ticket.starts_with("ticket.") || ticket.starts_with("holder.")) &&
-         directory(token)->has_job_file;
-}
-
-bool Cluster::record(Token token, const std::string& name, const std::string& value) {
-  Directory* found = directory(token);
-  if (found == nullptr || disk_full || has(token, name)) return false;
-  world_.trace("{}: {}.{} {} -> {}", name_, token.job, token.serial, name, value);
-  found->gate.push_back({name, value});
+bool Site::make_directory(const std::string& path, Directory directory) {
+  if (has(disk_full) || !spool.emplace(path, directory).second) return false;
+  world_.trace("{}: is made with {}", path, directory.ticket);
   return true;
 }
 
-void Cluster::make_directory(Token token, Directory directory, bool entrusted) {
-  world_.trace("{}: {}.{} is made{}", name_, token.job, token.serial, entrusted ? ", entrusted" : "");
-  directory.gate.push_back({entrusted ? "holder.0" : "ticket.0", "2"});
-  spool_.emplace(token, std::move(directory));
+bool Site::may_submit(const std::string& path) {
+  const Directory* found = directory(path);
+  return found != nullptr && found->has_job_file && !found->records.contains("claim") &&
+         (found->ticket.starts_with("ticket.") || found->ticket.starts_with("holder."));
 }
 
-bool Cluster::collect(Token token) {
-  Directory* found = directory(token);
-  if (found == nullptr) return false;
-  found->has_output_to_collect = found->has_result_to_collect = false;
-  return true;
-}
-
-void Cluster::remove(Token token) {
-  const Directory* found = directory(token);
-  if (found == nullptr) return;
-  world_.trace("{}: {}.{} is retired", name_, token.job, token.serial);
-  world_.require(!found->has_output_to_collect && !found->has_result_to_collect, Promise::nothing_lost, token.job,
-                 "had results removed before they were home");
-  spool_.erase(token);
-}
-
-Process Cluster::use_gate(Token token, std::optional<race::Action> action, int ticket, GateReport& report) {
-  using enum race::Action;
-  const std::string plain = fmt::format("ticket.{}", ticket);
-  const std::string holder = fmt::format("holder.{}", ticket);
-  if (action) {
-    Process moving = action == entrust  ? move(token, holder, {plain})
-                     : action == demote ? move(token, fmt::format("ticket.{}", ticket + 1), {plain, holder})
-                     : action == grant  ? move(token, "go", {plain, holder})
-                     : action == revoke ? move(token, "lost=revoked", {"ticket.*", "holder.*"})
-                                        : move(token, "lost=sealed", {"ticket.*", "holder.*", "go", "taken=*"});
-    while (moving.step()) co_await kStep;
-  }
-  co_await kStep;
-  if (directory(token) == nullptr) {
-    if (!disk_full) report = read_gate(nullptr, {});
+Process Site::look(const std::string& path, engine::GateReport& report) {
+  if (directory(path) == nullptr) {
+    if (!has(disk_full)) report.gate = read_gate({.has_job_file = false});
     co_return;
   }
-  const Gate at_first = directory(token)->gate;
-  co_await kStep;
-  Directory* found = directory(token);
-  if (found == nullptr) co_return;
-  const auto is_alive = [&](const Batch& batch) { return batch.token == token && batch.traps_signals; };
-  if (std::ranges::any_of(batches_, is_alive)) ++found->pulse;
+  const Directory at_first = *directory(path);
+  co_yield world_.below(10);
+  if (directory(path) == nullptr) co_return;
   // `ls` may miss any record that is made or renamed while it reads.
-  Gate listed = found->gate;
-  std::erase_if(listed, [&](const Record& one) { return !find_record(at_first, one.name) && world_.one_in(2); });
-  report = read_gate(found, listed);
+  Directory listed = *directory(path);
+  listed.has_job_files = at_first.has_job_files;
+  if (listed.ticket != at_first.ticket && world_.one_in(2)) listed.ticket.clear();
+  std::erase_if(listed.records,
+                [&](const auto& one) { return !at_first.records.contains(one.first) && world_.one_in(2); });
+  report.gate = read_gate(listed);
+  report.pulse = listed.pulse;
 }
 
-Process Cluster::retire(Token token, bool is_collected, bool& kept) {
-  if (!is_collected) {
-    Process shutting = move(token, "lost=sealed", {"ticket.*", "holder.*", "go", "taken=*"});
-    while (shutting.step()) co_await kStep;
-    co_await kStep;
-    kept = directory(token) != nullptr && !ticket_of(token).starts_with("lost=") && directory(token)->has_job_files;
-    if (kept) co_return;
+Process Site::obey(const engine::GateOrder& order, engine::GateReport& report) {
+  const std::string& path = order.directory;
+  const bool retires = order.action == race::Action::retire;
+  report.name = name_of_copy(path);
+  if (order.action && !(retires && order.is_collected)) {
+    Process moving = move(path, name_after(order), names_before(order));
+    co_await moving;
+    co_yield world_.moment();
   }
-  co_await kStep;
-  remove(token);
+  if (!retires) {
+    Process looking = look(path, report);
+    co_await looking;
+    co_return;
+  }
+  const Directory* found = directory(path);
+  report.retired = true;
+  report.kept = !order.is_collected && found != nullptr && !found->ticket.starts_with("lost=") && found->has_job_files;
+  if (!report.kept) remove(path);
+}
+
+void Site::remove(const std::string& path) {
+  const Directory* found = directory(path);
+  if (found == nullptr) return;
+  world_.trace("{}: is removed", path);
+  const Truth& truth = *found->truth;
+  const auto runs_in_it = [&](const Batch& batch) { return batch.directory == path && batch.is_in_script; };
+  referee_.require(!found->is_foreign, "nothing lost", truth.id,
+                   "had a directory removed by a store that did not make it");
+  referee_.require(!found->has_output_to_collect && !found->has_result_to_collect, "nothing lost", truth.id,
+                   "had results removed before they were home");
+  referee_.require(std::ranges::none_of(batches_, runs_in_it) || referee_.may_pass_for_dead(truth), "no end on a guess",
+                   truth.id, "had its files removed while its script ran");
+  spool.erase(path);
+}
+
+std::vector<std::string> Site::take_news(const std::string& copies) {
+  std::vector<std::string> paths;
+  for (auto path = news.begin(); path != news.end();) {
+    is_in(*path, copies) ? paths.push_back(news.extract(path++).value()) : void(++path);
+  }
+  return paths;
+}
+
+std::vector<std::string> Site::list_copies(const std::string& copies) const {
+  std::vector<std::string> names;
+  for (const auto& [path, found] : spool) {
+    if (is_in(path, copies)) names.push_back(name_of_copy(path));
+  }
+  return names;
+}
+
+// As src/stage/collect.cpp: only the witness in the record of the end tells that the login node lags.
+std::optional<bool> Site::collect(const engine::Collect& command) {
+  Directory* found = directory(command.directory);
+  if (found == nullptr) return std::nullopt;
+  const bool shows_all = world_.now >= found->result_shows_at;
+  if (!shows_all && command.seen.exit && !command.last_try) return std::nullopt;
+  found->has_output_to_collect = false;
+  found->truth->is_home = true;
+  // Whoever stops a job does without what it had yet to record.
+  if (shows_all || (!command.seen.exit && found->truth->stopped)) found->has_result_to_collect = false;
+  return shows_all || !command.seen.exit;
 }
 
 // A site removes a whole directory, or any of its records and files.
-void Cluster::purge() {
-  const auto found = world_.any_of(spool_);
-  if (found == spool_.end()) return;
-  const Token token = found->first;
-  world_.jobs[token.job].purged = true;
-  if (world_.one_in(4)) {
-    world_.trace("{}: {}.{} is purged", name_, token.job, token.serial);
-    spool_.erase(found);
+void Site::purge() {
+  const auto found = world_.any_of(spool);
+  if (found == spool.end()) return;
+  Directory& purged = found->second;
+  purged.truth->purged = true;
+  ++purged.truth->mishaps;
+  if (world_.one_in(3)) {
+    world_.trace("{}: is purged whole", found->first);
+    spool.erase(found);
     return;
   }
-  if (world_.one_in(2)) found->second.has_job_file = false;
-  std::erase_if(found->second.gate, [&](const Record& record) {
-    if (world_.one_in(2)) return false;
-    world_.trace("{}: {}.{} is purged of {}", name_, token.job, token.serial, record.name);
-    return true;
-  });
+  if (world_.one_in(2)) purged.has_job_file = false;
+  if (world_.one_in(2)) purged.ticket.clear();
+  std::erase_if(purged.records, [&](const auto&) { return world_.one_in(2); });
+  world_.trace("{}: is purged but for '{}' and {} records", found->first, purged.ticket, purged.records.size());
 }
 
-void Cluster::lose_inputs() {
-  if (const auto found = world_.any_of(spool_); found != spool_.end()) found->second.has_inputs = false;
-}
-
-// The sweep is for what lands late. It must not hide a race that fails to clear up after itself.
-void Cluster::sweep() {
-  const auto is_known = [&](Token token) { return world_.jobs[token.job].committed.find(token.serial) != nullptr; };
-  batches_.remove_if([&](const Batch& batch) {
-    if (is_known(batch.token) || batch.wrapper.is_running()) return false;
-    world_.require(batch.may_stray, Promise::nothing_left_behind, batch.token.job, "left a copy in a queue");
-    return true;
-  });
-  for (auto entry = spool_.begin(); entry != spool_.end();) {
-    const auto& [token, found] = *entry++;
-    if (is_known(token) || found.has_job_files) continue;
-    world_.require(found.made_late || world_.jobs[token.job].purged, Promise::nothing_left_behind, token.job,
-                   "left a directory");
-    remove(token);
-  }
-}
-
-bool Cluster::is_clean() const {
-  return batches_.empty() && std::ranges::all_of(spool_, [&](const auto& entry) {
-           return world_.jobs[entry.first.job].kept.contains(entry.first.serial);
-         });
+void Site::lose_inputs() {
+  if (const auto found = world_.any_of(spool); found != spool.end()) found->second.has_inputs = false;
 }
 
 }  // namespace cjs::simulation

@@ -1,79 +1,69 @@
-// What every part of one history shares: its random numbers, its trace, and the referee's notes.
+// What every part of one history shares: its time, its processes, its random numbers and its trace.
 #pragma once
 
 #include <fmt/core.h>
 
-#include <compare>
-#include <cstdint>
 #include <iterator>
 #include <map>
-#include <random>
-#include <set>
-#include <string>
-#include <vector>
+#include <memory>
 
-#include "race/race.hpp"
+#include "cjs/job.hpp"
+#include "test/simulation/process.hpp"
 
 namespace cjs::simulation {
 
-// Names a copy: its directory, and its jobs in the scheduler.
-struct Token {
-  std::size_t job = 0;
-  int serial = 0;
-  auto operator<=>(const Token&) const = default;
-};
-
-enum class Promise {
-  once,
-  nothing_lost,
-  no_end_on_a_guess,
-  withdrawn_stays_withdrawn,
-  nothing_left_behind,
-  every_job_ends
-};
-
-// What really happened to a job, whatever the core believes.
-struct Truth {
-  int starts = 0;
-  int starts_allowed = 1;  // one more for each rerun that PBS would also make
-  bool purged = false;     // the site removed files of one of its copies
-  bool died_before_start = false;
-  std::set<int> kept;    // the copies whose directories the core has said stay
-  race::Race committed;  // what the user is shown
-};
-
 class World {
  public:
-  World(std::uint64_t seed, bool tracing) : random_(seed), tracing_(tracing) {}
+  World(std::uint64_t seed, bool tracing) : is_tracing(tracing), random_(seed) {}
 
-  // The standard distributions differ between libraries, and a seed must replay anywhere.
-  std::size_t below(std::size_t limit) { return random_() % limit; }
-  bool one_in(std::size_t odds) { return below(odds) == 0; }
+  // SplitMix64. The standard distributions differ between libraries, and a seed must replay anywhere.
+  std::int64_t below(std::int64_t limit) {
+    std::uint64_t bits = random_ += 0x9e3779b97f4a7c15;
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+    return static_cast<std::int64_t>((bits ^ (bits >> 31)) % static_cast<std::uint64_t>(limit));
+  }
+  bool one_in(std::int64_t odds) { return below(odds) == 0; }
   template <class Items>
   auto any_of(Items& items) {
-    return items.empty() ? items.end() : std::next(items.begin(), static_cast<std::ptrdiff_t>(below(items.size())));
+    return items.empty() ? items.end() : std::next(items.begin(), below(std::ssize(items)));
+  }
+  // Up to `longest`, and as likely to be short as long.
+  Milliseconds span(Milliseconds longest) { return below(1 + (longest >> below(5))); }
+  // Between two steps of a process on a busy machine.
+  Milliseconds moment() { return !calm && one_in(10) ? below(2000) : below(30); }
+
+  std::weak_ptr<Process> spawn(Process process) {
+    return agenda_.emplace(now, std::make_shared<Process>(std::move(process)))->second;
+  }
+  static void kill(const std::weak_ptr<Process>& process) {
+    if (const auto alive = process.lock()) *alive = {};
+  }
+  Milliseconds next_step() const { return agenda_.empty() ? INT64_MAX : agenda_.begin()->first; }
+  void step() {
+    auto due = agenda_.extract(agenda_.begin());
+    now = due.key();
+    const Milliseconds pause = due.mapped()->step();
+    due.key() = now + pause;
+    if (pause >= 0) agenda_.insert(std::move(due));
   }
 
   template <class... Values>
   void trace(fmt::format_string<Values...> format, Values&&... values) const {
-    if (tracing_) fmt::print("{:5} {}\n", step, fmt::format(format, std::forward<Values>(values)...));
-  }
-  bool is_tracing() const { return tracing_; }
-
-  void require(bool holds, Promise promise, std::size_t job, const char* otherwise) {
-    if (holds || broken.contains(promise)) return;
-    broken[promise] = fmt::format("step {}: job {} {}", step, job, otherwise);
-    trace("BROKEN: job {} {}", job, otherwise);
+    if (is_tracing) fmt::print("{:8} {}\n", now, fmt::format(format, std::forward<Values>(values)...));
   }
 
-  std::size_t step = 0;
-  bool calm = false;  // the faults have stopped
-  std::vector<Truth> jobs;
-  std::map<Promise, std::string> broken;
+  Seconds wall() const { return wall_at_zero + now / 1000; }
+
+  const bool is_tracing;
+  Milliseconds now = 1;
+  Seconds wall_at_zero = 1'700'000'000;
+  Milliseconds last_news = 0;  // when a wrapper last left a hint
+  bool calm = false;           // the faults have stopped
 
  private:
-  std::mt19937_64 random_;
-  bool tracing_;
+  std::uint64_t random_;
+  std::multimap<Milliseconds, std::shared_ptr<Process>> agenda_;
 };
 
 }  // namespace cjs::simulation

@@ -1,93 +1,135 @@
 // wrapper.sh on a job's first node, line by line.
-#include <utility>
+#include <algorithm>
 
-#include "test/simulation/cluster.hpp"
+#include "test/simulation/site.hpp"
 
 namespace cjs::simulation {
+namespace {
 
-Process Cluster::pass_gate(const Batch& batch, bool& passed) {
-  const Token token = batch.token;
-  std::string ticket = ticket_of(token);
-  co_await kStep;
+constexpr Milliseconds kBeat = 5000;
+
+}  // namespace
+
+void Site::tell_core(const Batch& batch) {
+  news.insert(batch.directory);
+  world_.last_news = world_.now;
+}
+
+void Site::give_up(const Batch& batch, const std::string& ticket, const char* why) {
+  ++batch.truth->mishaps;
+  rename(batch.directory, ticket, why);
+  tell_core(batch);
+}
+
+// The pulse has a process of its own, so it beats whatever the wrapper is at.
+Milliseconds Site::beat(const Batch& batch, Milliseconds pause) {
+  if (Directory* found = directory(batch.directory); found != nullptr && !batch.suspended) ++found->pulse;
+  return pause;
+}
+
+Process Site::pass_gate(Batch& batch, bool& passed) {
+  const std::string& path = batch.directory;
+  std::string ticket = ticket_of(path);
+  co_yield world_.moment();
   const auto may_take = [&] { return ticket.starts_with("holder.") || ticket == "go"; };
-  if ((ticket.starts_with("ticket.") || may_take()) && (directory(token) == nullptr || !directory(token)->has_inputs)) {
-    rename(token, ticket, "lost=inputs");
-    co_return;
+  if ((ticket.starts_with("ticket.") || may_take()) && (directory(path) == nullptr || !directory(path)->has_inputs)) {
+    co_return give_up(batch, ticket, "lost=inputs");
   }
-  for (int patience = world_.calm || world_.one_in(2) ? 60 : static_cast<int>(world_.below(10)); patience >= 0;
-       --patience) {
-    co_await kStep;
-    passed = (may_take() && rename(token, ticket, "taken=" + batch.id)) || ticket == "taken=" + batch.id ||
+  bool claimed = false;
+  bool timed_out = false;
+  for (Milliseconds waited = 0;; ticket = ticket_of(path)) {
+    co_yield world_.moment();
+    passed = (may_take() && rename(path, ticket, "taken=" + batch.id)) || ticket == "taken=" + batch.id ||
              (ticket.starts_with("run.") && ticket.ends_with("=" + batch.id + ",node"));
     if (passed || !(may_take() || ticket.starts_with("ticket."))) co_return;
-    if (ticket.starts_with("ticket.") && !has(token, "claim")) {
-      has_news = true;
-      if (!record(token, "claim", batch.id)) {
-        rename(token, ticket, "lost=room");
-        co_return;
-      }
+    if (ticket.starts_with("ticket.") && !std::exchange(claimed, true)) {
+      if (has(disk_full)) co_return give_up(batch, ticket, "lost=room");
+      record(path, "claim", batch.id);
+      tell_core(batch);
     }
-    if (patience == 1 && ticket.starts_with("ticket.")) rename(token, ticket, "lost=timeout");
-    ticket = ticket_of(token);
+    if (waited < gate_timeout) {
+      const Milliseconds pause = std::clamp<Milliseconds>(waited, 100, 2000);
+      waited += pause;
+      co_yield pause;
+    } else if (std::exchange(timed_out, true)) {
+      co_return;
+    } else if (ticket.starts_with("ticket.")) {
+      rename(path, ticket, "lost=timeout");
+    }
   }
 }
 
-Process Cluster::wrapper(Batch& batch) {
-  const Token token = batch.token;
-  if (directory(token) == nullptr || !directory(token)->has_job_file) co_return;
+Process Site::run_script(Batch& batch) {
+  Truth& truth = *batch.truth;
+  world_.trace("{}: BEGINS ITS SCRIPT as {}", batch.directory, batch.id);
+  referee_.script_begins(truth, batch.directory, name == "local");
+  const auto running = std::ranges::count(batches_, true, &Batch::is_in_script);
+  referee_.require(running < slots || referee_.was_reconfigured || referee_.was_restored, "within limits", truth.id,
+                   "ran on a host that had no free slot");
+  Directory* found = directory(batch.directory);
+  if (found != nullptr && !batch.began_script && !referee_.may_pass_for_dead(truth))
+    found->has_output_to_collect = true;
+  batch.is_in_script = batch.began_script = true;
+  for (Milliseconds left = truth.submission->run_time; !batch.signalled && (left > 0 || is_left_to_the_core(batch));) {
+    co_yield beat(batch, left > 0 ? std::min(left, kBeat) : kBeat);
+    if (world_.calm) batch.suspended = false;
+    if (!batch.suspended) left -= kBeat;
+  }
+  batch.is_in_script = batch.suspended = false;
+  --truth.running;
+  if (batch.signalled) co_return;
+  world_.trace("{}: its script ends", batch.directory);
+  truth.succeeded = truth.submission->exit_status == 0;
+  if ((found = directory(batch.directory)) == nullptr) co_return;
+  found->has_result_to_collect = true;
+  if (has(lags)) found->result_shows_at = lags;
+}
+
+Process Site::wrapper(Batch& batch) {
+  const std::string& path = batch.directory;
+  const bool rerunnable = batch.truth->submission->spec.rerunnable && !is_host;
+  if (directory(path) == nullptr || !directory(path)->has_job_file) co_return;
   bool passed = false;
-  for (Process gate = pass_gate(batch, passed); gate.step();) co_await kStep;
-  has_news = true;
-  if (!passed) co_return;
-  const std::string ticket = ticket_of(token).starts_with("run.") ? ticket_of(token) : "taken=" + batch.id;
+  Process gate = pass_gate(batch, passed);
+  co_await gate;
+  if (!passed) co_return tell_core(batch);
+  const std::string ticket = ticket_of(path).starts_with("run.") ? ticket_of(path) : "taken=" + batch.id;
   const int runs = ticket.starts_with("run.") ? std::stoi(ticket.substr(4)) : 0;
   batch.traps_signals = true;
-  co_await kStep;
-
-  const std::string* last_exit = value_of(token, "exit." + std::to_string(runs));
-  if (runs != 0 && (!batch.rerunnable || (last_exit != nullptr && *last_exit != "interrupted"))) co_return;
-  if (runs == 0 && (disk_full || batch.signalled || directory(token) == nullptr)) {
-    co_await kStep;
-    rename(token, ticket, batch.signalled ? "lost=stopped" : "lost=room");
-    has_news = true;
-    co_return;
+  if (runs != 0) {
+    const StringMap& records = directory(path)->records;
+    const auto last_exit = records.find("exit." + std::to_string(runs));
+    if (!rerunnable || (last_exit != records.end() && !last_exit->second.starts_with("interrupted"))) co_return;
   }
-  if (runs == 0) directory(token)->has_job_files = true;
-  co_await kStep;
-  if (!rename(token, ticket, fmt::format("run.{}={},node", runs + 1, batch.id))) co_return;
-  has_news = true;
-  co_await kStep;
+  tell_core(batch);
+  co_yield beat(batch, world_.moment());
+  if (runs == 0 && (has(disk_full) || batch.signalled || directory(path) == nullptr)) {
+    co_return give_up(batch, ticket, batch.signalled ? "lost=stopped" : "lost=room");
+  }
+  if (runs == 0) directory(path)->has_job_files = true;
+  co_yield beat(batch, world_.moment());
+  if (!rename(path, ticket, fmt::format("run.{}={},node", runs + 1, batch.id))) co_return;
+  batch.truth->passed_gate = true;
+  tell_core(batch);
+  co_yield beat(batch, world_.moment());
 
   if (!batch.signalled) {
-    begin_script(batch);
-    while (!batch.signalled && (is_left_to_the_core(batch) || !world_.one_in(4))) co_await kStep;
-    if (!batch.signalled && directory(token) != nullptr) directory(token)->has_result_to_collect = true;
+    Process script = run_script(batch);
+    co_await script;
   }
-  co_await kStep;
-  std::string cause = !batch.signalled ? "finished" : batch.rerunnable ? "interrupted" : "terminated";
-  if (const std::string* stop = value_of(token, "stop")) cause = *stop;
-  // The pulse is renamed to hold it if there is no room.
-  const bool was_full = std::exchange(disk_full, false);
-  record(token, "exit." + std::to_string(runs + 1), cause);
-  disk_full = was_full;
-  has_news = true;
-  co_await kStep;
-}
-
-void Cluster::begin_script(Batch& batch) {
-  const auto [job, serial] = batch.token;
-  world_.trace("{}: {}.{} BEGINS ITS SCRIPT as {}", name_, job, serial, batch.id);
-  Truth& truth = world_.jobs[job];
-  world_.require(++truth.starts <= truth.starts_allowed, Promise::once, job, "started twice");
-  // The user is told that a qdel, qhold or qalter has taken effect once the copies from before it are over.
-  const race::Copy* copy = truth.committed.find(serial);
-  world_.require((copy != nullptr && copy->is_live()) || truth.purged, Promise::withdrawn_stays_withdrawn, job,
-                 "started from a copy that was given up");
-  Directory* found = directory(batch.token);
-  if (found != nullptr && !batch.began_script && copy != nullptr && copy->phase < race::Phase::ended) {
-    found->has_output_to_collect = true;
+  const int status = batch.signalled ? 143 : batch.truth->submission->exit_status;
+  std::string cause = !batch.signalled ? "finished" : rerunnable ? "interrupted" : "terminated";
+  if (const Directory* found = directory(path); found != nullptr && found->records.contains("stop")) {
+    cause = found->records.at("stop");
   }
-  batch.began_script = true;
+  co_yield beat(batch, world_.moment());
+  // With no room, the pulse is renamed to hold it.
+  if (record(path, "exit." + std::to_string(runs + 1), fmt::format("{},{},1,wall", cause, status)) &&
+      cause == "finished") {
+    batch.truth->recorded_end = true;
+  }
+  tell_core(batch);
+  co_yield world_.moment();
 }
 
 }  // namespace cjs::simulation

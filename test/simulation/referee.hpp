@@ -1,0 +1,95 @@
+// What really happened to each job, whatever the engine believes, and the promises that are checked against it.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+
+#include "config/config.hpp"
+#include "store/memory_storage.hpp"
+#include "test/simulation/world.hpp"
+
+namespace cjs::simulation {
+
+struct Submission;
+
+// Of a job or subjob.
+struct Truth {
+  Submission* submission = nullptr;
+  JobId id;
+  int starts = 0;
+  int starts_allowed = 1;  // one more for each rerun that the user asks for, or that PBS would also make
+  int running = 0;
+  int mishaps = 0;  // what sites have done to its copies
+  bool passed_gate = false;
+  bool succeeded = false;  // a run ended by itself, with status 0
+  bool recorded_end = false;
+  bool is_home = false;
+  bool purged = false;
+  bool suspended = false;
+  bool requeued = false;
+  bool stopped = false;  // by qdel or qrerun
+  bool forced = false;   // by qdel -W force
+};
+
+// One qsub.
+struct Submission {
+  JobId id;
+  JobSpec spec;
+  int exit_status = 0;
+  Milliseconds run_time = 0;
+  bool may_run_here = false;
+  bool is_forgotten = false;  // an older store has been put back
+  bool has_ended = false;     // as the user has been shown, at any time
+  bool has_failed = false;
+  std::deque<Truth> members;
+};
+
+// The submissions with one account on one site, as the engine has heard of them.
+struct Request {
+  int complaints = 0;
+  Milliseconds first_complaint = 0;
+  Milliseconds last_complaint = 0;
+  bool was_taken_before = false;
+};
+
+class Referee {
+ public:
+  Referee(World& world, MemoryStorage& store) : world_(world), store_(store) {}
+
+  // `promise` is one of those in docs/testing.md.
+  void require(bool holds, const char* promise, JobId job, const char* otherwise);
+
+  Submission* submission(std::int64_t number);
+  Truth& truth(JobId id);
+  // As committed. Null if there is no such record.
+  const Job* job(const Truth& truth) const;
+  const race::Copy* copy(const Truth& truth, const std::string& directory) const;
+
+  void script_begins(Truth& truth, const std::string& directory, bool is_here);
+  void job_changed(JobId id, const Config& config);
+  void audit(const Submission& submission);
+  // The evidence that its script is alive has been taken away, or cannot be had in time.
+  bool may_pass_for_dead(const Truth& truth) const;
+
+  std::deque<Submission> submissions;
+  std::map<std::pair<std::string, std::string>, Request> requests;  // by cluster and account
+  std::string broken;                                               // the first promise to be
+
+  // What has happened in this history that excuses something.
+  bool jobs_were_denied = false;
+  bool copies_were_held = false;
+  bool was_reconfigured = false;
+  bool was_restored = false;
+  bool clock_jumped = false;
+
+ private:
+  void check_dependency(JobId child, const Dependency& dependency);
+  void check_end(const Job& job, const Truth& truth);
+  void check_refusals(const Job& job, const Truth& truth);
+
+  World& world_;
+  MemoryStorage& store_;
+};
+
+}  // namespace cjs::simulation

@@ -1,0 +1,142 @@
+#include "test/simulation/user.hpp"
+
+#include <algorithm>
+
+namespace cjs::simulation {
+
+User::User(World& world, Referee& referee, Core& core, std::deque<Site>& sites)
+    : world_(world), referee_(referee), core_(core) {
+  write_configuration(sites);
+}
+
+Submission* User::any_submission() {
+  const auto found = world_.any_of(referee_.submissions);
+  return found == referee_.submissions.end() || found->is_forgotten || core_.state() == nullptr ? nullptr : &*found;
+}
+
+void User::qsub() {
+  const engine::State* state = core_.state();
+  if (state == nullptr || !state->configuration.error.empty()) return;
+  JobSpec spec{.script = "true",
+               .account = world_.one_in(4) ? "odd" : "",
+               .rerunnable = !world_.one_in(3),
+               .held = world_.one_in(12)};
+  if (world_.one_in(12)) spec.start_after = world_.wall() + world_.below(20);
+  const std::int64_t size = world_.one_in(5) ? 2 + world_.below(2) : 1;
+  if (size > 1) spec.array = {{{0, size - 1}}, "", world_.one_in(2) ? std::optional(size - 1) : std::nullopt};
+  if (const Submission* parent = world_.one_in(3) ? any_submission() : nullptr) {
+    spec.dependencies.push_back({static_cast<Dependency::Kind>(world_.below(4)), parent->id});
+  }
+  const JobId id{state->last_number + 1, spec.array ? JobId::kWholeArray : JobId::kPlain};
+  Submission& submission = referee_.submissions.emplace_back(Submission{id, spec});
+  submission.exit_status = world_.one_in(4) ? 1 : 0;
+  submission.run_time = world_.span(world_.one_in(6) ? 120'000 : 20'000);
+  submission.may_run_here = state->configuration.config->find("local") != nullptr;
+  for (std::int64_t index = 0; index < size; ++index) {
+    submission.members.push_back({&submission, {id.number, spec.array ? index : JobId::kPlain}});
+  }
+  world_.trace("qsub {}", to_string(id, "sim"));
+  if (!core_.step(engine::AddJob{.id = id, .spec = spec, .configuration = state->configuration.entries->digest})) {
+    referee_.submissions.pop_back();
+  }
+}
+
+void User::remove(Submission& submission, const engine::DeleteJob& event) {
+  world_.trace("qdel {}{}{}", to_string(event.id, "sim"), event.force ? " by force" : "",
+               event.subjobs.empty() ? "" : " in part");
+  for (Truth& member : submission.members) {
+    if (event.id.is_subjob() ? member.id != event.id
+                             : !event.subjobs.empty() && member.id.index < event.subjobs[0].first)
+      continue;
+    member.stopped = true;
+    member.forced = member.forced || event.force;
+  }
+  core_.step(event);
+}
+
+void User::qdel() {
+  Submission* submission = any_submission();
+  if (submission == nullptr) return;
+  engine::DeleteJob event{submission->id, world_.one_in(6)};
+  if (event.id.is_array() && world_.one_in(3)) event.subjobs = {{1, 2}};
+  if (event.subjobs.empty() && world_.one_in(2)) event.id = world_.any_of(submission->members)->id;
+  remove(*submission, event);
+}
+
+// Whoever releases a job that is held because it may have run already asks for it to run even so.
+void User::release(Submission& submission) {
+  world_.trace("qrls {}", to_string(submission.id, "sim"));
+  for (Truth& member : submission.members) {
+    if (core_.state()->jobs.find(member.id)->race.frozen) ++member.starts_allowed;
+  }
+  core_.step(engine::HoldJob{submission.id, false});
+}
+
+void User::qhold() {
+  Submission* submission = any_submission();
+  if (submission == nullptr) return;
+  if (core_.state()->jobs.find(submission->id)->held) return release(*submission);
+  world_.trace("qhold {}", to_string(submission->id, "sim"));
+  core_.step(engine::HoldJob{submission->id, true});
+}
+
+void User::qalter() {
+  Submission* submission = any_submission();
+  if (submission == nullptr) return;
+  engine::State& state = *core_.state();
+  JobSpec spec = *state.jobs.spec(submission->id.number);
+  spec.dependencies = state.jobs.find(submission->id)->waits_for;
+  spec.name += "x";
+  // It then goes by the configuration as it is now.
+  submission->may_run_here = submission->may_run_here || state.configuration.config->find("local") != nullptr;
+  world_.trace("qalter {}", to_string(submission->id, "sim"));
+  core_.step(engine::AlterJob{submission->id, spec});
+}
+
+void User::qrerun() {
+  Submission* submission = any_submission();
+  if (submission == nullptr) return;
+  Truth& member = *world_.any_of(submission->members);
+  world_.trace("qrerun {}", to_string(member.id, "sim"));
+  if (!core_.step(engine::RerunJob{member.id, *core_.state()->jobs.spec(member.id.number)})) return;
+  ++member.starts_allowed;
+  member.stopped = true;
+}
+
+void User::sync() {
+  world_.trace("cjs sync");
+  core_.step(engine::Park{});
+}
+
+bool User::waits_for_the_user(const Job& job) {
+  engine::State& state = *core_.state();
+  const auto never_began = [&](const Dependency& dependency) {
+    const Job parent = *state.jobs.find(dependency.job);
+    return parent.ending == Ending::deleted && parent.row.started == 0;
+  };
+  if (std::ranges::any_of(job.waits_for, never_began)) return true;
+  // A cluster that it was accepted under may yet come back, and take what the others refuse.
+  return job.race.refusals.size() >= first_config_.clusters.size() &&
+         !missing_clusters(state.accepted_under(job), *state.configuration.entries).empty();
+}
+
+void User::see_to_jobs() {
+  for (Submission& submission : referee_.submissions) {
+    if (submission.is_forgotten || core_.state() == nullptr) continue;
+    JobTable& jobs = core_.state()->jobs;
+    const Job whole = *jobs.find(submission.id);
+    if (whole.is_finished()) continue;
+    bool is_held = whole.held || whole.race.frozen;
+    bool is_stuck = waits_for_the_user(whole) || whole.start_after > world_.wall() + 60;
+    for (const Truth& member : submission.members) {
+      const Job* job = referee_.job(member);
+      if (job == nullptr || job->is_finished()) continue;
+      is_held = is_held || job->held || job->race.frozen;
+      is_stuck = is_stuck || waits_for_the_user(*job);
+    }
+    if (is_held) release(submission);
+    if (is_stuck && !whole.race.deleted) remove(submission, {submission.id});
+  }
+}
+
+}  // namespace cjs::simulation
