@@ -27,6 +27,7 @@ bool Core::step(const engine::Event& event) {
   const bool dies = may_die && !output.changed.empty();
   const bool is_committed = !dies || !before;
   if (!is_committed) store_ = *before;
+  referee_.lost_a_step = referee_.lost_a_step || !is_committed;
   for (const JobId id : is_committed ? output.changed : std::set<JobId>{}) {
     if (world_.is_tracing) show(id);
     referee_.job_changed(id, *state_->configuration.config);
@@ -55,7 +56,7 @@ void Core::start() {
 
 // The engine looks for news several times a second. A timer that is late while nothing happens keeps histories short.
 Milliseconds Core::next_advance() const {
-  if (!state_) return world_.calm ? world_.now : back_at_;
+  if (!state_) return world_.calm ? world_.now : std::max(back_at_, world_.now);
   if (posted_advance_) return std::max(*posted_advance_, world_.now);
   const bool is_astir = world_.last_news > last_advance_ || state_->wake_at <= last_advance_;
   const Milliseconds nap = std::max(longest_nap_, (last_advance_ - last_change_) / 8);

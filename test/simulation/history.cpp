@@ -76,11 +76,12 @@ class History {
     std::vector<const Fault*> chosen(1 + world_.below(6));
     for (const Fault*& fault : chosen) fault = &*world_.any_of(all);
     network_.hangs = world_.one_in(3);
-    const Milliseconds pace = 2000 << world_.below(4);
+    const Milliseconds pace = 4000 << world_.below(4);
     std::int64_t jobs_left = world_.below(3);
     run_until(1);
     user_.qsub();
-    for (const Milliseconds end = world_.below(kLongestStorm); world_.now < end && (jobs_left > 0 || !is_over());) {
+    for (const Milliseconds end = world_.below(std::min(kLongestStorm, 8 * pace));
+         world_.now < end && (jobs_left > 0 || !is_over());) {
       if (jobs_left > 0 && world_.one_in(2)) {
         user_.qsub();
         --jobs_left;

@@ -58,10 +58,11 @@ Process Network::carry(std::shared_ptr<CallOf<Asked>> call) {
 
 void Network::note_answer(const Call& call, const engine::Done<engine::Submit>& done) {
   using enum SubmitResult::Kind;
-  Request& request = referee_.requests[{name_of_copy(call.client->copies), call.truth->submission->spec.account}];
+  Request& request = referee_.request(name_of_copy(call.client->copies), *call.truth);
   const SubmitResult::Kind kind = done.result ? done.result->kind : unknown;
   if (kind != accepted) referee_.copies_were_held = true;
   if (kind == accepted && request.complaints == 0) request.was_taken_before = true;
+  if (kind != accepted && kind != unknown) call.client->site->has_put_off = true;
   if (kind != mistake && kind != complaint) return;
   if (request.complaints++ == 0) request.first_complaint = world_.now;
   request.last_complaint = world_.now;
@@ -103,7 +104,9 @@ void Network::fail(std::shared_ptr<Call> call, const char* words) {
   if (call->is_abandoned) return;
   std::erase(calls_, call);
   abandon(*call);
-  listener(call->failure(words), true);
+  const engine::Event failure = call->failure(words);
+  if (const auto* done = std::get_if<engine::Done<engine::Submit>>(&failure)) note_answer(*call, *done);
+  listener(failure, true);
 }
 
 void Network::break_link(Site& site) {

@@ -21,6 +21,10 @@ Submission* Referee::submission(std::int64_t number) {
 
 Truth& Referee::truth(JobId id) { return submission(id.number)->members.at(id.is_subjob() ? id.index : 0); }
 
+Request& Referee::request(const std::string& cluster, const Truth& truth) {
+  return requests_[{cluster, truth.submission->spec.account, truth.submission->spec.rerunnable}];
+}
+
 const Job* Referee::job(const Truth& truth) const {
   const auto found = store_.jobs().find(truth.id);
   return truth.submission->is_forgotten || found == store_.jobs().end() ? nullptr : &found->second;
@@ -109,8 +113,8 @@ void Referee::check_refusals(const Job& job, const Truth& truth) {
   int mishaps = 0;
   for (const Truth& member : truth.submission->members) mishaps += member.mishaps;
   for (const auto& [cluster, words] : job.race.refusals) {
-    const Request& request = requests[{cluster, truth.submission->spec.account}];
-    const Milliseconds patience = request.was_taken_before && !was_reconfigured ? 600'000 : 30'000;
+    const Request& request = this->request(cluster, truth);
+    const Milliseconds patience = request.was_taken_before && !was_reconfigured && !lost_a_step ? 600'000 : 30'000;
     const bool is_final = request.complaints > 1 && request.last_complaint - request.first_complaint >= patience;
     require(is_final || mishaps >= 3 || (mishaps > 0 && jobs_were_denied), "no refusal on a whim", truth.id,
             "was refused too soon");

@@ -45,7 +45,7 @@ struct Submission {
   std::deque<Truth> members;
 };
 
-// The submissions with one account on one site, as the engine has heard of them.
+// The submissions of like jobs to one cluster, as the engine has heard of them.
 struct Request {
   int complaints = 0;
   Milliseconds first_complaint = 0;
@@ -62,6 +62,7 @@ class Referee {
 
   Submission* submission(std::int64_t number);
   Truth& truth(JobId id);
+  Request& request(const std::string& cluster, const Truth& truth);
   // As committed. Null if there is no such record.
   const Job* job(const Truth& truth) const;
   const race::Copy* copy(const Truth& truth, const std::string& directory) const;
@@ -73,8 +74,8 @@ class Referee {
   bool may_pass_for_dead(const Truth& truth) const;
 
   std::deque<Submission> submissions;
-  std::map<std::pair<std::string, std::string>, Request> requests;  // by cluster and account
-  std::string broken;                                               // the first promise to be
+
+  std::string broken;  // the first promise to be
 
   // What has happened in this history that excuses something.
   bool jobs_were_denied = false;
@@ -82,12 +83,14 @@ class Referee {
   bool was_reconfigured = false;
   bool was_restored = false;
   bool clock_jumped = false;
+  bool lost_a_step = false;
 
  private:
   void check_dependency(JobId child, const Dependency& dependency);
   void check_end(const Job& job, const Truth& truth);
   void check_refusals(const Job& job, const Truth& truth);
 
+  std::map<std::tuple<std::string, std::string, bool>, Request> requests_;
   World& world_;
   MemoryStorage& store_;
 };

@@ -94,6 +94,7 @@ class Site {
   Milliseconds longest_wait = 0;
   Milliseconds gate_timeout = 120'000;
   bool has_bad_listings = false;
+  bool has_put_off = false;  // copies that it has put off are not counted against max_queued
   std::string refused_account = "none";
 
   std::map<std::string, Directory> spool;
