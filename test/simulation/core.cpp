@@ -110,6 +110,22 @@ void Core::restore(bool shows) {
     referee_.submissions[i].is_forgotten = true;
 }
 
+void Core::show_what_is_left() const {
+  if (!state_ || !world_.is_tracing || state_->jobs.active().empty()) return;
+  for (const auto& [id, job] : state_->jobs.active()) {
+    show(id);
+    for (const race::Copy& copy : job.race.copies)
+      world_.trace("  copy {} is at {}", copy.serial, copy.allocation.entry);
+  }
+  for (const auto& [task, its] : state_->tasks) {
+    world_.trace("  task {} of {}: {}", static_cast<int>(task.action), token_text("", task.token),
+                 its.busy ? "busy" : its.error);
+  }
+  for (const auto& [key, cluster] : state_->clusters) {
+    world_.trace("  cluster {} is {}, with {} copies", key, cluster.login.is_up ? "up" : "down", cluster.copies);
+  }
+}
+
 void Core::show(JobId id) const {
   constexpr std::array kStates{"waiting", "held", "deferred", "running", "suspended", "begun", "finished"};
   constexpr std::array kPhases{"preparing", "submitting", "queued", "won", "ended", "over"};

@@ -18,6 +18,9 @@ class Core {
   // Null while it is away.
   engine::State* state() { return state_.get(); }
 
+  // For the trace of a history that does not come to an end.
+  void show_what_is_left() const;
+
   // Faults.
   void crash(Milliseconds away_for);
   void crash_in_a_step() { dies_in_a_step_ = true; }

@@ -117,6 +117,7 @@ class History {
   }
 
   void audit() {
+    core_.show_what_is_left();
     for (const Submission& submission : referee_.submissions) {
       referee_.audit(submission);
       for (const Truth& member : submission.members) ++tally_[ending_of(referee_.job(member), member)];
