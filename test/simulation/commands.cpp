@@ -62,6 +62,7 @@ Process perform(World& world, const Call& call, Done<Submit>& done) {
     co_yield world.moment();
     if (call.is_abandoned) co_return;
   }
+  leave_mark(call, done.asked.mark);
   done.result.emplace();
   if (!site.may_submit(path)) co_return;
   co_yield world.moment();
@@ -88,14 +89,15 @@ Process perform(World& /*world*/, const Call& call, Done<List>& done) {
 
 Process perform(World& world, const Call& call, Done<Ask>& done) {
   Site& site = *call.client->site;
+  const bool answers = !is_silent(call) && !site.has(site.only_lists);
   Ask::Result result{.answered = true};
   std::vector<GateOrder> looks;
   for (const Ask::Question& question : done.asked.questions) {
     const bool needs_id = question.remote_id.empty() && !question.never_submitted;
     if (needs_id && is_silent(call)) co_return;
     const std::string id = needs_id ? site.find_by_name(question.directory) : question.remote_id;
-    result.answered = result.answered && (id.empty() || !is_silent(call));
-    result.jobs.push_back(is_silent(call) ? std::nullopt : site.ask(id));
+    result.answered = result.answered && (id.empty() || answers);
+    result.jobs.push_back(answers ? site.ask(id) : std::nullopt);
     if (!question.directory.empty()) looks.push_back({{}, question.directory});
   }
   co_yield world.moment();

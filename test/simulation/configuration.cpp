@@ -10,7 +10,7 @@ void User::write_configuration(std::deque<Site>& sites) {
     ClusterConfig cluster{
         .name = site.name, .kind = site.is_host ? ClusterKind::host : ClusterKind::pbspro, .spool = site.name + ":"};
     cluster.login.ssh = site.name;
-    cluster.poll = 2 + world_.below(9);
+    cluster.poll = 2 + world_.below(10);
     cluster.gate_timeout = site.gate_timeout / 1000;
     if (site.is_host) cluster.slots = site.slots = 1 + world_.below(2);
     if (!site.is_host && world_.one_in(2)) cluster.max_queued = site.max_queued = 1 + world_.below(2);
@@ -59,6 +59,10 @@ void User::edit_configuration() {
     case 7:
       edit("the file is empty");
       config.clusters.clear();
+      break;
+    case 8:
+      edit("the address of another cluster");
+      cluster->login.ssh = world_.any_of(first_config_.clusters)->login.ssh;
       break;
     default:
       edit("as at first");

@@ -125,10 +125,9 @@ class History {
     for (const Site& site : sites_) {
       referee_.require(!site.has_jobs(), "nothing left behind", {}, "or another is still in a queue");
       for (const auto& [path, directory] : site.spool) {
-        const auto past = store_.past_copy(name_of_copy(path));
-        const bool is_kept = past && past->keep_until != 0;
         // One that was made after its copy was given up is left to a later sweep.
-        referee_.require(is_kept || (past && directory.made_late) || referee_.was_restored, "nothing left behind",
+        const bool awaits_sweep = directory.made_late && store_.past_copy(name_of_copy(path));
+        referee_.require(referee_.is_kept(path) || awaits_sweep || referee_.was_restored, "nothing left behind",
                          directory.truth->id, "left a directory");
       }
     }
@@ -175,6 +174,7 @@ class History {
         {"job held by the site", &Site::hold_a_job},
         {"job suspended", &Site::suspend_a_job},
         {"scheduler silent", of_a_scheduler(&Site::silent)},
+        {"scheduler only lists", of_a_scheduler(&Site::only_lists)},
         {"scheduler complains", of_a_scheduler(&Site::complains)},
         {"scheduler at a limit", of_a_scheduler(&Site::at_limit)},
         {"scheduler denies all jobs",

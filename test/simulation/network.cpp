@@ -62,7 +62,7 @@ void Network::note_answer(const Call& call, const engine::Done<engine::Submit>& 
   const SubmitResult::Kind kind = done.result ? done.result->kind : unknown;
   if (kind != accepted) referee_.copies_were_held = true;
   if (kind == accepted && request.complaints == 0) request.was_taken_before = true;
-  if (kind != accepted && kind != unknown) call.client->site->has_put_off = true;
+
   if (kind != mistake && kind != complaint) return;
   if (request.complaints++ == 0) request.first_complaint = world_.now;
   request.last_complaint = world_.now;

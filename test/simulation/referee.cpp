@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/lifecycle.hpp"
+#include "model/token.hpp"
 
 namespace cjs::simulation {
 
@@ -40,8 +41,15 @@ const race::Copy* Referee::copy(const Truth& truth, const std::string& directory
 }
 
 // A job that is suspended, is back in the queue or has lost its gate has no pulse. Only its scheduler can vouch for it.
+// An older store does not know of a run that was purged since, or that the user has had repeated.
 bool Referee::may_pass_for_dead(const Truth& truth) const {
+  if (was_restored && (truth.purged || truth.starts > 1)) return true;
   return jobs_were_denied && (truth.purged || truth.suspended || truth.requeued);
+}
+
+bool Referee::is_kept(const std::string& directory) const {
+  const auto past = store_.past_copy(name_of_copy(directory));
+  return past && past->keep_until != 0;
 }
 
 void Referee::script_begins(Truth& truth, const std::string& directory, bool is_here) {

@@ -67,6 +67,8 @@ class Referee {
   const Job* job(const Truth& truth) const;
   const race::Copy* copy(const Truth& truth, const std::string& directory) const;
 
+  bool is_kept(const std::string& directory) const;  // for `history`, which outlasts any here
+
   void script_begins(Truth& truth, const std::string& directory, bool is_here);
   void job_changed(JobId id, const Config& config);
   void audit(const Submission& submission);

@@ -23,9 +23,9 @@ SubmitResult Site::submit(const std::string& path, Truth& truth, bool is_late) {
 
 void Site::check_queue_limit(JobId newcomer) {
   const auto waits = [](const Batch& batch) { return !batch.is_started && !batch.may_stray; };
-  referee_.require(std::ranges::count_if(batches_, waits) <= max_queued || has_put_off || referee_.was_reconfigured ||
-                       referee_.was_restored,
-                   "within limits", newcomer, "was queued beyond max_queued");
+  referee_.require(
+      std::ranges::count_if(batches_, waits) <= max_queued || referee_.was_reconfigured || referee_.was_restored,
+      "within limits", newcomer, "was queued beyond max_queued");
 }
 
 // Once the faults have stopped, nothing that the core ought to stop goes away by itself.

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <cstdio>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ int check(std::int64_t first_seed, std::int64_t count, bool goes_on, bool tracin
     const std::string broken = run_history(seed, tracing, tally);
     if (broken.empty()) continue;
     fmt::print("seed {}: {}\n", seed, broken);
+    std::fflush(stdout);
     if (!goes_on) return 1;
     ++failures;
   }

@@ -81,6 +81,7 @@ class Site {
   Milliseconds cut_off = 0;
   Milliseconds disk_full = 0;
   Milliseconds silent = 0;       // its scheduler does not answer
+  Milliseconds only_lists = 0;   // it answers no question about a job
   Milliseconds denies_jobs = 0;  // its listings and answers lack them all
   Milliseconds complains = 0;    // of every request, in its own words
   Milliseconds at_limit = 0;
@@ -94,7 +95,7 @@ class Site {
   Milliseconds longest_wait = 0;
   Milliseconds gate_timeout = 120'000;
   bool has_bad_listings = false;
-  bool has_put_off = false;  // copies that it has put off are not counted against max_queued
+
   std::string refused_account = "none";
 
   std::map<std::string, Directory> spool;

@@ -140,6 +140,7 @@ void Site::remove(const std::string& path) {
   const auto runs_in_it = [&](const Batch& batch) { return batch.directory == path && batch.is_in_script; };
   referee_.require(!found->is_foreign, "nothing lost", truth.id,
                    "had a directory removed by a store that did not make it");
+  referee_.require(!referee_.is_kept(path), "nothing lost", truth.id, "had a directory removed that was to be kept");
   referee_.require(!found->has_output_to_collect && !found->has_result_to_collect, "nothing lost", truth.id,
                    "had results removed before they were home");
   referee_.require(std::ranges::none_of(batches_, runs_in_it) || referee_.may_pass_for_dead(truth), "no end on a guess",
