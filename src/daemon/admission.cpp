@@ -129,6 +129,29 @@ std::string configuration_for(State& state, const std::string& key, const std::o
   return state.store.setting(name);
 }
 
+struct RouteSearch {
+  Daemon& daemon;
+  JobSpec& spec;
+  std::vector<Need> needs;
+  bool need_all = false;
+  std::vector<Route> routes;
+  std::uint64_t routed_at = 0;
+  bool has_second_opinion = false;
+
+  // On the loop.
+  bool is_over() {
+    State& state = daemon.state();
+    if (!state.configuration.error.empty()) throw Error(state.configuration.error);
+    settle_names(*state.configuration.config, spec);
+    while (std::exchange(routed_at, state.placing.facts) != state.placing.facts) {
+      routes = current_routes(state, spec, needs);
+      daemon.step(
+          Pursue{.routes = routes, .second_opinion = is_hopeless(routes) && !std::exchange(has_second_opinion, true)});
+    }
+    return !awaits_clusters(state, routes) || (!need_all && has_verdict(routes, Route::Verdict::yes));
+  }
+};
+
 }  // namespace
 
 bool tell_finished(const Daemon& daemon, const JobDetails& job) {
@@ -144,21 +167,9 @@ bool tell_finished(const Daemon& daemon, const JobDetails& job) {
 }
 
 std::vector<Route> await_routes(Daemon& daemon, JobSpec& spec, const std::vector<Need>& needs, bool need_all) {
-  std::vector<Route> routes;
-  std::uint64_t routed_at = 0;
-  bool has_second_opinion = false;
-  daemon.await(need_all ? 4 * kPatience : kPatience, [&] {
-    State& state = daemon.state();
-    if (!state.configuration.error.empty()) throw Error(state.configuration.error);
-    settle_names(*state.configuration.config, spec);
-    while (std::exchange(routed_at, state.placing.facts) != state.placing.facts) {
-      routes = current_routes(state, spec, needs);
-      daemon.step(
-          Pursue{.routes = routes, .second_opinion = is_hopeless(routes) && !std::exchange(has_second_opinion, true)});
-    }
-    return !awaits_clusters(state, routes) || (!need_all && has_verdict(routes, Route::Verdict::yes));
-  });
-  return routes;
+  RouteSearch search{daemon, spec, needs, need_all};
+  daemon.await(need_all ? 4 * kPatience : kPatience, [&] { return search.is_over(); });
+  return search.routes;
 }
 
 void require_route(const JobSpec& spec, const std::vector<Route>& routes) {
@@ -173,24 +184,24 @@ Accepted admit(Daemon& daemon, Submission submission, const std::string& key, co
   AddJob add{.key = key, .parent = parent};
   std::shared_ptr<const Config> config;
   std::optional<JobId> known;
-  std::int64_t last_number = 0;
   bool can_be_judged = false;
-  const auto look = [&] {
+  // A need never rules out the last cluster, so it is nothing to keep the user waiting for.
+  RouteSearch search{daemon, spec};
+  const std::vector<Route>& routes = search.routes;
+  // Each visit to the loop may wait for a commit, so the usual job makes only two.
+  const bool is_routed = daemon.call([&] {
     State& state = daemon.state();
     config = state.configuration.config;
-    last_number = state.last_number;
-    if (!key.empty() && (known = daemon.store().submitted_under(key))) return;
+    if (!key.empty() && (known = daemon.store().submitted_under(key))) return true;
     add.configuration = configuration_for(state, key, parent);
+    if (spec.array && count_indices(spec.array->ranges) > kMaxSubjobs)
+      throw Error("Array job exceeds server or queue size limit", 3);
     // What is configured now is no reason to refuse it: it can wait for its own clusters.
     can_be_judged = state.configuration.error.empty() && add.configuration == state.configuration.entries->digest;
-  };
-  daemon.call(look);
+    return !can_be_judged || search.is_over();
+  });
   if (known) return {*known, to_string(*known, config->server)};
-  if (spec.array && count_indices(spec.array->ranges) > kMaxSubjobs)
-    throw Error("Array job exceeds server or queue size limit", 3);
-
-  // A need never rules out the last cluster, so it is nothing to keep the user waiting for.
-  const std::vector<Route> routes = can_be_judged ? await_routes(daemon, spec, {}, false) : std::vector<Route>{};
+  if (!is_routed) daemon.await(kPatience, [&] { return search.is_over(); });
   if (can_be_judged) require_route(spec, routes);
   add.had_route = !can_be_judged || has_verdict(routes, Route::Verdict::yes);
   add.needs = needs_of(spec);
@@ -202,12 +213,9 @@ Accepted admit(Daemon& daemon, Submission submission, const std::string& key, co
   static std::mutex numbering;
   static std::int64_t last_given = 0;
   std::unique_lock one_at_a_time(numbering);
-  daemon.call([&] {
-    last_number = daemon.state().last_number;
-    if (!key.empty()) known = daemon.store().submitted_under(key);
-  });
+  if (!key.empty()) known = daemon.call([&] { return daemon.store().submitted_under(key); });
   if (known) return {*known, to_string(*known, config->server)};
-  std::int64_t number = std::max(last_number, last_given) + 1;
+  std::int64_t number = std::max(daemon.last_number.load(), last_given) + 1;
   for (const auto& extension : daemon.extensions) number = extension->job_number(number).value_or(number);
   const JobId id = add.id = {last_given = number, spec.array ? JobId::kWholeArray : JobId::kPlain};
   try {

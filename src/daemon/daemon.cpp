@@ -101,6 +101,7 @@ void Daemon::commit(const engine::Event& event) {
       if (const auto mail = mail_about(*state_, before, job)) store_.add_mail(*mail);
     }
   });
+  last_number = state_->last_number;
   if (!output.changed.empty()) ++generation;
   for (const engine::Command& command : output.commands) executor_.run(command);
   for (const JobId changed : output.changed) {

@@ -22,6 +22,7 @@ class Daemon {
   std::vector<std::unique_ptr<Extension>> extensions;  // all there once `is_ready`
   std::atomic<bool> is_ready = false;
   std::atomic<bool> stopping = false;
+  std::atomic<std::int64_t> last_number = 0;  // the state's, as of its last commit
   const Seconds started = now();
 
   // From any thread.

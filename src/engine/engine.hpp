@@ -152,7 +152,8 @@ struct State {
     std::uint64_t facts = 1;                           // goes up whenever routes may have changed
     std::map<std::string, std::vector<Route>> routes;  // by route key, while the facts stand
     std::map<std::string, Backlog, std::less<>> backlogs;
-    std::set<std::tuple<int, JobId, std::string_view>> order;  // of the backlogs: first the first job's priority
+    // By the priority and id of their first jobs, and their names.
+    std::map<std::tuple<int, JobId, std::string_view>, Backlog*> order;
     std::set<std::string> changed_backlogs;
     std::set<JobId> refusing;
     std::set<std::int64_t> at_the_prompt;

@@ -41,7 +41,7 @@ void read_changed_backlogs(State& state) {
     }
     const Job job = *state.jobs.find(head[0]);
     backlog = {job.priority, head[0], job.route_key, shape_of(job, 0), backlog.routed_at, std::move(backlog.verdicts)};
-    placing.order.emplace(-backlog.priority, backlog.first, name);
+    placing.order.emplace(std::tuple(-backlog.priority, backlog.first, std::string_view(name)), &backlog);
     // The next jobs of one that is being refused are refused in turn.
     if (std::ranges::count(backlog.verdicts, Route::Verdict::no) == std::ssize(backlog.verdicts)) backlog.routed_at = 0;
   }
@@ -63,7 +63,7 @@ class Pass {
     read_changed_backlogs(state_);
     const bool pursues_all = turn_.now.steady >= placing_.next_pursuit;
     if (pursues_all) placing_.next_pursuit = turn_.now.steady + kPursuitEvery;
-    for (const auto& [priority, first, name] : placing_.order) consider_backlog(name, *backlog_at(name), pursues_all);
+    for (const auto& [place, backlog] : placing_.order) consider_backlog(std::get<2>(place), *backlog, pursues_all);
     for (const auto& [id, job] : state_.jobs.active()) consider_more_copies(job);
     std::vector<Route> pursued;
     for (std::size_t i = 0; i < pursued_.size(); ++i) {
@@ -92,7 +92,6 @@ class Pass {
   };
 
   const Config& config() const { return *state_.configuration.config; }
-  Backlog* backlog_at(std::string_view name) { return &placing_.backlogs.find(name)->second; }
 
   Entry entry_for(const Job& job, const std::vector<Route::Verdict>& verdicts) {
     const auto possible = std::ssize(verdicts) - std::ranges::count(verdicts, Route::Verdict::no);
