@@ -140,6 +140,7 @@ class History {
     // Where only the marks tell, a core can start a job on one cluster before it has read them on another.
     core_.restore(sites_.size() > 2 || referee_.was_reconfigured || world_.one_in(2));
     for (Site& site : sites_) {
+      if (referee_.was_restored && world_.one_in(3)) site.cut_off = world_.now + world_.span(kLongestTrouble);
       for (auto& [path, directory] : site.spool) {
         directory.is_foreign = referee_.was_restored && referee_.copy(*directory.truth, path) == nullptr &&
                                !store_.past_copy(name_of_copy(path));

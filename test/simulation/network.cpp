@@ -61,7 +61,8 @@ void Network::note_answer(const Call& call, const engine::Done<engine::Submit>& 
   Request& request = referee_.request(name_of_copy(call.client->copies), *call.truth);
   const SubmitResult::Kind kind = done.result ? done.result->kind : unknown;
   if (kind != accepted) referee_.copies_were_held = true;
-  if (kind == accepted && request.complaints == 0) request.was_taken_before = true;
+  const bool is_heeded = referee_.copy(*call.truth, done.asked.directory) != nullptr;
+  if (kind == accepted && is_heeded && request.complaints == 0) request.was_taken_before = true;
 
   if (kind != mistake && kind != complaint) return;
   if (request.complaints++ == 0) request.first_complaint = world_.now;

@@ -116,7 +116,8 @@ std::vector<ListedJob> Site::list() {
     }
   }
   std::vector<ListedJob> listing = last_listing_;
-  std::erase_if(listing, [&](const ListedJob&) { return has(denies_jobs) || (is_bad && world_.one_in(2)); });
+  std::erase_if(listing,
+                [&](const ListedJob&) { return has(denies_jobs) || has(only_lists) || (is_bad && world_.one_in(2)); });
   return listing;
 }
 

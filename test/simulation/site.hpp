@@ -81,7 +81,7 @@ class Site {
   Milliseconds cut_off = 0;
   Milliseconds disk_full = 0;
   Milliseconds silent = 0;       // its scheduler does not answer
-  Milliseconds only_lists = 0;   // it answers no question about a job
+  Milliseconds only_lists = 0;   // its listings are empty, and it answers no question about a job
   Milliseconds denies_jobs = 0;  // its listings and answers lack them all
   Milliseconds complains = 0;    // of every request, in its own words
   Milliseconds at_limit = 0;
