@@ -12,11 +12,18 @@
 namespace cjs::engine {
 namespace {
 
+// A spool that is no longer configured has not shown its marks.
+bool has_all_its_clusters(State& state, JobId id) {
+  return missing_clusters(state.accepted_under(*state.jobs.find(id)), *state.configuration.entries).empty();
+}
+
 // Returns whether there was any job.
 bool set_frozen(Turn& turn, bool frozen) {
   const std::vector<JobId> ids = turn.state.store.unfinished_up_to(turn.state.lineage.inherited_number);
   turn.edit([&](JobTable::Edit& change) {
-    for (const JobId id : ids) change.apply(id, race::Freeze{frozen});
+    for (const JobId id : ids) {
+      if (frozen || has_all_its_clusters(turn.state, id)) change.apply(id, race::Freeze{frozen});
+    }
   });
   return !ids.empty();
 }

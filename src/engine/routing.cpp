@@ -194,7 +194,9 @@ std::vector<race::Load> current_loads(State& state, Now now) {
       }
       if (copy.phase <= race::Phase::won) use.cpus += std::max<std::int64_t>(job.row.cpus, 1);
       // A loser counts against the site's limit until it has been deleted.
-      if (copy.is_waiting() || (!copy.is_live() && !copy.allocation.cancelled)) ++use.waiting;
+      const bool is_undeleted_loser = !copy.is_live() && !copy.allocation.cancelled;
+      if (copy.is_waiting() || is_undeleted_loser) ++use.waiting;
+      if (is_undeleted_loser) ++use.queued;
       if (copy.phase != race::Phase::queued) continue;
       ++use.queued;
       use.oldest_waiting = std::min(use.oldest_waiting, copy.allocation.placed_at);

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import sqlite3
+import time
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,20 @@ def test_a_moved_directory_carries_on(cjs, cluster, shared):
     assert cluster.queue() == queue
     cluster.free()
     assert [cjs.output(job) for job in jobs] == ["ran\n"] * 2 and len(shared.starts()) == 2
+
+
+def test_a_restored_job_stays_held_when_its_spool_is_no_longer_configured(cjs, cluster, shared):
+    cjs.configure(cluster)
+    job = cjs.submit(shared.record_start(), "-a", time.strftime("%Y%m%d%H%M.%S", time.localtime(time.time() + 5)))
+    cjs.run("cjs", "stop")
+    copy_state(cjs.state, cjs.root / "backup")
+    cjs.wait(job)
+    cjs.run("cjs", "stop")
+    cjs.env["CJS_HOME"] = str(cjs.root / "backup")
+    cjs.configure(cluster.entry(spool="~/another"))
+    assert cjs.output(cjs.submit("echo new")) == "new\n"
+    assert "may already have run" in cjs.job(job)["comment"] and len(shared.starts()) == 1
+    cjs.run("qdel", job)
 
 
 def test_two_copies_of_a_directory_leave_each_other_alone(cjs, second, cluster, shared):
