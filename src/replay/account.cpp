@@ -32,7 +32,7 @@ engine::WorkGates::Result Account::perform(const engine::WorkGates& command) {
   engine::WorkGates::Result reports;
   for (const engine::GateOrder& order : command.orders) {
     if (!order.action) continue;
-    engine::GateReport& report = reports.emplace_back(name_of_copy(order.directory));
+    engine::GateReport& report = reports.emplace_back(engine::GateReport{name_of_copy(order.directory)});
     report.retired = order.action == race::Action::retire;
     hints_.erase(report.name);
     const auto copy = ids_.find(report.name);

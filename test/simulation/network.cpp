@@ -101,7 +101,7 @@ void Network::abandon(Call& call) {
   world_.one_in(2) ? World::kill(call.process) : late_.push_back(call.process);
 }
 
-void Network::fail(std::shared_ptr<Call> call, const char* words) {
+void Network::fail(const std::shared_ptr<Call>& call, const char* words) {
   if (call->is_abandoned) return;
   std::erase(calls_, call);
   abandon(*call);
@@ -118,7 +118,7 @@ void Network::break_link(Site& site) {
 }
 
 void Network::time_out_a_call() {
-  if (const auto call = world_.any_of(calls_); call != calls_.end()) fail(*call, "no answer in time");
+  if (const auto call = world_.any_of(calls_); call != calls_.end()) fail(std::shared_ptr(*call), "no answer in time");
 }
 
 void Network::disown_calls(bool may_land) {

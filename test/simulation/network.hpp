@@ -58,7 +58,7 @@ class Network {
   std::shared_ptr<const Client> client_for(const ClusterConfig& config, const std::string& store_id);
   bool is_up(const Client& client) const;
   void abandon(Call& call);
-  void fail(std::shared_ptr<Call> call, const char* words);
+  void fail(const std::shared_ptr<Call>& call, const char* words);
   void note_answer(const Call& call, const engine::Done<engine::Submit>& done);
   Milliseconds latency();
 

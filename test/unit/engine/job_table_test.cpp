@@ -37,7 +37,7 @@ struct Table {
     });
     return id;
   }
-  void start(JobId id, std::optional<race::Exit> exit = {}) {
+  void start(JobId id, const std::optional<race::Exit>& exit = {}) {
     apply(id, race::Seen{1, {.verdict = race::Verdict::go, .taken_by = "9", .runs = 1, .exit = exit}});
   }
   void finish(JobId id, int status) {
