@@ -30,7 +30,7 @@ bool Core::step(const engine::Event& event) {
   referee_.lost_a_step = referee_.lost_a_step || !is_committed;
   for (const JobId id : is_committed ? output.changed : std::set<JobId>{}) {
     if (world_.is_tracing) show(id);
-    referee_.job_changed(id, *state_->configuration.config);
+    if (state_->configuration.config) referee_.job_changed(id, *state_->configuration.config);
     last_change_ = world_.now;
   }
   for (engine::Command& command : output.commands) {
