@@ -10,10 +10,10 @@ _cjs_offer() {
 }
 
 _cjs_words() { _cjs_offer < <(printf '%s\n' "$@"); }
-_cjs_options() { _cjs_offer < <("$@" --help 2>/dev/null | grep -E '^  -' | cut -c1-30 | grep -oE -- '[ ,]--?[[:alnum:]][[:alnum:]-]*' | cut -c2-); }
-_cjs_jobs() { _cjs_offer < <(qselect "$@" 2>/dev/null); }
-_cjs_queues() { _cjs_offer < <(qstat -Qf 2>/dev/null | sed -n 's/^Queue: //p'); }
-_cjs_clusters() { _cjs_offer < <(qstat -Bfw 2>/dev/null | sed -n "s/^    cluster\.\([^ ]*\) = .*/${1-}\1/p"); }
+_cjs_options() { _cjs_offer < <("$@" --help 2>/dev/null | grep -E '^ {2,10}-' | cut -c1-30 | grep -oE -- '[ ,]--?[[:alnum:]][[:alnum:]-]*' | cut -c2-); }
+_cjs_jobs() { _cjs_offer < <(cjs qselect "$@" 2>/dev/null); }
+_cjs_queues() { _cjs_offer < <(cjs qstat -Qf 2>/dev/null | sed -n 's/^Queue: //p'); }
+_cjs_clusters() { _cjs_offer < <(cjs qstat -Bfw 2>/dev/null | sed -n "s/^    cluster\.\([^ ]*\) = .*/${1-}\1/p"); }
 
 # The value of an option, if the word is one. Fails if it is not.
 _cjs_value() {
@@ -38,7 +38,7 @@ _cjs_pbs() {
   COMPREPLY=()
   _cjs_value "$program" "$3" && return
   case $program:$2 in
-    *:-*) _cjs_options "$1" ;;
+    *:-*) _cjs_options cjs "$program" ;;
     qsub:*) compopt -o default ;;
     qstat:*) _cjs_jobs; _cjs_queues ;;
     qrls:*) _cjs_jobs -s H ;;
@@ -48,7 +48,7 @@ _cjs_pbs() {
   esac
 }
 
-_cjs_subcommands() { "$@" --help 2>/dev/null | sed -n '/^Subcommands:/,$s/^  \([a-z][a-z-]*\).*/\1/p'; }
+_cjs_subcommands() { "$@" --help 2>/dev/null | sed -n '/^\(Everyday\|Subcommands\):/I,$s/^  \([a-z][a-z-]*\).*/\1/p'; }
 
 _cjs() {
   local command=("$1") word
@@ -57,6 +57,7 @@ _cjs() {
     _cjs_subcommands "${command[@]}" | grep -qxF -- "$word" && command+=("$word")
   done
   case ${command[1]-}:$2 in
+    q*:* | pbsnodes:*) _cjs_pbs "${command[1]}" "$2" "$3"; return ;;
     *:-*) _cjs_options "${command[@]}" ;;
     tail:*) _cjs_jobs -T -s R ;;
     login:* | doctor:*) _cjs_clusters ;;

@@ -1,23 +1,95 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <array>
 
 #include "base/system.hpp"
+#include "base/text.hpp"
 #include "cjs/error.hpp"
 #include "cli/cjs/command.hpp"
+#include "cli/cjs/help.hpp"
+#include "cli/pbs/front.hpp"
 
-int main(int argc, char** argv) {
-  CLI::App app("cjs makes several batch clusters look like one PBS server. Submit jobs with qsub.", "cjs");
-  app.set_version_flag("--version", "cjs " + std::string(cjs::version()));
+namespace cjs {
+namespace {
+
+constexpr int kBadUsage = 2;
+
+struct PbsSubcommand {
+  const char* name;
+  const char* description;
+};
+
+// For those who keep our qsub off their PATH. They read their own arguments, as the programs of these names do.
+constexpr std::array kPbsSubcommands{
+    PbsSubcommand{"qsub", "Submit a job"},
+    PbsSubcommand{"qstat", "Show jobs; with -s, where each waits or runs, and why"},
+    PbsSubcommand{"qdel", "Delete jobs"},
+    PbsSubcommand{"qhold", "Keep jobs from starting"},
+    PbsSubcommand{"qrls", "Release held jobs"},
+    PbsSubcommand{"qalter", "Change jobs that have not started"},
+    PbsSubcommand{"qsig", "Send a signal to running jobs"},
+    PbsSubcommand{"qrerun", "Run jobs again from their start"},
+    PbsSubcommand{"qselect", "Print the ids of the jobs that match"},
+    PbsSubcommand{"pbsnodes", "Show the clusters' nodes"},
+};
+
+// Follows the words down the tree of commands. A wrong name gets the nearest, and a missing one the choice.
+void check_command_names(const CLI::App& app, const std::vector<std::string>& words, std::size_t at,
+                         const std::string& typed) {
+  const auto commands = app.get_subcommands(nullptr);
+  if (commands.empty() || (at < words.size() && words[at].starts_with('-'))) return;
+  std::vector<std::string> names;
+  for (const CLI::App* command : commands) {
+    if (at < words.size() && command->check_name(words[at]))
+      return check_command_names(*command, words, at + 1, typed + " " + words[at]);
+    names.push_back(command->get_name());
+  }
+  if (app.get_require_subcommand_min() == 0) return;
+  if (at == words.size()) throw Error(fmt::format("`{}` needs one of: {}", typed, join(names, ", ")), kBadUsage);
+  throw Error(fmt::format("there is no command `{0} {1}`; the nearest is `{0} {2}`", typed, one_line(words[at]),
+                          nearest(words[at], names)),
+              kBadUsage);
+}
+
+int run_cjs(std::vector<std::string> words) {
+  if (words.empty()) words = {"help"};
+  if (words[0] == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  if (std::ranges::count(kPbsSubcommands, words[0], &PbsSubcommand::name) > 0) {
+    const std::vector arguments(words.begin() + 1, words.end());
+    return words[0] == "qsub" ? qsub_main(arguments) : command_main(words[0], arguments);
+  }
+
+  CLI::App app("cjs makes several batch clusters look like one PBS server.", "cjs");
+  app.set_version_flag("--version", "cjs " + std::string(version()));
   app.require_subcommand(1);
-  for (const auto add : cjs::CommandGroup::all()) add(app);
+  for (const auto add : CommandGroup::all()) add(app);
+  for (const auto& [name, description] : kPbsSubcommands) app.add_subcommand(name, description);
+  if (words[0] == "--help" || words[0] == "-h") {
+    fmt::print("{}", grouped_help(app));
+    return 0;
+  }
+  check_command_names(app, words, 0, "cjs");
   try {
-    app.parse(argc, argv);
+    app.parse(std::vector(words.rbegin(), words.rend()));  // CLI11 takes them from the back
     return 0;
   } catch (const CLI::RuntimeError& error) {
     return error.get_exit_code();
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    return app.exit(error) == 0 ? 0 : kBadUsage;
+  }
+}
+
+}  // namespace
+}  // namespace cjs
+
+int main(int argc, char** argv) {
+  try {
+    return cjs::run_cjs({argv + 1, argv + argc});
   } catch (const std::exception& error) {
     fmt::print(stderr, "cjs: {}\n", error.what());
     const auto* ours = dynamic_cast<const cjs::Error*>(&error);

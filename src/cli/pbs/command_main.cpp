@@ -1,3 +1,3 @@
 #include "cli/pbs/front.hpp"
 
-int main(int, char** argv) { return cjs::command_main(CJS_PROGRAM, argv); }
+int main(int argc, char** argv) { return cjs::command_main(CJS_PROGRAM, {argv + 1, argv + argc}); }

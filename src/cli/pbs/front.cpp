@@ -88,9 +88,7 @@ void replace_process(std::vector<std::string> command) {
   throw_errno(command[0]);
 }
 
-int run_front(const std::string& program, char** argv, FrontBody body) {
-  std::vector<std::string> arguments;
-  while (*argv != nullptr && *++argv != nullptr) arguments.emplace_back(*argv);
+int run_front(const std::string& program, const std::vector<std::string>& arguments, FrontBody body) {
   try {
     if (environment_value("CJS_AGENT") == "1") step_aside(program, arguments);
     const std::string first = arguments.empty() ? "" : arguments[0];
@@ -105,6 +103,8 @@ int run_front(const std::string& program, char** argv, FrontBody body) {
   }
 }
 
-int command_main(const char* program, char** argv) { return run_front(program, argv, send_invocation); }
+int command_main(const std::string& program, const std::vector<std::string>& arguments) {
+  return run_front(program, arguments, send_invocation);
+}
 
 }  // namespace cjs

@@ -112,6 +112,6 @@ int submit_job(const std::string&, const std::vector<std::string>& arguments) {
 
 }  // namespace
 
-int qsub_main(char** argv) { return run_front("qsub", argv, submit_job); }
+int qsub_main(const std::vector<std::string>& arguments) { return run_front("qsub", arguments, submit_job); }
 
 }  // namespace cjs

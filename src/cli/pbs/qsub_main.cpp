@@ -1,3 +1,3 @@
 #include "cli/pbs/front.hpp"
 
-int main(int, char** argv) { return cjs::qsub_main(argv); }
+int main(int argc, char** argv) { return cjs::qsub_main({argv + 1, argv + argc}); }
