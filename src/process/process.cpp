@@ -14,6 +14,7 @@
 #include <boost/asio/read.hpp>
 #include <boost/asio/readable_pipe.hpp>
 #include <boost/asio/writable_pipe.hpp>
+#include <boost/process/v2/posix/vfork_launcher.hpp>
 #include <boost/process/v2/process.hpp>
 #include <boost/process/v2/stdio.hpp>
 #include <csignal>
@@ -29,7 +30,7 @@ namespace asio = boost::asio;
 namespace process = boost::process::v2;
 using boost::system::error_code;
 
-// Between fork and exec in a threaded program: system calls only.
+// Between vfork and exec: system calls only.
 struct InOwnSession {
   static error_code on_exec_setup(auto& /*launcher*/, const auto& /*program*/, const auto& /*arguments*/) {
     setsid();
@@ -50,10 +51,11 @@ struct InOwnSession {
 
 }  // namespace
 
-// A context's services are restarted in the forked child, so the context must be one that no other thread uses.
+// Boost allocates in the child. After fork(), that can wait for ever for a lock that another thread had, as it does
+// under ASan; after vfork() the thread lets go. It also restarts the context's services there, so the context is new.
 Process::Process(const std::vector<std::string>& command, int input, int output, int errors) {
   asio::io_context context;
-  process::default_process_launcher launch;
+  process::posix::vfork_launcher launch;
   error_code error;
   try {
     launch(context.get_executor(), error, command.front(), std::vector(command.begin() + 1, command.end()),
