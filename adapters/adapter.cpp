@@ -24,14 +24,15 @@ std::unique_ptr<Adapter> make_adapter(const ClusterConfig& cluster) {
   return adapters::make_host(cluster);
 }
 
+std::string sequence_of(const std::string& id) { return id.substr(0, id.find_first_of(".*;@")); }
+
 bool same_remote_job(const std::string& id, const std::string& other) {
   // A host's id is "PID.TOKEN" and never cut. Its number alone may be used again.
   if (contains(id, ".cjs-") && contains(other, ".cjs-") && !contains(id + other, "*")) return id == other;
-  const auto number = [](const std::string& text) { return text.substr(0, text.find_first_of(".;*")); };
-  if (id.empty() || number(id) != number(other)) return false;
+  if (id.empty() || sequence_of(id) != sequence_of(other)) return false;
   if (contains(id, ";") && contains(other, ";")) return id == other;
-  const std::string first = id.substr(0, id.find('*'));
-  const std::string second = other.substr(0, other.find('*'));
+  const std::string first = id.substr(0, id.find_first_of("*@"));
+  const std::string second = other.substr(0, other.find_first_of("*@"));
   return first.starts_with(second) || second.starts_with(first);
 }
 

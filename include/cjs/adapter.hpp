@@ -167,7 +167,10 @@ struct SchedulerTraits {
 SchedulerTraits traits_of(const ClusterConfig& cluster);
 
 std::unique_ptr<Adapter> make_adapter(const ClusterConfig& cluster);
-// Either id may lack its server (".pbs1") or cluster (";north"), or have it cut short.
+// The number that a scheduler's job id begins with. Ids of the same job have the same.
+std::string sequence_of(const std::string& id);
+// Either id may lack its server (".pbs1") or cluster (";north"), have it cut short, or say where it has moved
+// ("@pbs2").
 bool same_remote_job(const std::string& id, const std::string& other);
 // Where the scheduler puts its own output for the copy in `directory`: prologue, epilogue and the reason for a kill.
 // It is outside that directory, which may be gone by then. The file's own directory must exist before submission.

@@ -89,7 +89,7 @@ Endpoint CoreServices::endpoint(const std::string& cluster) { return daemon_.cli
 std::int64_t CoreServices::use_host(const std::string& cluster, HostUse use) {
   return daemon_.call([&] {
     daemon_.state().cluster(cluster);  // it throws if there is none
-    daemon_.step(engine::UseHost{cluster, static_cast<engine::HostUse>(use)});
+    daemon_.step(engine::UseHost{cluster, use});
     std::int64_t staying = 0;
     for (const auto& [id, job] : daemon_.state().jobs.active()) {
       const auto is_there = [&](const race::Copy& copy) {

@@ -3,6 +3,7 @@
 
 #include "engine/commands.hpp"
 #include "model/entries.hpp"
+#include "model/host_use.hpp"
 
 namespace cjs::engine {
 
@@ -89,7 +90,6 @@ struct Settled {
 struct Park {  // cjs sync
   bool parked = true;
 };
-enum class HostUse { free, rerunnable_only, taken };
 struct UseHost {
   std::string cluster;
   HostUse use = HostUse::free;

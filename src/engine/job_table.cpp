@@ -23,10 +23,7 @@ void tally(ArrayState& array, const Job& subjob, int sign) {
 
 }  // namespace
 
-void JobTable::reload() {
-  active_.clear();
-  specs_.clear();
-  news = {};
+JobTable::JobTable(Storage& store) : store_(store) {
   for (const JobId id : store_.with_copies()) active_.emplace(id, *store_.load(id));
 }
 

@@ -60,8 +60,7 @@ class JobTable {
     std::vector<std::pair<Job, Job>> notices;  // before and after, of jobs that have started or ended
   };
 
-  explicit JobTable(Storage& store) : store_(store) { reload(); }
-  void reload();
+  explicit JobTable(Storage& store);
 
   void edit(Seconds now, const std::function<void(Edit&)>& change);
 

@@ -18,9 +18,6 @@ constexpr Milliseconds kFirstAskAgain = 500;
 // inotify does not see what other NFS or Lustre clients write, so we look: less often the longer nothing happens.
 Milliseconds look_interval(Milliseconds quiet_for) { return quiet_for < 3'000 ? 25 : quiet_for < 600'000 ? 200 : 400; }
 
-// Ids may be cut or padded after their sequence number.
-std::string sequence_of(const std::string& id) { return id.substr(0, id.find_first_of(".*;@")); }
-
 race::SiteWord word_of(const ListedJob& job) {
   return {job.state, job.words, job.cause, job.exit_status, job.peak_memory_bytes};
 }

@@ -14,6 +14,7 @@
 
 #include "base/connection.hpp"
 #include "link/link.hpp"
+#include "model/host_use.hpp"
 #include "pbs/server.hpp"
 
 namespace cjs {
@@ -47,12 +48,6 @@ class Services {
   // Connects if need be. Throws LinkError while the cluster cannot be reached.
   virtual Endpoint endpoint(const std::string& cluster) = 0;
 
-  // Lending a host to other work than jobs.
-  enum class HostUse {
-    free,
-    rerunnable_only,  // it takes only jobs that can be put back in the queue
-    taken,            // it takes no jobs, and its rerunnable ones are put back
-  };
   // Returns how many jobs there cannot be put back. Not remembered across a restart.
   virtual std::int64_t use_host(const std::string& cluster, HostUse use) = 0;
 };

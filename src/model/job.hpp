@@ -80,7 +80,7 @@ struct Job {
   std::optional<JobId> awaits_files_of;  // the job that submitted it, until what that one wrote is home
   std::vector<Need> needs;
   std::string route_key;
-  std::string configuration;  // names the AcceptedUnder that says where it may go; empty: the store's first
+  std::string configuration;  // the digest of the Entries that say where it may go; empty: the store's first
   bool had_route = true;      // when it was accepted, some cluster was known to fit it
   bool not_here = false;      // submitted by a job that ran elsewhere
   std::string confined_to;    // submitted by a job: the directory that it may reach

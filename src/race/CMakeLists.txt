@@ -1,2 +1,2 @@
-cjs_library(race)
+cjs_library(race cjs_adapters)
 cjs_unit_test(race cjs_race)

@@ -17,11 +17,6 @@ Copy* copy_of(Race& race, int serial) { return const_cast<Copy*>(race.find(seria
 
 bool is_claiming(const Copy& copy) { return copy.is_waiting() && copy.run.claimed_at != 0 && !copy.unwanted; }
 
-// A node names its job without the cluster or server that it was moved to.
-bool is_same_id(const std::string& id, const std::string& other) {
-  return id.substr(0, id.find_first_of(";@")) == other.substr(0, other.find_first_of(";@"));
-}
-
 // Only for a copy whose script cannot begin any more.
 void drop(Race& race, Copy& copy) {
   if (copy.phase == Phase::preparing || copy.allocation.doubt.id_reused) copy.allocation.cancelled = true;
@@ -116,7 +111,7 @@ void on_go(Race& race, Copy& copy, const Seen& event) {
   invariant(race.holder == copy.serial || race.is_shared, "only the holder gets a go");
   const GateState gate = is_older(event.gate, copy.run.seen) ? copy.run.seen : event.gate;
   // Of a copy that was submitted twice, the job to watch is the one that got in.
-  const bool is_twin = !gate.taken_by.empty() && !is_same_id(gate.taken_by, copy.allocation.remote_id);
+  const bool is_twin = !gate.taken_by.empty() && !same_remote_job(gate.taken_by, copy.allocation.remote_id);
   if (is_twin) {
     copy.allocation.remote_id = gate.taken_by;
     copy.allocation.cancelled = copy.allocation.was_listed = false;
@@ -225,7 +220,7 @@ struct Handler {
   void operator()(const Submitted& event) const {
     Copy* copy = copy_of(race, event.serial);
     if (copy == nullptr) return;
-    if (copy->allocation.remote_id.empty() || is_same_id(copy->allocation.remote_id, event.remote_id))
+    if (copy->allocation.remote_id.empty() || same_remote_job(copy->allocation.remote_id, event.remote_id))
       copy->allocation.remote_id = event.remote_id;
     if (copy->phase != Phase::submitting) return;
     copy->phase = Phase::queued;

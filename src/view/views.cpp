@@ -56,6 +56,26 @@ std::vector<CopyView> copy_views(State& state, const Job& job) {
   return views;
 }
 
+char letter_of(JobState state) {
+  switch (state) {
+    case JobState::waiting:
+      return 'Q';
+    case JobState::held:
+      return 'H';
+    case JobState::deferred:
+      return 'W';
+    case JobState::running:
+      return 'R';
+    case JobState::suspended:
+      return 'S';
+    case JobState::array_running:
+      return 'B';
+    case JobState::finished:
+      break;
+  }
+  return 'F';
+}
+
 Survey under_our_names(const Cluster& cluster) {
   Survey survey = cluster.facts.survey.value_or(Survey{});
   if (!cluster.config->queues) return survey;
@@ -72,26 +92,45 @@ Survey under_our_names(const Cluster& cluster) {
 
 std::optional<int> exit_code(const Job& job) {
   if (job.ending == Ending::refused || job.ending == Ending::unknown) return -1;
-  constexpr std::array kCodes{0, -29, -27, 271, 265};
-  return job.kill == Kill::none ? job.exit_status : kCodes.at(static_cast<std::size_t>(job.kill));
+  switch (job.kill) {
+    case Kill::walltime:
+      return -29;
+    case Kill::memory:
+      return -27;
+    case Kill::deleted:
+      return 271;
+    case Kill::unrecorded:
+      return 265;
+    case Kill::none:
+      break;
+  }
+  return job.exit_status;
 }
 
 Error in_pbs_words(const JobError& error) {
   using namespace pbs_status;
-  static const std::array kErrors{Error("Unknown Job Id", kUnknownJob),
-                                  Error("Job has finished", kFinished),
-                                  Error("Request invalid for state of job", kWrongState),
-                                  Error("Cannot modify attribute while job running ", kRunning),
-                                  Error("job is not rerunnable", kNotRerunnable),
-                                  Error("Invalid request: the job would wait for itself", 156)};
-  return kErrors.at(static_cast<std::size_t>(error.kind()));
+  switch (error.kind()) {
+    case JobError::Kind::unknown_job:
+      return Error("Unknown Job Id", kUnknownJob);
+    case JobError::Kind::finished:
+      return Error("Job has finished", kFinished);
+    case JobError::Kind::running:
+      return Error("Cannot modify attribute while job running ", kRunning);
+    case JobError::Kind::not_rerunnable:
+      return Error("job is not rerunnable", kNotRerunnable);
+    case JobError::Kind::waits_for_itself:
+      return Error("Invalid request: the job would wait for itself", 156);
+    case JobError::Kind::wrong_state:
+      break;
+  }
+  return Error("Request invalid for state of job", kWrongState);
 }
 
 JobRow shown_row(const JobSummary& summary, bool array_is_unfinished) {
   static const std::string owner = user_name();
   const bool is_expired = summary.id.is_subjob() && summary.state == JobState::finished && array_is_unfinished;
   return {summary.id,
-          is_expired ? 'X' : "QHWRSBF"[static_cast<int>(summary.state)],
+          is_expired ? 'X' : letter_of(summary.state),
           owner,
           summary.name,
           summary.queue.empty() ? kDefaultQueue : summary.queue,

@@ -80,8 +80,8 @@ class PcMonitor {
     return std::nullopt;
   }
 
-  Services::HostUse use() const {
-    using enum Services::HostUse;
+  HostUse use() const {
+    using enum HostUse;
     const Lending state = lending(board_, pc_, wall_clock());
     if (state == Lending::working || (state == Lending::waiting && use_ == taken)) return taken;
     return state == Lending::free ? free : rerunnable_only;
@@ -158,11 +158,11 @@ class PcMonitor {
     if (!std::exchange(remote_, nullptr)) return;
     if (!reason.empty()) log_line("pipelines leave " + name_ + ": " + reason);
     board_.pc_down(name_);
-    attempt(name_, [&] { lend(Services::HostUse::free); });
+    attempt(name_, [&] { lend(HostUse::free); });
     engine_.poke();
   }
 
-  void lend(Services::HostUse use) {
+  void lend(HostUse use) {
     use_ = use;
     const bool is_occupied = engine_.services.use_host(name_, use) > 0;
     if (std::exchange(pc_.is_occupied, is_occupied) != is_occupied) engine_.poke();
@@ -272,7 +272,7 @@ class PcMonitor {
   std::shared_ptr<const RemotePc> remote_;
   std::set<RunId> code_;  // the runs whose code may be there
   bool is_used_ = false;
-  Services::HostUse use_ = Services::HostUse::free;
+  HostUse use_ = HostUse::free;
   Millis login_took_ = 0;
   Millis last_look_ = 0;
   Millis next_check_ = 0;

@@ -148,6 +148,7 @@ TEST_CASE("an id that a listing cuts is still the same job") {
   CHECK(!same_remote_job("42.pbs1", "421.pbs1"));
   CHECK(!same_remote_job("42.pbs1", "42.pbs2"));
   CHECK(same_remote_job("42", "42;north"));
+  CHECK(same_remote_job("42.pbs1@pbs2", "42.pbs1@pbs3"));
   CHECK(!same_remote_job("42;north", "42;north2"));
   CHECK(!same_remote_job("", ""));
   CHECK(!same_remote_job("77." + kToken, "77." + kToken + "1"));
