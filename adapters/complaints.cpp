@@ -28,6 +28,33 @@ std::string bare_messages(std::string_view output, Phrases prefixes) {
   return join(lines, "\n");
 }
 
+// OpenPBS's qsub exits with the low byte of its code in pbs_error.h. Other schedulers' messages get the code that it
+// has for the same mistake, and a site's own words that of a hook.
+SubmitResult as_refusal(SubmitResult::Kind kind, const std::string& words) {
+  constexpr int kByHook = 32;
+  constexpr int kBeyondLimits = 188;
+  static const std::vector<std::pair<std::string_view, int>> statuses{
+      {"Unauthorized Request*", 159},
+      {"Illegal attribute or resource value*", 166},
+      {"Unknown queue*", 170},
+      {"Invalid partition name specified", 170},
+      {"Access to queue is denied*", 174},
+      {"User's group not permitted to use this partition", 174},
+      {"Bad UID for job execution*", 175},
+      {"Unknown resource*", 187},
+      {"No default queue specified*", 189},
+      {"No partition specified or system default partition", 189},
+      {"Job rejected by all possible destinations*", 191},
+      {"Bad GID for job execution*", 197},
+      {"Invalid account*", 201}};
+  const std::string text =
+      bare_messages(words, {"qsub:", "submit error (", "sbatch:", "error:", "Batch job submission failed:"});
+  const auto known = std::ranges::find_if(statuses, [&](const auto& one) { return has_line(text, {one.first}); });
+  const int status = known != statuses.end() ? known->second : kind == complaint ? kByHook : kBeyondLimits;
+  const std::string last_line = bare_messages(words.substr(words.rfind('\n') + 1), {"qsub:", "sbatch: error:"});
+  return {kind, words, status == 170 ? "Unknown queue" : last_line, status};
+}
+
 bool was_cut_short(const Reply& reply) {
   const int signal = reply.status - 128;
   return reply.status == kTimedOut || signal == SIGHUP || signal == SIGKILL || signal == SIGSEGV || signal == SIGTERM;
@@ -126,6 +153,7 @@ SubmitResult judge_submission(const Reply& reply, const std::string& id, SubmitR
   if (words.empty()) words = fmt::format("no job id, and exit status {}", reply.status);
 
   if (!id.empty() || reply.status == 0 || trim(reply.output).empty() || was_cut_short(reply)) return {unknown, words};
+  if (recognised == mistake) return as_refusal(mistake, words);
   if (recognised != complaint) return {recognised, words};
   if (contains(words, kTryLater) || has_line(words, {"*: No space left on device", "*: Disk quota exceeded",
                                                      "*: Input/output error", "*: Stale file handle"})) {
@@ -134,7 +162,7 @@ SubmitResult judge_submission(const Reply& reply, const std::string& id, SubmitR
   if (reply.status == kNotFound && mentions(words, {"not found"})) {
     words += " (the cluster's `path` says where its commands are)";
   }
-  return {complaint, words};
+  return as_refusal(complaint, words);
 }
 
 }  // namespace cjs::adapters

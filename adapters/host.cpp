@@ -18,14 +18,15 @@ class Host final : public Scheduler {
  public:
   explicit Host(const ClusterConfig& cluster) : Scheduler(cluster), slots_(cluster.slots) {}
 
-  bool has_scheduler() const override { return false; }
-
   Objection cannot_express(const SiteRequest& request) const override {
     const Resources& resources = request.resources;
     if (is_scattered(resources)) return fmt::format("it is one machine, not {} nodes", resources.chunk_count());
-    return first_of({objection_to_resources(beyond_process_limits(resources), {"pmem"}),
-                     objection_to_resources(on_one_node(resources).other),
-                     objection_to_options(request, std::nullopt)});
+    return objection_to_options(request, std::nullopt);
+  }
+
+  std::optional<std::string> unknown_resource(const SiteRequest& request) const override {
+    return first_of({resource_outside(beyond_process_limits(request.resources), {"pmem"}),
+                     resource_outside(on_one_node(request.resources).other)});
   }
 
   // The pid is printed from inside the new session, so the job is out of the link's reach once we have it.

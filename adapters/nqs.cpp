@@ -44,9 +44,12 @@ class Nqs final : public NqsFamily {
     if (is_scattered(resources)) return "classic NQS runs a request on one node";
     if (resources.total(&Chunk::gpus) > 0) return "classic NQS has no GPUs";
     if (is_exclusive(resources)) return "classic NQS cannot reserve a whole node";
-    return first_of({objection_to_text(request, ""), objection_to_resources(beyond_process_limits(resources)),
-                     objection_to_resources(on_one_node(resources).other),
-                     objection_to_options(request, Dialect::nqs)});
+    return first_of({objection_to_text(request, ""), objection_to_options(request, Dialect::nqs)});
+  }
+
+  std::optional<std::string> unknown_resource(const SiteRequest& request) const override {
+    return first_of({resource_outside(beyond_process_limits(request.resources)),
+                     resource_outside(on_one_node(request.resources).other)});
   }
 
   std::string submit_command(const SiteRequest& request, const std::string& token,
@@ -101,7 +104,7 @@ class Nqs final : public NqsFamily {
   }
 
   // No source shows how queues are listed, so a survey only tells whether the scheduler answers.
-  bool lists_queues() const override { return false; }
+
   std::string survey_command() const override { return list_command(); }
   std::optional<Survey> parse_survey(const Reply& reply) const override {
     return reply.status == 0 ? std::optional(Survey{}) : std::nullopt;

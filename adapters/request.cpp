@@ -94,10 +94,9 @@ Objection objection_to_text(const SiteRequest& request, std::string_view job_wid
                    objection_to_values(request.resources.other, job_wide_separators)});
 }
 
-Objection objection_to_resources(const StringMap& resources, Phrases known) {
+std::optional<std::string> resource_outside(const StringMap& resources, Phrases known) {
   for (const auto& [name, value] : resources) {
-    if (is_one_of(name, known)) continue;
-    return fmt::format("Unknown resource: {} (the cluster's `resources` can rename or drop it)", one_line(name));
+    if (!is_one_of(name, known)) return name;
   }
   return std::nullopt;
 }

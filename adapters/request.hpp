@@ -28,6 +28,9 @@ std::optional<Chunk> uniform_chunk(const Resources& resources);
 // A Torque node property, or a PBS boolean that is true.
 bool is_property(const std::string& value);
 
+// The name of the first that is not `known`.
+std::optional<std::string> resource_outside(const StringMap& resources, Phrases known = {});
+
 // For a scheduler with one name to charge: the account, else the project, else the group.
 const std::string& charged_to(const SiteRequest& request);
 std::int64_t in_units(std::int64_t bytes, std::int64_t unit);
@@ -36,8 +39,6 @@ inline constexpr std::int64_t kMebibyte = 1024 * kKibibyte;
 
 // To text that the scheduler would take apart: a control character, an odd resource name, or a separator in a value.
 Objection objection_to_text(const SiteRequest& request, std::string_view job_wide_separators);
-// To resources that are not `known`.
-Objection objection_to_resources(const StringMap& resources, Phrases known = {});
 // To options that only another scheduler has. `own` is the dialect that this one speaks, if any.
 Objection objection_to_options(const SiteRequest& request, std::optional<Dialect> own);
 Objection objection_to_grouping(const Resources& resources);

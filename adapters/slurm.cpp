@@ -133,13 +133,16 @@ class Slurm final : public Scheduler {
         clusters_in_directives_(clusters_among(sbatch_words(directives()))) {}
 
   Objection cannot_express(const SiteRequest& request) const override {
+    return first_of({objection_to_text(request, ""), objection_to_mixed_chunks(request.resources),
+                     objection_to_grouping(request.resources), objection_to_options(request, std::nullopt)});
+  }
+
+  std::optional<std::string> unknown_resource(const SiteRequest& request) const override {
     StringMap valued = on_one_node(request.resources).other;
     std::erase_if(valued, [](const auto& resource) { return is_property(resource.second); });
-    return first_of({objection_to_text(request, ""), objection_to_mixed_chunks(request.resources),
-                     objection_to_grouping(request.resources), objection_to_options(request, std::nullopt),
-                     objection_to_resources(valued, {"host", "constraint", "gres", "tmp"}),
-                     objection_to_resources(beyond_process_limits(request.resources),
-                                            {"constraint", "gres", "licenses", "pmem", "qos", "reservation", "tmp"})});
+    return first_of({resource_outside(valued, {"host", "constraint", "gres", "tmp"}),
+                     resource_outside(beyond_process_limits(request.resources),
+                                      {"constraint", "gres", "licenses", "pmem", "qos", "reservation", "tmp"})});
   }
 
   // --export=NONE would also keep the job's variables from srun and mpirun. A file gives the job only these few.

@@ -46,6 +46,9 @@ struct SubmitResult {
   };
   Kind kind = Kind::unknown;
   std::string text;  // the scheduler's job id if accepted, else its own words
+  // Of a mistake or complaint: the one line that OpenPBS's qsub would print, and its exit status.
+  std::string headline;
+  int exit_status = 0;
 };
 
 enum class SiteState {
@@ -101,13 +104,10 @@ class Adapter {
  public:
   virtual ~Adapter() = default;
 
-  // False for a bare machine: it has no queues, and starts whatever it is given at once.
-  virtual bool has_scheduler() const { return true; }
-  // Whether a survey can name the queues.
-  virtual bool lists_queues() const { return has_scheduler(); }
-
   // Why this scheduler cannot be asked for that, if so. Nothing is dropped silently.
   virtual std::optional<std::string> cannot_express(const SiteRequest& request) const = 0;
+  // The name of a resource that it has nothing for, if any. A scheduler that judges resources itself has none such.
+  virtual std::optional<std::string> unknown_resource(const SiteRequest& /*request*/) const { return std::nullopt; }
 
   // The file `batch` in the copy's directory: directives, then `exec /bin/sh DIRECTORY/wrapper`, or a quiet exit 0
   // if that is gone. The scheduler's job is named `token`, sends no mail and takes no variables along. Its own
@@ -158,11 +158,23 @@ class Adapter {
   virtual std::string interactive_command(const SiteRequest& request) const = 0;
 };
 
+// How a scheduler's submit command reads its options.
+struct SubmitSyntax {
+  std::string program;
+  std::string prefix;  // of a directive
+  std::string flags;   // the letters that take no value
+  StringMap harmful;   // an option that would undo ours, and why
+};
+
+// All that code outside the adapters may ask about a cluster's kind.
 struct SchedulerTraits {
-  // Without one, a job starts at once, nothing is refused or printed for it, and answers about it are never old.
+  // Without one, it is a bare machine: a job starts at once, nothing is refused or printed for it, and answers about it
+  // are never old.
   bool has_queue = true;
+  bool lists_queues = true;  // a survey can name them
   bool sets_pbs_jobid = false;
-  bool shows_job_its_id = false;  // in a variable that a script may pass to our own qsub or qdel
+  bool shows_job_its_id = false;                // in a variable that a script may pass to our own qsub or qdel
+  const SubmitSyntax* submit_syntax = nullptr;  // null: none of its options is known to do harm
 };
 SchedulerTraits traits_of(const ClusterConfig& cluster);
 

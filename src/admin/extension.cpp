@@ -31,7 +31,7 @@ ClusterConfig named_cluster(const Config& config, const std::string& name) {
 }
 
 std::vector<FoundScheduler> schedulers_to_try(Link& link, const ClusterConfig& cluster, bool find_kind) {
-  if (!find_kind && !make_adapter(cluster)->has_scheduler()) return {{cluster.kind, ""}};
+  if (!find_kind && !traits_of(cluster).has_queue) return {{cluster.kind, ""}};
   auto found = parse_discovery(link.run(discovery_command(cluster.path), kAdminCommandLimit).output);
   if (find_kind) return found;
   std::erase_if(found, [&](const FoundScheduler& scheduler) { return scheduler.kind != cluster.kind; });
@@ -48,7 +48,7 @@ DiscoveryStep discover_scheduler(Link& link, ClusterConfig cluster, bool find_ki
     const Reply reply = link.run(adapter->survey_command(), kAdminCommandLimit);
     const auto survey = adapter->parse_survey(reply);
     // A kind that never lists its queues is tried last, and is what remains when nothing else fits.
-    if (survey && (!find_kind || !survey->queues.empty() || !adapter->lists_queues())) {
+    if (survey && (!find_kind || !survey->queues.empty() || !traits_of(cluster).lists_queues)) {
       return {.kind = to_string(cluster.kind), .path = cluster.path, .survey = *survey};
     }
     failures += fmt::format("\n  as {} in {}: {}", to_string(cluster.kind),
@@ -135,7 +135,7 @@ class ClusterChecks {
     const Reply status = ask(adapter->survey_command());
     const auto survey = adapter->parse_survey(status);
     if (!survey) throw Error("it does not list queues and nodes: " + first_words(status));
-    if (!adapter->has_scheduler()) return pass("none: cjs starts jobs itself");
+    if (!traits_of(cluster_).has_queue) return pass("none: cjs starts jobs itself");
     pass(fmt::format("{}; queues: {}, nodes: {}", to_string(cluster_.kind), survey->queues.size(),
                      survey->nodes.size()));
     check_queues(*survey);

@@ -17,7 +17,7 @@ Outline outline_of(const Config& config, Seconds time) {
   Outline outline{config.site};
   for (const ClusterConfig& cluster : config.clusters) {
     outline.clusters.push_back({cluster.name,
-                                cluster.kind == ClusterKind::host,
+                                !traits_of(cluster).has_queue,
                                 cluster.pool,
                                 {},
                                 open_for(cluster, time),

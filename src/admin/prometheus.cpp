@@ -65,7 +65,8 @@ std::string prometheus_text(const Status& status) {
              status.overview.unfinished_jobs);
   for (const ClusterView& cluster : status.overview.clusters) {
     const std::string labels = label("cluster", cluster.name);
-    gauges.set("cluster_up", "0 if the last try to reach the cluster failed.", labels, cluster.is_down ? 0 : 1);
+    gauges.set("cluster_up", "0 if the last try to reach the cluster failed.", labels,
+               cluster.link == ClusterView::Link::down ? 0 : 1);
     gauges.set("cluster_surveyed_timestamp_seconds", "When its status was read; 0 if never.", labels, cluster.surveyed);
     gauges.set("cluster_waiting_copies", "This user's copies that wait there.", labels, cluster.copies_waiting);
     gauges.set("cluster_running_copies", "This user's copies that run there.", labels, cluster.copies_running);

@@ -48,7 +48,7 @@ std::vector<std::string> cluster_row(const ClusterView& cluster, Seconds time) {
   }
   return {cluster.name,
           cluster.kind,
-          cluster.state.substr(0, cluster.state.find_first_of(":;")),
+          cluster.link_name(),
           share(usable, std::ssize(cluster.survey.nodes)),
           share(sum.cpus_used, sum.cpus),
           share(sum.gpus_used, sum.gpus),
@@ -97,8 +97,7 @@ Table cluster_table(const Status& status) {
 std::string troubles_text(const Overview& overview) {
   std::string text = overview.config_error.empty() ? "" : one_line(overview.config_error) + "\n";
   for (const ClusterView& cluster : overview.clusters) {
-    if (cluster.state.find_first_of(":;") != std::string::npos)
-      text += one_line(cluster.name + ": " + cluster.state) + "\n";
+    if (cluster.has_trouble) text += one_line(cluster.name + ": " + cluster.state) + "\n";
   }
   return text.empty() ? "" : "\n" + text;
 }

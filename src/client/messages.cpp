@@ -15,7 +15,7 @@ CJS_FIELDS(JobDetails, row, spec, created, modified, eligible, comment, ending, 
            run_count, walltime_used, memory_used_bytes, gate_seconds, exec_host, remote_id, job_directory, copies,
            array)
 CJS_FIELDS(ClusterView, name, kind, reachable, state, survey, surveyed, copies_waiting, copies_running, logins,
-           status_queries, bytes_sent, bytes_received, is_down)
+           status_queries, bytes_sent, bytes_received, link, has_trouble)
 CJS_FIELDS(Overview, server, pid, host, started, config_error, unfinished_jobs, clusters, active)
 CJS_FIELDS(Explanation, cluster, why_not, batch_script, submit_command, script, copied_directory, files, bytes,
            directory)

@@ -168,11 +168,12 @@ ClusterConfig read_cluster(const Yaml& entry) {
   ClusterConfig cluster{.name = checked_name(entry, entry.key)};
   entry.read(cluster_fields(cluster));
   entry.require("kind");
-  check_submit_options(entry, cluster.kind);
+  const SchedulerTraits traits = traits_of(cluster);
+  if (traits.submit_syntax != nullptr) check_submit_options(entry, *traits.submit_syntax);
   if (!cluster.login.ssh.empty() && !cluster.login.command.empty()) {
     entry.require("command").fail("takes the place of 'ssh': give one of them");
   }
-  if (cluster.kind == ClusterKind::host) {
+  if (!traits.has_queue) {
     if (entry.find("poll") == nullptr) cluster.poll = kHostPoll;
     return cluster;
   }

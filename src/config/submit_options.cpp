@@ -11,42 +11,6 @@ namespace {
 
 using OptionWords = std::vector<std::string>;
 
-struct SubmitSyntax {
-  std::string program;
-  std::string prefix;  // of a directive
-  std::string flags;   // the letters that take no value
-  StringMap harmful;   // an option, and why
-};
-
-const SubmitSyntax* submit_syntax(ClusterKind kind) {
-  const std::string removes = "PBS then removes output as root, which can hit a node's /dev/null";
-  const std::string array = "each copy must be one job; give the array to cjs's qsub";
-  const std::string blocks = "the submission would not return until the job has ended";
-  const std::string silent = "cjs needs the job's id";
-  const std::string no_script = "the job's script would not run";
-  static const SubmitSyntax pbs{
-      "qsub",
-      "#PBS",
-      "fGhInVxXz",
-      {{"-R", removes}, {"-J", array}, {"-t", array}, {"-I", no_script}, {"-z", silent}, {"-W block", blocks}}};
-  static const SubmitSyntax nqsv{"qsub", "#PBS", "hVz", {{"-t", array}, {"-z", silent}}};
-  static const SubmitSyntax slurm{"sbatch",
-                                  "#SBATCH",
-                                  "hHkOQsvVW",
-                                  {{"-a", array},
-                                   {"--array", array},
-                                   {"hetjob", "each copy must be one job"},
-                                   {"-W", blocks},
-                                   {"--wait", blocks},
-                                   {"-Q", silent},
-                                   {"--quiet", silent},
-                                   {"--test-only", no_script},
-                                   {"--wrap", no_script}}};
-  if (kind == ClusterKind::pbspro || kind == ClusterKind::torque) return &pbs;
-  if (kind == ClusterKind::nqsv) return &nqsv;
-  return kind == ClusterKind::slurm ? &slurm : nullptr;
-}
-
 // Without their values, as getopt reads them: "-VRoe" is "-V" and "-R". PBS's -W is named with its attributes.
 OptionWords option_names(const OptionWords& words, const std::string& flags) {
   OptionWords names;
@@ -83,24 +47,22 @@ void refuse_harmful(const Yaml& where, const OptionWords& words, const SubmitSyn
 
 }  // namespace
 
-void check_submit_options(const Yaml& entry, ClusterKind kind) {
-  const SubmitSyntax* syntax = submit_syntax(kind);
-  if (syntax == nullptr) return;
+void check_submit_options(const Yaml& entry, const SubmitSyntax& syntax) {
   const Yaml* directives = entry.find("directives");
   for (const Yaml& item : directives != nullptr ? directives->items() : std::vector<Yaml>{}) {
     for (const std::string& line : split(trim(item.lines()), '\n')) {
-      if (line.starts_with(syntax->prefix))
-        refuse_harmful(item, unquoted_words(line.substr(syntax->prefix.size())), *syntax);
+      if (line.starts_with(syntax.prefix))
+        refuse_harmful(item, unquoted_words(line.substr(syntax.prefix.size())), syntax);
     }
   }
   const Yaml* commands = entry.find("commands");
-  const Yaml* command = commands != nullptr ? commands->find(syntax->program) : nullptr;
+  const Yaml* command = commands != nullptr ? commands->find(syntax.program) : nullptr;
   if (command == nullptr) return;
   // In `ssh -t front qsub`, the first options are another program's.
   OptionWords words = unquoted_words(command->scalar);
-  const auto program = std::ranges::find_if(words, [&](const auto& word) { return word.ends_with(syntax->program); });
+  const auto program = std::ranges::find_if(words, [&](const auto& word) { return word.ends_with(syntax.program); });
   if (program != words.end()) words.erase(words.begin(), program);
-  refuse_harmful(*command, words, *syntax);
+  refuse_harmful(*command, words, syntax);
 }
 
 }  // namespace cjs

@@ -16,8 +16,6 @@ using namespace engine;
 constexpr std::chrono::seconds kPatience{5};
 constexpr std::chrono::seconds kPatienceWithComplaint{20};
 
-constexpr const char* kBeyondLimits = "Job violates queue and/or server resource limits";
-
 bool has_verdict(const std::vector<Route>& routes, Route::Verdict verdict) {
   return std::ranges::count(routes, verdict, &Route::verdict) > 0;
 }
@@ -45,24 +43,19 @@ void settle_names(const Config& config, JobSpec& spec) {
   }
 }
 
-// `otherwise` is the headline where OpenPBS has none of its own.
-Error refusal(const JobSpec& spec, const std::string& reasons, bool unknown_queue, bool too_large,
-              const std::string& otherwise = kBeyondLimits) {
-  const std::string details = "\n" + reasons;
-  if (unknown_queue || contains(reasons, "Unknown queue"))
+// In OpenPBS's words, and then each cluster's.
+Error refusal(const JobSpec& spec, const std::vector<Route>& routes) {
+  const std::string details = "\n" + reasons_against(routes);
+  Error beyond("Job violates queue and/or server resource limits" + details, pbs_status::kExceedsLimits);
+  if (std::ranges::any_of(routes, &Route::too_large)) return beyond;
+  if (std::ranges::any_of(routes, &Route::unknown_queue))
     return Error("Unknown queue" + details, pbs_status::kUnknownQueue);
-  if (!too_large && !contains(reasons, "resource limits")) {
-    for (const auto& [name, value] : spec.resources.other) {
-      if (contains(reasons, name))
-        return Error("Unknown resource Resource_List." + name + details, pbs_status::kUnknownResource);
-    }
-    for (const Chunk& chunk : spec.resources.chunks) {
-      for (const auto& [name, value] : chunk.other) {
-        if (contains(reasons, name)) return Error("Unknown resource: " + name + details, pbs_status::kUnknownResource);
-      }
-    }
-  }
-  return Error(otherwise + details, pbs_status::kExceedsLimits);
+  const auto lacks = std::ranges::find_if(routes, [](const Route& route) { return !route.unknown_resource.empty(); });
+  if (lacks == routes.end()) return beyond;
+  const std::string& name = lacks->unknown_resource;
+  const std::string start =
+      spec.resources.other.contains(name) ? "Unknown resource Resource_List." : "Unknown resource: ";
+  return Error(start + name + details, pbs_status::kUnknownResource);
 }
 
 void check_dependencies(State& state, const Submission& submission, const std::optional<Parent>& parent) {
@@ -91,31 +84,29 @@ void check_inputs(Stager& stager, const Config& config, const JobSpec& spec, con
 
 // So that what its only cluster refuses fails at the prompt, as it would have.
 void await_first_answer(Daemon& daemon, JobId id, const JobSpec& spec, const std::vector<Route>& routes) {
-  std::optional<Job> job;
   Answer answer = Answer::awaited;
-  const auto ask = [&] {
-    return answer =
-               (job = daemon.state().jobs.find(id)) ? answer_to(daemon.state(), *job, routes, clocks()) : Answer::given;
-  };
+  const auto ask = [&] { return answer = answer_to(daemon.state(), id, routes, clocks()); };
   daemon.await(kPatience, [&] { return ask() != Answer::awaited; });
-  if (answer != Answer::awaited) daemon.await(kPatienceWithComplaint, [&] { return ask() == Answer::given; });
-  attempt("ending a prompt", [&] { daemon.send(PromptEnded{id, answer == Answer::given}); });
-  if (!job || job->ending != Ending::refused) return;
+  if (answer == Answer::being_judged) daemon.await(kPatienceWithComplaint, [&] { return ask() == Answer::given; });
+  JobDetails refused;
+  const std::optional<Error> error = daemon.call([&]() -> std::optional<Error> {
+    const auto complaints = daemon.state().placing.at_the_prompt[id.number];
+    attempt("ending a prompt", [&] { daemon.step(PromptEnded{id, answer == Answer::given}); });
+    const auto job = daemon.state().jobs.find(id);
+    if (!job || job->ending != Ending::refused) return std::nullopt;
+    refused = details_of(daemon.state(), *job);
+    const std::vector<Route> now = routes_of(daemon.state(), *job);
+    if (complaints.empty()) return refusal(spec, now);
+    const SubmitResult& first = complaints.begin()->second;
+    return Error(first.headline + "\n" + reasons_against(now), first.exit_status);
+  });
+  if (!error) return;
   // Its copies' directories are cleared first.
-  if (tell_finished(daemon, daemon.call([&] { return details_of(daemon.state(), *job); })) &&
+  if (tell_finished(daemon, refused) &&
       daemon.await(kPatience, [&] { return !daemon.state().jobs.has_copies(id.number); })) {
     daemon.send(ForgetJob{id});
   }
-  const std::string reasons = job->reason.substr(job->reason.find('\n') + 1);
-  std::string headline = kBeyondLimits;
-  if (!job->race.refusals.empty()) {
-    const std::string& words = job->race.refusals.begin()->second;
-    headline = words.substr(words.rfind('\n') + 1);
-    for (const std::string_view prefix : {"qsub: ", "sbatch: error: "}) {
-      if (headline.starts_with(prefix)) headline.erase(0, prefix.size());
-    }
-  }
-  throw refusal(spec, reasons, false, false, headline);
+  throw Error(*error);
 }
 
 // A job that no user has typed goes by the configuration of the job or flow that it comes from.
@@ -173,10 +164,7 @@ std::vector<Route> await_routes(Daemon& daemon, JobSpec& spec, const std::vector
 }
 
 void require_route(const JobSpec& spec, const std::vector<Route>& routes) {
-  if (!is_hopeless(routes)) return;
-  const bool too_large = std::ranges::any_of(routes, &Route::too_large);
-  throw refusal(spec, reasons_against(routes), !too_large && std::ranges::any_of(routes, &Route::unknown_queue),
-                too_large);
+  if (is_hopeless(routes)) throw refusal(spec, routes);
 }
 
 Accepted admit(Daemon& daemon, Submission submission, const std::string& key, const std::optional<Parent>& parent) {

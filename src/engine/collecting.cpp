@@ -160,9 +160,9 @@ void on(Turn& turn, Cluster& cluster, const Done<Collect>& done) {
     if (!job.is_finished() && job.race.outcome != race::Outcome::none) record_end(job, copy, done.asked.kill);
     job.stageout_failed = done.result->lacks_stage_out;
     if (job.race.find(token.serial)->run.kept) add_note(job, kept_note(copy));
+    for (const std::string& note : done.result->notes) add_note(job, note);
     for (const std::string& note : job.input_notes[copy.allocation.cluster]) add_note(job, note);
     job.input_notes.clear();
-    for (const std::string& note : done.result->notes) add_note(job, note);
   });
 }
 

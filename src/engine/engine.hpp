@@ -156,7 +156,7 @@ struct State {
     std::map<std::tuple<int, JobId, std::string_view>, Backlog*> order;
     std::set<std::string> changed_backlogs;
     std::set<JobId> refusing;
-    std::set<std::int64_t> at_the_prompt;
+    std::map<std::int64_t, std::map<std::string, SubmitResult>> at_the_prompt;  // with final refusals, by cluster
     std::set<std::string> unanswered;  // route keys for which a prompt has waited in vain
     bool parked = false;
     Milliseconds last_submission = 0;
@@ -207,7 +207,7 @@ std::vector<race::Load> current_loads(State& state, Now now);
 // Whether a user who has submitted the job should go on waiting to hear if any cluster takes it.
 enum class Answer { awaited, being_judged, given };
 bool is_known_to_be_taken(State& state, const std::string& route_key, const std::vector<Route>& routes);
-Answer answer_to(State& state, const Job& job, const std::vector<Route>& routes, Now now);
+Answer answer_to(State& state, JobId id, const std::vector<Route>& routes, Now now);
 
 // Whether copies that are already queued would differ.
 bool changes_copies(const JobSpec& before, const JobSpec& after);

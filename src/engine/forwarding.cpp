@@ -179,8 +179,10 @@ void on(Turn& turn, Cluster& cluster, const Done<Submit>& done) {
   if (result.kind == limit && first_try) state.unsubmitted.insert(token);
   if (result.kind != limit) cluster.watch.to_look_at.insert(token);
   if (result.text.empty()) return;
-  if (note_refusal(turn, cluster, job, result)) return turn.apply(token.job, race::GiveUp{token.serial, result.text});
-  turn.apply(token.job, race::PutOff{token.serial, result.text});
+  if (!note_refusal(turn, cluster, job, result)) return turn.apply(token.job, race::PutOff{token.serial, result.text});
+  if (state.placing.at_the_prompt.contains(token.job.number))
+    state.placing.at_the_prompt[token.job.number][cluster.config->name] = result;
+  turn.apply(token.job, race::GiveUp{token.serial, result.text});
 }
 
 void on(Turn& turn, Cluster& cluster, const Done<Cancel>& done) {

@@ -57,7 +57,7 @@ void on(Turn& turn, const AddJob& event) {
   turn.edit([&](JobTable::Edit& change) { change.add(std::move(job), spec, event.key); });
   state.placing.last_submission = turn.now.steady;
   state.placing.parked = state.placing.parked && !event.key.empty();
-  if (event.at_the_prompt) state.placing.at_the_prompt.insert(event.id.number);
+  if (event.at_the_prompt) state.placing.at_the_prompt.try_emplace(event.id.number);
 }
 
 void on(Turn& turn, const PromptEnded& event) {

@@ -223,7 +223,8 @@ bool is_known_to_be_taken(State& state, const std::string& route_key, const std:
   });
 }
 
-Answer answer_to(State& state, const Job& job, const std::vector<Route>& routes, Now now) {
+Answer answer_to(State& state, JobId id, const std::vector<Route>& routes, Now now) {
+  const Job job = state.jobs.find(id).value_or(Job{.ending = Ending::deleted});
   if (!is_eligible(job, now.wall) || job.row.started != 0 || is_known_to_be_taken(state, job.route_key, routes))
     return Answer::given;
   bool is_judged = false;

@@ -60,7 +60,8 @@ std::vector<ShownNode> all_nodes(PbsCall& call) {
   for (const ClusterView& cluster : clusters) {
     std::string comment =
         cluster.surveyed == 0 ? "not seen yet" : "seen " + age_text(call.now - cluster.surveyed) + " ago";
-    if (!cluster.reachable && cluster.state != "idle") comment += fmt::format("; {}: {}", cluster.name, cluster.state);
+    if (!cluster.reachable && cluster.link != ClusterView::Link::idle)
+      comment += fmt::format("; {}: {}", cluster.name, cluster.state);
     if (cluster.survey.nodes.empty()) {
       nodes.push_back({cluster.name,
                        {.name = cluster.name, .state = "state-unknown"},

@@ -88,6 +88,7 @@ struct JobDetails {
 };
 
 struct ClusterView {
+  enum class Link { idle, connecting, up, down };  // down: the last try to reach it failed
   std::string name;
   std::string kind;
   bool reachable = false;
@@ -100,7 +101,12 @@ struct ClusterView {
   std::int64_t status_queries = 0;
   std::int64_t bytes_sent = 0;
   std::int64_t bytes_received = 0;
-  bool is_down = false;  // the last try to reach it failed
+  Link link = Link::idle;
+  bool has_trouble = false;  // `state` says what
+
+  const char* link_name() const {
+    return link == Link::up ? "up" : link == Link::down ? "down" : link == Link::connecting ? "connecting" : "idle";
+  }
 };
 
 struct ListOptions {

@@ -8,6 +8,7 @@
 
 #include "base/system.hpp"
 #include "base/text.hpp"
+#include "cjs/adapter.hpp"
 #include "config/yaml.hpp"
 
 namespace cjs::pipeline {
@@ -43,7 +44,7 @@ void read_input(const Yaml& value, Spec& spec) {
 std::vector<std::string> host_names(const Config& config, const std::string& pool) {
   std::vector<std::string> names;
   for (const ClusterConfig& cluster : config.clusters) {
-    if (cluster.kind == ClusterKind::host && (pool.empty() || cluster.pool == pool)) names.push_back(cluster.name);
+    if (!traits_of(cluster).has_queue && (pool.empty() || cluster.pool == pool)) names.push_back(cluster.name);
   }
   return names;
 }
@@ -51,7 +52,7 @@ std::vector<std::string> host_names(const Config& config, const std::string& poo
 std::vector<std::string> pool_names(const Config& config) {
   std::set<std::string> names;
   for (const ClusterConfig& cluster : config.clusters) {
-    if (cluster.kind == ClusterKind::host && !cluster.pool.empty()) names.insert(cluster.pool);
+    if (!traits_of(cluster).has_queue && !cluster.pool.empty()) names.insert(cluster.pool);
   }
   return {names.begin(), names.end()};
 }

@@ -40,7 +40,7 @@ Route find_queue(const std::string& queue, const ClusterConfig& cluster, const s
   std::vector<std::string> known;
   if (cluster.queues) {
     for (const auto& entry : *cluster.queues) known.push_back(entry.first);
-  } else if (!make_adapter(cluster)->has_scheduler()) {
+  } else if (!traits_of(cluster).has_queue) {
     if (queue == kDefaultQueue) return called("");
     known = {kDefaultQueue};
   } else if (!survey) {
@@ -59,7 +59,7 @@ Route find_queue(const std::string& queue, const ClusterConfig& cluster, const s
 bool could_overload_host(const Resources& asked, const ClusterConfig& cluster) {
   const bool may_not_fit = asked.total(&Chunk::gpus) > 0 || asked.total(&Chunk::memory_bytes) > 0 ||
                            (cluster.slots == 0 && asked.total(&Chunk::cpus) > 1);
-  return may_not_fit && !make_adapter(cluster)->has_scheduler();
+  return may_not_fit && !traits_of(cluster).has_queue;
 }
 
 Route route_to_queue(const JobSpec& job, const std::string& queue, const ClusterConfig& cluster,
@@ -68,7 +68,13 @@ Route route_to_queue(const JobSpec& job, const std::string& queue, const Cluster
   if (route.verdict == Verdict::no) return route;
   SiteRequest request = site_request(cluster, job);
   request.queue = route.request.queue;
-  if (const auto reason = make_adapter(cluster)->cannot_express(request)) return {.reason = *reason};
+  const auto adapter = make_adapter(cluster);
+  if (const auto reason = adapter->cannot_express(request)) return {.reason = *reason};
+  if (const auto name = adapter->unknown_resource(request)) {
+    return {.reason =
+                fmt::format("Unknown resource: {} (the cluster's `resources` can rename or drop it)", one_line(*name)),
+            .unknown_resource = *name};
+  }
   if (const auto reason = beyond_limits(request, cluster, survey)) return {.reason = *reason, .too_large = true};
   if (!survey && could_overload_host(request.resources, cluster)) {
     return {.verdict = Verdict::unknown, .reason = "it has not yet said what CPUs, memory and GPUs it has"};
@@ -181,11 +187,6 @@ std::string route_key(const JobSpec& job, const std::vector<Need>& needs) {
                                    .cluster_accounts = job.cluster_accounts});
   for (const Need& need : needs) key += "\n" + to_string(need);
   return key;
-}
-
-bool only_a_site_can_judge(const JobSpec& job) {
-  return !job.resources.other.empty() || !job.native_options.empty() ||
-         std::ranges::any_of(job.resources.chunks, [](const Chunk& chunk) { return !chunk.other.empty(); });
 }
 
 }  // namespace cjs

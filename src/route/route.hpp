@@ -46,6 +46,7 @@ struct Route {
   std::vector<Need> ask;  // what to probe there
   bool unknown_queue = false;
   bool too_large = false;
+  std::string unknown_resource;
 };
 
 // Reads the first bytes of programs that the script starts as ./name, and nothing else.
@@ -56,8 +57,6 @@ std::vector<Route> routes_for(const JobSpec& job, const std::vector<Need>& needs
                               const std::map<std::string, ClusterFacts>& facts);
 // Jobs with equal keys have equal verdicts.
 std::string route_key(const JobSpec& job, const std::vector<Need>& needs);
-// Whether only a cluster can tell if the request is valid, as with a resource that cjs does not know.
-bool only_a_site_can_judge(const JobSpec& job);
 
 // sh for the login node that looks for the needs, and its answer.
 std::string probe_command(const ClusterConfig& cluster, const std::vector<Need>& needs);

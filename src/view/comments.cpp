@@ -210,16 +210,20 @@ std::string state_of_copy(State& state, const Job& job, const race::Copy& copy) 
   return "being deleted";
 }
 
-std::string state_of_cluster(const Cluster& cluster) {
-  if (cluster.login.is_up) {
-    return (cluster.pauses.all.until > steady_milliseconds() ? "up; takes no jobs for now: " + cluster.pauses.all.reason
-                                                             : "up") +
-           (cluster.strangers == 0 ? ""
-                                   : fmt::format("; {} has directories that this state directory did not make: {}",
-                                                 cluster.login.copies_directory, cluster.strangers));
+void describe_link(const Cluster& cluster, ClusterView& view) {
+  using enum ClusterView::Link;
+  const Cluster::Login& login = cluster.login;
+  const bool is_wanted = cluster.copies > 0 || login.wanted_until > steady_milliseconds();
+  view.link = login.is_up ? up : !login.trouble.empty() ? down : is_wanted ? connecting : idle;
+  std::string trouble = view.link == down ? ": " + login.trouble : "";
+  if (login.is_up && cluster.pauses.all.until > steady_milliseconds())
+    trouble += "; takes no jobs for now: " + cluster.pauses.all.reason;
+  if (login.is_up && cluster.strangers > 0) {
+    trouble += fmt::format("; {} has directories that this state directory did not make: {}", login.copies_directory,
+                           cluster.strangers);
   }
-  if (!cluster.login.trouble.empty()) return "down: " + cluster.login.trouble;
-  return cluster.copies > 0 || cluster.login.wanted_until > steady_milliseconds() ? "connecting" : "idle";
+  view.has_trouble = !trouble.empty();
+  view.state = view.link_name() + trouble;
 }
 
 }  // namespace cjs

@@ -192,11 +192,11 @@ std::vector<ClusterView> cluster_views(State& state) {
     views.push_back({.name = config.name,
                      .kind = to_string(config.kind),
                      .reachable = cluster.login.is_up,
-                     .state = state_of_cluster(cluster),
+
                      .survey = under_our_names(cluster),
                      .surveyed = cluster.facts.surveyed,
-                     .status_queries = cluster.watch.listings,
-                     .is_down = !cluster.login.is_up && !cluster.login.trouble.empty()});
+                     .status_queries = cluster.watch.listings});
+    describe_link(cluster, views.back());
   }
   for (const auto& [id, job] : state.jobs.active()) {
     for (const race::Copy& copy : job.race.copies) {

@@ -50,13 +50,13 @@ def test_a_complaint_that_does_not_repeat_ends_no_job(cjs, make_cluster, words):
 
 
 @pytest.mark.parametrize("options", [[], ["-J", "1-200"]], ids=["job", "array"])
-@pytest.mark.parametrize("words", ["Too many nodes requested", "Access to queue is denied"])
-def test_what_the_only_cluster_always_refuses_fails_at_the_prompt(cjs, make_cluster, words, options):
+@pytest.mark.parametrize("words, status", [("Too many nodes requested", 32), ("Access to queue is denied", 174)])
+def test_what_the_only_cluster_always_refuses_fails_at_the_prompt(cjs, make_cluster, words, status, options):
     site = make_cluster("pbspro")
     cjs.configure(site.entry(max_queued=3))
     site.refuse(f"qsub: {words}")
     refused = cjs.run("qsub", *options, input="true", check=False)
-    assert refused.returncode != 0 and refused.stdout == "" and refused.stderr.startswith(f"qsub: {words}\n")
+    assert refused.returncode == status and refused.stdout == "" and refused.stderr.startswith(f"qsub: {words}\n")
     assert not list(cjs.work.iterdir())
     wait_until_clean([site])
 

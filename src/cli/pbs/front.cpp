@@ -58,7 +58,7 @@ void survey_unseen_clusters() {
   const auto overview = ask_core<Overview>("overview", Nothing{});
   if (overview.clusters.empty()) throw Error(overview.config_error);  // only a mistake leaves none
   for (const ClusterView& cluster : overview.clusters) {
-    if (cluster.surveyed == 0 && !cluster.is_down) unseen.push_back(cluster.name);
+    if (cluster.surveyed == 0 && cluster.link != ClusterView::Link::down) unseen.push_back(cluster.name);
   }
   if (!unseen.empty()) ask_core<Overview>("survey", unseen);
 }

@@ -43,10 +43,7 @@ std::string failure_of(const JobDetails& job) {
   if (job.ending != Ending::exited) return one_line(replace_all(job.comment, "\n", " "));
   if (job.exit_status != 0) return fmt::format("its job ended with status {}", job.exit_status.value_or(-1));
   if (!job.stageout_failed) return "";
-  std::vector<std::string> causes = job.notes;
-  std::erase_if(causes,
-                [](const std::string& note) { return !contains(note, "did not make") && !contains(note, "cannot"); });
-  return causes.empty() ? "not all of its files could be delivered: " + join(job.notes, "; ") : join(causes, "; ");
+  return job.notes.empty() ? "not all of its files could be delivered" : join(job.notes, "; ");
 }
 
 }  // namespace

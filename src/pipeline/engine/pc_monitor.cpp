@@ -104,7 +104,7 @@ class PcMonitor {
   // Empty if it may be used.
   std::string objection(const Config& config) const {
     const ClusterConfig* cluster = config.find(name_);
-    if (cluster == nullptr || cluster->kind != ClusterKind::host) return "it is no longer a host in the configuration";
+    if (cluster == nullptr || traits_of(*cluster).has_queue) return "it is no longer a host in the configuration";
     return open_for(*cluster, now()) == 0 ? "its window is closed" : "";
   }
 

@@ -17,14 +17,15 @@ SiteRequest asking(std::vector<Chunk> chunks, std::string place = "") {
 std::string submitted(ClusterKind kind, const SiteRequest& request) {
   static const CopyDirectory directory;
   const auto adapter = make_adapter({.kind = kind, .commands = {{"qsub", "printf '%s|'"}, {"sbatch", "printf '%s|'"}}});
-  REQUIRE(adapter->cannot_express(request).value_or("").empty());
+  REQUIRE((!adapter->cannot_express(request) && !adapter->unknown_resource(request)));
   const Reply reply = run_shell(adapter->submit_command(request, kToken, directory.path));
   REQUIRE_THAT(reply.output, Contains("|" + directory.path + "/batch|"));
   return reply.output;
 }
 
 std::string objection(ClusterKind kind, const SiteRequest& request) {
-  return adapter_of(kind)->cannot_express(request).value_or("");
+  const auto adapter = adapter_of(kind);
+  return adapter->cannot_express(request).value_or(adapter->unknown_resource(request).value_or(""));
 }
 
 }  // namespace

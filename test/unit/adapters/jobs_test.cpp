@@ -73,6 +73,9 @@ TEST_CASE("OpenPBS's word on its jobs") {
   CHECK(pbs.cause("memory") == EndCause::memory);
   CHECK(pbs.submit("that a hook rejects").kind == Kind::complaint);
   CHECK(pbs.submit("against an access list").kind == Kind::mistake);
+  CHECK(pbs.submit("that a hook rejects").headline == "Too many nodes requested");
+  CHECK(pbs.submit("that a hook rejects").exit_status == 32);  // these two as in the recording
+  CHECK(pbs.submit("against an access list").exit_status == 159);
   CHECK(pbs.submit("beyond max_queued").kind == Kind::limit);
 }
 
@@ -119,6 +122,8 @@ TEST_CASE("Slurm's word on its jobs") {
   CHECK(slurm.cause("cancelled") == EndCause::deleted);
   CHECK(slurm.cause("preempted") == EndCause::preempted);
   CHECK(slurm.submit("to an unknown partition").kind == Kind::mistake);
+  CHECK(slurm.submit("to an unknown partition").exit_status == 170);
+  CHECK(slurm.submit("that is too large").exit_status == 188);
   CHECK(slurm.submit("that is too large").kind == Kind::mistake);
   CHECK(slurm.submit("to an inactive partition").kind == Kind::limit);
   CHECK(slurm.submit("while the state directory is unwritable").kind == Kind::trouble);

@@ -17,8 +17,20 @@ Status sample_status() {
                              status.time);
   const Survey survey{{}, {{"n\"1\xff", "free", 8, 3}, {"n2", "down", 8}}};
   status.overview = {.server = "mars", .unfinished_jobs = 3};
-  status.overview.clusters = {{"hamel", "pbspro", true, "up", survey, status.time - 300, 1, 1},
-                              {.name = "pc1", .kind = "host", .state = "down: no route to host", .is_down = true}};
+  status.overview.clusters = {{.name = "hamel",
+                               .kind = "pbspro",
+                               .reachable = true,
+                               .state = "up",
+                               .survey = survey,
+                               .surveyed = status.time - 300,
+                               .copies_waiting = 1,
+                               .copies_running = 1,
+                               .link = ClusterView::Link::up},
+                              {.name = "pc1",
+                               .kind = "host",
+                               .state = "down: no route to host",
+                               .link = ClusterView::Link::down,
+                               .has_trouble = true}};
   status.overview.active = {
       {.row = {.id = {8}, .owner = "me"}, .copies = {{"hamel", "71.h", "queued"}, {"pc1", "", "sending inputs 40%"}}},
       {.row = {.id = {9}, .state = 'R', .owner = "me", .started = status.time - 5, .cluster = "hamel"},
