@@ -1,13 +1,14 @@
 #include "stage/checksum.hpp"
 
 #include <fmt/core.h>
-#include <isa-l/crc.h>
 #include <openssl/evp.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstring>
 
 #include "base/system.hpp"
 #include "cjs/error.hpp"
@@ -15,9 +16,27 @@
 namespace cjs {
 namespace {
 
-// ISA-L inverts the remainder on the way in and out; cksum starts from zero.
+// Reverses the order of the bits in each byte.
+std::uint64_t mirrored_bytes(std::uint64_t word) {
+  word = (word >> 1 & 0x5555555555555555) | (word & 0x5555555555555555) << 1;
+  word = (word >> 2 & 0x3333333333333333) | (word & 0x3333333333333333) << 2;
+  return (word >> 4 & 0x0f0f0f0f0f0f0f0f) | (word & 0x0f0f0f0f0f0f0f0f) << 4;
+}
+
+std::uint32_t mirrored(std::uint32_t word) { return __builtin_bswap32(mirrored_bytes(word)); }
+
+// zlib's CRC is the mirror image of cksum's, and inverts the remainder on the way in and out.
 std::uint32_t crc_after(std::uint32_t remainder, std::string_view bytes) {
-  return ~crc32_ieee(~remainder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+  std::uint32_t crc = ~mirrored(remainder);
+  std::array<std::uint64_t, 512> block{};
+  while (!bytes.empty()) {
+    const std::size_t size = std::min(bytes.size(), sizeof block);
+    std::memcpy(block.data(), bytes.data(), size);
+    for (std::uint64_t& word : block) word = mirrored_bytes(word);
+    crc = crc32(crc, reinterpret_cast<const Bytef*>(block.data()), size);
+    bytes.remove_prefix(size);
+  }
+  return mirrored(~crc);
 }
 
 std::size_t read_into(int fd, char* buffer, std::size_t count, const std::string& name) {
