@@ -1,7 +1,4 @@
 #include <fmt/core.h>
-#include <pwd.h>
-
-#include <array>
 
 #include "bank/bank.hpp"
 #include "base/system.hpp"
@@ -12,12 +9,9 @@ namespace cjs {
 namespace {
 
 bool is_local_user(const std::string& name) {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 16384> buffer{};
-  getpwnam_r(name.c_str(), &entry, buffer.data(), buffer.size(), &found);
+  const auto found = find_user(name);
   // In a container the caller may have only a number for a name.
-  return (found != nullptr && name == entry.pw_name) || name == user_name();
+  return (found && name == found->name) || name == user_name();
 }
 
 // In the background, so that a slow mail system delays no job.

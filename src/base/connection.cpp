@@ -1,7 +1,6 @@
 #include "base/connection.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -11,6 +10,8 @@
 #include <cstring>
 #include <filesystem>
 
+#include "base/linux.hpp"
+
 namespace cjs {
 namespace {
 
@@ -19,8 +20,8 @@ class SocketAddress {
  public:
   explicit SocketAddress(const std::string& socket_path) {
     const auto path = std::filesystem::absolute(socket_path);
-    directory_ = Fd(::open(path.parent_path().c_str(), O_PATH | O_CLOEXEC));
-    const std::string name = "/proc/self/fd/" + std::to_string(directory_.get()) + "/" + path.filename().string();
+    directory_ = Fd(::open(path.parent_path().c_str(), kOpenToSearch | O_CLOEXEC));
+    const std::string name = own_path_of(directory_) + "/" + path.filename().string();
     name.copy(address_.sun_path, sizeof address_.sun_path - 1);
   }
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address_); }
@@ -62,10 +63,7 @@ void Connection::send_error(const Error& error) {
   send_bytes(encode(Printout{.err = error.what(), .status = error.status()}), 'e');
 }
 
-bool Connection::peer_has_gone() const {
-  pollfd watched{socket_.get(), POLLRDHUP, 0};
-  return poll(&watched, 1, 0) > 0;
-}
+bool Connection::peer_has_gone() const { return peer_has_hung_up(socket_.get()); }
 
 void Connection::send_bytes(std::string_view bytes, char tag) {
   if (bytes.size() > kMaxMessageBytes) throw Error("the answer is too large: ask for fewer jobs");

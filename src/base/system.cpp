@@ -14,18 +14,26 @@
 #include <filesystem>
 #include <system_error>
 
+#include "base/linux.hpp"
 #include "base/text.hpp"
 #include "cjs/error.hpp"
 
 namespace cjs {
 namespace {
 
-std::string account_field(char* passwd::*field, const std::string& otherwise) {
+template <class Key>
+std::optional<SystemUser> look_up_user(int (*look_up)(Key, passwd*, char*, std::size_t, passwd**), Key key) {
   passwd entry{};
   passwd* found = nullptr;
   std::array<char, 16384> buffer{};
-  getpwuid_r(geteuid(), &entry, buffer.data(), buffer.size(), &found);
-  return found != nullptr && *(entry.*field) != '\0' ? entry.*field : otherwise;
+  errno = look_up(key, &entry, buffer.data(), buffer.size(), &found);
+  if (found == nullptr) return std::nullopt;
+  return SystemUser{entry.pw_name, entry.pw_dir, entry.pw_shell};
+}
+
+std::string account_field(std::string SystemUser::*field, const std::string& otherwise) {
+  const std::string value = find_user(geteuid()).value_or(SystemUser{}).*field;
+  return value.empty() ? otherwise : value;
 }
 
 }  // namespace
@@ -99,17 +107,21 @@ StringMap environment() {
   return variables;
 }
 
+std::optional<SystemUser> find_user(std::uint32_t uid) { return look_up_user(getpwuid_r, uid); }
+
+std::optional<SystemUser> find_user(const std::string& name) { return look_up_user(getpwnam_r, name.c_str()); }
+
 std::string user_name() {
-  static const std::string name = account_field(&passwd::pw_name, std::to_string(geteuid()));
+  static const std::string name = account_field(&SystemUser::name, std::to_string(geteuid()));
   return name;
 }
 
 std::string home_directory() {
   const std::string home = environment_value("HOME");
-  return home.empty() ? account_field(&passwd::pw_dir, "/") : home;
+  return home.empty() ? account_field(&SystemUser::home, "/") : home;
 }
 
-std::string login_shell() { return account_field(&passwd::pw_shell, "/bin/sh"); }
+std::string login_shell() { return account_field(&SystemUser::shell, "/bin/sh"); }
 
 std::string short_host_name() {
   std::array<char, 256> name{};
@@ -118,7 +130,7 @@ std::string short_host_name() {
   return std::string(full.substr(0, full.find('.')));
 }
 
-std::string program_directory() { return std::filesystem::read_symlink("/proc/self/exe").parent_path(); }
+std::string program_directory() { return std::filesystem::path(program_path()).parent_path(); }
 
 std::string state_directory() {
   std::string directory = environment_value("CJS_HOME");

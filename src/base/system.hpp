@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -42,6 +43,17 @@ void write_file(const std::string& path, std::string_view bytes, unsigned mode =
 
 std::string environment_value(const char* name);  // empty if unset
 StringMap environment();
+
+struct SystemUser {
+  std::string name;
+  std::string home;
+  std::string shell;
+};
+// Through the C library, and so from LDAP or sssd as well. Nothing if there is no such user; errno is then 0, unless
+// the lookup itself failed.
+std::optional<SystemUser> find_user(std::uint32_t uid);
+std::optional<SystemUser> find_user(const std::string& name);
+
 std::string user_name();
 std::string home_directory();
 std::string login_shell();

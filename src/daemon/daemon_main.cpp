@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "base/linux.hpp"
 #include "base/text.hpp"
 #include "daemon/housekeeper.hpp"
 #include "daemon/ownership.hpp"
@@ -25,7 +26,7 @@ void detach() {
   if (child < 0) throw_errno("fork");
   if (child > 0) std::_Exit(0);
   setsid();
-  close_range(3, ~0U, 0);
+  close_other_descriptors(Closing::now);
   const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
   dup2(nothing.get(), STDIN_FILENO);
   dup2(nothing.get(), STDOUT_FILENO);

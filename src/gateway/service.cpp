@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <pwd.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -13,6 +12,7 @@
 #include <thread>
 
 #include "bank/client/gateway.hpp"
+#include "base/linux.hpp"
 #include "base/text.hpp"
 
 namespace cjs {
@@ -25,14 +25,10 @@ constexpr std::size_t kMaxRequestBytes = 256 << 10;
 constexpr std::size_t kMaxAdminRequestBytes = 64 << 20;  // the status of some 400,000 nodes
 
 std::string name_of_uid(std::uint32_t uid) {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 16384> buffer{};
+  if (const auto user = find_user(uid)) return user->name;
   // A directory service that is down must not turn a member into a stranger.
-  if (getpwuid_r(uid, &entry, buffer.data(), buffer.size(), &found) != 0) {
-    throw GatewayDown(fmt::format("the gateway cannot look up user {}", uid));
-  }
-  return found != nullptr ? entry.pw_name : std::to_string(uid);
+  if (errno != 0) throw GatewayDown(fmt::format("the gateway cannot look up user {}", uid));
+  return std::to_string(uid);
 }
 
 struct stat made_directory(const std::string& path, mode_t mode) {
@@ -79,17 +75,16 @@ Gateway::Gateway(GatewayOptions options)
 void Gateway::serve() {
   while (true) {
     Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    if (!socket || getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
+    const auto peer = user_of_peer(socket.get());
+    if (!peer) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));  // out of descriptors, until a caller leaves
       continue;
     }
     const std::lock_guard lock(users_mutex_);
-    UserConnections& user = users_[peer.uid];
+    UserConnections& user = users_[*peer];
     if (user.connections >= kMaxConnectionsPerUser) continue;
     try {
-      std::thread([this, &user, uid = peer.uid, connection = Connection(std::move(socket))]() mutable {
+      std::thread([this, &user, uid = *peer, connection = Connection(std::move(socket))]() mutable {
         try {
           attend(connection, uid, user);
         } catch (const Disconnected&) {

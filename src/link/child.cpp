@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 
+#include "base/linux.hpp"
 #include "base/text.hpp"
 
 namespace cjs {
@@ -23,9 +23,6 @@ std::string read_available(Fd& fd) {
   if (count == 0) fd = Fd();
   return {buffer.data(), count > 0 ? static_cast<std::size_t>(count) : 0};
 }
-
-// OpenSSH closes the descriptors that it inherits, so its children reach ours by name.
-std::string path_of(const Fd& fd) { return fmt::format("/proc/{}/fd/{}", getpid(), fd.get()); }
 
 }  // namespace
 
@@ -76,18 +73,18 @@ bool Child::hang_up() {
   return false;
 }
 
-// It lives in memory, so a full or noexec file system cannot stop a login.
+// It lives in memory, so a full or noexec file system cannot stop a login. OpenSSH closes the descriptors that it
+// inherits, so its children reach ours by name.
 std::string Child::make_askpass() {
-  askpass_ = Fd(memfd_create("cjs-askpass", MFD_CLOEXEC));
-  if (!askpass_) throw_errno("memfd_create");
+  askpass_ = memory_file("cjs-askpass");
   write_all(askpass_.get(),
             fmt::format("#!/bin/sh\n"
                         "[ \"$SSH_ASKPASS_PROMPT\" = none ] && exit\n"
                         "printf '%s\\n' \"$1\" >{} && IFS= read -r answer <{} || kill $PPID\n"
                         "printf '%s\\n' \"$answer\"\n",
-                        path_of(questions_.writer), path_of(answers_.reader)),
+                        shared_path_of(questions_.writer), shared_path_of(answers_.reader)),
             "askpass");
-  return path_of(askpass_);
+  return shared_path_of(askpass_);
 }
 
 void Child::answer_prompt() {

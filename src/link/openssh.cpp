@@ -1,7 +1,6 @@
 #include "link/openssh.hpp"
 
 #include <fmt/core.h>
-#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,13 +30,7 @@ std::string in_login_shell(const std::string& script) {
          sh_quote(for_any_shell(script));
 }
 
-std::string account_home() {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 16384> buffer{};
-  getpwuid_r(geteuid(), &entry, buffer.data(), buffer.size(), &found);
-  return found != nullptr ? entry.pw_dir : "";
-}
+std::string account_home() { return find_user(geteuid()).value_or(SystemUser{}).home; }
 
 void add_ssh_option(std::vector<std::string>& command, const char* option, const std::string& value) {
   if (!value.empty()) command.insert(command.end(), {option, value});

@@ -4,19 +4,13 @@
 
 #include <ctime>
 
+#include "base/linux.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "link/handshake.hpp"
 
 namespace cjs {
 namespace {
-
-// Unlike the steady clock, this one counts the time for which the machine slept.
-double seconds_since_boot() {
-  timespec time{};
-  clock_gettime(CLOCK_BOOTTIME, &time);
-  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
-}
 
 std::unique_ptr<Stream> reach_agent(const LoginAttempt& attempt, const std::string& word, const std::string& name) {
   auto stream = attempt.login.ssh.empty() ? open_process_stream(attempt) : open_ssh_stream(attempt);

@@ -1,6 +1,5 @@
 #include "mail/mail.hpp"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -8,6 +7,7 @@
 #include <mutex>
 #include <thread>
 
+#include "base/linux.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "cjs/error.hpp"
@@ -27,8 +27,7 @@ struct Delivery {
 // The message is a file in memory, so a sendmail that does not read blocks no one, and one that outlives us has it all.
 Delivery start_delivery(const std::string& sendmail, const std::vector<std::string>& recipients,
                         const std::string& headers_and_body) {
-  const Fd message(memfd_create("cjs-mail", MFD_CLOEXEC));
-  if (!message) throw_errno("memfd_create");
+  const Fd message = memory_file("cjs-mail");
   write_all(message.get(), "To: " + one_line(join(recipients, ", ")) + "\n" + headers_and_body, "the message");
   lseek(message.get(), 0, SEEK_SET);
   std::vector<std::string> command{"/bin/sh", "-c", "exec \"$@\"", "sh", sendmail, "-oi", "--"};  // sh searches PATH

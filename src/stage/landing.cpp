@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <limits>
 
+#include "base/linux.hpp"
 #include "base/text.hpp"
 #include "stage/checksum.hpp"
 #include "stage/paths.hpp"
@@ -55,7 +56,7 @@ void flush_to_disk(const std::vector<std::string>& paths) {
     struct stat status {};
     if (!file || fstat(file.get(), &status) != 0) continue;
     if (few ? status.st_size == 0 && S_ISREG(status.st_mode) : !devices.insert(status.st_dev).second) continue;
-    if ((few ? fsync(file.get()) : syncfs(file.get())) != 0 && errno != EINVAL) throw_errno(path);
+    if ((few ? fsync(file.get()) : sync_file_system(file.get())) != 0 && errno != EINVAL) throw_errno(path);
   }
 }
 
@@ -168,18 +169,18 @@ void Landing::land(const std::vector<Arrival*>& arrivals) {
 int Landing::open_directory(const std::string& base, const std::string& path) {
   if (open_path_ == base + "//" + path) return open_directory_.get();
   open_path_.clear();
-  Fd directory(open(base.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  Fd directory(open(base.c_str(), kOpenToSearch | O_DIRECTORY | O_CLOEXEC));
   if (!directory) fail(base);
   std::string reached = base;
   for (const std::string& level : split(path_below(base, path), '/')) {
-    constexpr int kFlags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    const int flags = kOpenToSearch | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
     const std::string next = path_from(reached, level);
-    Fd below(openat(directory.get(), level.c_str(), kFlags));
+    Fd below(openat(directory.get(), level.c_str(), flags));
     if (!below && errno == ENOENT) {
       if (mkdirat(directory.get(), level.c_str(), S_IRWXU) != 0 && errno != EEXIST) fail(next);
       made_directories_.emplace(next, S_IRWXU);
       changed_directories_.insert(reached);
-      below = Fd(openat(directory.get(), level.c_str(), kFlags));
+      below = Fd(openat(directory.get(), level.c_str(), flags));
     }
     if (!below) fail(next);
     directory = std::move(below);

@@ -6,6 +6,8 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "base/linux.hpp"
+
 namespace cjs {
 namespace {
 
@@ -30,7 +32,7 @@ bool lacks_flags() { return errno == EINVAL || errno == ENOSYS || errno == EOPNO
 }  // namespace
 
 bool rename_to_free_name(const std::string& from, int directory, const std::string& name) {
-  if (renameat2(AT_FDCWD, from.c_str(), directory, name.c_str(), RENAME_NOREPLACE) == 0) return true;
+  if (rename_unless_taken(from, directory, name) == 0) return true;
   if (!lacks_flags()) return false;
   if (linkat(AT_FDCWD, from.c_str(), directory, name.c_str(), 0) == 0) {
     unlink(from.c_str());
@@ -45,9 +47,7 @@ bool rename_to_free_name(const std::string& from, int directory, const std::stri
 
 // The two change places, so that what was displaced can be looked at, and put back.
 bool rename_over(const std::string& from, int directory, const std::string& name, const struct stat& old) {
-  const auto exchange = [&] {
-    return renameat2(AT_FDCWD, from.c_str(), directory, name.c_str(), RENAME_EXCHANGE) == 0;
-  };
+  const auto exchange = [&] { return exchange_names(from, directory, name) == 0; };
   if (!is_still(directory, name, old, false)) return is_taken();
   if (!exchange()) {
     if (errno == ENOENT) return is_taken();

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/linux.hpp"
 #include "base/text.hpp"
 #include "client/client.hpp"
 #include "job/manual.hpp"
@@ -23,7 +24,7 @@ constexpr int kNotFound = 127;
   for (const std::string& directory : split(environment_value("PATH"), ':')) {
     std::error_code missing;
     const auto candidate = std::filesystem::path(directory) / program;
-    if (!std::filesystem::equivalent(candidate, "/proc/self/exe", missing)) others.push_back(directory);
+    if (!std::filesystem::equivalent(candidate, program_path(), missing)) others.push_back(directory);
   }
   // A wrapper script that leads back here would not be seen above.
   const auto rounds = parse_integer(environment_value("CJS_STEPPED_ASIDE")).value_or(0);

@@ -1,15 +1,10 @@
 #include "pipeline/engine/inputs.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <glob.h>
-#include <linux/magic.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include <algorithm>
-#include <array>
-#include <csignal>
 #include <memory>
 #include <span>
 
@@ -49,19 +44,6 @@ StringMap list_inputs(const Spec& spec) {
     }
   }
   return inputs;
-}
-
-// Linux refuses a read lease on a file that is open for writing. Network file systems refuse one for other reasons too.
-bool is_being_written(const std::string& path) {
-  constexpr std::array<std::int64_t, 5> kLocal{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, TMPFS_MAGIC,
-                                               OVERLAYFS_SUPER_MAGIC};
-  const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  struct statfs system {};
-  if (!file || fstatfs(file.get(), &system) != 0 || std::ranges::count(kLocal, system.f_type) == 0) return false;
-  fcntl(file.get(), F_SETSIG, SIGURG);  // a writer that breaks the lease would otherwise end us with SIGIO
-  const bool refused = fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
-  fcntl(file.get(), F_SETLEASE, F_UNLCK);
-  return refused;
 }
 
 }  // namespace cjs::pipeline

@@ -11,7 +11,5 @@ namespace cjs::pipeline {
 std::string stamp_of(const std::string& path);
 // Each item's name and stamp.
 StringMap list_inputs(const Spec& spec);
-// Whether a process of this machine is known to have it open for writing.
-bool is_being_written(const std::string& path);
 
 }  // namespace cjs::pipeline

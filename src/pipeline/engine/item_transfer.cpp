@@ -9,6 +9,7 @@
 
 #include <filesystem>
 
+#include "base/linux.hpp"
 #include "base/text.hpp"
 #include "pipeline/engine/engine.hpp"
 #include "pipeline/engine/inputs.hpp"
