@@ -46,6 +46,7 @@ struct Hello {
 //   interactive  JobSpec -> the command line that gives a terminal
 //   tail         TailRequest -> Printout, repeated while its status is kMoreFollows
 //   sync         Nothing -> Printout
+//   transfers    job ids as typed, or none for all -> a sentence on what is being moved for them, or an empty one
 //   stop         Nothing -> Nothing
 
 struct Accepted {

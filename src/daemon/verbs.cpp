@@ -179,6 +179,10 @@ void serve_core_verbs(Daemon& daemon, CoreServices& services) {
                  }));
   services.serve("sync",
                  answering<Nothing>([&daemon](Nothing, Connection& caller) { return sync_jobs(daemon, caller); }));
+  services.serve("transfers",
+                 answering<std::vector<std::string>>([&daemon](const std::vector<std::string>& ids, Connection&) {
+                   return daemon.call([&] { return describe_transfers(daemon.state(), ids); });
+                 }));
   services.serve("tail", [&daemon](Connection& caller) { tail_job(daemon, caller.receive<TailRequest>(), caller); });
 }
 

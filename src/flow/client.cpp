@@ -25,7 +25,8 @@ std::vector<FlowStatus> FlowClient::list() const {
 
 FlowStatus FlowClient::status(std::int64_t id) const { return ask("flow-watch", {id}).receive<FlowStatus>(); }
 
-FlowStatus FlowClient::wait(std::int64_t id, const std::function<void(const FlowStatus&)>& changed) const {
+FlowStatus FlowClient::wait(std::int64_t id, const std::function<void(const FlowStatus&)>& changed,
+                            const std::function<void(int fd)>& idle) const {
   for (;;) {
     try {
       Connection core = ask("flow-watch", {id});
@@ -33,6 +34,7 @@ FlowStatus FlowClient::wait(std::int64_t id, const std::function<void(const Flow
         auto flow = core.receive<FlowStatus>();
         changed(flow);
         if (flow.state != "running") return flow;
+        if (idle) idle(core.fd());
       }
     } catch (const Disconnected&) {
       sleep(1);

@@ -29,8 +29,9 @@ class FlowClient {
   std::int64_t start(const FlowDescription& description) const;
   std::vector<FlowStatus> list() const;
   FlowStatus status(std::int64_t id) const;
-  // Outlasts the core.
-  FlowStatus wait(std::int64_t id, const std::function<void(const FlowStatus&)>& changed) const;
+  // Outlasts the core. `idle`, if given, may keep busy until the descriptor can be read.
+  FlowStatus wait(std::int64_t id, const std::function<void(const FlowStatus&)>& changed,
+                  const std::function<void(int fd)>& idle = {}) const;
   FlowPlan plan(std::int64_t id) const;
   void cancel(std::int64_t id, bool discard) const;
   // Reads the flow's file and scripts again, since they may have been mended.

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "cli/cjs/command.hpp"
 #include "client/client.hpp"
+#include "client/progress.hpp"
 
 namespace cjs {
 namespace {
@@ -64,6 +65,13 @@ void stop_running_core() {
   }
 }
 
+void await_sync() {
+  Connection core = call_core("sync");
+  core.send(Nothing{});
+  ProgressLine().await({core.fd()}, [] { return transfers_of({}); });
+  if (const int result = print(core.receive<Printout>())) throw CLI::RuntimeError(result);
+}
+
 void print_tail(const std::string& typed, bool follow) {
   const auto id = ask_core<JobId>("resolve", typed);
   Connection core = call_core("tail");
@@ -83,9 +91,8 @@ void add_core_commands(CLI::App& app) {
   app.add_subcommand("stop", "End the core; jobs go on, and the next command starts it again")
       ->callback(stop_running_core);
 
-  app.add_subcommand("sync", "Wait until every job that can will run with this machine switched off")->callback([] {
-    if (const int result = print(ask_core<Printout>("sync", Nothing{}))) throw CLI::RuntimeError(result);
-  });
+  app.add_subcommand("sync", "Wait until every job that can will run with this machine switched off")
+      ->callback(await_sync);
 
   auto* tail = app.add_subcommand("tail", "Show what a running job has written so far");
   auto* follow = tail->add_flag("-f,--follow")->description("Go on until the job ends");

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "cli/cjs/command.hpp"
+#include "client/progress.hpp"
 #include "flow/client.hpp"
 
 namespace cjs {
@@ -54,15 +55,21 @@ void await_flow(std::int64_t id) {
     if (told.insert(step.name + "\n" + step.job + "\n" + news).second)
       fmt::print(stderr, "{}: {}\n", step.name, one_line(news));
   };
-  const FlowStatus end = flow_client().wait(id, [&](const FlowStatus& flow) {
+  std::vector<std::string> jobs;
+  const auto changed = [&](const FlowStatus& flow) {
+    jobs.clear();
     for (const StepStatus& step : flow.steps) {
       if (step.state == "waiting" || step.job.empty()) continue;
+      jobs.push_back(step.job);
       for (const std::string& note : step.notes) tell(step, note);
       tell(step,
            fmt::format("{}{}{} (job {})", step.state, step.cluster.empty() ? "" : " on ", step.cluster, step.job));
       if (step.is_stranded) tell(step, step.reason);
     }
-  });
+  };
+  ProgressLine progress;
+  const FlowStatus end = flow_client().wait(
+      id, changed, [&](int fd) { progress.await({fd}, [&] { return jobs.empty() ? "" : transfers_of(jobs); }); });
   if (end.state == "succeeded") return;
   std::string message = fmt::format("flow {} {}; `cjs flow resume {}` goes on from here", id, end.state, id);
   for (const StepStatus& step : end.steps) {

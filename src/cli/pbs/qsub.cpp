@@ -9,6 +9,7 @@
 
 #include "cli/pbs/front.hpp"
 #include "client/client.hpp"
+#include "client/progress.hpp"
 #include "job/script.hpp"
 
 namespace cjs {
@@ -45,7 +46,8 @@ class Interruptions {
   }
 
   // The signal's number, or 0 once `fd` can be read.
-  int wait_for(int fd) const {
+  int wait_for(int fd, const ProgressLine::Text& progress) const {
+    ProgressLine().await({caught_[0], fd}, progress);
     std::array<pollfd, 2> watched{{{caught_[0], POLLIN, 0}, {fd, POLLIN, 0}}};
     while (poll(watched.data(), watched.size(), -1) < 0) {
       if (errno != EINTR) throw_errno("poll");
@@ -76,7 +78,7 @@ int wait_for_job(const Accepted& job, const Interruptions& interruptions) {
     try {
       Connection core = call_core("wait");
       core.send(job.id);
-      signal = interruptions.wait_for(core.fd());
+      signal = interruptions.wait_for(core.fd(), [&] { return transfers_of({job.text}); });
       if (signal == 0) return exit_status_of(core.receive<JobDetails>(), job.text);
     } catch (const Disconnected&) {
       sleep(1);  // the job outlives the core, which the next call starts again
@@ -86,6 +88,13 @@ int wait_for_job(const Accepted& job, const Interruptions& interruptions) {
   const auto deletion = ask_core<Printout>("pbs", Invocation{"qdel", {job.text}});
   print(deletion.status == 0 ? Printout{fmt::format("Job {} is being deleted\n", job.text)} : deletion);
   return kInterrupted;
+}
+
+Accepted hand_in(const Submission& submission) {
+  Connection core = call_core("submit");
+  core.send(submission);
+  ProgressLine().await({core.fd()}, [] { return "qsub: reading the directory, and asking the clusters"; });
+  return core.receive<Accepted>();
 }
 
 int submit_job(const std::string&, const std::vector<std::string>& arguments) {
@@ -102,7 +111,7 @@ int submit_job(const std::string&, const std::vector<std::string>& arguments) {
     return print({.err = std::string(error.what()) + "\n", .status = error.status()});
   }
   if (submission.interactive) replace_process(ask_core<std::vector<std::string>>("interactive", submission.spec));
-  const auto job = ask_core<Accepted>("submit", submission);
+  const auto job = hand_in(submission);
   const Printout id{submission.quiet ? "" : job.text + "\n"};
   if (!submission.block) return print(id);
   const Interruptions interruptions;
