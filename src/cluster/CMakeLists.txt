@@ -1,5 +1,6 @@
 cjs_embed(wrapper ../remote/wrapper.sh)
 cjs_embed(start ../remote/start.sh)
+cjs_embed(direct_output ../remote/direct_output.sh)
 cjs_embed(gate ../remote/gate.sh)
 cjs_embed(gate_look ../remote/gate_look.sh)
 cjs_embed(spool ../remote/spool.sh)

@@ -48,6 +48,7 @@ class ClusterClient {
 
  private:
   std::vector<std::string> find_by_name(const std::string& name) const;
+  Collected collect(const engine::Collect& command, CollectRequest request, const Progress& progress) const;
   Reply run(const std::string& script) const;
   std::string mark_command(const engine::Mark& mark) const;
 

@@ -122,14 +122,15 @@ std::string wrapper_settings(const CopyPlan& plan) {
       {"umask", fmt::format("{:03o}", spec.umask.value_or(077) & 0777)},
       {"output_file", spec.join == "eo" ? "stderr" : "stdout"},
       {"error_file", spec.join == "oe" ? "stdout" : "stderr"},
+      {"is_direct", flag(!plan.direct_output.empty())},
       {"requeueable", flag(spec.rerunnable && !is_host)},
       {"nodes",
        spec.once_per_node && spec.resources.chunk_count() > 1 ? std::to_string(spec.resources.chunk_count()) : ""},
       {"is_host", flag(is_host)},
       {"walltime", std::to_string(spec.resources.walltime)},
       {"closes", std::to_string(plan.closes_at)}});
-  return fmt::format("{}{}\n{}{}", assignments(settings), plan.adapter.job_prelude(plan.request), embedded::hazards,
-                     embedded::start);
+  return fmt::format("{}{}\n{}{}{}", assignments(settings), plan.adapter.job_prelude(plan.request), plan.direct_output,
+                     embedded::hazards, embedded::start);
 }
 
 }  // namespace

@@ -27,7 +27,8 @@ struct CopyPlan {
   RemoteUser user;
   std::string directory;
   std::string inputs_script;
-  Seconds closes_at = 0;  // when the host's window closes; 0: never
+  Seconds closes_at = 0;      // when the host's window closes; 0: never
+  std::string direct_output;  // sh, from direct_output_script()
 };
 
 std::string script_to_run(const ClusterConfig& cluster, const JobSpec& spec);

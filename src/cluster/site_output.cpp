@@ -66,7 +66,7 @@ engine::ReadSiteOutput::Result ClusterClient::perform(const engine::ReadSiteOutp
     const std::string text = read_piece(site_output_path(command.directory, error), 0);
     std::string own_head;
     // The script's streams may be joined.
-    for (const char* name : {"/stdout", "/stderr"})
+    for (const char* name : {"/stdout", "/stderr", "/stdout.direct", "/stderr.direct"})
       own_head += contains(text, kMark) ? read_piece(command.directory + name, 0) + "\n" : "";
     result.texts.at(error) = split_site_text(text, own_head);
   }

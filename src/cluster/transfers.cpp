@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "cluster/client.hpp"
+#include "cluster/direct_output.hpp"
 #include "cluster/site_output.hpp"
 #include "job/submission.hpp"
 
@@ -29,15 +30,48 @@ engine::SendInputs::Result ClusterClient::perform(const engine::SendInputs& comm
 
 Nothing ClusterClient::perform(const engine::MakeCopy& command) const {
   const std::string& directory = command.directory;
+  const JobSpec& spec = *command.spec;
+  const std::string direct_output = direct_output_script(
+      endpoint_, spec, direct_outputs(*endpoint_.config, spec, command.token.job, command.server, directory));
   const std::string archive =
-      tar_of(copy_files({*command.spec, command.token.job, command.server, *endpoint_.config, *adapter_,
-                         command.request, user_, directory, command.inputs.script, command.closes_at}));
+      tar_of(copy_files({spec, command.token.job, command.server, *endpoint_.config, *adapter_, command.request, user_,
+                         directory, command.inputs.script, command.closes_at, direct_output}));
   std::vector<std::string> words{"make_copy", directory, command.entrusted ? "holder.0" : "ticket.0"};
   if (traits_of(*endpoint_.config).has_queue)
     words.insert(words.end(), {site_output_path(directory, false), site_output_path(directory, true)});
   const Reply reply = endpoint_.link->quick(mark_command(command.mark) + in_spool(words), archive);
   if (reply.status != 0) throw Error("cannot write to the spool: " + complaint(reply));
   return {};
+}
+
+// Output that was written in place is home already, and is only finished.
+Collected ClusterClient::collect(const engine::Collect& command, CollectRequest request,
+                                 const Progress& progress) const {
+  auto direct = direct_outputs(*endpoint_.config, *command.spec, command.token.job, command.server, command.directory);
+  std::erase_if(direct, [&](const DirectOutput& output) {
+    return request.interim || !was_written_directly(endpoint_, command.directory, output);
+  });
+  const std::array<std::string, 2> wanted{request.stdout_path, request.stderr_path};
+  for (const DirectOutput& output : direct) {
+    for (const std::string& stream : output.streams)
+      (stream == "stdout" ? request.stdout_path : request.stderr_path) = "";
+  }
+  Collected collected = stager_.collect(endpoint_, *command.spec, request, progress);
+  for (const DirectOutput& output : direct) {
+    const bool has_out = output.streams.front() == "stdout" && !wanted[0].empty();
+    const bool has_error = output.streams.back() == "stderr" && !wanted[1].empty();
+    if (!has_out && !has_error) {
+      remove_direct_output(output);
+      continue;
+    }
+    const std::string path =
+        finish_direct_output(output, (has_out ? request.stdout_prefix : "") + (has_error ? request.stderr_prefix : ""),
+                             (has_out ? request.stdout_suffix : "") + (has_error ? request.stderr_suffix : ""),
+                             request.job_id, collected.notes);
+    if (has_out) collected.stdout_path = path;
+    if (has_error) collected.stderr_path = path;
+  }
+  return collected;
 }
 
 engine::Collect::Result ClusterClient::perform(const engine::Collect& command, const Progress& progress) const {
@@ -63,7 +97,7 @@ engine::Collect::Result ClusterClient::perform(const engine::Collect& command, c
     (goes_to_error(spec, error) ? request.stderr_prefix : request.stdout_prefix) += texts.at(error).before;
     (goes_to_error(spec, error) ? request.stderr_suffix : request.stdout_suffix) += texts.at(error).after;
   }
-  Collected collected = stager_.collect(endpoint_, spec, request, progress);
+  Collected collected = collect(command, std::move(request), progress);
   engine::Collect::Result result{std::move(collected.manifest), std::move(collected.notes), !collected.missing.empty(),
                                  collected.is_whole};
   for (const bool error : {false, true}) {

@@ -95,8 +95,8 @@ void on(Turn& turn, const HoldJob& event) {
 
 bool changes_copies(const JobSpec& before, const JobSpec& after) {
   const auto essence = [](JobSpec spec) {
-    spec.stdout_path = spec.stderr_path = spec.mail_points = spec.mail_users = spec.remove = spec.keep =
-        spec.targets_seen = "";
+    if (spec.keep == "n") spec.stdout_path = spec.stderr_path = "";  // only with -k does a copy know them
+    spec.mail_points = spec.mail_users = spec.remove = spec.targets_seen = "";
     spec.attributes.clear();
     spec.array.reset();
     spec.held = false;

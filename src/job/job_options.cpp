@@ -71,7 +71,7 @@ constexpr Rule kRules[] = {
     {"-e", "PATH", "the same for standard error", kAlterable, set_output<&JobSpec::stderr_path>},
     {"-j", "oe|eo|n", "join the two, into the first named", kAlterable, set_join},
     {"-R", "o|e|oe", "drop these files if the job succeeds", kAlterable, set_remove},
-    {"-k", "oed|n", "accepted; output comes home at the end, and `cjs tail` shows it meanwhile", kAlterable, set_keep},
+    {"-k", "oed|n", "let these output files grow while the job runs", kAlterable, set_keep},
     {"-v", "NAME[=VALUE],...", "variables for the job", kAddsUp, add_variables},
     {"-V", "", "all variables, less those that only make sense on this machine", 0,
      [](JobDraft& draft, const Option&) { draft.job.exported = draft.context.environment; }},

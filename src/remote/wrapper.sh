@@ -106,6 +106,7 @@ record_exit() {
     times >"$cjs_directory/times"
     while read -r first second; do value=$value,$first,$second; done <"$cjs_directory/times"
   fi
+  [ -z "$cjs_is_direct" ] || cjs_end_direct_output
   value=$value,w$(witness)
   record "exit.$runs" "$value" || [ -h "$gate/exit.$runs" ] || mv -f "$gate/pulse" "$gate/exit.$runs=$value" ||
     { mkdir gate && record "exit.$runs" "$value"; }
@@ -279,6 +280,7 @@ run_job() {
   [ "$runs" != 0 ] || require_own_files
   move_ticket "run.$((runs + 1))=$cjs_remote_id,$(uname -n)" || exit 0
   runs=$((runs + 1))
+  [ -z "$cjs_is_direct" ] || cjs_begin_direct_output
   tell_core
   if [ "${TMPDIR:-/tmp}" = /tmp ] && mkdir "/tmp/${cjs_directory##*/}.$$"; then
     own_tmpdir=/tmp/${cjs_directory##*/}.$$

@@ -326,7 +326,7 @@ output-timing:
   21:
     run: find . -type f ! -name '*.sh' -printf '%m %s %P\n' | sort -k3
     why: keep
-    changes: [-600 0 direct.e3, -600 6 direct.o3]
+    may change: '^\+600 [06] (keep\.[eo]2|\.cjs-part-.*)$'
   25:
     run: ls ~/keep.?660
     why: keep
