@@ -23,6 +23,7 @@ bool set_frozen(Turn& turn, bool frozen) {
   turn.edit([&](JobTable::Edit& change) {
     for (const JobId id : ids) {
       if (frozen || has_all_its_clusters(turn.state, id)) change.apply(id, race::Freeze{frozen});
+      if (!frozen && change.job(id).held) change.apply(id, race::Withdraw{});  // a frozen race had put that off
     }
   });
   return !ids.empty();

@@ -39,7 +39,7 @@ JobState state_of(const Job& job, Seconds now) {
   if (is_running(job)) return job.race.winner()->allocation.site.state == SiteState::suspended ? suspended : running;
   if (job.race.frozen) return held;
   // A hold counts once it is known that the job has not started.
-  if (job.race.holder != 0) return waiting;
+  if (job.race.has_live_copy()) return waiting;
   if (job.held || !job.waits_for.empty()) return held;
   if (job.array && job.row.started != 0) return array_running;
   return job.start_after > now ? deferred : waiting;

@@ -25,7 +25,7 @@ struct Load {
 };
 
 struct Candidate {
-  std::vector<std::size_t> allowed;  // clusters that could take it and have no copy of it
+  std::vector<std::size_t> allowed;  // clusters that could take it and have no copy of it; of equals, the first wins
   std::int64_t copies = 0;
   std::int64_t placed_at = 0;  // of its first copy
   std::int64_t cpus = 1;

@@ -59,10 +59,13 @@ void on_lose(Race& race, Copy& copy, const GateState& gate) {
   }
 }
 
+// A copy that may have been let in is dropped only once its gate says that it lost. Another copy of the store may have
+// let in any copy of a shared race.
 void give_up(Race& race, Copy& copy) {
   if (!copy.is_waiting()) return;
   copy.unwanted = true;
-  if (race.holder != copy.serial || copy.phase == Phase::preparing) drop(race, copy);
+  const bool may_be_in = race.holder == copy.serial || (race.is_shared && !race.deleted);
+  if (!may_be_in || copy.phase == Phase::preparing) drop(race, copy);
 }
 
 void give_up_all(Race& race, int except = 0) {
@@ -143,7 +146,7 @@ void on_no_verdict(Race& race, Copy& copy, const GateState& gate) {
     copy.run.ticket = gate.ticket;
     copy.run.entrusted = false;
     if (race.holder == copy.serial && !race.frozen) race.holder = 0;
-    if (copy.unwanted) return drop(race, copy);
+    if (copy.unwanted) return give_up(race, copy);
   }
   copy.run.entrusted = copy.run.entrusted || gate.entrusted;
   if (gate.lacks_own_files && !race.frozen) give_up(race, copy);
@@ -421,8 +424,11 @@ std::vector<Effect> effects(const Race& race) {
     } else {
       if (copy.phase == Phase::submitting && !copy.unwanted && copy.run.seen.present && !race.frozen)
         want(Action::submit);
-      if (race.holder != copy.serial) continue;
-      if (const auto action = action_for_holder(race, copy)) want(*action);
+      if (race.holder != copy.serial) {
+        if (copy.unwanted && copy.is_waiting()) want(Action::revoke);
+      } else if (const auto action = action_for_holder(race, copy)) {
+        want(*action);
+      }
     }
   }
   return wanted;

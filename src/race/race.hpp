@@ -138,7 +138,7 @@ struct Run {
 struct Copy {
   int serial = 0;  // never reused within a job
   Phase phase = Phase::preparing;
-  bool unwanted = false;  // a holder that is to be revoked
+  bool unwanted = false;  // it is to be revoked
   Allocation allocation;
   Run run;
   bool operator==(const Copy&) const = default;

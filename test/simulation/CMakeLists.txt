@@ -8,3 +8,5 @@ target_link_libraries(simulate PRIVATE cjs_engine cjs_memory_storage cjs_cluster
 target_compile_options(simulate PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 add_test(NAME simulation COMMAND simulate histories 3000)
+# A restore, qrls and qhold, with a copy that has begun since the backup.
+add_test(NAME simulation_of_a_late_hold COMMAND simulate histories 1 399271)

@@ -24,7 +24,7 @@ void User::save(const Config& config) { core_.configure({.config = std::make_sha
 
 // Each edit starts from the first configuration, and so undoes the last.
 void User::edit_configuration() {
-  if (referee_.was_restored) return;  // it could hide the marks that tell of that
+  if (referee_.restore_is_unseen) return;  // it could hide the marks, which alone tell of that
   referee_.was_reconfigured = true;
   Config config = first_config_;
   const auto cluster = world_.any_of(config.clusters);

@@ -103,8 +103,8 @@ void Core::restore(bool shows) {
   network_.disown_calls(false);
   world_.trace("THE BACKUP IS PUT BACK");
   store_ = *std::exchange(backup_, std::nullopt);
-  // The marks of a cluster that has left the configuration cannot be read: see docs/testing.md.
-  next_start_ = {shows, backup_was_stopped_ && !referee_.was_reconfigured};
+  next_start_ = {shows, backup_was_stopped_};
+  referee_.restore_is_unseen = !shows;
   referee_.was_restored = true;
   for (std::size_t i = submissions_in_backup_; i < referee_.submissions.size(); ++i)
     referee_.submissions[i].is_forgotten = true;

@@ -84,6 +84,7 @@ class Referee {
   bool copies_were_held = false;
   bool was_reconfigured = false;
   bool was_restored = false;
+  bool restore_is_unseen = false;  // the core does not see that its files were put back
   bool clock_jumped = false;
   bool lost_a_step = false;
 

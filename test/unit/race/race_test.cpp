@@ -239,6 +239,18 @@ TEST_CASE("a frozen race starts and removes nothing, but collects what ran") {
   CHECK(race.find(1)->run.kept);
 }
 
+TEST_CASE("after a restore, a hold cancels no copy before its gate has been read") {
+  Race race = queued_twice(false);
+  race::apply(race, Freeze{true});
+  race::apply(race, Freeze{false});
+  race::apply(race, Withdraw{});
+  CHECK(effects(race) == Effects{{revoke, 1}, {revoke, 2}});
+  race::apply(race, Seen{1, running()});
+  race::apply(race, Seen{2, {.verdict = Verdict::lose}});
+  CHECK(race.winner() == race.find(1));
+  CHECK(effects(race) == Effects{{cancel, 2}});
+}
+
 TEST_CASE("of a copy that was submitted twice, the job that got in is the one to cancel") {
   Race race = queued_twice(true);
   race::apply(race, Delete{});
