@@ -213,9 +213,7 @@ Accepted admit(Daemon& daemon, Submission submission, const std::string& key, co
     daemon.call([&] {
       State& state = daemon.state();
       check_dependencies(state, submission, parent);
-      const std::string request = route_key(spec, add.needs);
-      add.at_the_prompt =
-          key.empty() && !state.placing.unanswered.contains(request) && !is_known_to_be_taken(state, request, routes);
+      add.at_the_prompt = key.empty() && is_worth_awaiting(state, route_key(spec, add.needs), routes);
       daemon.mark_busy(true);
       daemon.step(add);
     });

@@ -37,6 +37,7 @@ struct Cluster {
   bool has_queue = true;
   bool is_former = false;
   HostUse use = HostUse::free;
+  bool is_full = false;  // it is up, and had no room at the last count
   std::int64_t copies = 0;
   std::int64_t queued = 0;                               // those of them that wait in the site's queue
   std::array<int, std::variant_size_v<Work>> running{};  // commands, by kind
@@ -108,13 +109,12 @@ struct Cluster {
 
 // Jobs that wait for a first copy and can go to the same clusters.
 struct Backlog {
-  int priority = 0;  // of its first job
-  JobId first;
   std::string route_key;
   race::Candidate shape;
-  std::uint64_t routed_at = 0;  // State::facts then
-  std::vector<Route::Verdict> verdicts;
 };
+// By the negated priority and the id of their first jobs, and their names.
+using Backlogs = std::map<std::tuple<int, JobId, std::string_view>, Backlog>;
+using Verdicts = std::vector<Route::Verdict>;  // for each cluster of the configuration
 
 struct State {
   // `epoch` is random: twelve hexadecimal digits that name this core's life. A new store takes its id from it.
@@ -149,11 +149,11 @@ struct State {
   std::set<Token> unsubmitted;  // this core prepared them, and knows that no scheduler has them
 
   struct Placing {
-    std::uint64_t facts = 1;                           // goes up whenever routes may have changed
-    std::map<std::string, std::vector<Route>> routes;  // by route key, while the facts stand
-    std::map<std::string, Backlog, std::less<>> backlogs;
-    // By the priority and id of their first jobs, and their names.
-    std::map<std::tuple<int, JobId, std::string_view>, Backlog*> order;
+    std::uint64_t facts = 1;                                 // goes up whenever routes may have changed
+    std::map<std::string, std::vector<Route>> routes;        // by route key, while the facts stand
+    std::map<std::string, Backlogs::key_type> backlog_keys;  // by name
+    Backlogs unrouted;
+    std::map<Verdicts, Backlogs> routed;
     std::set<std::string> changed_backlogs;
     std::set<JobId> refusing;
     std::map<std::int64_t, std::map<std::string, SubmitResult>> at_the_prompt;  // with final refusals, by cluster
@@ -206,7 +206,7 @@ std::vector<race::Load> current_loads(State& state, Now now);
 
 // Whether a user who has submitted the job should go on waiting to hear if any cluster takes it.
 enum class Answer { awaited, being_judged, given };
-bool is_known_to_be_taken(State& state, const std::string& route_key, const std::vector<Route>& routes);
+bool is_worth_awaiting(State& state, const std::string& route_key, const std::vector<Route>& routes);
 Answer answer_to(State& state, JobId id, const std::vector<Route>& routes, Now now);
 
 // Whether copies that are already queued would differ.

@@ -1,5 +1,5 @@
 // Gives waiting jobs the copies that there is room for, and ends those that every cluster refuses.
-// A pass costs little for a backlog that can go nowhere now, so thousands of different requests can wait.
+// A pass visits no backlog whose clusters are all full, so thousands of different requests can wait.
 #include <algorithm>
 #include <tuple>
 #include <utility>
@@ -30,21 +30,24 @@ void read_changed_backlogs(State& state) {
   State::Placing& placing = state.placing;
   placing.changed_backlogs.erase("");
   for (int count = 0; count < kJobsPerPass && !placing.changed_backlogs.empty(); ++count) {
-    const auto found =
-        placing.backlogs.try_emplace(placing.changed_backlogs.extract(placing.changed_backlogs.begin()).value()).first;
-    auto& [name, backlog] = *found;
-    placing.order.erase({-backlog.priority, backlog.first, name});
-    const std::vector<JobId> head = state.store.backlog_head(name, 1);
-    if (head.empty()) {
-      placing.backlogs.erase(found);
-      continue;
+    const auto found = placing.backlog_keys.try_emplace(*placing.changed_backlogs.begin()).first;
+    auto& [name, key] = *found;
+    placing.changed_backlogs.erase(name);
+    placing.unrouted.erase(key);
+    for (auto& [verdicts, backlogs] : placing.routed) backlogs.erase(key);
+    if (const std::vector<JobId> head = state.store.backlog_head(name, 1); head.empty()) {
+      placing.backlog_keys.erase(found);
+    } else {
+      const Job job = *state.jobs.find(head[0]);
+      placing.unrouted[key = {-job.priority, head[0], name}] = {job.route_key, shape_of(job, 0)};
     }
-    const Job job = *state.jobs.find(head[0]);
-    backlog = {job.priority, head[0], job.route_key, shape_of(job, 0), backlog.routed_at, std::move(backlog.verdicts)};
-    placing.order.emplace(std::tuple(-backlog.priority, backlog.first, std::string_view(name)), &backlog);
-    // The next jobs of one that is being refused are refused in turn.
-    if (std::ranges::count(backlog.verdicts, Route::Verdict::no) == std::ssize(backlog.verdicts)) backlog.routed_at = 0;
   }
+}
+
+Verdicts verdicts_of(const std::vector<Route>& routes) {
+  Verdicts verdicts(routes.size());
+  std::ranges::transform(routes, verdicts.begin(), &Route::verdict);
+  return verdicts;
 }
 
 class Pass {
@@ -55,15 +58,20 @@ class Pass {
       if (loads_[clusters_.size()].room > 0) with_room_.push_back(clusters_.size());
       clusters_.push_back(&state_.cluster(config.name));
     }
-    offers_.resize(loads_.size());
-    pursued_.resize(loads_.size(), Route::Verdict::no);
   }
 
   void run() {
     read_changed_backlogs(state_);
     const bool pursues_all = turn_.now.steady >= placing_.next_pursuit;
-    if (pursues_all) placing_.next_pursuit = turn_.now.steady + kPursuitEvery;
-    for (const auto& [place, backlog] : placing_.order) consider_backlog(std::get<2>(place), *backlog, pursues_all);
+    if (pursues_all) {
+      placing_.next_pursuit = turn_.now.steady + kPursuitEvery;
+      Backlogs& stranded = placing_.routed[nowhere_];
+      for (int count = 0; count < kRoutedPerPass && !stranded.empty(); ++count)
+        placing_.unrouted.insert(stranded.extract(stranded.begin()));
+    }
+    for (int count = 0; count < kRoutedPerPass && !placing_.unrouted.empty(); ++count) route_next_backlog();
+    std::erase_if(placing_.routed, [](const auto& alike) { return alike.second.empty(); });
+    for (const auto& [verdicts, backlogs] : placing_.routed) consider_backlogs(verdicts, backlogs);
     for (const auto& [id, job] : state_.jobs.active()) consider_more_copies(job);
     std::vector<Route> pursued;
     for (std::size_t i = 0; i < pursued_.size(); ++i) {
@@ -79,7 +87,7 @@ class Pass {
     const bool burst = turn_.waits_until(placing_.last_submission + kBurst);
     commit(
         race::place(loads_, std::move(candidates), {turn_.now.wall, placing_.parked ? 1 : config().max_copies, burst}));
-    placing_.wants_pass = placing_.wants_pass || routed_ > kRoutedPerPass || !placing_.changed_backlogs.empty();
+    placing_.wants_pass = placing_.wants_pass || !placing_.unrouted.empty() || !placing_.changed_backlogs.empty();
     placing_.is_placed = !placing_.wants_pass && placing_.refusing.empty() && !awaits_clusters(state_, pursued);
   }
 
@@ -93,7 +101,7 @@ class Pass {
 
   const Config& config() const { return *state_.configuration.config; }
 
-  Entry entry_for(const Job& job, const std::vector<Route::Verdict>& verdicts) {
+  Entry entry_for(const Job& job, const Verdicts& verdicts) {
     const auto possible = std::ssize(verdicts) - std::ranges::count(verdicts, Route::Verdict::no);
     Entry entry{job.row.id, job.priority, config().max_copies == 1 || possible == 1, shape_of(job, turn_.now.wall)};
     const auto is_preferred = [&](std::size_t i) { return clusters_[i]->config->name == job.preferred_cluster; };
@@ -112,6 +120,9 @@ class Pass {
         entry.candidate.allowed.push_back(i);
       }
     }
+    // With a cap, clusters that look alike take turns, or everyone's jobs would crowd the first few.
+    if (auto& allowed = entry.candidate.allowed; config().max_copies > 0 && !allowed.empty())
+      std::ranges::rotate(allowed, allowed.begin() + (job.row.id.number - 1) % std::ssize(allowed));
     for (const race::Copy& copy : job.race.copies) {
       if (!copy.is_live() || copy.is_held()) continue;
       ++entry.candidate.copies;
@@ -120,67 +131,73 @@ class Pass {
     return entry;
   }
 
-  static std::vector<Route::Verdict> verdicts_of(const std::vector<Route>& routes) {
-    std::vector<Route::Verdict> verdicts(routes.size());
-    std::ranges::transform(routes, verdicts.begin(), &Route::verdict);
-    return verdicts;
-  }
-
-  void route(std::string_view name, Backlog& backlog) {
-    const Job first = *state_.jobs.find(backlog.first);
+  void route_next_backlog() {
+    auto backlog = placing_.unrouted.extract(placing_.unrouted.begin());
+    const auto [priority, first_id, name] = backlog.key();
+    const Job first = *state_.jobs.find(first_id);
     const std::vector<Route> routes = routes_of(state_, first);
-    backlog.routed_at = placing_.facts;
-    backlog.verdicts = verdicts_of(routes);
-    pursue(turn_, routes);
-    if (std::ranges::count(backlog.verdicts, Route::Verdict::no) != std::ssize(routes)) return;
+    placing_.routed[verdicts_of(routes)].insert(std::move(backlog));
+    if (verdicts_of(routes) != nowhere_) return pursue(turn_, routes);
     if (!is_refused(first)) return survey_again(turn_, routes, kStrandedSurveyEvery);
     for (const JobId id : state_.store.backlog_head(std::string(name), kJobsPerPass))
       start_refusing(*state_.jobs.find(id));
   }
 
-  void consider_backlog(std::string_view name, Backlog& backlog, bool pursues_all) {
-    const bool is_stranded =
-        pursues_all && std::ranges::count(backlog.verdicts, Route::Verdict::no) == std::ssize(loads_);
-    if ((backlog.routed_at != placing_.facts || is_stranded) && ++routed_ <= kRoutedPerPass) route(name, backlog);
-    if (backlog.routed_at != placing_.facts) return;
+  // They come in the order of their first jobs, so a cluster's room is filled from the first few that fit it.
+  void consider_backlogs(const Verdicts& verdicts, const Backlogs& backlogs) {
     for (std::size_t i = 0; i < pursued_.size(); ++i) {
-      if (pursued_[i] != Route::Verdict::unknown && backlog.verdicts[i] != Route::Verdict::no)
-        pursued_[i] = backlog.verdicts[i];
+      if (pursued_[i] != Route::Verdict::unknown && verdicts[i] != Route::Verdict::no) pursued_[i] = verdicts[i];
     }
-    // The backlogs come in the order of their first jobs, so a cluster's room is filled from the first few that fit it.
-    std::int64_t room = 0;
-    std::vector<const Cluster*> open;
-    for (const std::size_t i : with_room_) {
-      if (offers_[i] >= loads_[i].room || backlog.verdicts[i] != Route::Verdict::yes ||
-          !race::fits(backlog.shape, loads_[i]) ||
-          clusters_[i]->pause_for(0, backlog.route_key, turn_.now.steady) != nullptr) {
-        continue;
+    std::vector<std::size_t> to_fill = with_room_;
+    std::erase_if(to_fill, [&](std::size_t i) { return verdicts[i] != Route::Verdict::yes; });
+    std::vector<std::int64_t> offers(loads_.size());
+    for (const auto& [key, backlog] : backlogs) {
+      if (to_fill.empty()) return;
+      std::int64_t room = 0;
+      std::vector<const Cluster*> open;
+      for (const std::size_t i : to_fill) {
+        if (!race::fits(backlog.shape, loads_[i]) ||
+            clusters_[i]->pause_for(0, backlog.route_key, turn_.now.steady) != nullptr)
+          continue;
+        room += loads_[i].room;
+        open.push_back(clusters_[i]);
       }
-      room += loads_[i].room;
-      open.push_back(clusters_[i]);
+      const std::size_t before = entries_.size();
+      if (room > 0) add_jobs(std::string(std::get<2>(key)), verdicts, open, std::min(room, kJobsPerPass));
+      if (entries_.size() == before) continue;
+      for (const std::size_t i : entries_[before].candidate.allowed) {
+        if (++offers[i] >= loads_[i].room) std::erase(to_fill, i);
+      }
     }
-    const std::size_t before = entries_.size();
-    if (room > 0) add_jobs(std::string(name), backlog, open, std::min(room, kJobsPerPass));
-    if (entries_.size() == before) return;
-    for (const std::size_t i : entries_[before].candidate.allowed) ++offers_[i];
   }
 
-  void add_jobs(const std::string& name, const Backlog& backlog, const std::vector<const Cluster*>& open,
+  // One that qrerun has brought back is beyond what its array counted on.
+  bool must_await_siblings(JobId subjob) {
+    const auto limit = state_.jobs.spec(subjob.number)->array->max_running;
+    const auto has_place = [&](const auto& other) {
+      return other.first.number == subjob.number && !other.second.is_finished() && other.second.race.has_live_copy();
+    };
+    return limit &&
+           std::ranges::count_if(state_.jobs.active(), has_place) + subjobs_offered_[subjob.number]++ >= *limit;
+  }
+
+  void add_jobs(const std::string& name, const Verdicts& verdicts, const std::vector<const Cluster*>& open,
                 std::int64_t room) {
     const bool has_paused_jobs =
         std::ranges::any_of(open, [](const Cluster* one) { return !one->pauses.jobs.empty(); });
     std::set<std::int64_t> trying_again;
     for (const JobId id : state_.store.backlog_head(name, room + (has_paused_jobs ? kPausedJobsPassedOver : 0))) {
       const auto takes_it = [&](const Cluster* one) {
-        return one->pause_for(id.number, backlog.route_key, turn_.now.steady) == nullptr;
+        return one->pause_for(id.number, "", turn_.now.steady) == nullptr;
       };
       // After a setback, one subjob tries for all.
       const bool is_trial =
           std::ranges::all_of(open, [&](const Cluster* one) { return one->pauses.jobs.contains(id.number); });
       if (std::ranges::none_of(open, takes_it) || (is_trial && !trying_again.insert(id.number).second)) continue;
+      if (id.is_subjob() && must_await_siblings(id)) continue;
       const Job job = *state_.jobs.find(id);
       const std::int64_t count = std::min(room, job.array && !is_trial ? subjobs_to_place(job) : 1);
-      entries_.insert(entries_.end(), static_cast<std::size_t>(count), entry_for(job, backlog.verdicts));
+      entries_.insert(entries_.end(), static_cast<std::size_t>(count), entry_for(job, verdicts));
       if ((room -= count) == 0) break;
     }
   }
@@ -251,13 +268,13 @@ class Pass {
   // For each cluster of the configuration, in its order.
   std::vector<race::Load> loads_;
   std::vector<Cluster*> clusters_;
-  std::vector<std::int64_t> offers_;     // backlogs that have been offered to it
-  std::vector<Route::Verdict> pursued_;  // the most doubtful of any backlog that may go there
+  const Verdicts nowhere_ = Verdicts(loads_.size(), Route::Verdict::no);
+  Verdicts pursued_ = nowhere_;  // the most doubtful of any backlog that may go there
 
   std::vector<std::size_t> with_room_;
   std::vector<Entry> entries_;
   std::set<std::string> pursued_keys_;
-  int routed_ = 0;
+  std::map<std::int64_t, std::int64_t> subjobs_offered_;  // by array
 };
 
 }  // namespace

@@ -54,6 +54,21 @@ std::string shape_of(std::optional<Survey> survey) {
   return encode(*survey);
 }
 
+// Null if the route rules it out, or it has left the configuration since.
+Cluster* cluster_along(State& state, const Route& route) {
+  const bool is_open =
+      route.verdict != Route::Verdict::no && state.configuration.entries->entries.contains(route.cluster);
+  return is_open ? &state.cluster(route.cluster) : nullptr;
+}
+
+bool is_known_to_be_taken(State& state, const std::string& route_key, const std::vector<Route>& routes) {
+  return std::ranges::any_of(routes, [&](const Route& route) {
+    const Cluster* cluster = cluster_along(state, route);
+    return cluster != nullptr &&
+           (!cluster->has_queue || state.store.has_taken_request(request_name(*cluster, route_key)));
+  });
+}
+
 bool is_learning(const Cluster& cluster) {
   return cluster.facts.wants_survey || !cluster.facts.to_probe.empty() ||
          cluster.count<TakeSurvey>() + cluster.count<Probe>() > 0;
@@ -95,16 +110,14 @@ std::vector<Route> routes_of(State& state, const Job& job) {
 
 void pursue(Turn& turn, const std::vector<Route>& routes) {
   for (const Route& route : routes) {
-    if (route.verdict == Route::Verdict::no || !turn.state.configuration.entries->entries.contains(route.cluster))
-      continue;
-    Cluster& cluster = turn.state.cluster(route.cluster);
-    if (open_for(*cluster.config, turn.now.wall) == 0) continue;
-    want(turn, cluster);
-    Cluster::Facts& facts = cluster.facts;
+    Cluster* cluster = cluster_along(turn.state, route);
+    if (cluster == nullptr || open_for(*cluster->config, turn.now.wall) == 0) continue;
+    want(turn, *cluster);
+    Cluster::Facts& facts = cluster->facts;
     const bool is_old = facts.surveyed < turn.now.wall - kSurveyStandsFor &&
                         (facts.survey_tried == 0 || facts.survey_tried < turn.now.steady - kSurveyStandsFor * 1000);
-    if ((!facts.survey || is_old) && cluster.count<TakeSurvey>() == 0) facts.wants_survey = true;
-    if (facts.to_probe.empty() && cluster.count<Probe>() == 0) facts.to_probe = route.ask;
+    if ((!facts.survey || is_old) && cluster->count<TakeSurvey>() == 0) facts.wants_survey = true;
+    if (facts.to_probe.empty() && cluster->count<Probe>() == 0) facts.to_probe = route.ask;
   }
 }
 
@@ -132,11 +145,10 @@ void on(Turn& turn, const Pursue& event) {
 
 bool awaits_clusters(State& state, const std::vector<Route>& routes) {
   return std::ranges::any_of(routes, [&](const Route& route) {
-    if (route.verdict == Route::Verdict::no || !state.configuration.entries->entries.contains(route.cluster))
-      return false;
-    const Cluster& cluster = state.cluster(route.cluster);
-    if (!cluster.login.is_up) return cluster.login.trouble.empty() && cluster.login.wanted_until > state.last_step;
-    return route.verdict == Route::Verdict::unknown && is_learning(cluster);
+    const Cluster* cluster = cluster_along(state, route);
+    if (cluster == nullptr) return false;
+    if (!cluster->login.is_up) return cluster->login.trouble.empty() && cluster->login.wanted_until > state.last_step;
+    return route.verdict == Route::Verdict::unknown && is_learning(*cluster);
   });
 }
 
@@ -208,19 +220,20 @@ std::vector<race::Load> current_loads(State& state, Now now) {
   }
   std::vector<race::Load> loads;
   for (const ClusterConfig& config : state.configuration.config->clusters) {
-    const Cluster& cluster = state.cluster(config.name);
+    Cluster& cluster = state.cluster(config.name);
     loads.push_back(load_of(cluster, uses[cluster.key], now));
+    cluster.is_full = cluster.login.is_up && loads.back().room <= 0;
   }
   return loads;
 }
 
-bool is_known_to_be_taken(State& state, const std::string& route_key, const std::vector<Route>& routes) {
-  return std::ranges::any_of(routes, [&](const Route& route) {
-    if (route.verdict == Route::Verdict::no || !state.configuration.entries->entries.contains(route.cluster))
-      return false;
-    const Cluster& cluster = state.cluster(route.cluster);
-    return !cluster.has_queue || state.store.has_taken_request(request_name(cluster, route_key));
-  });
+bool is_worth_awaiting(State& state, const std::string& route_key, const std::vector<Route>& routes) {
+  const auto may_answer = [&](const Route& route) {
+    const Cluster* cluster = cluster_along(state, route);
+    return cluster != nullptr && (!cluster->is_full || route.verdict == Route::Verdict::unknown);
+  };
+  return std::ranges::any_of(routes, may_answer) && !state.placing.unanswered.contains(route_key) &&
+         !is_known_to_be_taken(state, route_key, routes);
 }
 
 Answer answer_to(State& state, JobId id, const std::vector<Route>& routes, Now now) {
@@ -230,13 +243,13 @@ Answer answer_to(State& state, JobId id, const std::vector<Route>& routes, Now n
   bool is_judged = false;
   bool may_answer = false;
   for (const Route& route : routes) {
-    if (route.verdict == Route::Verdict::no || !state.configuration.entries->entries.contains(route.cluster)) continue;
-    const Cluster& cluster = state.cluster(route.cluster);
-    const auto pause = cluster.pauses.requests.find(job.route_key);
-    if (pause != cluster.pauses.requests.end() && pause->second.complaints == 0)
-      return Answer::given;  // a limit, or trouble
-    is_judged = is_judged || pause != cluster.pauses.requests.end();
-    may_answer = may_answer || (cluster.pauses.all.length == 0 && cluster.login.trouble.empty());
+    const Cluster* cluster = cluster_along(state, route);
+    if (cluster == nullptr) continue;
+    const auto pause = cluster->pauses.requests.find(job.route_key);
+    const bool is_paused = pause != cluster->pauses.requests.end();
+    if (is_paused && pause->second.complaints == 0) return Answer::given;  // a limit, or trouble
+    is_judged = is_judged || is_paused;
+    may_answer = may_answer || (cluster->pauses.all.length == 0 && cluster->login.trouble.empty());
   }
   if (is_judged) return Answer::being_judged;
   const bool has_no_room = !state.jobs.has_copies(job.row.id.number) && state.placing.is_placed;

@@ -72,7 +72,7 @@ void advance(Turn& turn, Output& output) {
   if (placing.wants_pass && !turn.is_before(placing.next_pass)) {
     placing.wants_pass = false;
     place_jobs(turn);
-    const bool is_busy = state.jobs.active().size() > kFewJobs || placing.backlogs.size() > kFewJobs;
+    const bool is_busy = state.jobs.active().size() > kFewJobs || placing.backlog_keys.size() > kFewJobs;
     placing.next_pass = is_busy ? turn.now.steady + kPassEvery : 0;
     dispatch_all();
   }
@@ -200,6 +200,7 @@ bool Turn::waits_until(Milliseconds time) {
 void facts_changed(State& state) {
   ++state.placing.facts;
   state.placing.routes.clear();
+  for (auto& [verdicts, backlogs] : state.placing.routed) state.placing.unrouted.merge(backlogs);
   state.placing.is_placed = false;
   state.next_recheck = 0;
 }

@@ -67,10 +67,7 @@ void Referee::script_begins(Truth& truth, const std::string& directory, bool is_
   require(world_.wall() >= of.spec.start_after || clock_jumped, "in order", truth.id, "started before its time");
   for (const Dependency& dependency : of.spec.dependencies) check_dependency(truth.id, dependency);
   if (!of.spec.array || !of.spec.array->max_running) return;
-  // qrerun of a subjob whose end is unknown does not wait for its turn.
-  const auto counts = [&](const Truth& one) {
-    return one.running > 0 && !one.forced && !(one.stopped && one.purged) && !may_pass_for_dead(one);
-  };
+  const auto counts = [&](const Truth& one) { return one.running > 0 && !one.forced && !may_pass_for_dead(one); };
   require(std::ranges::count_if(of.members, counts) <= *of.spec.array->max_running, "within limits", truth.id,
           "ran beside too many of its array");
 }
