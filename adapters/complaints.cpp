@@ -16,6 +16,7 @@ using enum SubmitResult::Kind;
 constexpr int kTimedOut = 124;  // as timeout(1) exits
 constexpr int kNotFound = 127;
 constexpr std::size_t kLongestComplaint = 2000;
+constexpr std::string_view kTryLater = "cjs: not submitted yet:";  // as scheduler.sh says it
 
 // The lines without what the program puts before the scheduler's message.
 std::string bare_messages(std::string_view output, Phrases prefixes) {

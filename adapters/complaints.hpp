@@ -9,9 +9,6 @@
 
 namespace cjs::adapters {
 
-// Begins a line of our own submit commands, when nothing was submitted.
-inline constexpr std::string_view kTryLater = "cjs: not submitted yet:";
-
 // Each gives `complaint` unless it recognises a line.
 SubmitResult::Kind pbs_complaint(std::string_view output);
 SubmitResult::Kind slurm_complaint(std::string_view output);

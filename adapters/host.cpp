@@ -11,9 +11,6 @@
 namespace cjs::adapters {
 namespace {
 
-// Nothing of the link may stay open in a process that outlives it.
-constexpr std::string_view kDetached = "</dev/null 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-";
-
 class Host final : public Scheduler {
  public:
   explicit Host(const ClusterConfig& cluster) : Scheduler(cluster), slots_(cluster.slots) {}
@@ -29,16 +26,9 @@ class Host final : public Scheduler {
                      resource_outside(on_one_node(request.resources).other)});
   }
 
-  // The pid is printed from inside the new session, so the job is out of the link's reach once we have it.
-  // It comes through a pipe because ksh's $(...) would wait for the job.
-  // A shell leaves SIGINT and SIGQUIT ignored in what it starts with &, for good; only a recent env can undo that.
   std::string submit_command(const SiteRequest&, const std::string& token,
                              const std::string& directory) const override {
-    const std::string start = R"(echo "$$.$1"; exec /bin/sh "$0" "$1" >/dev/null 2>&1)";
-    return submit_preamble(directory) + "defaults=$(env --default-signal true 2>/dev/null && echo --default-signal)\n" +
-           fmt::format("({} env $defaults -i {} /bin/sh -c {} {} 2>&1 &) | ", call("setsid"), kJobVariables,
-                       sh_words({start, directory + "/batch", token}), kDetached) +
-           "awk '{ print } /^[0-9]+[.]cjs-/ { started = 1 } END { exit !started }'";
+    return setsid_function() + submit_script(directory, "host_submit " + sh_words({directory + "/batch", token}));
   }
 
   SubmitResult parse_submit(const Reply& reply) const override {
@@ -64,9 +54,7 @@ class Host final : public Scheduler {
 
   std::string cancel_command(const Words& ids) const override {
     const std::string finish = with_functions("host_finish \"$1\"");
-    return script("host_cancel " + sh_words(ids)) +
-           fmt::format("\n({} /bin/sh -c {} cjs-cancel \"$sessions\" >/dev/null 2>&1 {} &)", call("setsid"),
-                       sh_quote(finish), kDetached);
+    return setsid_function() + script("host_cancel " + sh_words(Words{finish} + ids));
   }
 
   bool parse_cancel(const Reply& reply) const override { return reply.status == 0; }
@@ -100,6 +88,10 @@ class Host final : public Scheduler {
   std::string interactive_command(const SiteRequest&) const override { return "exec \"${SHELL:-/bin/sh}\" -l"; }
 
  private:
+  std::string setsid_function() const {
+    return fmt::format("exec_setsid() {{ exec env {} \"$@\"; }}\n", call("setsid"));
+  }
+
   std::int64_t slots_;
 };
 

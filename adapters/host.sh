@@ -2,6 +2,23 @@
 # Jobs on a machine with no scheduler. A job is a session, led by its wrapper.
 # Its id is PID.TOKEN, and counts only while that process has that token as its last argument: pids are used again.
 
+# Runs a command in a session of its own, with nothing of the link left open. host.cpp defines exec_setsid.
+host_detach() { (exec_setsid "$@" </dev/null 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&- &); }
+
+# host_start VARIABLE=VALUE... The pid is printed from inside the new session, so the job is out of the link's reach
+# once we have it. A shell leaves SIGINT and SIGQUIT ignored in what it starts with &; only a recent env can undo that.
+# shellcheck disable=SC2016,SC2086  # for the new shell to expand; no word if it is empty
+host_start() {
+  defaults=$(env --default-signal true 2>/dev/null && echo --default-signal)
+  host_detach env $defaults -i "$@" /bin/sh -c 'echo "$$.$1"; exec /bin/sh "$0" "$1" >/dev/null 2>&1' "$batch" "$token"
+}
+
+# host_submit BATCH TOKEN. The id comes through a pipe, because ksh's $(...) would wait for the job.
+host_submit() {
+  batch=$1 token=$2
+  with_job_variables host_start 2>&1 | awk '{ print } /^[0-9]+[.]cjs-/ { started = 1 } END { exit !started }'
+}
+
 # Prints "ID running" or "ID stopped" for each job, then "end". qsig stops all of a job's processes but its wrapper.
 host_jobs() {
   all=$(unset COLUMNS && ps -A -o pid= -o sid= -o stat= -o args=) || return
@@ -38,10 +55,13 @@ host_finish() {
   host_kill KILL "$1" too
 }
 
-# host_cancel ID...: sets $sessions. It exits if none is left for host_finish.
+# host_cancel FINISH ID... FINISH is a script that calls host_finish, and outlives the link.
 host_cancel() {
-  sessions=$(host_sessions "$@") || exit
-  { host_kill TERM "$sessions" too && host_kill CONT "$sessions" too; } || exit 0
+  finish=$1
+  shift
+  sessions=$(host_sessions "$@") || return
+  { host_kill TERM "$sessions" too && host_kill CONT "$sessions" too; } || return 0
+  host_detach /bin/sh -c "$finish" cjs-cancel "$sessions" >/dev/null 2>&1
 }
 
 # host_signal SIGNAL ID

@@ -6,7 +6,7 @@ namespace cjs::adapters {
 
 std::string NqsFamily::submit_with(const Words& options, const std::string& directory) const {
   const Words files{"-o", site_output_path(directory, false), "-e", site_output_path(directory, true)};
-  return submit_preamble(directory) + call("qsub", options + files + Words{directory + "/batch"});
+  return submit_script(directory, call("qsub", options + files + Words{directory + "/batch"}));
 }
 
 // "Request 949560.nqsv submitted to queue: gen_S."

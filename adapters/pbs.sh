@@ -1,6 +1,33 @@
 # shellcheck shell=sh disable=SC2154  # with_errors_last sets $errors
 # PBS Professional, OpenPBS and Torque.
 
+# pbs_submit QSUB QUIET OLDER. QSUB names a function that is qsub with the job's options. QUIET are those that keep it
+# from sending mail, and OLDER take their place in a release that lacks them.
+# shellcheck disable=SC2086  # one word each
+pbs_submit() {
+  # From a user's profile, it would turn the cluster's directives off.
+  unset PBS_DPREFIX
+  reply=$("$1" $2 2>&1)
+  code=$?
+  case $code:$reply in [1-9]*'illegal -'[km]' value'* | [1-9]*'invalid option'*)
+    reply=$("$1" $3 2>&1)
+    code=$?
+    ;;
+  esac
+  printf '%s\n' "$reply"
+  return $code
+}
+
+# torque_submit SPREAD PACKED QUIET OLDER: as pbs_submit, with the second qsub if there are too few nodes for the first.
+torque_submit() {
+  first=$(pbs_submit "$1" "$3" "$4")
+  code=$?
+  case $code:$first in
+    [1-9]*'cannot locate feasible nodes'*) pbs_submit "$2" "$3" "$4" ;;
+    *) printf '%s\n' "$first" && return $code ;;
+  esac
+}
+
 # pbs_list OPTION...: the options ask for the jobs' comments. A site's wrapper may know only the plain form.
 pbs_list() {
   unset PBS_QSTAT_EXECONLY

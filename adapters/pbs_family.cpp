@@ -42,17 +42,11 @@ Words PbsFamily::site_output_options(const std::string& directory) const {
   return {"-j", "n", "-o", target(false), "-e", target(true)};
 }
 
-std::string PbsFamily::submit_with(const Words& quiet, const Words& older, const SiteRequest& request,
-                                   const std::string& token, const std::string& directory) const {
-  const Words rest = Words{"-N", token, "-r", request.rerunnable ? "y" : "n"} + site_output_options(directory) +
-                     request_options(request) + Words{directory + "/batch"};
-  // PBS_DPREFIX, from a user's profile, would turn the cluster's directives off.
-  return submit_preamble(directory) + "unset PBS_DPREFIX\n" +
-         fmt::format("submit() {{ reply=$({} \"$@\" {} 2>&1); }}\n", call("qsub"), sh_words(rest)) +
-         fmt::format("submit {}\ncode=$?\ncase $code:$reply in\n", sh_words(quiet)) +
-         fmt::format("([1-9]*'illegal -'[km]' value'* | [1-9]*'invalid option'*) submit {}; code=$? ;;\n",
-                     sh_words(older)) +
-         "esac\nprintf '%s\\n' \"$reply\"\nexit $code";
+std::string PbsFamily::qsub_function(const std::string& name, const SiteRequest& request, const std::string& token,
+                                     const std::string& directory) const {
+  const Words options = Words{"-N", token, "-r", request.rerunnable ? "y" : "n"} + site_output_options(directory) +
+                        request_options(request) + Words{directory + "/batch"};
+  return fmt::format("{}() {{ {} \"$@\" {}; }}\n", name, call("qsub"), sh_words(options));
 }
 
 SubmitResult PbsFamily::parse_submit(const Reply& reply) const {

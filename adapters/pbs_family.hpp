@@ -32,9 +32,9 @@ class PbsFamily : public Scheduler {
   virtual Words comment_options() const = 0;
   // Whether output can be sent below this directory.
   virtual bool takes_path(const std::string& directory) const = 0;
-  // Submits with the `quiet` options against mail, or with `older` ones if qsub does not know those.
-  std::string submit_with(const Words& quiet, const Words& older, const SiteRequest& request, const std::string& token,
-                          const std::string& directory) const;
+  // Defines the sh function `name`: qsub with its arguments, and then with the job's own options.
+  std::string qsub_function(const std::string& name, const SiteRequest& request, const std::string& token,
+                            const std::string& directory) const;
 
  private:
   Words request_options(const SiteRequest& request) const;

@@ -34,8 +34,8 @@ class PbsPro final : public PbsFamily {
   // Never add `-R`: if the job is deleted just as it ends, OpenPBS then unlinks the output's path, as root.
   std::string submit_command(const SiteRequest& request, const std::string& token,
                              const std::string& directory) const override {
-    const Words always{"-f", "-m", "n"};
-    return submit_with(always + Words{"-k", "oed"}, always + Words{"-k", "n"}, request, token, directory);
+    return submit_script(directory, qsub_function("submit", request, token, directory) +
+                                        "pbs_submit submit '-f -m n -k oed' '-f -m n -k n'");
   }
 
   std::string job_prelude(const SiteRequest&) const override {

@@ -59,9 +59,8 @@ std::optional<Words> Scheduler::parse_find(const Reply& reply, const std::string
   return ids;
 }
 
-std::string Scheduler::submit_preamble(const std::string& directory) const {
-  return fmt::format("{0}[ -r {1}/batch ] && cd {1}/.. || {{ echo '{2} its directory is missing'; exit 1; }}\n",
-                     preamble_, sh_quote(directory), kTryLater);
+std::string Scheduler::submit_script(const std::string& directory, const std::string& commands) const {
+  return script("enter_spool " + sh_quote(directory) + "\n" + commands);
 }
 
 std::string Scheduler::call(const std::string& name, const Words& arguments) const {

@@ -26,10 +26,8 @@ class Scheduler : public Adapter {
  protected:
   // Lines that put the scheduler's commands on PATH, and make our own programs of the same names step aside.
   const std::string& preamble() const { return preamble_; }
-  // `cjs explain` shows submit commands to the user, so they are written out whole and call no function of ours.
-  // This is their start: the preamble, and a move to the spool: the copy's own directory may be gone by the time that
-  // the job starts.
-  std::string submit_preamble(const std::string& directory) const;
+  // As script(), in the spool that holds the copy's `directory`.
+  std::string submit_script(const std::string& directory, const std::string& commands) const;
   // One of the scheduler's commands as the site spells it, with these arguments quoted.
   std::string call(const std::string& name, const Words& arguments = {}) const;
   // `commands`, after the functions of adapters/*.sh that they need, and each site_NAME that those call.
@@ -45,9 +43,6 @@ class Scheduler : public Adapter {
 };
 
 inline constexpr std::string_view kThisUser = "\"$(id -un)\"";
-// All the variables that a job takes along, as words. Its login shell sets the rest.
-inline constexpr std::string_view kJobVariables =
-    R"sh("HOME=$HOME" "USER=$(id -un)" "LOGNAME=$(id -un)" "SHELL=${SHELL:-/bin/sh}" "PATH=$PATH")sh";
 
 // Adds the option and its value as two words, if there is a value.
 void add_option(Words& words, const std::string& option, const std::string& value);

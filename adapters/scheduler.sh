@@ -10,6 +10,17 @@ with_errors_last() {
   return $code
 }
 
+# enter_spool DIRECTORY: the copy's own directory may be gone by the time that the job starts. complaints.cpp knows
+# these words.
+enter_spool() {
+  [ -r "$1/batch" ] && cd "$1/.." && return
+  echo 'cjs: not submitted yet: its directory is missing'
+  exit 1
+}
+
+# Runs a command with, as its last arguments, all the variables that a job takes along. Its login shell sets the rest.
+with_job_variables() { "$@" "HOME=$HOME" "USER=$(id -un)" "LOGNAME=$(id -un)" "SHELL=${SHELL:-/bin/sh}" "PATH=$PATH"; }
+
 repeat_lines() { awk -v times="$1" '{ for (i = 0; i < times + 0; i++) print }'; }
 
 # one_node_file RANKS

@@ -14,11 +14,6 @@
 namespace cjs::adapters {
 namespace {
 
-// A user's profile may set these, and they would change what we submit.
-// Those that name an account, a partition or the like are the user's own defaults, and stay.
-constexpr std::string_view kForgetSbatchHabits =
-    "unset SBATCH_ARRAY_INX SBATCH_DEBUG SBATCH_GET_USER_ENV SBATCH_INPUT SBATCH_WAIT SLURM_EXIT_ERROR\n";
-
 struct TaskLayout {
   explicit TaskLayout(const Resources& resources)
       : chunk(uniform_chunk(resources).value_or(on_one_node(resources))),
@@ -157,8 +152,8 @@ class Slurm final : public Scheduler {
                        "--export-file=/dev/stdin",
                        "--export=ALL",
                        request.rerunnable ? "--requeue" : "--no-requeue"};
-    return submit_preamble(directory) + fmt::format(R"({}printf '%s\000' {} | )", kForgetSbatchHabits, kJobVariables) +
-           call("sbatch", always + slurm_options(request) + Words{directory + "/batch"});
+    return submit_script(directory, "slurm_forget_sbatch_habits\nslurm_export_file | " +
+                                        call("sbatch", always + slurm_options(request) + Words{directory + "/batch"}));
   }
 
   // "42" or "42;north"; or, from a wrapper that drops --parsable, "Submitted batch job 42 on cluster north".

@@ -9,6 +9,13 @@ slurm_forget_defaults() {
   unset SCANCEL_USER SCANCEL_WCKEY SINFO_PARTITION SINFO_FORMAT SINFO_SORT
 }
 
+# These would change what we submit. Those that name an account, a partition or the like are the user's own defaults.
+slurm_forget_sbatch_habits() {
+  unset SBATCH_ARRAY_INX SBATCH_DEBUG SBATCH_GET_USER_ENV SBATCH_INPUT SBATCH_WAIT SLURM_EXIT_ERROR
+}
+
+slurm_export_file() { with_job_variables printf '%s\000'; }
+
 # slurm_follow_sbatch IN_COMMAND IN_DIRECTIVES: turns later commands to the clusters that sbatch would use, by its own
 # order of precedence.
 slurm_follow_sbatch() {

@@ -49,18 +49,16 @@ class Torque final : public PbsFamily {
   // `-m n` still lets mail about a failed or deleted job through. `-m p` does not, but older releases lack it.
   std::string submit_command(const SiteRequest& request, const std::string& token,
                              const std::string& directory) const override {
-    const Words always{"-k", "n"};
-    const auto submit = [&](const SiteRequest& form) {
-      return submit_with(Words{"-m", "p"} + always, Words{"-m", "n"} + always, form, token, directory);
-    };
-    if (request.resources.chunk_count() == 1 || is_scattered(request.resources)) return submit(request);
+    const std::string submit = qsub_function("submit", request, token, directory);
+    const std::string quiet = " '-m p -k n' '-m n -k n'";
+    if (request.resources.chunk_count() == 1 || is_scattered(request.resources))
+      return submit_script(directory, submit + "pbs_submit submit" + quiet);
     // nodes=4 needs four nodes. If there are fewer, chunks that may share a node are asked for as one: nodes=1+1+1+1
     // would be accepted, but can leave the job stuck in state R.
     SiteRequest packed = request;
     packed.resources.place += ":pack";
-    return fmt::format("first=$(\n{}\n)\ncode=$?\n", submit(request)) +
-           fmt::format("case $code:$first in\n[1-9]*'cannot locate feasible nodes'*)\n{}\n;;\nesac\n", submit(packed)) +
-           "printf '%s\\n' \"$first\"\nexit $code";
+    return submit_script(
+        directory, submit + qsub_function("packed", packed, token, directory) + "torque_submit submit packed" + quiet);
   }
 
   // Torque's node file has a line per CPU. Where that is not a line per rank, the wrapper is made to write its own.

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/attempt.hpp"
+#include "base/shell_library.hpp"
 #include "base/text.hpp"
 #include "cluster/gate_protocol.hpp"
 #include "embedded/spool.hpp"
@@ -16,12 +17,11 @@ namespace {
 constexpr std::chrono::seconds kCommandLimit{120};
 constexpr std::chrono::seconds kQueryLimit{60};
 constexpr std::chrono::seconds kSweepLimit{3600};
-constexpr int kHasBeenToItsGate = 117;
+constexpr int kHasBeenToItsGate = 117;  // from submit_copy
 
-// It is written in place, at a fixed width, so that a full disk cannot empty it.
 std::string mark_in(const std::string& spool, const engine::Mark& mark) {
-  return fmt::format("{{ echo {:015} {:015} {} 1<>{}/marks/{}; }} 2>/dev/null\n", mark.commits, mark.last_number,
-                     mark.branch, sh_quote(spool), mark.epoch);
+  const std::string text = fmt::format("{:015} {:015} {}", mark.commits, mark.last_number, mark.branch);
+  return in_spool({"leave_mark", spool + "/marks/" + mark.epoch, text}) + "\n";
 }
 
 }  // namespace
@@ -32,10 +32,9 @@ ClusterClient::ClusterClient(const engine::LogIn& command, std::shared_ptr<Link>
   const ClusterConfig& config = *command.config;
   link->connect();
   logins_ = link->status().logins;
+  const std::string spool = remote_path_word(config.spool) + "/" + store_id;
   const Reply reply =
-      link->run(fmt::format("{}open_spool {}/{} {} || exit\n{}:", embedded::spool, remote_path_word(config.spool),
-                            store_id, sh_quote(config.name), mark_in(".", command.mark)),
-                kQueryLimit);
+      link->run(in_spool({"open_spool", config.name}) + " " + spool + "\n" + mark_in(".", command.mark), kQueryLimit);
   const auto lines = split(reply.output, '\n');
   const auto found = std::ranges::find(lines, "found");
   if (reply.status != 0 || lines.end() - found < 6 || !found[1].starts_with('/')) {
@@ -86,8 +85,7 @@ std::vector<std::string> ClusterClient::find_by_name(const std::string& name) co
 SubmitResult ClusterClient::perform(const engine::Submit& command) const {
   const auto ids = command.first_try ? std::vector<std::string>{} : find_by_name(name_of_copy(command.directory));
   if (!ids.empty()) return {SubmitResult::Kind::accepted, ids.front()};
-  const Reply reply = run(fmt::format("{}{} || exit {}\n. ./submit", mark_command(command.mark),
-                                      in_spool({"may_submit", command.directory}), kHasBeenToItsGate));
+  const Reply reply = run(mark_command(command.mark) + in_spool({"submit_copy", command.directory}));
   return reply.status == kHasBeenToItsGate ? SubmitResult{} : adapter_->parse_submit(reply);
 }
 
@@ -190,7 +188,10 @@ void ClusterClient::reply(const std::string& directory, const std::string& name,
                         printout.out + printout.err);
 }
 
-std::string in_spool(const std::vector<std::string>& words) { return std::string(embedded::spool) + sh_words(words); }
+std::string in_spool(const std::vector<std::string>& words) {
+  static const ShellLibrary& library = *new ShellLibrary{embedded::spool};
+  return library.script(sh_words(words));
+}
 
 std::string complaint(const Reply& reply) {
   const std::string_view words = trim(reply.output);

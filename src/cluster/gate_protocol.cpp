@@ -116,7 +116,7 @@ struct Listing {
   StringMap names;  // the ticket and other records that are named NAME or NAME=VALUE
 };
 
-race::GateState sight_of(const Listing& listing) {
+race::GateState gate_in(const Listing& listing) {
   race::GateState gate = listing.flags;
   const auto link = [&](const char* name) { return listing.links.contains(name) ? listing.links.at(name) : ""; };
   gate.claimed_by = link("claim");
@@ -192,7 +192,7 @@ std::vector<engine::GateReport> parse_gate_reply(const std::string& output) {
     if (line == "site output") listing.flags.has_site_output = true;
     if (line == "job files") listing.flags.has_job_files = true;
     if (line == "no job") listing.flags.lacks_own_files = true;
-    if (line == "seen") report.gate = sight_of(listing);
+    if (line == "seen") report.gate = gate_in(listing);
     if (line == "retired" || line == "kept") report.retired = true;
     if (line == "kept") report.kept = true;
   }

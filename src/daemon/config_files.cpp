@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/text.hpp"
+#include "cluster/site_output.hpp"
 
 namespace cjs {
 namespace {
@@ -16,12 +17,7 @@ using engine::Milliseconds;
 
 std::string stamp_of(const std::string& choice) {
   std::string stamp;
-  for (const std::string& path : config_files(choice)) {
-    struct stat file {};
-    stat(path.c_str(), &file);
-    stamp +=
-        fmt::format("{} {} {} {}.{}\n", path, file.st_ino, file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
-  }
+  for (const std::string& path : config_files(choice)) stamp += path + " " + file_stamp(path) + "\n";
   return stamp;
 }
 
@@ -37,7 +33,7 @@ std::string await_saving(const std::string& choice, const std::string& last_stam
     for (const std::string& path : config_files(choice)) {
       struct stat file {};
       const bool exists = stat(path.c_str(), &file) == 0;
-      const bool was_there = contains(last_stamp, path + " ") && !contains(last_stamp, path + " 0 ");
+      const bool was_there = contains(last_stamp, path + " ") && !contains(last_stamp, path + " \n");
       const bool is_fresh = file.st_ctime >= now() - kEmptyForMs / 1000;
       is_blank = is_blank || (exists ? file.st_size == 0 && is_fresh : was_there);
       is_written_in_place =

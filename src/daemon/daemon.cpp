@@ -248,7 +248,7 @@ void Daemon::tick() {
     executor_.check_links();
     // The steady clock stands still while the machine sleeps.
     const Seconds difference = now() - steady_milliseconds() / 1000;
-    if (difference - std::exchange(loop_->wall_minus_steady, difference) > 30) step(engine::Woke{});
+    if (difference - std::exchange(loop_->wall_minus_steady, difference) > 30) step(engine::Park{false});
   });
   advance();
   loop_->second.expires_after(1s);

@@ -80,11 +80,8 @@ void remember(Turn& turn, const std::string& choice) {
 // For a cluster whose address has changed for good.
 void start_handing_over(Turn& turn, Cluster& former, Cluster& successor) {
   Ask ask{Ask::Purpose::handover, {}, former.key};
-  for (const auto& [id, job] : turn.state.jobs.active()) {
-    for (const race::Copy& copy : job.race.copies) {
-      if (copy.allocation.entry == former.key) ask.questions.push_back({copy.allocation.remote_id, copy.run.directory});
-    }
-  }
+  for (const auto& [token, copy] : turn.state.copies_on(former))
+    ask.questions.push_back({copy->allocation.remote_id, copy->run.directory});
   former.watch.next_listing = turn.now.steady + poll_of(former);
   turn.ask(successor, std::move(ask));
 }

@@ -178,6 +178,7 @@ struct State {
   Cluster* cluster_of(const race::Copy& copy);
   // Null if it is no longer there.
   const race::Copy* copy(Token token) const;
+  std::vector<std::pair<Token, const race::Copy*>> copies_on(const Cluster& cluster) const;
   const Entries& accepted_under(const Job& job);
   std::string name_of(JobId id) const { return to_string(id, configuration.config->server); }
 };

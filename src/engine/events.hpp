@@ -29,7 +29,6 @@ struct Progressed {
   std::int64_t done_bytes = 0;
   std::int64_t total_bytes = 0;
 };
-struct Woke {};  // this machine has slept
 
 // The job from inside which another is submitted.
 struct Parent {
@@ -87,7 +86,7 @@ struct Settled {
   };
   std::vector<End> ends;
 };
-struct Park {  // cjs sync
+struct Park {  // cjs sync, or its end when this machine has slept
   bool parked = true;
 };
 struct UseHost {
@@ -104,11 +103,10 @@ struct Want {
   std::string entry;
 };
 
-using Event =
-    std::variant<Advance, Started, Configured, LinkLost, Progressed, Woke, AddJob, PromptEnded, DeleteJob, HoldJob,
-                 AlterJob, RerunJob, ForgetJob, AddNote, Settled, Park, UseHost, Pursue, Want, Done<LogIn>,
-                 Done<WorkGates>, Done<SendInputs>, Done<MakeCopy>, Done<Submit>, Done<Cancel>, Done<List>, Done<Ask>,
-                 Done<TakeSurvey>, Done<Probe>, Done<AnswerRequests>, Done<ReadSiteOutput>, Done<Collect>,
-                 Done<BringSiteOutput>, Done<ListCopies>, Done<Tidy>, Done<WriteRefusal>>;
+using Event = std::variant<Advance, Started, Configured, LinkLost, Progressed, AddJob, PromptEnded, DeleteJob, HoldJob,
+                           AlterJob, RerunJob, ForgetJob, AddNote, Settled, Park, UseHost, Pursue, Want, Done<LogIn>,
+                           Done<WorkGates>, Done<SendInputs>, Done<MakeCopy>, Done<Submit>, Done<Cancel>, Done<List>,
+                           Done<Ask>, Done<TakeSurvey>, Done<Probe>, Done<AnswerRequests>, Done<ReadSiteOutput>,
+                           Done<Collect>, Done<BringSiteOutput>, Done<ListCopies>, Done<Tidy>, Done<WriteRefusal>>;
 
 }  // namespace cjs::engine

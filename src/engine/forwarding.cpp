@@ -42,10 +42,8 @@ void start_cancelling(Turn& turn, Cluster& cluster) {
   if (tasks.empty()) return;
   // A scheduler that has crashed may give out an id again: deleting a loser by it would hit the other job.
   std::set<std::string> live_ids;
-  for (const auto& [id, job] : state.jobs.active()) {
-    for (const race::Copy& copy : job.race.copies) {
-      if (copy.is_live() && copy.allocation.entry == cluster.key) live_ids.insert(copy.allocation.remote_id);
-    }
+  for (const auto& [token, copy] : state.copies_on(cluster)) {
+    if (copy->is_live()) live_ids.insert(copy->allocation.remote_id);
   }
   Cancel cancel;
   for (const Task& task : tasks) {

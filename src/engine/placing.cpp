@@ -234,7 +234,7 @@ class Pass {
     const std::string reason = "No cluster takes the job:\n" + reasons_against(routes_of(state_, job));
     if (placing_.at_the_prompt.contains(id.number)) return refuse(turn_, id, reason);
     if (!placing_.refusing.insert(id).second) return;
-    turn_.commands.push_back({"", WriteRefusal{id, state_.jobs.spec(id.number), config().server, reason}});
+    turn_.output.commands.push_back({"", WriteRefusal{id, state_.jobs.spec(id.number), config().server, reason}});
   }
 
   void commit(const std::vector<race::Placement>& placements) {

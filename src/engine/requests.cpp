@@ -22,13 +22,6 @@ Job unfinished(State& state, JobId id) {
   return job;
 }
 
-JobSpec spec_as_it_stands(State& state, const Job& job, bool held) {
-  JobSpec spec = *state.jobs.spec(job.row.id.number);
-  spec.held = held;
-  spec.dependencies = job.waits_for;
-  return spec;
-}
-
 }  // namespace
 
 void on(Turn& turn, const AddJob& event) {
@@ -122,7 +115,8 @@ void check(State& state, const AlterJob& event) {
 void on(Turn& turn, const AlterJob& event) {
   State& state = turn.state;
   check(state, event);
-  const JobSpec old_spec = spec_as_it_stands(state, *state.jobs.find(event.id), event.spec.held);
+  JobSpec old_spec = *state.jobs.spec(event.id.number);
+  old_spec.dependencies = state.jobs.find(event.id)->waits_for;
   const bool needs_new_copies = changes_copies(old_spec, event.spec);
   turn.edit([&](JobTable::Edit& change) {
     change.replace_spec(event.id, event.spec);

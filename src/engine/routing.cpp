@@ -184,10 +184,9 @@ void on(Turn& turn, Cluster& cluster, const Done<Probe>& done) {
 }
 
 std::string reasons_against(const std::vector<Route>& routes) {
-  std::vector<std::string> lines;
-  lines.reserve(routes.size());
-  for (const Route& route : routes) lines.push_back(route.cluster + ": " + route.reason);
-  return join(lines, "\n");
+  std::string lines;
+  for (const Route& route : routes) lines += (lines.empty() ? "" : "\n") + route.cluster + ": " + route.reason;
+  return lines;
 }
 
 // It also counts each cluster's copies.

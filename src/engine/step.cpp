@@ -15,7 +15,8 @@ constexpr Milliseconds kPassEvery = 20;
 constexpr std::size_t kFewJobs = 20;
 
 // Passes on to the other parts what edits have done.
-void take_news(State& state, Output& output) {
+void take_news(Turn& turn) {
+  auto& [state, now, output] = turn;
   JobTable::News news = std::exchange(state.jobs.news, {});
   if (news.changed.empty()) return;
   state.to_dispatch.insert(news.changed.begin(), news.changed.end());
@@ -58,13 +59,13 @@ void run_cluster(Turn& turn, Cluster& cluster) {
   }
 }
 
-void advance(Turn& turn, Output& output) {
+void on(Turn& turn, const Advance& /*event*/) {
   State& state = turn.state;
   State::Placing& placing = state.placing;
   state.wake_at = INT64_MAX;
   if (turn.now.steady >= state.next_recheck) recheck(turn);
   const auto dispatch_all = [&] {
-    for (take_news(state, output); !state.to_dispatch.empty(); take_news(state, output)) {
+    for (take_news(turn); !state.to_dispatch.empty(); take_news(turn)) {
       for (const JobId id : std::exchange(state.to_dispatch, {})) dispatch(turn, id);
     }
   };
@@ -77,7 +78,7 @@ void advance(Turn& turn, Output& output) {
     dispatch_all();
   }
   for (auto& [key, cluster] : state.clusters) run_cluster(turn, cluster);
-  take_news(state, output);
+  take_news(turn);
   state.wake_at = std::min(state.wake_at, state.next_recheck);
   if (placing.wants_pass) state.wake_at = std::min(state.wake_at, std::max(placing.next_pass, turn.now.steady));
   if (!state.to_dispatch.empty()) state.wake_at = turn.now.steady;
@@ -132,8 +133,6 @@ void on(Turn& turn, const Park& event) {
   turn.state.placing.is_placed = false;
 }
 
-void on(Turn& turn, const Woke& /*event*/) { on(turn, Park{false}); }
-
 void on(Turn& turn, const Want& event) {
   if (turn.state.clusters.contains(event.entry)) want(turn, turn.state.clusters.at(event.entry));
 }
@@ -164,23 +163,12 @@ State::State(Storage& storage, const std::string& epoch)
 
 Output step(State& state, const Event& event, Now now) {
   Turn turn{state, now};
-  Output output;
   state.last_step = now.steady;
-  std::visit(
-      [&]<class Happened>(const Happened& happened) {
-        if constexpr (std::is_same_v<Happened, Advance>) {
-          advance(turn, output);
-        } else {
-          on(turn, happened);
-        }
-      },
-      event);
-  take_news(state, output);
-  if (!output.changed.empty()) {
+  std::visit([&](const auto& happened) { on(turn, happened); }, event);
+  take_news(turn);
+  if (!turn.output.changed.empty())
     state.store.set_setting("epoch " + state.lineage.epoch, std::to_string(++state.lineage.commits));
-  }
-  output.commands = std::move(turn.commands);
-  return output;
+  return std::move(turn.output);
 }
 
 void Turn::apply(JobId id, const race::Event& event) {
@@ -225,6 +213,16 @@ Cluster& State::cluster(const std::string& name) {
 Cluster* State::cluster_of(const race::Copy& copy) {
   const auto found = clusters.find(copy.allocation.entry);
   return found == clusters.end() ? nullptr : &found->second;
+}
+
+std::vector<std::pair<Token, const race::Copy*>> State::copies_on(const Cluster& cluster) const {
+  std::vector<std::pair<Token, const race::Copy*>> found;
+  for (const auto& [id, job] : jobs.active()) {
+    for (const race::Copy& copy : job.race.copies) {
+      if (copy.allocation.entry == cluster.key) found.emplace_back(Token{id, copy.serial}, &copy);
+    }
+  }
+  return found;
 }
 
 const race::Copy* State::copy(Token token) const {

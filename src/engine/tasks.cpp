@@ -34,7 +34,7 @@ void forget_unwanted_tasks(Turn& turn, JobId id) {
     const race::Copy* copy = state.copy(task->first.token);
     const bool is_transfer = task->first.action == race::Action::prepare || task->first.action == race::Action::collect;
     if (is_transfer && task->second.busy && (copy == nullptr || !copy->is_live())) {
-      turn.commands.push_back({"", StopTransfer{task->first.token}});
+      turn.output.commands.push_back({"", StopTransfer{task->first.token}});
     }
     // An interim collection is not one of the race's effects, and keeps its back-off while the job runs.
     const bool is_interim = task->first.action == race::Action::collect && copy != nullptr;

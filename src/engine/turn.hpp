@@ -8,13 +8,13 @@ namespace cjs::engine {
 struct Turn {
   State& state;
   Now now;
-  std::vector<Command> commands;
+  Output output;
 
   void ask(Cluster& cluster, Work work) {
     ++cluster.running[work.index()];
-    commands.push_back({cluster.key, std::move(work)});
+    output.commands.push_back({cluster.key, std::move(work)});
   }
-  void log(const std::string& line) { commands.push_back({"", Log{line}}); }
+  void log(const std::string& line) { output.commands.push_back({"", Log{line}}); }
   void edit(const std::function<void(JobTable::Edit&)>& change) { state.jobs.edit(now.wall, change); }
   // Nothing happens to a job that has no copies any more.
   void apply(JobId id, const race::Event& event);

@@ -22,14 +22,6 @@ race::SiteWord word_of(const ListedJob& job) {
   return {job.state, job.words, job.cause, job.exit_status, job.peak_memory_bytes};
 }
 
-void each_copy(const State& state, const Cluster& cluster, const std::function<void(Token, const race::Copy&)>& each) {
-  for (const auto& [id, job] : state.jobs.active()) {
-    for (const race::Copy& copy : job.race.copies) {
-      if (copy.allocation.entry == cluster.key) each({id, copy.serial}, copy);
-    }
-  }
-}
-
 std::optional<Token> copy_named(const State& state, const Cluster& cluster, const std::string& name) {
   const auto token = parse_token(state.store_id, name);
   const race::Copy* copy = token ? state.copy(*token) : nullptr;
@@ -96,10 +88,10 @@ void start_working_gates(Turn& turn, Cluster& cluster) {
 
 void start_listing(Turn& turn, Cluster& cluster) {
   List list{.with_site_files = cluster.watch.lingers, .began = turn.now.steady};
-  each_copy(turn.state, cluster, [&](Token token, const race::Copy& copy) {
-    if (copy.phase == race::Phase::queued || copy.phase == race::Phase::won)
-      list.copies.emplace_back(token, copy.allocation.remote_id);
-  });
+  for (const auto& [token, copy] : turn.state.copies_on(cluster)) {
+    if (copy->phase == race::Phase::queued || copy->phase == race::Phase::won)
+      list.copies.emplace_back(token, copy->allocation.remote_id);
+  }
   if (list.copies.empty() && !list.with_site_files) return;
   std::erase_if(cluster.watch.asking, [&](const auto& one) {
     return !is_wanted(turn.state, {one.first, race::Action::ask});
@@ -184,7 +176,7 @@ void watch(Turn& turn, Cluster& cluster) {
   Cluster::Watch& watch = cluster.watch;
   if (cluster.copies > 0 && !turn.is_before(watch.next_look_at_all)) {
     watch.next_look_at_all = turn.now.steady + std::clamp<Milliseconds>(poll_of(cluster), 2000, 60'000);
-    each_copy(turn.state, cluster, [&](Token token, const race::Copy&) { watch.to_look_at.insert(token); });
+    for (const auto& [token, copy] : turn.state.copies_on(cluster)) watch.to_look_at.insert(token);
   }
   if (cluster.count<WorkGates>() == 0 && !turn.is_before(watch.retry_at)) start_working_gates(turn, cluster);
   if ((cluster.copies > 0 || watch.lingers) && cluster.count<List>() == 0 && !turn.is_before(watch.next_listing))

@@ -12,7 +12,7 @@ namespace cjs {
 
 Reply Tasks::run(const std::string& script, std::chrono::seconds limit) {
   const Task task = start(script);
-  const std::string remove = fmt::format("exec rm -f {0} {0}.done", task.file);
+  const std::string remove = "cjs_forget " + task.file;
   if (!await(task, limit)) {
     session_.send("cjs_kill " + task.pid + "; " + remove).get();
     throw LinkError(fmt::format("a command did not end within {} s", limit.count()));
@@ -86,8 +86,7 @@ Reply Tasks::fetch(const Task& task) {
   ReplyParser parser(session_.name());
   for (std::size_t offset = 0;;) {
     const std::size_t blocks = offset == 0 ? 1 : session_.piece_bytes() / Pacer::kUnitBytes;
-    const std::string script =
-        fmt::format("exec dd if={} bs={} skip={} count={} 2>/dev/null", task.file, Pacer::kUnitBytes, offset, blocks);
+    const std::string script = fmt::format("cjs_output {} {} {}", task.file, offset, blocks);
     const std::string bytes = (offset == 0 ? session_.send(script) : session_.send_piece(script)).get().output;
     if (auto replies = parser.feed(bytes); !replies.empty()) return std::move(replies.front());
     if (bytes.size() < blocks * Pacer::kUnitBytes) {

@@ -109,6 +109,11 @@ cjs_poll() {
   done
 }
 
+# cjs_output FILE FIRST_BLOCK BLOCKS
+cjs_output() { exec dd if="$1" bs=65536 skip="$2" count="$3" 2>/dev/null; }
+
+cjs_forget() { exec rm -f "$1" "$1.done"; }
+
 # They are stopped first, so that none can fork unseen. One that left our session just then is a job, and goes on.
 cjs_kill() {
   cjs_stopped=$(cjs_family "$1")

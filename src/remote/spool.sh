@@ -1,9 +1,9 @@
 # shellcheck shell=sh
 # The core's work in a spool, apart from gates and files. COPIES is the directory of one cluster's copies.
 
-# open_spool SPOOL CLUSTER: prints what the core needs to know of the account, and then each core's mark.
+# open_spool CLUSTER SPOOL: prints what the core needs to know of the account, and then each core's mark.
 open_spool() {
-  cd && mkdir -p "$1/copies/$2/.news" "$1/copies/$2/.site" "$1/marks" && cd "$1" || return
+  cd && mkdir -p "$2/copies/$1/.news" "$2/copies/$1/.site" "$2/marks" && cd "$2" || exit
   printf 'found\n%s\n%s\n%s\n%s\n%s\n' "$(pwd -P)" "$HOME" "${SHELL:-/bin/sh}" "$(id -un)" \
     "$(getconf _NPROCESSORS_ONLN)"
   for mark in marks/*; do
@@ -12,6 +12,9 @@ open_spool() {
     echo "mark ${mark#*/} $text"
   done
 }
+
+# leave_mark FILE TEXT: in place, and of a fixed width, so that a full disk cannot empty it.
+leave_mark() { { echo "$2" 1<>"$1"; } 2>/dev/null || :; }
 
 # make_copy DIRECTORY TICKET SITE_OUTPUT...: from the archive in the payload. The ticket comes last: without it nothing
 # starts. Its target is the gate's format.
@@ -29,6 +32,13 @@ may_submit() {
   cd "$1" && [ -r submit ] && [ ! -h gate/claim ] || return
   for ticket in gate/ticket.* gate/holder.*; do [ ! -h "$ticket" ] || return 0; done
   [ -h gate/made ] && [ ! -h gate/verdict ]
+}
+
+# submit_copy DIRECTORY
+submit_copy() {
+  may_submit "$1" || exit 117
+  # shellcheck source=/dev/null
+  . ./submit
 }
 
 # list_copies COPIES
