@@ -1,7 +1,6 @@
 // Scripts that work the gates of copies, and what their replies mean. Text in, text out.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

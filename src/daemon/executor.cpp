@@ -117,17 +117,12 @@ void Executor::start(const std::string& entry, const Asked& asked) {
                                                                    const std::string& failure) {
       finish(Done<WorkGates>{entry, asked, std::move(result), {Failure::Kind::link, failure}}, life);
     });
-  } else if constexpr (std::is_same_v<Asked, SendInputs>) {
-    in_pool<Asked>(files_, entry, asked,
-                   [client, progress = progress_of({asked.token, race::Action::prepare})](const Asked& command) {
-                     check_confinement(command);
-                     return client->perform(command, progress);
-                   });
-  } else if constexpr (std::is_same_v<Asked, Collect>) {
-    in_pool<Asked>(files_, entry, asked,
-                   [client, progress = progress_of({asked.token, race::Action::collect})](const Asked& command) {
-                     return client->perform(command, progress);
-                   });
+  } else if constexpr (std::is_same_v<Asked, SendInputs> || std::is_same_v<Asked, Collect>) {
+    const Task task{asked.token, std::is_same_v<Asked, Collect> ? race::Action::collect : race::Action::prepare};
+    in_pool<Asked>(files_, entry, asked, [client, progress = progress_of(task)](const Asked& command) {
+      if constexpr (std::is_same_v<Asked, SendInputs>) check_confinement(command);
+      return client->perform(command, progress);
+    });
   } else if constexpr (std::is_same_v<Asked, WriteRefusal>) {
     in_pool<Asked>(files_, entry, asked, write_refusal);
   } else if constexpr (std::is_same_v<Asked, AnswerRequests>) {

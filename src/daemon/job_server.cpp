@@ -114,15 +114,13 @@ void JobServer::remove_subjobs(JobId array, const std::vector<IndexRange>& range
 }
 
 void JobServer::forget(JobId id) {
-  bool may_go = false;
-  change(id, [&](const Job& job) { may_go = job.is_finished() && !id.is_subjob(); });
   // Its copies and its charge are seen to first, which takes a moment unless a cluster is away.
-  may_go = may_go && daemon_.await(std::chrono::seconds(5), [&] {
-    const auto job = daemon_.state().jobs.find(id);
-    return !daemon_.state().jobs.has_copies(id.number) && (!job || !job->unsettled);
+  daemon_.await(std::chrono::seconds(5), [&] {
+    const auto job = id.is_subjob() ? std::nullopt : visible(id);
+    return !job || !job->is_finished() || (!job->unsettled && !daemon_.state().jobs.has_copies(id.number));
   });
-  change(id, [&](const Job&) {
-    may_go ? daemon_.step(engine::ForgetJob{id}) : throw JobError(JobError::Kind::wrong_state);
+  change(id, [&](const Job& job) {
+    job.unsettled ? throw JobError(JobError::Kind::wrong_state) : daemon_.step(engine::ForgetJob{id});
   });
 }
 

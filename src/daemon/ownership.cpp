@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <thread>
 
+#include "base/attempt.hpp"
 #include "base/connection.hpp"
-#include "base/task_queue.hpp"
 #include "base/text.hpp"
 
 namespace cjs {

@@ -47,12 +47,11 @@ void survey_clusters(Daemon& daemon, std::vector<std::string> names) {
     daemon.step(pursue);
   });
   daemon.await(90s, [&] {
-    std::erase_if(names, [&](const std::string& name) {
+    return std::ranges::all_of(names, [&](const std::string& name) {
       const engine::Cluster& cluster = daemon.state().cluster(name);
       return cluster.login.is_up ? !cluster.facts.wants_survey && cluster.count<engine::TakeSurvey>() == 0
                                  : !cluster.login.trouble.empty();
     });
-    return names.empty();
   });
 }
 

@@ -36,16 +36,14 @@ void observe(Turn& turn, Cluster& cluster, JobTable::Edit& change, Token token, 
   const race::Copy* copy = job.race.find(token.serial);
   if (copy == nullptr) return;
   const race::Copy before = *copy;
-  const auto setback = [&] {
-    const auto found = job.race.setbacks.find(cluster.config->name);
-    return found == job.race.setbacks.end() ? race::Setback{} : found->second;
-  };
-  const int earlier = setback().count;
+  const std::string& name = cluster.config->name;
+  const int earlier = job.race.setbacks.contains(name) ? job.race.setbacks.at(name).count : 0;
   change.apply(token.job, event);
-  if (setback().count > earlier) {
-    turn.log(name_of_copy(before.run.directory) + " on " + cluster.config->name + ": " + setback().why);
-    pause_job(turn, cluster, token.job.number, setback().why);
-    cluster.to_tidy.makes_room = cluster.to_tidy.makes_room || setback().for_room;
+  if (job.race.setbacks.contains(name) && job.race.setbacks.at(name).count > earlier) {
+    const race::Setback& setback = job.race.setbacks.at(name);
+    turn.log(name_of_copy(before.run.directory) + " on " + name + ": " + setback.why);
+    pause_job(turn, cluster, token.job.number, setback.why);
+    cluster.to_tidy.makes_room = cluster.to_tidy.makes_room || setback.for_room;
   }
   copy = job.race.find(token.serial);
   if (copy == nullptr) return;
