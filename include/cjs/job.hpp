@@ -101,6 +101,22 @@ struct StagedFile {
   bool must_be_made = false;  // stage-out: one that the script left as it found it counts as missing
 };
 
+// What the user says of a job's files: patterns as in .cjsignore, from the submit directory.
+struct FileMarks {
+  std::vector<std::string> append;     // jobs add to them, so their versions are joined
+  std::vector<std::string> live;       // kept up to date at home while the job runs
+  std::vector<std::string> stay;       // results that stay on the cluster
+  std::vector<std::string> scratch;    // results that nobody wants
+  std::vector<std::string> read_only;  // inputs that all jobs on a cluster share
+  std::vector<std::string> use;        // inputs beside the submit directory, or that an earlier job left on a cluster
+};
+
+// What a job may touch beside its own directories.
+struct Reach {
+  std::vector<std::string> read;   // absolute paths, with all below them; these may be written too
+  std::vector<std::string> write;  // patterns for glob()
+};
+
 struct JobSpec {
   std::string name = "STDIN";
   std::string script;                // without BOM and CRLF; empty if `command` is given
@@ -136,6 +152,9 @@ struct JobSpec {
   std::vector<StagedFile> stage_out;
   std::vector<std::string> left_out;  // absolute paths that are not copied with the submit directory
   std::string targets_seen;           // from Stager::note_targets(): the files here that the job's own may replace
+  FileMarks marks;
+  StringMap aliases;           // each name by which it knows a directory that is copied, to that directory
+  std::optional<Reach> reach;  // submitted by a job: all that that one could reach
 
   StringMap origin;     // PBS_O_HOME and its like
   StringMap variables;  // -v

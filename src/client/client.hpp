@@ -75,6 +75,8 @@ struct Explanation {
   std::int64_t files = 0;
   std::int64_t bytes = 0;
   std::string directory;  // the copy's, on the cluster
+  std::vector<std::string> contents;
+  std::vector<std::string> named_paths;
 };
 
 struct TailRequest {

@@ -18,7 +18,7 @@ CJS_FIELDS(ClusterView, name, kind, reachable, state, survey, surveyed, copies_w
            status_queries, bytes_sent, bytes_received, link, has_trouble)
 CJS_FIELDS(Overview, server, pid, host, started, config_error, unfinished_jobs, clusters, active)
 CJS_FIELDS(Explanation, cluster, why_not, batch_script, submit_command, script, copied_directory, files, bytes,
-           directory)
+           directory, contents, named_paths)
 CJS_FIELDS(TailRequest, id, follow)
 
 CJS_WIRE(Hello)

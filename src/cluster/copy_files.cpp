@@ -17,6 +17,8 @@
 #include "embedded/wrapper.hpp"
 #include "route/rename.hpp"
 #include "route/route.hpp"
+#include "stage/aliases.hpp"
+#include "stage/mentions.hpp"
 
 namespace cjs {
 namespace {
@@ -59,6 +61,11 @@ std::string variables_file(const CopyPlan& plan) {
     variables.erase(name);
   }
   for (const auto& [name, value] : variables) text += fmt::format("cjs_export {} {}\n", name, sh_quote(value));
+  // The site's scheduler has set its own to where we submitted the copy.
+  for (const std::string& name : submit_directory_variables()) {
+    if (!variables.contains(name))
+      text += fmt::format("[ -z \"${{{0}-}}\" ] || cjs_export {0} {1}\n", name, sh_quote(variables["PBS_O_WORKDIR"]));
+  }
   return text;
 }
 
@@ -139,7 +146,12 @@ StringMap job_variables(const CopyPlan& plan) {
   const JobSpec& spec = plan.spec;
   const Chunk first = spec.resources.chunks.empty() ? Chunk{} : spec.resources.chunks.front();
   const std::string queue = plan.request.queue.empty() ? kDefaultQueue : plan.request.queue;
-  StringMap variables = variables_for(plan.cluster, spec);
+  StringMap variables = variables_for(sparing_aliases(plan.cluster, spec), spec);
+  for (auto& [name, value] : variables)
+    value = with_copy_paths(value, TextKind::value, spec, plan.cluster, plan.directory);
+  for (const std::string& name : submit_directory_variables()) {
+    if (contains(spec.script, name)) variables[name] = path_in_job(plan.cluster, plan.directory, spec.workdir);
+  }
   variables.emplace("OMP_NUM_THREADS",
                     std::to_string(std::max<std::int64_t>(1, first.threads > 0 ? first.threads : first.cpus)));
   for (const auto& [name, value] : spec.origin) variables[name] = value;
@@ -163,10 +175,15 @@ StringMap job_variables(const CopyPlan& plan) {
   return variables;
 }
 
-std::string script_to_run(const ClusterConfig& cluster, const JobSpec& spec) {
-  if (spec.command.empty()) return script_for(cluster, spec.script);
+std::string script_to_run(const ClusterConfig& cluster, const JobSpec& spec, const std::string& directory) {
+  const ClusterConfig sparing = sparing_aliases(cluster, spec);
+  if (spec.command.empty())
+    return with_copy_paths(script_for(sparing, spec.script), TextKind::script, spec, cluster, directory);
   std::string script = "#!/bin/sh\nexec";
-  for (const std::string& word : spec.command) script += " " + sh_quote(with_site_paths(cluster, word));
+  for (const std::string& word : spec.command) {
+    script +=
+        " " + sh_quote(with_copy_paths(with_site_paths(sparing, word), TextKind::value, spec, cluster, directory));
+  }
   return script + "\n";
 }
 
@@ -181,7 +198,7 @@ std::vector<PackedFile> copy_files(const CopyPlan& plan) {
                                 {"launch", answers + filled_in(embedded::enter, plan)},
                                 {"launch.sh", filled_in(embedded::launch_sh, plan)},
                                 {"launch.csh", filled_in(embedded::launch_csh, plan)},
-                                {"script", script_to_run(plan.cluster, plan.spec), 0700},
+                                {"script", script_to_run(plan.cluster, plan.spec, plan.directory), 0700},
                                 {"batch", plan.adapter.batch_script(plan.request, token, plan.directory), 0700},
                                 {"submit", plan.adapter.submit_command(plan.request, token, plan.directory) + "\n"},
                                 {"ask", assignments(spool_settings(plan)) + std::string(embedded::ask)}};

@@ -31,7 +31,7 @@ struct CopyPlan {
   std::string direct_output;  // sh, from direct_output_script()
 };
 
-std::string script_to_run(const ClusterConfig& cluster, const JobSpec& spec);
+std::string script_to_run(const ClusterConfig& cluster, const JobSpec& spec, const std::string& directory);
 std::vector<PackedFile> copy_files(const CopyPlan& plan);
 // The variables that the script starts with, beside those of the login shell and the scheduler.
 StringMap job_variables(const CopyPlan& plan);

@@ -6,6 +6,7 @@
 #include "cluster/direct_output.hpp"
 #include "cluster/site_output.hpp"
 #include "job/submission.hpp"
+#include "stage/paths.hpp"
 
 namespace cjs {
 namespace {
@@ -23,7 +24,7 @@ void add_walltime_line(std::string& text, Seconds seconds, Seconds limit) {
 }  // namespace
 
 engine::SendInputs::Result ClusterClient::perform(const engine::SendInputs& command, const Progress& progress) const {
-  SentInputs sent = stager_.send(*command.config, endpoint_, *command.spec, progress);
+  SentInputs sent = stager_.send(*command.config, endpoint_, *command.spec, progress, command.snapshot);
   return {std::move(sent.script), std::move(sent.manifest), std::move(sent.notes), std::move(sent.targets_seen),
           sent.lease};
 }
@@ -81,7 +82,23 @@ engine::Collect::Result ClusterClient::perform(const engine::Collect& command, c
                          .manifest = command.manifest,
                          .job_id = to_string(command.token.job, command.server),
                          .append_output = command.append_output,
-                         .interim = command.interim_for.has_value()};
+                         .interim = command.interim_for.has_value(),
+                         .only_live = command.only_live,
+                         .brings_results = !command.only_live || !spec.marks.live.empty(),
+                         .job = command.token.job,
+                         .deleted_at = command.deleted_at,
+                         .max_undo_bytes = command.max_undo_bytes};
+  if (command.only_live) {
+    const OutputPaths paths = output_paths(spec, command.token.job, command.server);
+    // A rerun's is added to the earlier run's at its end, and -R may yet drop it.
+    const auto grows_here = [&](const char* stream, const std::string& path) {
+      return contains(spec.keep, stream) && !contains(spec.remove, stream) && !command.append_output &&
+             !used_in_place(*endpoint_.config, path) && paths.out != paths.err;
+    };
+    if (grows_here("o", paths.out)) request.stdout_path = paths.out;
+    if (grows_here("e", paths.err)) request.stderr_path = paths.err;
+    if (request.stdout_path.empty() && request.stderr_path.empty() && !request.brings_results) return {};
+  }
   auto texts = command.site_texts;
   if (!request.interim) {
     request.began = command.seen.runs > 0;
@@ -98,8 +115,8 @@ engine::Collect::Result ClusterClient::perform(const engine::Collect& command, c
     (goes_to_error(spec, error) ? request.stderr_suffix : request.stdout_suffix) += texts.at(error).after;
   }
   Collected collected = collect(command, std::move(request), progress);
-  engine::Collect::Result result{std::move(collected.manifest), std::move(collected.notes), !collected.missing.empty(),
-                                 collected.is_whole};
+  engine::Collect::Result result{
+      std::move(collected.notes), !collected.missing.empty(), collected.is_whole, {}, std::move(collected.array_notes)};
   for (const bool error : {false, true}) {
     const std::string& path = goes_to_error(spec, error) ? collected.stderr_path : collected.stdout_path;
     result.site_streams.push_back({texts.at(error).bytes, path, file_stamp(path)});

@@ -24,6 +24,8 @@ Yaml::Fields top_fields(Config& config, std::vector<Yaml>& sections) {
       {"cache_lifetime", [&](V v) { config.cache_lifetime = v.duration(); }},
       {"max_input_bytes", [&](V v) { config.max_input_bytes = v.bytes(); }},
       {"max_input_files", [&](V v) { config.max_input_files = v.integer(1); }},
+      {"max_snapshot_bytes", [&](V v) { config.max_snapshot_bytes = v.bytes(); }},
+      {"max_undo_bytes", [&](V v) { config.max_undo_bytes = v.bytes(); }},
       {"sendmail", [&](V v) { config.sendmail = contains(v.text(), "/") ? local_path(v) : v.text(); }},
       {"storage", [&](V v) { config.storage = v.texts(); }},
       {"filesystems", [&](V v) { config.filesystems = mount_points(v); }},

@@ -86,6 +86,8 @@ struct Config {
   Seconds cache_lifetime = 7 * 86400;
   std::int64_t max_input_bytes = 20'000'000'000;
   std::int64_t max_input_files = 200'000;
+  std::int64_t max_snapshot_bytes = 5'000'000'000;
+  std::int64_t max_undo_bytes = 5'000'000'000;
   std::string sendmail = "/usr/sbin/sendmail";
   std::vector<std::string> storage;     // cjs-matsum's servers
   StringMap filesystems;                // as for a cluster, on this machine

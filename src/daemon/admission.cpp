@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "job/values.hpp"
+#include "stage/paths.hpp"
 #include "view/views.hpp"
 
 namespace cjs {
@@ -72,14 +73,23 @@ void check_dependencies(State& state, const Submission& submission, const std::o
   }
 }
 
-// Refuses a directory too large to be meant. One walk tells for every cluster that would copy it.
-void check_inputs(Stager& stager, const Config& config, const JobSpec& spec, const std::vector<Route>& routes) {
+// Refuses what cannot go with the job. One that is eligible at once gets its snapshot, which the result keeps.
+std::shared_ptr<const void> read_inputs(Stager& stager, const Config& config, const std::vector<Route>& routes,
+                                        bool is_eligible, JobSpec& spec, std::string& snapshot) {
+  std::vector<std::string> clusters;
   for (const Route& route : routes) {
-    const ClusterConfig* cluster = config.find(route.cluster);
-    if (route.verdict != Route::Verdict::no && cluster != nullptr &&
-        !stager.measure(config, *cluster, spec).root.empty())
-      return;
+    if (route.verdict != Route::Verdict::no) clusters.push_back(route.cluster);
   }
+  if (!routes.empty() && !is_eligible) stager.measure(config, common_view(config, clusters), spec, false);
+  if (routes.empty() || !is_eligible) return nullptr;
+  if (const std::string cause = unknown_store(config, spec); !cause.empty()) throw StageRefused(cause);
+  const TakenSnapshot taken = stager.take_snapshot(config, clusters, spec);
+  snapshot = taken.reference;
+  if (spec.preferred_cluster.empty() && taken.stayed_bytes > 0) {
+    spec.preferred_for = stager.time_to_move(taken.nearest_cluster, taken.stayed_bytes);
+    if (spec.preferred_for > 0) spec.preferred_cluster = taken.nearest_cluster;
+  }
+  return taken.lease;
 }
 
 // So that what its only cluster refuses fails at the prompt, as it would have.
@@ -192,10 +202,14 @@ Accepted admit(Daemon& daemon, Submission submission, const std::string& key, co
   if (!is_routed) daemon.await(kPatience, [&] { return search.is_over(); });
   if (can_be_judged) require_route(spec, routes);
   add.had_route = !can_be_judged || has_verdict(routes, Route::Verdict::yes);
+  Stager& stager = daemon.executor().stager;
+  spec.aliases = stager.find_aliases(*config, spec);
   add.needs = needs_of(spec);
   spec.targets_seen = Stager::note_targets(spec);
   if (!spec.dependencies.empty()) daemon.call([&] { check_dependencies(daemon.state(), submission, parent); });
-  check_inputs(daemon.executor().stager, *config, spec, routes);
+  const bool is_eligible =
+      !spec.held && spec.dependencies.empty() && spec.start_after <= now() && !(parent && parent->has_private_files);
+  const auto lease = read_inputs(stager, *config, routes, is_eligible, spec, add.snapshot);
 
   // One job at a time gets its number, and none gets that of one which an extension has turned down.
   static std::mutex numbering;

@@ -22,6 +22,8 @@ Failure current_failure() {
     return {link, error.what()};
   } catch (const StageWaits& error) {
     return {waits, error.what()};
+  } catch (const InputsChanged& error) {
+    return {changed, error.what()};
   } catch (const StageRefused& error) {
     return {refused, error.what()};
   } catch (const std::exception& error) {
@@ -42,7 +44,7 @@ Nothing write_refusal(const WriteRefusal& refusal) {
 }
 
 // Again, since its parent's results may have brought symbolic links home.
-void check_confinement(const SendInputs& command) {
+void check_confinement(const auto& command) {
   try {
     if (!command.confined_to.empty()) require_confined(*command.spec, command.confined_to, nullptr);
   } catch (const Error& error) {
@@ -53,8 +55,9 @@ void check_confinement(const SendInputs& command) {
 }  // namespace
 
 Executor::Executor(Daemon& daemon)
-    : stager(daemon.directory,
-             [&daemon](const std::string& cluster) { return daemon.client_named(cluster)->endpoint(); }),
+    : stager(
+          daemon.directory, [&daemon](const std::string& cluster) { return daemon.client_named(cluster)->endpoint(); },
+          [&daemon] { return daemon.call([&] { return daemon.store().snapshots_and_manifests(); }); }),
       daemon_(daemon) {}
 
 // From any thread.
@@ -122,6 +125,12 @@ void Executor::start(const std::string& entry, const Asked& asked) {
     in_pool<Asked>(files_, entry, asked, [client, progress = progress_of(task)](const Asked& command) {
       if constexpr (std::is_same_v<Asked, SendInputs>) check_confinement(command);
       return client->perform(command, progress);
+    });
+  } else if constexpr (std::is_same_v<Asked, TakeSnapshot>) {
+    in_pool<Asked>(files_, entry, asked, [this](const Asked& command) {
+      check_confinement(command);
+      const TakenSnapshot taken = stager.take_snapshot(*command.config, command.clusters, *command.spec);
+      return TakeSnapshot::Result{taken.reference, taken.lease};
     });
   } else if constexpr (std::is_same_v<Asked, WriteRefusal>) {
     in_pool<Asked>(files_, entry, asked, write_refusal);

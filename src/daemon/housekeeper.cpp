@@ -20,6 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::int64_t kChoresAtOnce = 200;
+constexpr std::int64_t kPruneEvery = 120'000;
 constexpr off_t kMaxLogBytes = 10'000'000;
 
 // Each is taken out before it is sent, so that a crash never sends it twice.
@@ -71,6 +72,8 @@ void run_housekeeper(Daemon& daemon, ConfigFiles& config_files, const Ownership&
   std::atomic<bool> is_mailing = false;
   std::int64_t next_slow_chores = 0;
   std::int64_t put_off = 0;
+  TaskQueue pruner(1);
+  std::atomic<std::int64_t> next_pruning = steady_milliseconds() + kPruneEvery;
   while (true) {
     const std::uint64_t seen = daemon.call([&] { return daemon.generation; });
     bool has_more = false;
@@ -84,6 +87,14 @@ void run_housekeeper(Daemon& daemon, ConfigFiles& config_files, const Ownership&
         daemon.call([&, others = extensions_have_work(daemon)] {
           daemon.mark_busy(others || !daemon.state().jobs.active().empty() || daemon.store().has_unfinished() ||
                            !daemon.store().unsettled(1).empty());
+        });
+      }
+      if (steady_milliseconds() >= next_pruning) {
+        next_pruning = INT64_MAX;
+        pruner.post([&] {
+          const auto config = daemon.call([&] { return daemon.state().configuration.config; });
+          attempt("pruning snapshots", [&] { daemon.executor().stager.prune_saved(*config); });
+          next_pruning = steady_milliseconds() + kPruneEvery;
         });
       }
       if (!is_mailing.exchange(true)) {

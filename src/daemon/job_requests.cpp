@@ -20,6 +20,7 @@ struct Asker {
   std::string directory;
   std::shared_ptr<const Config> config;
   std::shared_ptr<const ClusterConfig> cluster;
+  std::string manifest;
 };
 
 std::optional<Asker> find_asker(engine::State& state, const std::shared_ptr<const ClusterConfig>& cluster,
@@ -36,7 +37,8 @@ std::optional<Asker> find_asker(engine::State& state, const std::shared_ptr<cons
                 state.name_of(token.job)},
                directory,
                state.configuration.config,
-               cluster};
+               cluster,
+               state.store.manifest(token.job, token.serial)};
 }
 
 Printout submit_from_job(Daemon& daemon, const Asker& asker, const InnerRequest& request, const std::string& key) {
@@ -73,6 +75,8 @@ Printout submit_from_job(Daemon& daemon, const Asker& asker, const InnerRequest&
   }
   submission.spec.workdir = std::filesystem::weakly_canonical(submission.spec.workdir);
   submission.spec.origin = asker.spec.origin;
+  submission.spec.reach =
+      parent.ran_here ? asker.spec.reach.value_or(Reach{.read = {"/"}}) : Stager::reach_of(asker.manifest);
   // These describe the allocation that the parent runs in.
   std::erase_if(submission.spec.exported, [](const auto& variable) {
     return variable.first.starts_with("SLURM") || variable.first.starts_with("CJS_") || variable.first == "TMPDIR";

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/admission.hpp"
+#include "model/lifecycle.hpp"
 #include "view/views.hpp"
 
 namespace cjs {
@@ -82,10 +83,13 @@ std::optional<JobRow> JobServer::row(JobId id) {
 }
 
 std::optional<JobDetails> JobServer::details(JobId id) {
+  std::string snapshot;
   auto own = daemon_.call([&] {
     const auto job = visible(id);
+    if (job && job->row.state == JobState::waiting) snapshot = job->snapshot;
     return job ? std::optional(details_of(daemon_.state(), *job)) : std::nullopt;
   });
+  if (!snapshot.empty()) own->comment += input_changes_.remark_on(snapshot);
   const auto row = own ? std::nullopt : others_row(id);
   return row ? JobDetails{.row = *row, .spec = {.name = row->name}} : std::move(own);
 }
@@ -126,6 +130,12 @@ void JobServer::forget(JobId id) {
 
 void JobServer::hold(JobId id, bool held) {
   change(id, [&](const Job&) { daemon_.step(engine::HoldJob{id, held}); });
+  if (held) return;
+  // So that what the user edits next is not read for this job.
+  daemon_.await(std::chrono::hours(1), [&] {
+    const auto job = daemon_.state().jobs.find(id);
+    return !job || !needs_snapshot(*job, now()) || daemon_.state().snapshots.troubles.contains(id);
+  });
 }
 
 void JobServer::alter(JobId id, const JobSpec& changed) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/daemon.hpp"
+#include "daemon/input_changes.hpp"
 
 namespace cjs {
 
@@ -38,6 +39,7 @@ class JobServer : public Server {
 
   Daemon& daemon_;
   Scope scope_;
+  InputChanges input_changes_{daemon_.executor().stager};
 };
 
 }  // namespace cjs

@@ -74,6 +74,8 @@ Printout sync_jobs(Daemon& daemon, const Connection& caller) {
 }
 
 std::vector<Explanation> explain_job(Daemon& daemon, JobSpec spec) {
+  spec.aliases =
+      daemon.executor().stager.find_aliases(*daemon.call([&] { return daemon.state().configuration.config; }), spec);
   const std::vector<Route> routes = await_routes(daemon, spec, needs_of(spec), true);
   std::string token;
   StringMap spools;
@@ -93,16 +95,19 @@ std::vector<Explanation> explain_job(Daemon& daemon, JobSpec spec) {
     if (route.verdict != Route::Verdict::yes || cluster == nullptr) continue;
     const auto adapter = make_adapter(*cluster);
     const std::string directory = spools[route.cluster] + "/" + token;
-    const InputSummary inputs = daemon.executor().stager.measure(*config, *cluster, spec);
+    const InputSummary inputs =
+        daemon.executor().stager.measure(*config, *cluster, spec, !spec.held && spec.dependencies.empty());
     explanation = {route.cluster,
                    "",
                    adapter->batch_script(route.request, token, directory),
                    adapter->submit_command(route.request, token, directory),
-                   script_to_run(*cluster, spec),
+                   script_to_run(*cluster, spec, directory),
                    inputs.root,
                    inputs.files,
                    inputs.bytes,
-                   directory};
+                   directory,
+                   inputs.contents,
+                   inputs.named_paths};
   }
   return explanations;
 }
@@ -124,6 +129,18 @@ std::vector<std::string> interactive_command(Daemon& daemon, JobSpec spec) {
   const ClusterConfig& cluster = config->clusters[placed.front().cluster];
   return terminal_command(cluster.login,
                           make_adapter(cluster)->interactive_command(routes[placed.front().cluster].request));
+}
+
+std::string undo_job(Daemon& daemon, JobId id) {
+  const std::string name = daemon.call([&] {
+    engine::State& state = daemon.state();
+    if (!existing_job(state, id).is_finished()) throw Error(state.name_of(id) + " has not finished");
+    return state.name_of(id);
+  });
+  std::string text;
+  for (const std::string& line : daemon.executor().stager.undo(id, name)) text += one_line(line) + "\n";
+  if (text.empty()) throw Error("nothing is set aside for " + name);
+  return text;
 }
 
 // One request, one answer.
@@ -166,6 +183,7 @@ void serve_core_verbs(Daemon& daemon, CoreServices& services) {
   services.serve("resolve", answering<std::string>([&services](const std::string& typed, Connection&) {
                    return parse_job_id(typed, services.server().name());
                  }));
+  services.serve("undo", answering<JobId>([&daemon](JobId id, Connection&) { return undo_job(daemon, id); }));
   services.serve("overview", answering<Nothing>([&daemon](Nothing, Connection&) { return overview_of(daemon); }));
   services.serve("survey", answering<std::vector<std::string>>([&daemon](std::vector<std::string> names, Connection&) {
                    survey_clusters(daemon, std::move(names));

@@ -1,5 +1,6 @@
 // Bringing a winner's results home, with what its site has said and printed.
 #include <algorithm>
+#include <utility>
 
 #include "engine/turn.hpp"
 #include "model/lifecycle.hpp"
@@ -14,6 +15,11 @@ constexpr Milliseconds kLagsForIfDeleted = 5'000;
 constexpr Milliseconds kEpilogueWithin = 15'000;
 // A controller that has crashed can list an ended job for ever.
 constexpr Seconds kLongestEpilogue = 3600;
+
+// Live files come home ever less often, and take at most a tenth of the time.
+constexpr Milliseconds kShortestRefresh = 2000;
+constexpr Milliseconds kLongestRefresh = 30'000;
+constexpr int kRefreshesAtOnce = 2;
 
 int downloads(const Cluster& cluster) { return cluster.count<Collect>() + cluster.count<ReadSiteOutput>(); }
 
@@ -32,7 +38,9 @@ Collect collect_command(State& state, Token token) {
           .directory = state.copy(token)->run.directory,
           .manifest = state.store.manifest(token.job, token.serial),
           .seen = state.copy(token)->run.seen,
-          .append_output = has_output_at_home};
+          .append_output = has_output_at_home,
+          .deleted_at = job.deleted_at,
+          .max_undo_bytes = state.configuration.config->max_undo_bytes};
 }
 
 void start_collecting(Turn& turn, Cluster& cluster, Token token, const ReadSiteOutput::Result& site) {
@@ -82,7 +90,6 @@ void on_interim(Turn& turn, const Collect& asked, const Collect::Result& result)
   State& state = turn.state;
   const JobId parent = asked.token.job;
   turn.edit([&](JobTable::Edit& change) {
-    state.store.set_manifest(parent, asked.token.serial, result.manifest);
     for (const std::string& note : result.notes) add_note(change.job(parent), note);
     for (const JobId child : *asked.interim_for) {
       // One that also waits for something else is to see the files as they are then.
@@ -130,6 +137,32 @@ void collect_for_children(Turn& turn, JobId parent) {
   turn.ask(*cluster, std::move(collect));
 }
 
+void refresh_live_files(Turn& turn) {
+  State& state = turn.state;
+  std::multimap<Milliseconds, Token> due;
+  for (const auto& [id, job] : state.jobs.active()) {
+    const race::Copy* winner = job.has_live_files && job.row.is_running() ? job.race.winner() : nullptr;
+    Cluster* cluster = winner == nullptr ? nullptr : state.cluster_of(*winner);
+    if (cluster == nullptr || !cluster->login.is_up || cluster->config->login.is_local() ||
+        winner->phase != race::Phase::won)
+      continue;
+    const Token token{id, winner->serial};
+    if (const Milliseconds next = cluster->watch.next_refresh[token]; next <= turn.now.steady) due.emplace(next, token);
+  }
+  for (const auto& [next, token] : due) {
+    Cluster& cluster = *state.cluster_of(*state.copy(token));
+    std::erase_if(cluster.watch.next_refresh,
+                  [&](const auto& one) { return next == 0 && state.copy(one.first) == nullptr; });
+    if (downloads(cluster) >= kRefreshesAtOnce || std::exchange(state.tasks[{token, race::Action::collect}].busy, true))
+      continue;
+    Collect collect = collect_command(state, token);
+    collect.interim_for.emplace();
+    collect.only_live = true;
+    collect.began = turn.now.steady;
+    turn.ask(cluster, std::move(collect));
+  }
+}
+
 void on(Turn& turn, Cluster& /*cluster*/, const Done<AnswerRequests>& done) {
   end_task(turn, {done.asked.token, race::Action::answer}, done.failure.words);
   if (!done.result) return;
@@ -144,7 +177,14 @@ void on(Turn& turn, Cluster& cluster, const Done<ReadSiteOutput>& done) {
 
 void on(Turn& turn, Cluster& cluster, const Done<Collect>& done) {
   const Token token = done.asked.token;
-  end_task(turn, {token, race::Action::collect}, done.failure.words);
+  // A refresh that fails must not put off the last collection.
+  end_task(turn, {token, race::Action::collect}, done.asked.only_live ? "" : done.failure.words);
+  if (done.asked.only_live && turn.state.copy(token) != nullptr) {
+    const Milliseconds age = (turn.now.wall - turn.state.jobs.active().at(token.job).run_began) * 1000;
+    cluster.watch.next_refresh[token] =
+        turn.now.steady +
+        std::max(std::clamp(age / 20, kShortestRefresh, kLongestRefresh), 10 * (turn.now.steady - done.asked.began));
+  }
   if (!done.result) return void(cluster.watch.to_look_at.insert(token));  // perhaps it has been purged
   const race::Copy* found = turn.state.copy(token);
   if (found != nullptr && found->is_live() && done.asked.interim_for) return on_interim(turn, done.asked, *done.result);
@@ -161,6 +201,9 @@ void on(Turn& turn, Cluster& cluster, const Done<Collect>& done) {
     job.stageout_failed = done.result->lacks_stage_out;
     if (job.race.find(token.serial)->run.kept) add_note(job, kept_note(copy));
     for (const std::string& note : done.result->notes) add_note(job, note);
+    for (const std::string& note : done.result->array_notes) {
+      if (token.job.is_subjob()) add_note(change.job({token.job.number, JobId::kWholeArray}), note);
+    }
     for (const std::string& note : job.input_notes[copy.allocation.cluster]) add_note(job, note);
     job.input_notes.clear();
   });

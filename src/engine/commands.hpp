@@ -67,11 +67,25 @@ struct WorkGates {
   using Result = std::vector<GateReport>;
 };
 
+// Reads a job's files on this machine, for those clusters.
+struct TakeSnapshot {
+  JobId job;
+  std::shared_ptr<const JobSpec> spec;
+  std::shared_ptr<const Config> config;
+  std::vector<std::string> clusters;
+  std::string confined_to;
+  struct Result {
+    std::string reference;
+    std::shared_ptr<const void> lease;  // keeps it until the job names it
+  };
+};
+
 struct SendInputs {
   Token token;
   std::shared_ptr<const JobSpec> spec;
   std::shared_ptr<const Config> config;
   std::string confined_to;
+  std::string snapshot;
   struct Result {
     std::string script;  // for the wrapper
     std::string manifest;
@@ -173,18 +187,22 @@ struct Collect {
   std::string directory;
   std::string manifest;
   std::optional<std::vector<JobId>> interim_for;  // the script still runs, and these jobs wait for what it has written
+  bool only_live = false;
   race::GateState seen;
   bool append_output = false;
   bool last_try = false;
   Kill kill = Kill::none;
   Seconds seconds = 0;
   std::array<SiteText, 2> site_texts;
+  std::int64_t deleted_at = 0;
+  std::int64_t max_undo_bytes = 0;
+  std::int64_t began = 0;
   struct Result {
-    std::string manifest;
     std::vector<std::string> notes;
     bool lacks_stage_out = false;
     bool is_whole = true;
     std::vector<SiteStream> site_streams;
+    std::vector<std::string> array_notes;
   };
 };
 
@@ -233,9 +251,9 @@ struct Log {
   std::string line;
 };
 
-using Work =
-    std::variant<LogIn, WorkGates, SendInputs, MakeCopy, Submit, Cancel, List, Ask, TakeSurvey, Probe, AnswerRequests,
-                 ReadSiteOutput, Collect, BringSiteOutput, ListCopies, Tidy, WriteRefusal, StopTransfer, Log>;
+using Work = std::variant<LogIn, WorkGates, TakeSnapshot, SendInputs, MakeCopy, Submit, Cancel, List, Ask, TakeSurvey,
+                          Probe, AnswerRequests, ReadSiteOutput, Collect, BringSiteOutput, ListCopies, Tidy,
+                          WriteRefusal, StopTransfer, Log>;
 
 template <class Asked>
 inline const std::size_t kind_of = Work(std::in_place_type<Asked>).index();
@@ -251,6 +269,7 @@ struct Failure {
     link,     // it is down or broke; the command may have been carried out all the same
     waits,    // for another cluster
     refused,  // trying again cannot help
+    changed,  // an input is no longer as in the job's snapshot
   };
   Kind kind = Kind::other;
   std::string words;

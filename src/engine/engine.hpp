@@ -77,6 +77,7 @@ struct Cluster {
 
   struct Watch {
     std::set<Token> to_look_at;
+    std::map<Token, Milliseconds> next_refresh;  // of running jobs' live files
     Milliseconds last_activity = 0;
     Milliseconds last_look = 0;
     Milliseconds retry_at = 0;
@@ -166,6 +167,12 @@ struct State {
     bool is_placed = false;  // the last pass placed all it could, and awaits no cluster's first answer
   } placing;
 
+  struct Snapshots {
+    std::set<JobId> wanted;
+    std::map<JobId, bool> under_way;  // false: the job has been held since
+    std::map<JobId, std::string> troubles;
+  } snapshots;
+
   std::set<JobId> to_dispatch;
   Milliseconds next_recheck = 0;  // of all jobs that have copies
   Milliseconds next_chores = 0;
@@ -209,6 +216,9 @@ std::vector<race::Load> current_loads(State& state, Now now);
 enum class Answer { awaited, being_judged, given };
 bool is_worth_awaiting(State& state, const std::string& route_key, const std::vector<Route>& routes);
 Answer answer_to(State& state, JobId id, const std::vector<Route>& routes, Now now);
+
+// Empty until it has been taken.
+std::string snapshot_for(State& state, const Job& job);
 
 // Whether copies that are already queued would differ.
 bool changes_copies(const JobSpec& before, const JobSpec& after);

@@ -47,6 +47,7 @@ struct AddJob {
   bool had_route = true;
   bool at_the_prompt = false;  // the user waits to hear whether any cluster takes it
   std::optional<Parent> parent;
+  std::string snapshot;  // of a job that is eligible at once
 };
 struct PromptEnded {
   JobId id;
@@ -60,6 +61,7 @@ struct DeleteJob {
 struct HoldJob {
   JobId id;
   bool held = true;
+  std::string reason;  // if it is not the user's wish
 };
 struct AlterJob {
   JobId id;
@@ -103,10 +105,11 @@ struct Want {
   std::string entry;
 };
 
-using Event = std::variant<Advance, Started, Configured, LinkLost, Progressed, AddJob, PromptEnded, DeleteJob, HoldJob,
-                           AlterJob, RerunJob, ForgetJob, AddNote, Settled, Park, UseHost, Pursue, Want, Done<LogIn>,
-                           Done<WorkGates>, Done<SendInputs>, Done<MakeCopy>, Done<Submit>, Done<Cancel>, Done<List>,
-                           Done<Ask>, Done<TakeSurvey>, Done<Probe>, Done<AnswerRequests>, Done<ReadSiteOutput>,
-                           Done<Collect>, Done<BringSiteOutput>, Done<ListCopies>, Done<Tidy>, Done<WriteRefusal>>;
+using Event =
+    std::variant<Advance, Started, Configured, LinkLost, Progressed, AddJob, PromptEnded, DeleteJob, HoldJob, AlterJob,
+                 RerunJob, ForgetJob, AddNote, Settled, Park, UseHost, Pursue, Want, Done<LogIn>, Done<WorkGates>,
+                 Done<TakeSnapshot>, Done<SendInputs>, Done<MakeCopy>, Done<Submit>, Done<Cancel>, Done<List>,
+                 Done<Ask>, Done<TakeSurvey>, Done<Probe>, Done<AnswerRequests>, Done<ReadSiteOutput>, Done<Collect>,
+                 Done<BringSiteOutput>, Done<ListCopies>, Done<Tidy>, Done<WriteRefusal>>;
 
 }  // namespace cjs::engine

@@ -101,9 +101,13 @@ void forward(Turn& turn, Cluster& cluster) {
   State& state = turn.state;
   const int room = kUploadsAtOnce - cluster.count<SendInputs>() - cluster.count<MakeCopy>();
   for (const Task& task : take(turn, cluster, race::Action::prepare, std::max(room, 0))) {
-    const JobId id = task.token.job;
-    turn.ask(cluster, SendInputs{task.token, full_spec(state, id), state.configuration.config,
-                                 state.jobs.active().at(id).confined_to});
+    const Job& job = state.jobs.active().at(task.token.job);
+    if (const std::string snapshot = snapshot_for(state, job); snapshot.empty()) {
+      end_task(turn, task);
+    } else {
+      turn.ask(cluster, SendInputs{task.token, full_spec(state, job.row.id), state.configuration.config,
+                                   job.confined_to, snapshot});
+    }
   }
   start_submission(turn, cluster);
   start_cancelling(turn, cluster);
@@ -115,7 +119,9 @@ void on(Turn& turn, Cluster& cluster, const Done<SendInputs>& done) {
   const Task task{token, race::Action::prepare};
   if (!is_wanted(state, task)) return end_task(turn, task);
   if (!done.result && done.failure.kind == Failure::Kind::waits) return end_task(turn, task, done.failure.words);
-  if (!done.result && done.failure.kind == Failure::Kind::other)
+  const bool has_changed = !done.result && done.failure.kind == Failure::Kind::changed;
+  if (has_changed) hold_for_changed_input(turn, done);
+  if (!done.result && (has_changed ? !state.jobs.find(token.job)->held : done.failure.kind == Failure::Kind::other))
     pause_job(turn, cluster, token.job.number, done.failure.words);
   const std::vector<Route> routes = current_routes(state, *done.asked.spec, {});
   const auto route = std::ranges::find(routes, cluster.config->name, &Route::cluster);

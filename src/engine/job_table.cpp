@@ -38,6 +38,9 @@ void JobTable::edit(Seconds now, const std::function<void(Edit&)>& change) {
     if (entry.job == entry.stored) continue;
     news.changed.insert(id);
     news.backlogs.insert({entry.job.backlog, entry.stored ? entry.stored->backlog : ""});
+    const bool needs = needs_snapshot(entry.job, now);
+    if (needs != (entry.stored && needs_snapshot(*entry.stored, entry.stored->modified)))
+      news.needs_snapshot[id] = needs;
     entry.job.modified = now;
     store_.save(entry.job);
     entry.job.race.copies.empty() ? void(active_.erase(id)) : void(active_.insert_or_assign(id, std::move(entry.job)));

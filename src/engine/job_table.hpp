@@ -57,6 +57,7 @@ class JobTable {
   struct News {
     std::set<JobId> changed;
     std::set<std::string> backlogs;            // that a job has entered or left
+    std::map<JobId, bool> needs_snapshot;      // where that has changed
     std::vector<std::pair<Job, Job>> notices;  // before and after, of jobs that have started or ended
   };
 

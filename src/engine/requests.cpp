@@ -32,6 +32,7 @@ void on(Turn& turn, const AddJob& event) {
           .created = turn.now.wall,
           .held = spec.held,
           .waits_for = spec.dependencies,
+          .snapshot = event.snapshot,
           .needs = event.needs,
           .route_key = route_key(spec, event.needs),
           .configuration = event.configuration,
@@ -66,6 +67,7 @@ void on(Turn& turn, const DeleteJob& event) {
       if (!event.subjobs.empty() && !(member.is_subjob() && has_index(event.subjobs, member.index))) continue;
       change.apply(member, race::Delete{});
       Job& job = change.job(member);
+      if (job.deleted_at == 0) job.deleted_at = turn.state.last_number;
       if (!event.force || job.array || job.race.holder == 0) continue;
       // The race goes on out of sight, so that results still come home if the cluster does come back.
       job.ending = Ending::deleted;
@@ -81,6 +83,7 @@ void on(Turn& turn, const HoldJob& event) {
   turn.edit([&](JobTable::Edit& change) {
     for (const JobId member : change.members(event.id)) {
       change.job(member).held = event.held;
+      change.job(member).hold_reason = event.reason;
       event.held ? change.apply(member, race::Withdraw{}) : change.apply(member, race::Freeze{false});
     }
   });

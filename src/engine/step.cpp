@@ -23,6 +23,11 @@ void take_news(Turn& turn) {
   state.placing.changed_backlogs.merge(news.backlogs);
   state.placing.wants_pass = true;
   state.placing.is_placed = false;
+  for (const auto& [id, needs] : news.needs_snapshot) {
+    if (needs) state.snapshots.wanted.insert(id);
+    if (!needs && state.snapshots.under_way.contains(id)) state.snapshots.under_way[id] = false;
+    state.snapshots.troubles.erase(id);
+  }
   output.changed.merge(news.changed);
   std::ranges::move(news.notices, std::back_inserter(output.notices));
 }
@@ -37,8 +42,10 @@ void recheck(Turn& turn) {
     for (const JobId id : due) change.job(id);
   });
   for (const JobId id : due) {
-    if (const auto parent = state.jobs.find(id)->awaits_files_of) collect_for_children(turn, *parent);
+    const auto parent = state.jobs.find(id)->awaits_files_of;
+    parent ? collect_for_children(turn, *parent) : void(state.snapshots.wanted.insert(id));
   }
+  refresh_live_files(turn);
   release_hopeless_claimants(turn);
   for (const std::string& name : clusters_to_check(state)) want(turn, state.cluster(name));
   see_to_former_clusters(turn);
@@ -77,6 +84,7 @@ void on(Turn& turn, const Advance& /*event*/) {
     placing.next_pass = is_busy ? turn.now.steady + kPassEvery : 0;
     dispatch_all();
   }
+  take_snapshots(turn);
   for (auto& [key, cluster] : state.clusters) run_cluster(turn, cluster);
   take_news(turn);
   state.wake_at = std::min(state.wake_at, state.next_recheck);

@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "engine/turn.hpp"
+#include "model/lifecycle.hpp"
 
 namespace cjs::engine {
 namespace {
@@ -20,6 +21,14 @@ bool must_wait(Turn& turn, const Cluster& cluster, const Task& task) {
   const State& state = turn.state;
   const auto found = state.tasks.find(task);
   if (found != state.tasks.end() && (found->second.busy || turn.waits_until(found->second.retry_at))) return true;
+  if (task.action == prepare) {
+    const Job& job = state.jobs.active().at(task.token.job);
+    const bool lacks_snapshot = snapshot_for(turn.state, job).empty();
+    // A job from before there were snapshots is not due for one.
+    if (lacks_snapshot && !state.snapshots.troubles.contains(owner_of_snapshot(job)))
+      turn.state.snapshots.wanted.insert(owner_of_snapshot(job));
+    return lacks_snapshot;
+  }
   if (task.action == submit) return submission_waits(turn, cluster, task.token);
   if (task.action == ask)
     return cluster.watch.asking.contains(task.token) && turn.waits_until(cluster.watch.asking.at(task.token).next);
@@ -144,6 +153,8 @@ std::shared_ptr<const JobSpec> full_spec(State& state, JobId id) {
       file.job_path = replace_all(file.job_path, "^array_index^", std::to_string(id.index));
     }
   }
+  // One that a job submitted before there was a reach has none.
+  if (!spec.reach && !state.jobs.find(id).value().confined_to.empty()) spec.reach.emplace();
   return std::make_shared<const JobSpec>(std::move(spec));
 }
 
@@ -152,6 +163,7 @@ bool is_progressing(State& state) {
     for (const race::Effect& effect : race::effects(job.race)) {
       const Cluster* cluster = state.cluster_of(*job.race.find(effect.serial));
       if (cluster == nullptr || !cluster->login.trouble.empty() || effect.action == race::Action::ask) continue;
+      if (state.snapshots.troubles.contains(owner_of_snapshot(job))) continue;
       const auto task = state.tasks.find({{id, effect.serial}, effect.action});
       const bool is_paused = effect.action == race::Action::submit &&
                              (cluster->pauses.all.length > 0 || cluster->pauses.requests.contains(job.route_key));

@@ -49,6 +49,10 @@ void collect(Turn& turn, Cluster& cluster);
 void sweep(Turn& turn, Cluster& cluster);
 void learn_facts(Turn& turn, Cluster& cluster);
 
+// snapshots.cpp
+void take_snapshots(Turn& turn);
+void hold_for_changed_input(Turn& turn, const Done<SendInputs>& done);
+
 // forwarding.cpp
 void pause_job(Turn& turn, Cluster& cluster, std::int64_t number, const std::string& reason);
 bool submission_waits(Turn& turn, const Cluster& cluster, Token token);
@@ -58,6 +62,7 @@ std::string request_name(const Cluster& cluster, const std::string& route_key);
 void linger(Turn& turn, Cluster& cluster, Milliseconds at_least = 0);
 // collecting.cpp
 void collect_for_children(Turn& turn, JobId parent);
+void refresh_live_files(Turn& turn);
 void bring_late_site_output(Turn& turn, Cluster& cluster, const List::Result& listing);
 // sweeping.cpp
 void forget_old_things(Turn& turn);
@@ -89,6 +94,7 @@ void on(Turn& turn, const ForgetJob& event);
 void on(Turn& turn, const AddNote& event);
 void on(Turn& turn, const Settled& event);
 void on(Turn& turn, const UseHost& event);
+void on(Turn& turn, const Done<TakeSnapshot>& done);
 void on(Turn& turn, Cluster& cluster, const Done<TakeSurvey>& done);
 void on(Turn& turn, Cluster& cluster, const Done<Probe>& done);
 void on(Turn& turn, Cluster& cluster, const Done<SendInputs>& done);

@@ -233,6 +233,23 @@ void add_staged_files(JobDraft& draft, const Option& option) {
   add_to_list(draft.job.attributes[in ? "stagein" : "stageout"], option.value);
 }
 
+void add_mark(JobDraft& draft, const Option& option, std::vector<std::string>& patterns) {
+  constexpr std::size_t kMaxPatterns = 1000;
+  if (trim(option.value).empty() || one_line(option.value) != option.value || option.value.starts_with('#')) {
+    throw BadValue("write each as a line of .cjsignore, such as out.log, *.chk or data/");
+  }
+  if (patterns.size() >= kMaxPatterns) throw BadValue(fmt::format("a list has at most {} patterns", kMaxPatterns));
+  // /x is at the top of the submit directory, as in .cjsignore, unless it starts as that directory's own path does.
+  const std::filesystem::path directory = draft.context.directory + "/";
+  const std::filesystem::path path = absolute_path(option.value, draft.context);
+  const bool is_absolute =
+      option.value.find_first_of("~$") == 0 || (option.value.starts_with('/') && option.value != "/" &&
+                                                *std::next(path.begin()) == *std::next(directory.begin()));
+  patterns.push_back(is_absolute ? "/" + path.lexically_relative(draft.context.directory).string() : option.value);
+  if (patterns.back().starts_with("/../")) patterns.back().erase(0, 1);
+  add_to_list(draft.job.attributes[option.name.substr(3)], option.value);
+}
+
 void finish_draft(JobDraft& draft) {
   JobSpec& job = draft.job;
   if (draft.max_running) {

@@ -37,6 +37,7 @@ void set_block(JobDraft& draft, const Option& option);
 void add_variables(JobDraft& draft, const Option& option);
 void add_dependencies(JobDraft& draft, const Option& option);
 void add_staged_files(JobDraft& draft, const Option& option);
+void add_mark(JobDraft& draft, const Option& option, std::vector<std::string>& patterns);
 
 // Settles and checks what involves several options.
 void finish_draft(JobDraft& draft);

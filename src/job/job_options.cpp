@@ -42,6 +42,11 @@ void set_output(JobDraft& draft, const Option& option) {
   draft.job.*kField = parse_output_path(option.value, draft.context);
 }
 
+template <std::vector<std::string> FileMarks::*kField>
+void add_marks(JobDraft& draft, const Option& option) {
+  add_mark(draft, option, draft.job.marks.*kField);
+}
+
 void nothing_to_do(JobDraft&, const Option&) {}
 
 void pass_on(JobDraft& draft, const Option& option) {
@@ -91,6 +96,12 @@ constexpr Rule kRules[] = {
     {"-W block", "true", "wait for the job, and exit with its status", 0, set_block},
     {"-W stagein", "A@HOST:B", "fetch B, from this machine or a cluster, as the job's A", kAlterable | kListed, add_staged_files},
     {"-W stageout", "A@HOST:B", "deliver the job's A as B", kAlterable | kListed, add_staged_files},
+    {"-W append", "PATTERN,...", "files that jobs add to: their additions are joined", kListed, add_marks<&FileMarks::append>},
+    {"-W live", "PATTERN,...", "files to keep up to date here while it runs", kListed, add_marks<&FileMarks::live>},
+    {"-W stay", "PATTERN,...", "results that stay on the cluster", kListed, add_marks<&FileMarks::stay>},
+    {"-W scratch", "PATTERN,...", "results to throw away", kListed, add_marks<&FileMarks::scratch>},
+    {"-W readonly", "PATTERN,...", "inputs that are sent once, and that all jobs there share", kListed, add_marks<&FileMarks::read_only>},
+    {"-W use", "PATTERN,...", "inputs that the script does not name: ../x, or what has stayed", kListed, add_marks<&FileMarks::use>},
     {"-W umask", "MASK", "the job's umask; default 077", kAlterable, set_umask},
     {"-W group_list", "GROUP", "the group to run in", kAlterable, set_text<&JobSpec::group>},
     {"-W max_run_subjobs", "N", "as %LIMIT", kAlterable, set_max_running},

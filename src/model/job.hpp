@@ -61,6 +61,9 @@ struct SiteStream {
   bool operator==(const SiteStream&) const = default;
 };
 
+// As Job::snapshot, where no cluster gets a copy.
+inline constexpr const char* kNoSnapshot = "none";
+
 struct Job {
   JobSummary row;
   int priority = 0;
@@ -78,6 +81,10 @@ struct Job {
   Seconds start_after = 0;
   std::vector<Dependency> waits_for;
   std::optional<JobId> awaits_files_of;  // the job that submitted it, until what that one wrote is home
+  std::string snapshot;                  // of its files, while it is eligible: see owner_of_snapshot()
+  std::string hold_reason;               // if it was not the user who held it
+  std::int64_t deleted_at = 0;           // the last job's number when it was deleted
+  bool has_live_files = false;           // some come home while it runs
   std::vector<Need> needs;
   std::string route_key;
   std::string configuration;  // the digest of the Entries that say where it may go; empty: the store's first

@@ -57,6 +57,7 @@ std::string backlog_of(const Job& job, Seconds now) {
 Seconds wake_time(const Job& job, Seconds now) {
   if (job.is_finished() || job.held || !job.waits_for.empty()) return 0;
   if (job.start_after > now) return job.start_after;
+  if (needs_snapshot(job, now)) return job.eligible;
   return job.awaits_files_of ? job.created + kParentGraceSeconds : 0;
 }
 
@@ -70,6 +71,7 @@ void adopt_spec(Job& job, const JobSpec& spec) {
   job.row.memory_bytes = spec.resources.total(&Chunk::memory_bytes);
   job.row.walltime = spec.resources.walltime;
   job.priority = spec.priority;
+  job.has_live_files = !spec.marks.live.empty() || spec.keep.find_first_of("oe") != std::string::npos;
   job.start_after = spec.start_after;
   job.race.rerunnable = spec.rerunnable;
   job.preferred_cluster = spec.preferred_cluster;
@@ -92,6 +94,7 @@ Job subjob_of(const Job& array, std::int64_t index) {
   Job job = array;
   job.row = subjob_summary(array, index);
   job.array.reset();
+  job.snapshot.clear();
   job.exit_status.reset();
   job.unsettled = false;
   if (job.row.state == JobState::finished && job.ending <= Ending::exited) job.ending = Ending::deleted;
@@ -109,6 +112,14 @@ std::string kept_note(const race::Copy& copy) {
 bool is_eligible(const Job& job, Seconds now) {
   return !job.is_finished() && !job.held && !job.race.frozen && job.waits_for.empty() && !job.awaits_files_of &&
          job.start_after <= now;
+}
+
+JobId owner_of_snapshot(const Job& job) {
+  return job.row.id.is_subjob() && job.earlier_runs == 0 ? JobId{job.row.id.number, JobId::kWholeArray} : job.row.id;
+}
+
+bool needs_snapshot(const Job& job, Seconds now) {
+  return job.snapshot.empty() && is_eligible(job, now) && owner_of_snapshot(job) == job.row.id && !is_running(job);
 }
 
 bool has_succeeded(const Job& job) {
@@ -141,6 +152,7 @@ void derive(Job& job, Seconds now) {
     job.unsettled = true;
   }
   if (job.eligible == 0 && is_eligible(job, now)) job.eligible = now;
+  if (!is_eligible(job, now) || is_running(job)) job.snapshot.clear();  // a winner's manifest names its own
   job.row.state = state_of(job, now);
   job.backlog = backlog_of(job, now);
   job.wake_at = wake_time(job, now);

@@ -23,6 +23,9 @@ void add_note(Job& job, const std::string& note);
 std::string kept_note(const race::Copy& copy);
 
 bool is_eligible(const Job& job, Seconds now);
+// A subjob has its array's, unless it runs again: it must then see what it has left.
+JobId owner_of_snapshot(const Job& job);
+bool needs_snapshot(const Job& job, Seconds now);
 bool has_succeeded(const Job& job);
 // How many more subjobs may be given copies now.
 std::int64_t subjobs_to_place(const Job& array);

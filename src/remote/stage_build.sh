@@ -8,11 +8,11 @@ stage_fail() {
   exit "$1"
 }
 
-# stage_cached NAME...: a parcel's name starts with its size. A copy from another cluster has stage_whole instead.
+# stage_cached NAME...: a parcel's name starts with its size. A data set, or another cluster's file, has stage_whole.
 stage_cached() {
   for stage_name; do
     shift
-    case $stage_name in r-*) ;; *) set -- "$@" "./$stage_name" ;; esac
+    case $stage_name in [dr]-*) ;; *) set -- "$@" "./$stage_name" ;; esac
   done
   [ $# = 0 ] || [ $# = "$({ cd "$stage_cache" && file_facts "$@"; } 2>/dev/null |
     awk 'index($5, "./" $2 "-") == 1 { right++ } END { print right + 0 }')" ] ||
@@ -55,6 +55,11 @@ stage_unpack() (
   stage_failed=$({ { cd "$stage_cache" && cat "$@" || echo yes >&3; } | tar xpf -; } 3>&1) && [ -z "$stage_failed" ]
 )
 
+# The same for packs of directories. Where a site has new files inherit its group, tar has just undone that.
+stage_unpack_directories() {
+  stage_unpack "$@" && { [ ! -g "$1" ] || find "$1" -type d -exec chmod g+s {} +; }
+}
+
 # stage_await PID...
 stage_await() {
   stage_status=0
@@ -64,8 +69,31 @@ stage_await() {
 
 # stage_copy OBJECT PATH MODE TIME. Never a hard link, through which the job could write to the cache.
 stage_copy() {
-  cp "$stage_cache/$1" "$2" && chmod "$3" "$2" && TZ=UTC0 touch -t "$4" "$2"
+  cp "$stage_cache/$1" "$2" && chmod "$3" "$2" && TZ=UTC0 touch -m -t "$4" "$2"
 }
+
+# stage_link TARGET PATH
+stage_link() {
+  [ -d "${2%/*}" ] || mkdir -p "${2%/*}" || return
+  if [ -e "$2" ] || [ -L "$2" ]; then rm -rf "$2"; fi
+  ln -s "$1" "$2"
+}
+
+# stage_bait DIRECTORY FILES_TIME DIRECTORIES_TIME SIZE. The large file is one hole, and may be over a limit.
+stage_bait() {
+  true >"$1/small" || return
+  [ "$4" = 0 ] || (trap '' XFSZ && dd if=/dev/null of="$1/large" bs=1 seek="$4") 2>/dev/null
+  TZ=UTC0 touch -c -m -t "$2" "$1/small" "$1/large" && TZ=UTC0 touch -m -t "$3" "$1/empty"
+}
+
+# A data set grows in DIRECTORY.new, on the login node.
+# stage_begin_data_set DIRECTORY PARENT...
+stage_begin_data_set() { stage_remove "$1" "$1.new" "$1.cjs-seal" && shift && mkdir -p "$@"; }
+
+# stage_share OBJECT PATH MODE: as stage_copy, but it takes no room, and keeps the time that a purge goes by.
+stage_share() { { ln "$stage_cache/$1" "$2" 2>/dev/null || cp "$stage_cache/$1" "$2"; } && chmod "$3" "$2"; }
+
+stage_end_data_set() { chmod -R a-w "$1.new" && chmod u+w "$1.new" && mv "$1.new" "$1"; }
 
 # stage_move FROM TO, among the job's private files.
 stage_move() {

@@ -15,6 +15,8 @@ list_copy() {
   echo 'outputs//'
 }
 
+list_nothing() { printf '%s//\n' 0.0.0.0.0.0.0 outputs; }
+
 # Whether the job's files were ever whole. Only earlier releases make stage.begun, and build in `files` itself.
 is_built() { [ -n "$began" ] || [ -e stage.built ] || { [ -d files ] && [ ! -e stage.begun ]; }; }
 
@@ -33,6 +35,26 @@ list_outputs() {
     if [ -e "$name" ]; then set -- "$@" "$name"; else stage_is_absent "$name" || echo 'failed//'; fi
   done
   [ $# = 0 ] || file_facts "$@" 2>/dev/null || echo 'failed//'
+}
+
+# What the script has written beside our own files.
+list_strays() {
+  echo 'strays//'
+  for name in ./* ./.[!.]*; do
+    case ${name#./} in
+      ask | ask.* | batch | bin | ended.* | env | files | gate | inputs.sh | job | launch | launch.*sh | node-* | nodefile) ;;
+      pending | reply.* | script | setup | stage.* | stderr* | stdout* | submit | times | wrapper | .nfs*) ;;
+      *) [ ! -e "$name" ] || { file_facts "$name" && { [ ! -d "$name" ] || tree_facts "$name"; }; } || echo 'failed//' ;;
+    esac
+  done 2>/dev/null
+}
+
+# stage_cache_result PATH OBJECT: a result that is home stays in the cache, so that it is never sent back.
+stage_cache_result() { [ -e "$2" ] || { mkdir -p "${2%/*}" && ln "$1" "$2"; } 2>/dev/null || :; }
+
+# stage_stay DIRECTORY FILE... They keep their old names too, for a collection that is repeated.
+stage_stay() {
+  mkdir -p "$1" && place=$1 && shift && { ln -f "$@" "$place" 2>/dev/null || cp -p "$@" "$place"; }
 }
 
 # list_stage_out N PATH: a record of one word, then the file's own. It is `new` only if our record says so.

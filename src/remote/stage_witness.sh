@@ -1,8 +1,8 @@
 # shellcheck shell=sh
 # What has changed in a copy's directory, for compute and login nodes alike. stage/witness.hpp describes the tally.
 
-# stage_compare SINCE reads file_facts. It prints the records that stage.listing lacks, and then the tally of the others
-# from that time on. With no time it prints only a tally: of all that is as new as the oldest change.
+# stage_compare SINCE reads file_facts. It prints the records that stage.listing lacks, then the tally of the others from
+# that time on, and then the records of what has gone. With no time it prints only a tally: of all that is as new as the oldest change.
 # A name may span lines, and the listing may be missing or cut anywhere.
 stage_compare() {
   if [ -f stage.listing ] && [ -r stage.listing ]; then set -- "$1" stage.listing; else set -- "$1" /dev/null; fi
@@ -18,6 +18,7 @@ stage_compare() {
       for (i = h > 24 ? h - 23 : 1; i <= length(name); i++) h = (h * 8191 + index(letters, substr(name, i, 1))) % prime
       return h * 48271 % prime
     }
+    function key(record) { return substr(record, 1, 1) substr(record, index(record, " ./")) }
     BEGIN {
       letters = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ._-"
       prime = 2147483647
@@ -29,6 +30,7 @@ stage_compare() {
     old { before[record] = 1; next }
     {
       changed = !(record in before)
+      if (changed) renewed[key(record)] = 1; else before[record] = 0
       if (changed && !on_node) { print record; next }
       if (record == "failed//") failed = 8
       if (kind !~ /[48a]/ || record ~ /\/\.nfs[0-9a-f]*\/\/$/) next
@@ -46,8 +48,13 @@ stage_compare() {
         if (times[i] < since + 0) continue
         count++; bytes += sizes[i]; ages += times[i] - since; names = (names + hash(records[i])) % prime
       }
-      printf "%s.%s.%s.%s.%s.%s%s\n", base36(count), base36(bytes), base36(names), base36(ages), base36(since + 0),
-        base36(empty + ("end//" in before ? 4 : 0) + failed), on_node ? "" : "//"
+      whole = "end//" in before
+      if (whole) for (record in before) {
+        if (before[record] && record ~ /^[48a]/ && !(key(record) in renewed)) gone[++removed] = record
+      }
+      printf "%s.%s.%s.%s.%s.%s.%s%s\n", base36(count), base36(bytes), base36(names), base36(ages), base36(since + 0),
+        base36(removed), base36(empty + (whole ? 4 : 0) + failed), on_node ? "" : "//"
+      if (!on_node) for (i = 1; i <= removed; i++) print gone[i]
     }' old=1 "$2" old=0 -
 }
 

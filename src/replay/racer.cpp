@@ -46,7 +46,8 @@ void Racer::submit(std::size_t job, const LoggedJob& logged) {
   jobs_.emplace(job, logged);
   step(engine::AddJob{.id = {static_cast<std::int64_t>(job) + 1},
                       .spec = {.resources = {{{.count = logged.processors}}, logged.requested}},
-                      .configuration = state_.configuration.entries->digest});
+                      .configuration = state_.configuration.entries->digest,
+                      .snapshot = kNoSnapshot});
   wake();
 }
 

@@ -114,6 +114,8 @@ class NeedFinder {
     if (!path.starts_with('/') || is_below_any(path, {"/bin", "/sbin", "/usr/bin", "/etc", "/dev", "/proc", "/sys"})) {
       return;
     }
+    const auto is_in_copy = [&](const auto& alias) { return is_within(path, alias.first); };
+    if (std::ranges::any_of(job_.aliases, is_in_copy)) return;
     const bool is_made = made_.contains(top_of(path, 2));
     if (must_exist && !is_made) {
       add(Need::Kind::directory, word.literal ? path : directory_part(path));

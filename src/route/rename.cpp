@@ -60,22 +60,6 @@ Resources site_resources(const StringMap& names, Resources resources) {
   return resources;
 }
 
-bool is_name_letter(char letter) {
-  const auto byte = static_cast<unsigned char>(letter);
-  return std::isalnum(byte) != 0 || byte >= 0x80 || letter == '_' || letter == '-' || letter == '.' || letter == '+';
-}
-
-// Whether a slash after `before` starts a path, as after -I or :- and unlike after "$HOME" or a/b.
-bool starts_path(std::string_view before) {
-  if (before.ends_with('"') || before.ends_with('\'')) before.remove_suffix(1);
-  if (before.empty() || before.ends_with(":-") || before == "-I" || before == "-L") return true;
-  if (before.size() > 2 && before[before.size() - 2] == '-' &&
-      contains(" \t\"'=", before.substr(before.size() - 3, 1))) {
-    return true;
-  }
-  return !is_name_letter(before.back()) && !contains("/~})*?]", before.substr(before.size() - 1));
-}
-
 // The command as the cluster spells it, or nothing if its `modules` do not touch it.
 std::optional<std::string> site_module_command(const ClusterConfig& cluster, const ShellCommand& command,
                                                const std::string& script) {
@@ -122,6 +106,21 @@ std::string with_site_modules(const ClusterConfig& cluster, const std::string& s
 }
 
 }  // namespace
+
+bool is_name_letter(char letter) {
+  const auto byte = static_cast<unsigned char>(letter);
+  return std::isalnum(byte) != 0 || byte >= 0x80 || letter == '_' || letter == '-' || letter == '.' || letter == '+';
+}
+
+bool starts_path(std::string_view before) {
+  if (before.ends_with('"') || before.ends_with('\'')) before.remove_suffix(1);
+  if (before.empty() || before.ends_with(":-") || before == "-I" || before == "-L") return true;
+  if (before.size() > 2 && before[before.size() - 2] == '-' &&
+      contains(" \t\"'=", before.substr(before.size() - 3, 1))) {
+    return true;
+  }
+  return !is_name_letter(before.back()) && !contains("/~})*?]", before.substr(before.size() - 1));
+}
 
 SiteRequest site_request(const ClusterConfig& cluster, const JobSpec& job) {
   return {.account = site_account(cluster, job),

@@ -13,6 +13,9 @@ namespace cjs {
 SiteRequest site_request(const ClusterConfig& cluster, const JobSpec& job);
 // The modules that stand for it there: none if it is dropped.
 std::vector<std::string> site_modules(const ClusterConfig& cluster, const std::string& module);
+bool is_name_letter(char letter);
+// Whether a slash after `before` starts a path, as after -I or :- and unlike after "$HOME" or a/b.
+bool starts_path(std::string_view before);
 // `text` with every path that starts with a key of `paths` renamed.
 std::string with_site_paths(const ClusterConfig& cluster, const std::string& text);
 

@@ -120,11 +120,13 @@ class ShellScanner {
 
   void skip_here_documents() {
     for (const std::string& end : std::exchange(here_ends_, {})) {
+      const std::size_t begin = at_;
       for (bool ended = false; !ended && at_ < script_.size(); take("\n")) {
         const std::size_t start = at_;
         skip_to('\n');
         ended = trim(script_.substr(start, at_ - start)) == end;
       }
+      if (!commands_.empty()) commands_.back().here_documents.push_back({.begin = begin, .end = at_});
     }
   }
 
@@ -145,7 +147,8 @@ class ShellScanner {
   void finish_command(std::string_view separator) {
     ShellCommand command = std::exchange(current_, {});
     after_else_ = false;
-    if (command.words.empty()) return;
+    if (command.words.empty() && command.redirected.empty()) return;
+    if (command.words.empty()) command.words.push_back({":", true, at_, at_});
     const std::string& name = command.words[0].text;
     if (after_or_ && !among(name, {"exit", "echo", "die"})) commands_.back().certain = false;
     command.certain = depth_ == 0 && !guarded_;

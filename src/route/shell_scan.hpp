@@ -14,9 +14,10 @@ struct ShellWord {
 };
 
 struct ShellCommand {
-  std::vector<ShellWord> words;  // never empty; without `then`, `do` and their like
+  std::vector<ShellWord> words;  // without `then`, `do` and their like; ":" if there are only redirections
   std::vector<ShellWord> redirected;
-  bool certain = true;  // not in a branch, loop or function, and with no fallback after ||
+  std::vector<ShellWord> here_documents;  // only where they begin and end
+  bool certain = true;                    // not in a branch, loop or function, and with no fallback after ||
 };
 
 // None, if the #! line names something other than a shell.

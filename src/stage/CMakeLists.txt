@@ -1,5 +1,5 @@
 foreach(script absent build cache collect deliver fetch lend list move path prune room seal witness)
   cjs_embed(stage_${script} ../remote/stage_${script}.sh)
 endforeach()
-cjs_library(stage cjs_base cjs_link LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB)
+cjs_library(stage cjs_base cjs_link cjs_route cjs_store LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB)
 cjs_unit_test(stage cjs_stage)

@@ -2,8 +2,10 @@
 
 #include <sys/stat.h>
 
+#include <optional>
 #include <string>
 
+#include "stage/checksum.hpp"
 #include "stage/listing.hpp"
 
 namespace cjs {
@@ -38,6 +40,13 @@ struct Arrival {
   std::string prefix;      // to be put before it here
   std::string suffix;      // and after it
   std::string staged_in;   // the local stage-in file of which this may be an unchanged copy
+  bool was_staged_in = false;
+  Sums sums;  // once it is fetched; only a large file has their `name`
+  bool has_other_names = false;
+  std::optional<std::uint64_t> earlier_run;  // the mark of the output file here, which this one now begins with
+  std::optional<struct stat> replaced;       // the very file that it may take the name of
+  unsigned given_mode = 0;                   // a directory's, when the job was given it
+  std::string note;                          // why it is not in its first place
 };
 
 // Whether the file here has the time that it would be given on arrival.

@@ -18,67 +18,70 @@ namespace {
 constexpr std::int64_t kCommitBytes = 256 << 20;
 constexpr int kDamagedStatus = 3;
 
+using Slot = std::shared_ptr<const Parcel>*;
+
 std::string part_of(const Parcel& parcel) {
-  return parcel.is_pack ? parcel.name : fmt::format("{:x}", parcel.files[0]->identity);
+  return parcel.is_pack() ? parcel.name : fmt::format("{:x}", parcel.files[0].identity);
 }
 
 class CacheFiller {
  public:
-  CacheFiller(const Endpoint& endpoint, Packer& packer, PruneGuard& lease, Meter& meter)
+  CacheFiller(const Endpoint& endpoint, SavedFiles& saved, PruneGuard& lease, Meter& meter)
       : endpoint_(endpoint),
         cache_(cache_directory(endpoint)),
-        packer_(packer),
+        saved_(saved),
         lease_(lease),
         meter_(meter),
         queue_(*endpoint.link) {}
 
   // Touches those that are cached, so that pruning sees them as recently used.
-  std::vector<Parcel*> missing_among(std::vector<Parcel*> parcels) {
+  std::vector<Slot> missing_among(std::vector<Slot> slots) {
     std::map<std::int64_t, int> of_size;
     std::set<std::string> patterns;
     std::vector<std::string> needed;
-    for (Parcel* parcel : parcels) {
-      if (parcel->name.empty()) packer_.recall(*parcel);
-      needed.push_back(parcel->name.empty() ? fmt::format("cache/{}*", parcel->size) : "cache/" + parcel->name);
-      needed.push_back("cache/part/" + part_of(*parcel));
-      patterns.insert(parcel->name.empty() ? fmt::format("{}-*", parcel->size) : parcel->name);
-      ++of_size[parcel->size];
+    for (const Slot slot : slots) {
+      if (const auto sums = (*slot)->name.empty() ? saved_.sums_of((*slot)->files[0].identity) : std::nullopt) {
+        note_read(slot, *sums, true);
+      }
+      const Parcel& parcel = **slot;
+      needed.push_back(parcel.name.empty() ? fmt::format("cache/{}*", parcel.size) : "cache/" + parcel.name);
+      needed.push_back("cache/part/" + part_of(parcel));
+      patterns.insert(parcel.name.empty() ? fmt::format("{}-*", parcel.size) : parcel.name);
+      ++of_size[parcel.size];
     }
     lease_.add(needed);
     ask_sizes({patterns.begin(), patterns.end()});
     // Hashing a large file first pays only if it may be cached already or equal another: that is, if a size matches.
-    for (Parcel* parcel : parcels) {
-      if (!parcel->name.empty()) continue;
-      const std::string prefix = fmt::format("{}-", parcel->size);
+    for (const Slot slot : slots) {
+      if (!(*slot)->name.empty()) continue;
+      const std::string prefix = fmt::format("{}-", (*slot)->size);
       const auto next = sizes_.lower_bound(prefix);
-      if (of_size[parcel->size] > 1 || (next != sizes_.end() && next->first.starts_with(prefix))) {
-        packer_.read_large(*parcel, meter_);
-      }
+      if (of_size[(*slot)->size] > 1 || (next != sizes_.end() && next->first.starts_with(prefix))) read_large(slot);
     }
-    std::erase_if(parcels, [&](const Parcel* parcel) { return parcel->is_void || is_cached(*parcel); });
-    return parcels;
+    std::erase_if(slots, [&](Slot slot) { return is_cached(**slot); });
+    return slots;
   }
 
   // False if something arrived damaged; it has then been removed.
-  bool send(const std::vector<Parcel*>& parcels) {
-    for (const Parcel* parcel : parcels) meter_.expect(parcel->size);
+  bool send(const std::vector<Slot>& slots) {
+    for (const Slot slot : slots) meter_.expect((*slot)->size);
     bool intact = true;
-    for (Parcel* parcel : parcels) {
-      if (is_cached(*parcel)) {
-        meter_.advance(parcel->size);
-      } else if (parcel->is_pack) {
-        send_pack(*parcel);
+    for (const Slot slot : slots) {
+      if (is_cached(**slot)) {
+        meter_.advance((*slot)->size);
+      } else if ((*slot)->is_pack()) {
+        send_pack(**slot);
       } else {
-        send_large(*parcel);
+        send_large(slot);
       }
       if (sent_.size() >= kNamesPerCommand || sent_bytes_ >= kCommitBytes) intact &= commit();
     }
     return commit() && intact;
   }
 
-  void remove_parts(const std::vector<Parcel*>& parcels) const {
+  void remove_parts(const std::vector<Slot>& slots) const {
     std::string names;
-    for (const Parcel* parcel : parcels) names += " " + part_of(*parcel);
+    for (const Slot slot : slots) names += " " + part_of(**slot);
     clear_up_after_pieces(endpoint_, stage_script("stage_cache_drop " + sh_words({cache_, names})));
   }
 
@@ -141,13 +144,8 @@ class CacheFiller {
     return kept;
   }
 
-  void send_pack(Parcel& pack) {
-    if (pack.bytes.empty()) {
-      read_pack(pack);
-      lease_.add({"cache/" + pack.name, "cache/part/" + pack.name});  // it may have come out differently
-    }
-    if (pack.is_void || is_cached(pack)) return;
-    std::string bytes = std::exchange(pack.bytes, {});
+  void send_pack(const Parcel& pack) {
+    std::string bytes = saved_.bytes_of(pack);
     note_sent(pack, pack.name);
     std::int64_t offset = bytes_there(pack.name, pack.size);
     if (offset == 0 && bytes.size() <= endpoint_.link->piece_bytes()) {
@@ -176,33 +174,56 @@ class CacheFiller {
     bundle_bytes_ = 0;
   }
 
-  // It is named for the bytes that were sent, whatever happens to the file meanwhile.
-  void send_large(Parcel& parcel) {
-    const LocalFile& file = *parcel.files[0];
-    const Fd input = open_input(file, parcel);
-    parcel.is_void = !input;
-    if (!input) return;
-    const std::string part = part_of(parcel);
-    Digest digest;
-    Cksum cksum;
-    const auto account = [&](std::string_view block) {
-      digest.add(block);
-      cksum.add(block);
-    };
-    read_blocks(input.get(), bytes_there(part, file.size), file.path, account);
-    while (cksum.size() < file.size) {
-      const std::int64_t offset = cksum.size();
+  void note_read(Slot slot, const Sums& sums, bool is_known) {
+    Parcel named = **slot;
+    is_known ? name_large(named, sums.name, sums.cksum) : saved_.note_read(named, sums);
+    *slot = std::make_shared<const Parcel>(std::move(named));
+  }
+
+  void read_large(Slot slot) {
+    SumMaker maker;
+    read_blocks(saved_.open_large(**slot).get(), (*slot)->size, (*slot)->files[0].path, [&](std::string_view block) {
+      maker.add(block);
+      meter_.advance(0);
+    });
+    note_read(slot, maker.finish(), false);
+  }
+
+  void send_large(Slot slot) {
+    const LocalFile file = (*slot)->files[0];
+    const Fd input = saved_.open_large(**slot);
+    const std::string part = part_of(**slot);
+    SumMaker maker;
+    read_blocks(input.get(), bytes_there(part, file.size), file.path,
+                [&](std::string_view block) { maker.add(block); });
+    while (maker.size() < file.size) {
+      const std::int64_t offset = maker.size();
       std::string bytes =
           read_some(input.get(), std::min<std::size_t>(endpoint_.link->piece_bytes(), file.size - offset), file.path);
       if (bytes.empty()) break;
-      account(bytes);
-      write_piece(part, offset, std::move(bytes));
+      maker.add(bytes);
+      if (file.is_sparse) {
+        write_around_holes(part, offset, bytes, maker.size() == file.size);
+      } else {
+        write_piece(part, offset, std::move(bytes));
+      }
     }
-    // A log that grows is sent as far as it had come. A file that was cut short is being rewritten.
-    if (cksum.size() < file.size) throw Error(file.path + " changed while it was being sent");
-    packer_.name_large(parcel, file.size, {digest.finish(), cksum.text()});
-    lease_.add({"cache/" + parcel.name});
-    note_sent(parcel, part);
+    note_read(slot, maker.finish(), false);
+    lease_.add({"cache/" + (*slot)->name});
+    note_sent(**slot, part);
+  }
+
+  // The last block is always written, for the file to have its size.
+  void write_around_holes(const std::string& part, std::int64_t offset, std::string_view bytes, bool is_last) {
+    const auto is_hole_at = [&](std::int64_t at) {
+      return !(is_last && at + kBlockBytes >= std::ssize(bytes)) && is_all_zero(bytes.substr(at, kBlockBytes));
+    };
+    for (std::int64_t start = 0, end = 0; start < std::ssize(bytes); start = end) {
+      const bool is_hole = is_hole_at(start);
+      while (end < std::ssize(bytes) && is_hole_at(end) == is_hole) end += kBlockBytes;
+      const std::string_view run = bytes.substr(start, end - start);
+      is_hole ? meter_.advance(std::ssize(run)) : write_piece(part, offset + start, std::string(run));
+    }
   }
 
   void note_sent(const Parcel& parcel, const std::string& part) {
@@ -237,7 +258,7 @@ class CacheFiller {
 
   const Endpoint& endpoint_;
   std::string cache_;
-  Packer& packer_;
+  SavedFiles& saved_;
   PruneGuard& lease_;
   Meter& meter_;
   PieceQueue queue_;
@@ -250,16 +271,20 @@ class CacheFiller {
 
 }  // namespace
 
-void fill_cache(const Endpoint& endpoint, std::vector<Parcel*> parcels, Packer& packer, NamedLocks& senders,
-                PruneGuard& lease, Meter& meter) {
-  CacheFiller filler(endpoint, packer, lease, meter);
+void fill_cache(const Endpoint& endpoint, const std::vector<Parcels*>& shipments, SavedFiles& saved,
+                NamedLocks& senders, PruneGuard& lease, Meter& meter) {
+  std::vector<Slot> parcels;
+  for (Parcels* shipment : shipments) {
+    for (auto& parcel : *shipment) parcels.push_back(&parcel);
+  }
+  CacheFiller filler(endpoint, saved, lease, meter);
   const std::uint64_t releases = senders.releases();
   parcels = filler.missing_among(std::move(parcels));
   if (parcels.empty()) return;
   std::vector<std::string> names;
   names.reserve(parcels.size());
-  for (const Parcel* parcel : parcels) {
-    names.push_back(spool_key(endpoint) + " " + (parcel->is_pack ? parcel->name : std::to_string(parcel->size)));
+  for (const Slot slot : parcels) {
+    names.push_back(spool_key(endpoint) + " " + ((*slot)->is_pack() ? (*slot)->name : std::to_string((*slot)->size)));
   }
   const NamedLocks::Hold hold(senders, std::move(names), [&] { meter.advance(0); });
   if (senders.releases() != releases) parcels = filler.missing_among(std::move(parcels));
@@ -267,6 +292,9 @@ void fill_cache(const Endpoint& endpoint, std::vector<Parcel*> parcels, Packer& 
     // A part left by an interrupted transfer may be corrupt, so a wrong checksum gets a second try from the start.
     if (filler.send(parcels) || filler.send(filler.missing_among(parcels))) return;
   } catch (const NoRoom&) {
+    filler.remove_parts(parcels);
+    throw;
+  } catch (const InputsChanged&) {
     filler.remove_parts(parcels);
     throw;
   } catch (...) {

@@ -3,14 +3,16 @@
 
 #include <vector>
 
-#include "stage/parcels.hpp"
+#include "stage/named_locks.hpp"
+#include "stage/saved_files.hpp"
 #include "stage/spool.hpp"
 
 namespace cjs {
 
-// Afterwards each readable parcel is in the cache under its name. `senders` keeps two threads from sending one
+// Afterwards each parcel is in the cache under its name; one that had none is replaced by one that has.
+// `senders` keeps two threads from sending one
 // twice. If a write fails (NoRoom) or the transfer is given up, no part is left.
-void fill_cache(const Endpoint& endpoint, std::vector<Parcel*> parcels, Packer& packer, NamedLocks& senders,
-                PruneGuard& lease, Meter& meter);
+void fill_cache(const Endpoint& endpoint, const std::vector<Parcels*>& shipments, SavedFiles& saved,
+                NamedLocks& senders, PruneGuard& lease, Meter& meter);
 
 }  // namespace cjs

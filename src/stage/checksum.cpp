@@ -1,7 +1,9 @@
 #include "stage/checksum.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <openssl/evp.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -80,6 +82,13 @@ std::string Digest::finish() {
   return text;
 }
 
+void SumMaker::add(std::string_view bytes) {
+  digest_.add(bytes);
+  cksum_.add(bytes);
+}
+
+Sums SumMaker::finish() { return {fmt::format("{}-{}", cksum_.size(), digest_.finish()), cksum_.text()}; }
+
 std::string cksum_of(std::string_view bytes) {
   Cksum sum;
   sum.add(bytes);
@@ -90,6 +99,17 @@ std::string digest_of(std::string_view bytes) {
   Digest digest;
   digest.add(bytes);
   return digest.finish();
+}
+
+std::string cksum_at(const std::string& path, std::int64_t count, std::int64_t offset) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) || lseek(file.get(), offset, SEEK_SET) < 0) {
+    return "";
+  }
+  Cksum sum;
+  read_blocks(file.get(), count, path, [&](std::string_view block) { sum.add(block); });
+  return sum.text();
 }
 
 std::string read_some(int fd, std::size_t count, const std::string& name) {
@@ -106,6 +126,26 @@ void read_blocks(int fd, std::int64_t count, const std::string& name,
     if (got == 0) return;
     each({block.data(), got});
     count -= static_cast<std::int64_t>(got);
+  }
+}
+
+bool is_all_zero(std::string_view bytes) {
+  return bytes.empty() || (bytes[0] == '\0' && bytes.substr(1) == bytes.substr(0, bytes.size() - 1));
+}
+
+void write_with_holes(int fd, std::string_view bytes, const std::string& name) {
+  constexpr std::size_t kHoleBytes = 64 << 10;
+  const auto is_hole_at = [&](std::size_t at) {
+    return at + kHoleBytes <= bytes.size() && is_all_zero(bytes.substr(at, kHoleBytes));
+  };
+  while (!bytes.empty()) {
+    const bool is_hole = is_hole_at(0);
+    std::size_t count = kHoleBytes;
+    while (count < bytes.size() && is_hole_at(count) == is_hole) count += kHoleBytes;
+    count = std::min(count, bytes.size());
+    if (!is_hole) write_all(fd, bytes.substr(0, count), name);
+    if (is_hole && ftruncate(fd, lseek(fd, static_cast<off_t>(count), SEEK_CUR)) != 0) throw_errno(name);
+    bytes.remove_prefix(count);
   }
 }
 

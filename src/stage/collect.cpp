@@ -8,13 +8,17 @@
 
 #include "base/text.hpp"
 #include "stage/checksum.hpp"
-#include "stage/fetch.hpp"
+#include "stage/identity.hpp"
 #include "stage/inventory.hpp"
+#include "stage/merge.hpp"
 #include "stage/outputs.hpp"
 #include "stage/paths.hpp"
+#include "stage/result_fetch.hpp"
 #include "stage/result_planner.hpp"
+#include "stage/spool.hpp"
 #include "stage/stage_out.hpp"
 #include "stage/stager_state.hpp"
+#include "stage/stayed.hpp"
 
 namespace cjs {
 namespace {
@@ -61,14 +65,20 @@ class Collector {
     if (!request_.interim) compare_with_witness();
     planner_.note_links();
     for (std::size_t index = 0; index < stage_out_count(); ++index) add_stage_out(index, found_.stage_outs[index]);
-    for (const RemoteFile& file : found_.changes.files) planner_.add_result(file);
-    const std::size_t files = arrivals_.size();
-    if (!request_.interim) {
-      stderr_ = planner_.add_output("./stderr", request_.stderr_path, job_.stderr_path, request_.stderr_prefix,
-                                    request_.stderr_suffix);
-      stdout_ = planner_.add_output("./stdout", request_.stdout_path, job_.stdout_path, request_.stdout_prefix,
-                                    request_.stdout_suffix);
+    if (snapshot_) {
+      for (const StayedFile& file : snapshot_->stayed) planner_.note_stayed_input(file.path);
     }
+    for (const RemoteFile& file : found_.changes.files) planner_.add_result(file);
+    if (can_trust_removals()) {
+      for (const RemoteFile& file : list_paths(endpoint_, request_.directory, planner_.add_removals()))
+        planner_.add_result(file);
+    }
+    for (const RemoteFile& file : found_.strays.files) planner_.add_stray(file);
+    const std::size_t files = arrivals_.size();
+    stderr_ = planner_.add_output("./stderr", request_.stderr_path, job_.stderr_path, request_.stderr_prefix,
+                                  request_.stderr_suffix);
+    stdout_ = planner_.add_output("./stdout", request_.stdout_path, job_.stdout_path, request_.stdout_prefix,
+                                  request_.stdout_suffix);
     bring_home(files);
     if (!request_.interim) tidy_up();
     return finish();
@@ -125,7 +135,32 @@ class Collector {
       if (size != sizes.end()) file->size = size->second;
     }
     if (has_all_of(*witness_, files, found_.unchanged)) return;
-    note_incomplete(request_.directory + " does not show all that the compute node saw when the script ended");
+    note_incomplete(unlike_witness());
+  }
+
+  // A site's purge must never pass for the job's own doing, and nor must a listing that lags.
+  bool can_trust_removals() {
+    if (!snapshot_ || !request_.brings_results) return false;
+    const auto is_bait = [](const RemoteFile& file) {
+      return is_within(file.path, "./files/" + std::string(kBaitName));
+    };
+    const bool has_record = (found_.unchanged.flags & FileTally::kWholeListing) != 0;
+    const bool is_purged = !has_record || std::ranges::any_of(found_.removed, is_bait);
+    const bool is_witnessed = witness_ && (witness_->flags & FileTally::kWholeListing) != 0;
+    const bool is_as_witnessed = is_witnessed && witness_->removed == found_.unchanged.removed;
+    if (!is_purged && found_.changes.complete && (request_.interim || is_as_witnessed)) return true;
+    const bool is_moved = std::ranges::count(found_.stage_outs, "done", &ListingSection::word) > 0;
+    if (request_.interim || is_moved || (!request_.began && !witness_)) return false;
+    if (!is_purged && is_witnessed && found_.changes.complete) note_incomplete(unlike_witness());
+    if (has_record && std::ranges::all_of(found_.removed, is_bait)) return false;
+    landing_.notes().push_back(fmt::format(
+        "nothing that the job may have removed is removed here: {}",
+        is_purged ? endpoint_.config->name + " has purged some of its files" : "its node left no word of that"));
+    return false;
+  }
+
+  std::string unlike_witness() const {
+    return request_.directory + " does not show all that the compute node saw when the script ended";
   }
 
   static bool has_shrunk(const Arrival& arrival) {
@@ -212,19 +247,26 @@ class Collector {
     std::erase_if(wanted,
                   [](const Arrival* arrival) { return arrival->fails_for_good || arrival->remote.stamp.empty(); });
     Meter meter(progress_);
-    fetch_arrivals(endpoint_, request_.directory, wanted, meter);
+    fetch_results(endpoint_, request_, survey_, planner_.removals(), wanted, meter);
     if (!request_.interim && std::ranges::any_of(arrivals_, has_shrunk)) compare_with_witness();
 
-    const NamedLocks::Hold hold(shared_.landings, {job_.workdir}, [&] { meter.advance(0); });
+    std::set<std::string> directories;
+    for (const Arrival& arrival : arrivals_) directories.insert(parent_of(arrival.asked_path));
+    for (const Arrival& removal : planner_.removals())
+      directories.insert({parent_of(removal.asked_path), removal.asked_path});
+    const NamedLocks::Hold hold(shared_.landings, {directories.begin(), directories.end()}, [&] { meter.advance(0); });
     const std::string trouble = temporary_failure();
+    // What a rename took away goes only once what it made is here.
+    if (trouble.empty()) merge_.remove(planner_.removals());
     if (trouble.empty() || request_.last_try) {
-      complete_outputs(stdout_, stderr_, request_.append_output ? &landing_ : nullptr);
+      complete_outputs(stdout_, stderr_, request_.append_output ? &landing_ : nullptr, targets_);
     } else {
       order.resize(files);
     }
     land(std::move(order));
     if (request_.interim) return;
     if (!trouble.empty()) note_incomplete(trouble);
+    if (is_repeat_) planner_.clear_temporaries();
     note_what_is_left();
   }
 
@@ -257,18 +299,19 @@ class Collector {
     const std::string mirror = request_.directory + "/files";
     for (Arrival* arrival : order) {
       if (is_within(arrival->target, mirror)) arrival->target = "/" + path_below(mirror, arrival->target);
+      if (S_ISLNK(arrival->remote.mode)) arrival->sums.cksum = cksum_of(arrival->target);
       // In whole seconds, a stamp may stay the same through a change.
-      if (request_.interim && !arrival->remote.stamp.ends_with(".000000000")) {
-        manifest_.facts.insert(fetched_fact(arrival->remote.path, arrival->remote.stamp));
-      }
+      if (request_.interim && arrival->remote.stamp.ends_with(".000000000")) arrival->remote.stamp += " or later";
     }
-    landing_.land(order);
+    merge_.land(order);
     ended_ = request_.interim || request_.last_try || temporary_failure().empty();
   }
 
   // Only once all is safe may a staged file be moved or removed.
   void tidy_up() {
     std::string script = left_.empty() ? moves() : "";
+    const std::vector<StayedFile> stayed = stayed_files(request_, *endpoint_.config, planner_.staying());
+    script += cache_results() + staying_script(endpoint_, stayed);
     for (const StagedFile& file : job_.stage_in) {
       const JobPath target = stage_in_path(manifest_.scope, *endpoint_.config, job_, file);
       if (!target.mirrored) script += "stage_return " + sh_words({target.path, users_directory(target.path)}) + "\n";
@@ -276,9 +319,32 @@ class Collector {
     if (script.empty()) return;
     try {
       run_in_copy(endpoint_, request_.directory, script + ":", "cannot put staged files in place");
+      record_stayed(shared_.store, stayed);
+      if (!stayed.empty()) landing_.notes().push_back(stayed_note(stayed, request_.job_id));
     } catch (const StageIncomplete& failure) {
       note_incomplete(failure.what());
     }
+  }
+
+  // So that what came from this cluster is never sent back to it.
+  std::string cache_results() {
+    std::string script;
+    std::map<std::uint64_t, Sums> sums;
+    for (const Arrival& arrival : arrivals_) {
+      struct stat here {};
+      if (!arrival.is_result || !arrival.failure.empty() || arrival.sums.name.empty() ||
+          arrival.fetched_bytes < kLargeFileBytes)
+        continue;
+      script += "stage_cache_result " +
+                sh_words({arrival.remote.path, cache_directory(endpoint_) + "/" + arrival.sums.name}) + "\n";
+      const Landed* row = survey_.earlier(arrival.asked_path);
+      if (row != nullptr && row->verdict != Verdict::join && lstat(row->place.c_str(), &here) == 0 &&
+          mark_of(here) == row->mark) {
+        sums[identity_of(here)] = arrival.sums;
+      }
+    }
+    if (!sums.empty()) shared_.saved.note_sums(sums);
+    return script;
   }
 
   std::string moves() {
@@ -302,12 +368,8 @@ class Collector {
     const auto landed = [](const Arrival* output) {
       return output != nullptr && output->failure.empty() ? output->place.path : "";
     };
-    Collected collected{request_.interim ? format_manifest(manifest_) : request_.manifest,
-                        left_,
-                        std::move(missing_),
-                        left_.empty(),
-                        landed(stdout_),
-                        landed(stderr_)};
+    Collected collected{left_,           std::move(missing_), left_.empty(),
+                        landed(stdout_), landed(stderr_),     merge_.array_notes};
     if (stderr_ != nullptr && stdout_ != nullptr && stderr_->is_home && stderr_->asked_path == stdout_->asked_path) {
       collected.stderr_path = collected.stdout_path;
     }
@@ -320,12 +382,17 @@ class Collector {
   const JobSpec& job_;
   const CollectRequest& request_;
   const Progress& progress_;
-  Manifest manifest_ = parse_manifest(request_.manifest);
+  const Manifest manifest_ = parse_manifest(request_.manifest);
   const std::optional<FileTally> witness_ = parse_tally(request_.witness);
   const Targets targets_{job_.targets_seen};
-  Landing landing_{request_, job_.workdir, shared_.state_directory, manifest_, targets_};
+  const std::shared_ptr<const Snapshot> snapshot_ =
+      manifest_.snapshot.empty() ? nullptr : shared_.snapshots.load(SnapshotRef::parse(manifest_.snapshot).id);
+  Landing landing_{request_, job_.workdir, shared_.state_directory};
+  MergeSurvey survey_{shared_.ledger, shared_.saved, shared_.aside, request_, job_, manifest_, snapshot_.get()};
+  Merge merge_{survey_, shared_.ledger, shared_.aside, landing_, request_, job_};
+  const bool is_repeat_ = shared_.ledger.has_begun(request_.directory);
   Inventory found_;
-  ResultPlanner planner_{endpoint_, job_, request_, manifest_, found_, landing_};
+  ResultPlanner planner_{endpoint_, job_, request_, manifest_, found_, landing_, survey_};
   std::deque<Arrival>& arrivals_ = planner_.arrivals();
   Arrival* stdout_ = nullptr;
   Arrival* stderr_ = nullptr;

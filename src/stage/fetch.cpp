@@ -30,14 +30,14 @@ void write_temporary(const Arrival& arrival, std::int64_t offset, std::string_vi
   if (!file && errno == EACCES && chmod(arrival.temporary.c_str(), 0600) == 0)
     file = Fd(open(arrival.temporary.c_str(), flags, 0600));
   if (!file || (offset != 0 && lseek(file.get(), offset, SEEK_SET) < 0)) throw_errno(name);
-  write_all(file.get(), bytes, name);
+  write_with_holes(file.get(), bytes, name);
   // The disk can work while the line does; the final sync then has little left.
   if (offset != 0) sync_file_range(file.get(), offset, std::ssize(bytes), SYNC_FILE_RANGE_WRITE);
   if (close(file.release()) != 0) throw_errno(name);
 }
 
-Cksum cksum_of_file(const std::string& path, std::int64_t max_size, Meter& meter) {
-  Cksum sum;
+SumMaker sums_of_file(const std::string& path, std::int64_t max_size, Meter& meter) {
+  SumMaker sum;
   const Fd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   struct stat status {};
   if (!file || fstat(file.get(), &status) != 0 || status.st_size > max_size) return sum;
@@ -103,7 +103,7 @@ class Fetcher {
  private:
   struct Download {
     Arrival* arrival = nullptr;
-    Cksum sum;  // of what is here
+    SumMaker sum;  // of what is here
   };
 
   // `function` is one of remote/stage_fetch.sh.
@@ -160,6 +160,7 @@ class Fetcher {
       if (line == cksum_of(content) + name) {
         write_temporary(*arrival, 0, content);
         arrival->fetched_bytes = std::ssize(content);
+        arrival->sums.cksum = line.substr(0, line.size() - name.size());
         meter_.advance(arrival->remote.size);
       } else {
         alone_.push_back(arrival);
@@ -190,7 +191,8 @@ class Fetcher {
       Arrival& arrival = *batch[index];
       arrival.failure.clear();
       arrival.fetched_bytes = downloads[index].sum.size();
-      if (sums[index] == downloads[index].sum.text()) continue;
+      arrival.sums = downloads[index].sum.finish();
+      if (sums[index] == arrival.sums.cksum) continue;
       arrival.failure = sums[index].empty() ? "it cannot be read there" : "it keeps changing, or arrives damaged";
       arrival.is_home = false;
       unlink(arrival.temporary.c_str());
@@ -200,13 +202,15 @@ class Fetcher {
 
   Download resume(Arrival& arrival) {
     struct stat here {};
+    // With another name it is no part, but a file that has landed or been set aside.
+    if (lstat(arrival.temporary.c_str(), &here) == 0 && here.st_nlink > 1) unlink(arrival.temporary.c_str());
     arrival.is_home = arrival.failure.empty() && arrival.prefix.empty() && arrival.suffix.empty() &&
                       arrival.remote.size >= kLargeFileBytes && lstat(arrival.place.path.c_str(), &here) == 0 &&
                       S_ISREG(here.st_mode) && here.st_size == arrival.remote.size &&
                       has_time_of(here, arrival.remote) && here.st_mtim.tv_nsec != 0 &&
                       (here.st_mode & 0777) == (arrival.remote.mode & 0777);
     Download download{
-        &arrival, cksum_of_file(arrival.is_home ? arrival.place.path : arrival.temporary, arrival.remote.size, meter_)};
+        &arrival, sums_of_file(arrival.is_home ? arrival.place.path : arrival.temporary, arrival.remote.size, meter_)};
     if (download.sum.size() == 0) write_temporary(arrival, 0, "");
     return download;
   }

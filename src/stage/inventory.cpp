@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 #include "stage/pieces.hpp"
@@ -32,7 +33,8 @@ std::vector<ListingSection> sections_of(const std::string& text) {
 }  // namespace
 
 bool Inventory::is_complete() const {
-  return changes.complete && outputs.complete && std::ranges::all_of(stage_outs, &ListingSection::complete);
+  return changes.complete && outputs.complete && strays.complete &&
+         std::ranges::all_of(stage_outs, &ListingSection::complete);
 }
 
 std::string run_in_copy(const Endpoint& endpoint, const std::string& directory, const std::string& script,
@@ -46,12 +48,24 @@ std::string run_in_copy(const Endpoint& endpoint, const std::string& directory, 
   }
 }
 
+std::vector<RemoteFile> list_paths(const Endpoint& endpoint, const std::string& directory,
+                                   const std::vector<std::string>& paths) {
+  if (paths.empty()) return {};
+  std::vector<RemoteFile> files =
+      sections_of(run_in_copy(endpoint, directory, "file_facts " + sh_words(paths) + " 2>/dev/null; :", kCannotList))[0]
+          .files;
+  const std::set<std::string> asked(paths.begin(), paths.end());
+  std::erase_if(files, [&](const RemoteFile& file) { return !asked.contains(file.path); });
+  return files;
+}
+
 Inventory take_inventory(const Endpoint& endpoint, const CollectRequest& request,
                          const std::vector<std::string>& stage_outs) {
   const std::optional<FileTally> witness = parse_tally(request.witness);
   std::string script =
       fmt::format("list_copy {} {}\n", sh_quote(request.began ? "yes" : ""), witness ? witness->since : kNoWitness);
-  if (!request.interim) script += "list_outputs\n";
+  if (request.interim && !request.brings_results) script = "list_nothing\n";
+  script += request.interim ? "list_outputs\necho strays//\n" : "list_outputs\nlist_strays\n";
   for (std::size_t index = 0; index < stage_outs.size(); ++index) {
     script += fmt::format("list_stage_out {} {}\n", index, sh_quote(stage_outs[index]));
   }
@@ -64,12 +78,14 @@ Inventory take_inventory(const Endpoint& endpoint, const CollectRequest& request
     sections = sections_of(run("stage_open_up " + named + " 2>/dev/null\n" + script));
   }
   const auto is_mirrored = [](const RemoteFile& file) { return file.path.starts_with("./files/"); };
-  const auto unchanged = sections.size() == 3 + stage_outs.size() ? parse_tally(sections[1].word) : std::nullopt;
-  if (!unchanged || !std::ranges::all_of(sections[0].files, is_mirrored)) {
+  const auto unchanged = sections.size() == 4 + stage_outs.size() ? parse_tally(sections[1].word) : std::nullopt;
+  if (!unchanged || !std::ranges::all_of(sections[0].files, is_mirrored) ||
+      !std::ranges::all_of(sections[1].files, is_mirrored)) {
     throw StageIncomplete(std::string(kCannotList) + ": the list is not as asked for");
   }
-  Inventory inventory{
-      std::move(sections[0]), *unchanged, std::move(sections[2]), {sections.begin() + 3, sections.end()}};
+  Inventory inventory{std::move(sections[0]),       *unchanged,
+                      std::move(sections[1].files), std::move(sections[2]),
+                      std::move(sections[3]),       {sections.begin() + 4, sections.end()}};
   inventory.is_too_deep = !request.interim && !inventory.is_complete() && run("is_only_too_deep " + named) == "yes\n";
   return inventory;
 }

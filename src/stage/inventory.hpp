@@ -13,7 +13,9 @@ namespace cjs {
 struct Inventory {
   ListingSection changes;  // paths start with "./files/"
   FileTally unchanged;
+  std::vector<RemoteFile> removed;  // as they were when the job was given them
   ListingSection outputs;
+  ListingSection strays;                   // beside our own files
   std::vector<ListingSection> stage_outs;  // the words are those of list_stage_out
   bool is_too_deep = false;                // only paths that are too long keep it from being complete
 
@@ -23,6 +25,10 @@ struct Inventory {
 // `stage_outs` are absolute paths there. Throws StageIncomplete if there is no list at all.
 Inventory take_inventory(const Endpoint& endpoint, const CollectRequest& request,
                          const std::vector<std::string>& stage_outs);
+
+// Those of the paths, which are from the copy's directory, that exist.
+std::vector<RemoteFile> list_paths(const Endpoint& endpoint, const std::string& directory,
+                                   const std::vector<std::string>& paths);
 
 // Runs a script in the copy's directory. Throws StageRefused if that has gone, and StageIncomplete if the script fails.
 std::string run_in_copy(const Endpoint& endpoint, const std::string& directory, const std::string& script,

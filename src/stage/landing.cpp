@@ -9,75 +9,46 @@
 #include <climits>
 #include <cstdio>
 #include <filesystem>
-#include <limits>
+#include <utility>
 
 #include "base/linux.hpp"
 #include "base/text.hpp"
 #include "stage/checksum.hpp"
+#include "stage/disk.hpp"
+#include "stage/identity.hpp"
 #include "stage/paths.hpp"
 #include "stage/replace.hpp"
 
 namespace cjs {
-namespace {
 
-constexpr std::int64_t kWholeFile = std::numeric_limits<std::int64_t>::max();
-
-// Of a file from `offset`, or of a link's target. Empty if it cannot be read.
-std::string digest_at(int directory, const std::string& name, bool is_link, std::int64_t offset = 0) {
-  if (is_link) {
-    std::array<char, PATH_MAX> target{};
-    const ssize_t size = readlinkat(directory, name.c_str(), target.data(), target.size());
-    return size < 0 ? "" : digest_of({target.data(), static_cast<std::size_t>(size)});
-  }
-  const Fd file(openat(directory, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-  struct stat status {};
-  if (!file || fstat(file.get(), &status) != 0 || lseek(file.get(), offset, SEEK_SET) < 0) return "";
-  Digest digest;
-  read_blocks(file.get(), status.st_size + 1, name, [&](std::string_view block) { digest.add(block); });
-  return digest.finish();
+std::string name_beside(const std::string& path, const std::string& job_id, int count) {
+  if (count == 0) return path;
+  const std::string suffix = "." + job_id + (count == 1 ? "" : fmt::format(".{}", count));
+  return path_from(parent_of(path), name_of(path).substr(0, NAME_MAX - suffix.size()) + suffix);
 }
 
-std::string digest_of_arrival(const Arrival& arrival) {
-  return S_ISLNK(arrival.remote.mode) ? digest_of(arrival.target) : digest_at(AT_FDCWD, arrival.temporary, false);
+bool has_same_content(const Arrival& arrival, const std::string& path, const struct stat& status) {
+  std::error_code gone;
+  if (S_ISLNK(arrival.remote.mode))
+    return S_ISLNK(status.st_mode) && std::filesystem::read_symlink(path, gone).native() == arrival.target;
+  return S_ISREG(status.st_mode) &&
+         std::cmp_equal(status.st_size, std::filesystem::file_size(arrival.temporary, gone)) &&
+         digest_at(path) == digest_at(arrival.temporary);
 }
 
-// Without setuid, setgid and sticky bits.
-unsigned mode_at_home(const Arrival& arrival) { return arrival.remote.mode & (S_IFMT | 0777); }
+void give_mode_and_time(const Arrival& arrival, const std::string& path) {
+  const std::array<timespec, 2> times{{{0, UTIME_NOW}, {arrival.remote.modified, arrival.remote.modified_nanoseconds}}};
+  if (S_ISREG(arrival.remote.mode)) chmod(path.c_str(), arrival.remote.mode & 0777);
+  utimensat(AT_FDCWD, path.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
+}
 
-// For many files, one sync of each file system is far quicker than one of each file.
-void flush_to_disk(const std::vector<std::string>& paths) {
-  constexpr std::size_t kFewFiles = 16;
-  const bool few = paths.size() <= kFewFiles;
-  std::set<std::string> directories;
-  std::set<dev_t> devices;
-  for (const std::string& path : paths) {
-    if (!few && !directories.insert(parent_of(path)).second) continue;
-    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    struct stat status {};
-    if (!file || fstat(file.get(), &status) != 0) continue;
-    if (few ? status.st_size == 0 && S_ISREG(status.st_mode) : !devices.insert(status.st_dev).second) continue;
-    if ((few ? fsync(file.get()) : sync_file_system(file.get())) != 0 && errno != EINVAL) throw_errno(path);
+void Landing::unless_blocked(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Blocked&) {
+    return;
   }
 }
-
-}  // namespace
-
-void append_file(const std::string& from, const std::string& to) {
-  const Fd source(open(from.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!source) throw_errno(from);
-  Fd target(open(to.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600));
-  if (!target) throw_errno(to);
-  read_blocks(source.get(), kWholeFile, from, [&](std::string_view block) { write_all(target.get(), block, to); });
-  if (close(target.release()) != 0) throw_errno(to);
-}
-
-Landing::Landing(const CollectRequest& request, std::string workdir, std::string state_directory, Manifest& manifest,
-                 Targets targets)
-    : request_(request),
-      workdir_(std::move(workdir)),
-      state_directory_(std::move(state_directory)),
-      manifest_(manifest),
-      targets_(std::move(targets)) {}
 
 void Landing::fail(const std::string& path) {
   constexpr std::array kPassing{ENOSPC, EDQUOT, EIO, ESTALE, EMFILE, ENFILE, ENOMEM, EINTR, ETIMEDOUT, ENOTCONN};
@@ -94,12 +65,6 @@ LocalPlace Landing::undelivered(const std::string& path) const {
   return {state_directory_, state_directory_ + "/undelivered/" + request_.job_id + path};
 }
 
-std::string Landing::beside(const std::string& path, int count) const {
-  if (count == 0) return path;
-  const std::string suffix = "." + request_.job_id + (count == 1 ? "" : fmt::format(".{}", count));
-  return path_from(parent_of(path), name_of(path).substr(0, NAME_MAX - suffix.size()) + suffix);
-}
-
 void Landing::prepare(Arrival& arrival) {
   const LocalPlace& place = arrival.place;
   auto [known, is_new] = temporary_directories_.try_emplace(place.base + "//" + parent_of(place.path), place.base);
@@ -112,25 +77,38 @@ void Landing::prepare(Arrival& arrival) {
     }
     if (access((directory + "/.").c_str(), W_OK | X_OK) != 0) directory = state_directory_;
   }
-  arrival.temporary = fmt::format("{}/{}{}", directory, kPartialPrefix,
-                                  digest_of(request_.directory + "//" + arrival.remote.path + "//" + place.path));
+  arrival.temporary = path_from(directory, temporary_name(arrival.remote, place));
+}
+
+std::string Landing::temporary_name(const RemoteFile& file, const LocalPlace& place) const {
+  return std::string(kPartialPrefix) + digest_of(request_.directory + "//" + file.path + "//" + place.path);
+}
+
+void Landing::clear_temporaries(const RemoteFile& file, const LocalPlace& place) const {
+  const std::string name = temporary_name(file, place);
+  for (std::string directory = place.path; directory.size() > place.base.size();) {
+    directory = parent_of(directory);
+    for (const char* ending : {"", ".joined", ".near", ".joined.near"})
+      unlink((directory + "/" + name + ending).c_str());
+  }
 }
 
 // The joined file gets the time of the new part, by which a repeat knows that it has been added. A part
 // that the cluster never had has no time of its own.
-void Landing::append_to_earlier(Arrival& arrival) {
+void Landing::append_to_earlier(Arrival& arrival, const Targets& targets) {
+  const auto beside = [&](int count) { return name_beside(arrival.place.path, request_.job_id, count); };
   std::string earlier;
   struct stat status {};
-  for (int count = 0; lstat(beside(arrival.place.path, count).c_str(), &status) == 0; ++count) {
-    earlier = beside(arrival.place.path, count);
+  for (int count = 0; lstat(beside(count).c_str(), &status) == 0; ++count) {
+    earlier = beside(count);
   }
   if (arrival.is_home || lstat(earlier.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
-      targets_.has(earlier, status) || access(earlier.c_str(), R_OK) != 0) {
+      targets.has(earlier, status) || access(earlier.c_str(), R_OK) != 0) {
     return;
   }
   const auto start = status.st_size - static_cast<std::int64_t>(std::filesystem::file_size(arrival.temporary));
   const bool has_its_time = arrival.remote.stamp.empty() || has_time_of(status, arrival.remote);
-  if (has_its_time && digest_at(AT_FDCWD, earlier, false, start) == digest_of_arrival(arrival)) {
+  if (has_its_time && digest_at(earlier, start) == digest_at(arrival.temporary)) {
     arrival.place.path = earlier;
     arrival.is_home = true;
     return;
@@ -138,7 +116,7 @@ void Landing::append_to_earlier(Arrival& arrival) {
   const std::string joined = arrival.temporary + ".joined";
   unlink(joined.c_str());
   append_file(earlier, joined);
-  manifest_.facts.insert(delivered_fact(earlier, status.st_mode, digest_at(AT_FDCWD, joined, false)));
+  arrival.earlier_run = mark_of(status);
   append_file(arrival.temporary, joined);
   if (rename(joined.c_str(), arrival.temporary.c_str()) != 0) throw_errno(earlier);
   arrival.place.path = earlier;
@@ -155,17 +133,16 @@ void Landing::land(const std::vector<Arrival*>& arrivals) {
       make_directory(*arrival);
     } else if (arrival->is_home) {
       changed_directories_.insert(parent_of(arrival->place.path));
-    } else if (!is_input_as_given(*arrival)) {
+    } else {
       land_somewhere(*arrival);
     }
   }
   for (auto made = made_directories_.rbegin(); made != made_directories_.rend(); ++made) {
     if ((made->second & S_IRWXU) != S_IRWXU && !request_.interim) chmod(made->first.c_str(), made->second);
   }
-  flush_to_disk({changed_directories_.begin(), changed_directories_.end()});
+  flush();
 }
 
-// Makes what is missing below `base`. The result lasts until the next call.
 int Landing::open_directory(const std::string& base, const std::string& path) {
   if (open_path_ == base + "//" + path) return open_directory_.get();
   open_path_.clear();
@@ -191,46 +168,38 @@ int Landing::open_directory(const std::string& base, const std::string& path) {
   return open_directory_.get();
 }
 
-// A directory that is already here keeps its mode. One that cannot be made matters only to the files in it.
+// A directory that is already here keeps its mode, unless only the job has changed that. One that cannot be made
+// matters only to the files in it.
 void Landing::make_directory(const Arrival& arrival) {
   try {
     open_directory(arrival.place.base, arrival.place.path);
   } catch (const Blocked&) {
     return;
   }
-  const auto made = made_directories_.find(arrival.place.path);
   struct stat status {};
-  if (made == made_directories_.end() || stat(made->first.c_str(), &status) != 0) return;
+  if (stat(arrival.place.path.c_str(), &status) != 0) return;
+  if (status.st_mode == arrival.given_mode && (arrival.remote.mode & 0777) != ((status.st_mode & 0777) | S_IRWXU)) {
+    made_directories_.emplace(arrival.place.path, 0);
+  }
+  const auto made = made_directories_.find(arrival.place.path);
+  if (made == made_directories_.end()) return;
   made->second = (arrival.remote.mode & 0777) | (status.st_mode & S_ISGID);  // as inherited from its parent here
   chmod(made->first.c_str(), made->second | S_IRWXU);
 }
 
-// Whether the arrival is only an unchanged input. Those are listed as changed if stage.listing was lost, and must not
-// replace the local file, which may be newer.
-bool Landing::is_input_as_given(const Arrival& arrival) const {
-  struct stat here {};
-  const std::string& path = arrival.place.path;
-  const bool is_here = arrival.is_result && lstat(path.c_str(), &here) == 0;
-  if (!is_here && arrival.staged_in.empty()) return false;
-  const std::string digest = digest_of_arrival(arrival);
-  const auto was_given = [&](const std::string& given) {
-    // The job is given no setuid bit, and may read all that it is given.
-    const bool has_mode_here = ((here.st_mode & (S_IFMT | 0777)) | S_IRUSR) == mode_at_home(arrival);
-    return manifest_.facts.contains(seen_fact(given, mode_at_home(arrival), digest)) ||
-           (has_mode_here && manifest_.facts.contains(seen_fact(given, here.st_mode, digest)));
-  };
-  if (!arrival.staged_in.empty() && was_given(arrival.staged_in)) return true;
-  if (!is_here) return false;
-  if (S_ISLNK(arrival.remote.mode)) {
-    std::error_code no_link;
-    const std::string target = std::filesystem::read_symlink(path, no_link);
-    return was_given(path) ||
-           (!no_link && target.starts_with('/') && path_from(parent_of(path), arrival.target) == target);
-  }
-  if (!was_given(path)) return false;
-  // If the job touched it, or rewrote the same bytes, it still lands, so that the local file gets the new time.
-  const bool is_untouched_here = S_ISREG(here.st_mode) && digest_at(AT_FDCWD, path, false) == digest;
-  return !is_untouched_here || (here.st_mtime == arrival.remote.modified && arrival.remote.modified_nanoseconds == 0);
+bool Landing::remove(const LocalPlace& place, const struct stat& old) {
+  const int directory = open_directory(place.base, parent_of(place.path));
+  const std::string name = name_of(place.path);
+  if (!S_ISDIR(old.st_mode) && !is_still(directory, name, old)) return false;
+  if (unlinkat(directory, name.c_str(), S_ISDIR(old.st_mode) ? AT_REMOVEDIR : 0) != 0) fail(place.path);
+  changed_directories_.insert(parent_of(place.path));
+  if (S_ISDIR(old.st_mode)) open_path_.clear();
+  return true;
+}
+
+void Landing::flush() {
+  flush_to_disk({changed_directories_.begin(), changed_directories_.end()});
+  changed_directories_.clear();
 }
 
 void Landing::land_somewhere(Arrival& arrival) {
@@ -244,7 +213,7 @@ void Landing::land_somewhere(Arrival& arrival) {
     try {
       put(arrival, place);
       arrival.is_diverted = !cause.empty();
-      if (!cause.empty()) notes_.push_back(fmt::format("{} is in {} ({})", wanted, place.path, cause));
+      if (!cause.empty()) notes_.push_back(arrival.note = fmt::format("{} is in {} ({})", wanted, place.path, cause));
       return;
     } catch (const Blocked& blocked) {
       if (cause.empty()) cause = blocked.what();
@@ -258,64 +227,35 @@ void Landing::land_somewhere(Arrival& arrival) {
 
 void Landing::put(Arrival& arrival, const LocalPlace& place) {
   const int directory = open_directory(place.base, parent_of(place.path));
+  const auto beside = [&](int count) { return name_beside(place.path, request_.job_id, count); };
   int count = 0;
-  while (!try_name(arrival, directory, beside(place.path, count),
-                   count == 0 ? place.replaces : LocalPlace::Replaces::nothing)) {
-    ++count;
+  const bool may_replace = arrival.replaced && place.path == arrival.place.path;
+  if (!may_replace || !move_in(arrival, directory, place.path, &*arrival.replaced)) {
+    while (!try_name(arrival, directory, beside(count))) ++count;
   }
   changed_directories_.insert(parent_of(place.path));
-  arrival.place.path = beside(place.path, count);
-  landed_.insert(arrival.place.path);
+  arrival.place.path = beside(count);
   if (count == 0) return;
-  notes_.push_back(
-      fmt::format("{} {}, so {} is {}", place.path,
-                  place.replaces == LocalPlace::Replaces::nothing ? "was already there" : "has changed here",
-                  request_.new_version, name_of(beside(place.path, count))));
+  arrival.note = fmt::format("{} {}, so {} is {}", place.path,
+                             place.replaces == LocalPlace::Replaces::nothing ? "was already there" : "has changed here",
+                             request_.new_version, name_of(beside(count)));
+  notes_.push_back(arrival.note);
 }
 
-// False if another file has that name and must keep it.
-bool Landing::try_name(Arrival& arrival, int directory, const std::string& path, LocalPlace::Replaces replaces) {
-  const std::string name = name_of(path);
-  const auto note_delivered = [&](unsigned mode) {
-    if (request_.interim) manifest_.facts.insert(delivered_fact(path, mode, digest_of_arrival(arrival)));
-  };
-  using enum LocalPlace::Replaces;
-  // A file that keeps changing under our hands is not ours to replace.
-  constexpr int kLooks = 3;
-  for (int look = 0; look < kLooks; ++look) {
-    struct stat here {};
-    if (fstatat(directory, name.c_str(), &here, AT_SYMLINK_NOFOLLOW) != 0) {
-      if (errno != ENOENT) fail(path);
-      note_delivered(mode_at_home(arrival));
-      if (move_in(arrival, directory, path, nullptr)) return true;
-      continue;
-    }
-    if (!S_ISREG(here.st_mode) && !S_ISLNK(here.st_mode)) return false;
-    const std::string digest = digest_at(directory, name, S_ISLNK(here.st_mode));
-    const bool is_seen = (replaces == seen || replaces == seen_or_noted) &&
-                         manifest_.facts.contains(seen_fact(path, here.st_mode, digest));
-    const bool is_noted = (replaces == noted || replaces == seen_or_noted) && targets_.has(path, here);
-    if (manifest_.facts.contains(delivered_fact(path, here.st_mode, digest)) ||
-        ((is_seen || is_noted) && !landed_.contains(path))) {
-      note_delivered(mode_at_home(arrival));
-      if (move_in(arrival, directory, path, &here)) return true;
-      continue;
-    }
-    if (S_ISLNK(here.st_mode) != S_ISLNK(arrival.remote.mode) || digest != digest_of_arrival(arrival)) return false;
-    note_delivered(here.st_mode);
-    return true;
-  }
-  return false;
+// False if a different file has that name.
+bool Landing::try_name(Arrival& arrival, int directory, const std::string& path) {
+  struct stat here {};
+  if (fstatat(directory, name_of(path).c_str(), &here, AT_SYMLINK_NOFOLLOW) == 0)
+    return has_same_content(arrival, path, here);
+  if (errno != ENOENT) fail(path);
+  return move_in(arrival, directory, path, nullptr);
 }
 
 // False if the name is no longer free, or no longer that of `old`.
 bool Landing::move_in(Arrival& arrival, int directory, const std::string& path, const struct stat* old) {
   const std::string name = name_of(path);
   const auto rename_in = [&](const std::string& from) {
-    const std::array<timespec, 2> times{
-        {{0, UTIME_NOW}, {arrival.remote.modified, arrival.remote.modified_nanoseconds}}};
-    if (S_ISREG(arrival.remote.mode)) chmod(from.c_str(), mode_at_home(arrival) & 0777);
-    utimensat(AT_FDCWD, from.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
+    give_mode_and_time(arrival, from);
     return old == nullptr ? rename_to_free_name(from, directory, name) : rename_over(from, directory, name, *old);
   };
   if (S_ISREG(arrival.remote.mode)) {

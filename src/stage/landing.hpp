@@ -1,6 +1,7 @@
 // Puts fetched files in place on this machine, without loss: neither of what is there nor of what has come.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -9,7 +10,6 @@
 
 #include "base/system.hpp"
 #include "stage/arrival.hpp"
-#include "stage/manifest.hpp"
 #include "stage/stage.hpp"
 #include "stage/targets.hpp"
 
@@ -17,19 +17,28 @@ namespace cjs {
 
 class Landing {
  public:
-  // An interim landing adds to `manifest` what it delivers.
-  Landing(const CollectRequest& request, std::string workdir, std::string state_directory, Manifest& manifest,
-          Targets targets = Targets());
+  Landing(const CollectRequest& request, std::string workdir, std::string state_directory)
+      : request_(request), workdir_(std::move(workdir)), state_directory_(std::move(state_directory)) {}
 
   // Inside the submit directory, for what the job wrote to `path` but may not write there.
   LocalPlace aside(const std::string& path) const;
   // Sets `temporary`, to the same name at every try, on the file system where the file will stay.
   void prepare(Arrival& arrival);
+  // Removes what tries that were cut off have left of it, wherever on the way to its place.
+  void clear_temporaries(const RemoteFile& file, const LocalPlace& place) const;
   // Makes an output file hold that of the job's earlier run too.
-  void append_to_earlier(Arrival& arrival);
+  void append_to_earlier(Arrival& arrival, const Targets& targets);
   // In the order given, and on disk when it returns. Throws Error if it may work later, as with a full disk.
   // An arrival whose name is too long for every place gets a `failure`; the others' places become where they are.
   void land(const std::vector<Arrival*>& arrivals);
+
+  // False if it is no longer `old`, or is a directory that is not empty.
+  bool remove(const LocalPlace& place, const struct stat& old);
+  void flush();
+  // Makes what is missing below `base`. The result lasts until the next call.
+  int open_directory(const std::string& base, const std::string& path);
+  // Passes over a failure of these that trying again cannot mend.
+  static void unless_blocked(const std::function<void()>& work);
 
   std::vector<std::string>& notes() { return notes_; }
 
@@ -45,31 +54,29 @@ class Landing {
   };
   [[noreturn]] static void fail(const std::string& path);
 
+  std::string temporary_name(const RemoteFile& file, const LocalPlace& place) const;
   LocalPlace undelivered(const std::string& path) const;
-  std::string beside(const std::string& path, int count) const;
-  int open_directory(const std::string& base, const std::string& path);
   void make_directory(const Arrival& arrival);
   void land_somewhere(Arrival& arrival);
   void put(Arrival& arrival, const LocalPlace& place);
-  bool try_name(Arrival& arrival, int directory, const std::string& path, LocalPlace::Replaces replaces);
+  bool try_name(Arrival& arrival, int directory, const std::string& path);
   bool move_in(Arrival& arrival, int directory, const std::string& path, const struct stat* old);
-  bool is_input_as_given(const Arrival& arrival) const;
 
   const CollectRequest& request_;
   std::string workdir_;
   std::string state_directory_;
-  Manifest& manifest_;
-  Targets targets_;
   std::map<std::string, std::string> temporary_directories_;
   std::string open_path_;
   Fd open_directory_;
   std::map<std::string, unsigned> made_directories_;  // with the modes they should end up with
   std::set<std::string> changed_directories_;
-  std::set<std::string> landed_;
   std::vector<std::string> notes_;
 };
 
-// Adds the content of the file `from` to the end of the file `to`.
-void append_file(const std::string& from, const std::string& to);
+// "NAME.993.mars" for a count of 1, "NAME.993.mars.2" for 2, and the path itself for 0.
+std::string name_beside(const std::string& path, const std::string& job_id, int count);
+bool has_same_content(const Arrival& arrival, const std::string& path, const struct stat& status);
+// Those that it has on the cluster, without setuid, setgid and sticky bits.
+void give_mode_and_time(const Arrival& arrival, const std::string& path);
 
 }  // namespace cjs

@@ -10,7 +10,7 @@
 namespace cjs {
 namespace {
 
-constexpr std::string_view kManifestHeader = "cjs manifest 1\n";
+std::string header_of(int format) { return fmt::format("cjs manifest {}\n", format); }
 
 Fact fact_of(char kind, const std::string& path, unsigned mode, const std::string& state) {
   return std::stoull(digest_of(fmt::format("{}{:o} {}//{}", kind, mode, path, state)).substr(0, 16), nullptr, 16);
@@ -18,9 +18,7 @@ Fact fact_of(char kind, const std::string& path, unsigned mode, const std::strin
 
 }  // namespace
 
-Fact seen_fact(const std::string& path, unsigned mode, const std::string& digest) {
-  return fact_of('s', path, mode, digest);
-}
+Fact seen_fact(const std::string& path, unsigned mode, const std::string& sum) { return fact_of('s', path, mode, sum); }
 
 Fact delivered_fact(const std::string& path, unsigned mode, const std::string& digest) {
   return fact_of('d', path, mode, digest);
@@ -29,11 +27,14 @@ Fact delivered_fact(const std::string& path, unsigned mode, const std::string& d
 Fact fetched_fact(const std::string& path, const std::string& stamp) { return fact_of('f', path, 0, stamp); }
 
 std::string format_manifest(const Manifest& manifest) {
-  std::string text(kManifestHeader);
+  std::string text = header_of(manifest.format);
   const auto put = [&](char kind, const std::string& value) { text += kind + value + '\0'; };
   for (const std::string& root : manifest.scope.roots) put('r', root);
   for (const std::string& home : manifest.scope.homes) put('h', home);
   for (const std::string& secret : manifest.scope.secrets) put('s', secret);
+  for (const std::string& path : manifest.scope.beside.read) put('b', path);
+  for (const std::string& pattern : manifest.scope.beside.write) put('w', pattern);
+  put('n', manifest.snapshot);
   for (const StagedFile& file : manifest.stage_out) {
     put('c', file.cluster);
     put('p', file.path);
@@ -49,8 +50,9 @@ Manifest parse_manifest(std::string_view text) {
   Manifest manifest;
   if (text.empty()) return manifest;
   const Error damaged("the list of a job's inputs is damaged, or from a newer cjs");
-  if (!text.starts_with(kManifestHeader)) throw Error(damaged);
-  text.remove_prefix(kManifestHeader.size());
+  if (text.starts_with(header_of(1))) manifest.format = 1;
+  if (!text.starts_with(header_of(manifest.format))) throw Error(damaged);
+  text.remove_prefix(header_of(manifest.format).size());
   while (!text.starts_with('\0')) {
     const auto end = text.find('\0');
     if (end == std::string_view::npos) throw Error(damaged);
@@ -58,6 +60,9 @@ Manifest parse_manifest(std::string_view text) {
     if (text[0] == 'r') manifest.scope.roots.push_back(value);
     if (text[0] == 'h') manifest.scope.homes.push_back(value);
     if (text[0] == 's') manifest.scope.secrets.push_back(value);
+    if (text[0] == 'b') manifest.scope.beside.read.push_back(value);
+    if (text[0] == 'w') manifest.scope.beside.write.push_back(value);
+    if (text[0] == 'n') manifest.snapshot = value;
     if (text[0] == 'c') manifest.stage_out.push_back({.cluster = value});
     if (text[0] == 'p' && !manifest.stage_out.empty()) manifest.stage_out.back().path = value;
     text.remove_prefix(end + 1);

@@ -5,6 +5,8 @@
 
 #include <cstdio>
 
+#include "stage/disk.hpp"
+
 namespace cjs {
 namespace {
 
@@ -33,7 +35,7 @@ RemoteFile absent_output(const std::string& name, const JobSpec& job) {
   return {.path = name, .mode = S_IFREG | (0666U & ~static_cast<unsigned>(job.umask.value_or(077))), .modified = now()};
 }
 
-void complete_outputs(Arrival* out, Arrival* err, Landing* rerun) {
+void complete_outputs(Arrival* out, Arrival* err, Landing* rerun, const Targets& targets) {
   const auto is_ready = [](const Arrival* output) {
     return output != nullptr && output->failure.empty() && !output->is_home;
   };
@@ -47,7 +49,7 @@ void complete_outputs(Arrival* out, Arrival* err, Landing* rerun) {
     err->is_home = true;
   }
   for (Arrival* output : {out, err}) {
-    if (rerun != nullptr && is_ready(output)) rerun->append_to_earlier(*output);
+    if (rerun != nullptr && is_ready(output)) rerun->append_to_earlier(*output, targets);
   }
 }
 

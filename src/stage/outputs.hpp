@@ -10,6 +10,6 @@ RemoteFile absent_output(const std::string& name, const JobSpec& job);
 
 // Either may be null. Adds the site's words, joins two that have one place, and with `rerun` puts the earlier run's
 // first. Only temporary files are written, so a repeat adds nothing twice.
-void complete_outputs(Arrival* out, Arrival* err, Landing* rerun);
+void complete_outputs(Arrival* out, Arrival* err, Landing* rerun, const Targets& targets);
 
 }  // namespace cjs

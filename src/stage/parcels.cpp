@@ -5,9 +5,11 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <atomic>
+#include <unordered_map>
 
+#include "base/text.hpp"
 #include "stage/checksum.hpp"
+#include "stage/pieces.hpp"
 #include "stage/tar.hpp"
 
 namespace cjs {
@@ -17,52 +19,75 @@ constexpr std::int64_t kMeanPackBytes = 256 << 10;
 constexpr std::int64_t kMaxPackBytes = 1 << 20;
 // A smaller pack is merged with new files, or a directory that gains a file per job would gain a pack per job.
 constexpr std::int64_t kLastingPackBytes = 16 << 10;
-constexpr std::int64_t kKeptPackBytes = 64 << 20;
-constexpr std::int64_t kReadWhileSentBytes = 32 << 20;
-constexpr std::size_t kMaxRemembered = 500'000;
+constexpr std::int64_t kMaxGrownBytes = 64 << 20;
 constexpr std::int64_t kTarOverheadBytes = 768;
 
-void add_new_packs(const std::vector<const LocalFile*>& files, std::vector<Parcel>& packs) {
+Parcel::Kind kind_for(const LocalFile& file) {
+  using enum Parcel::Kind;
+  return S_ISDIR(file.mode)            ? directories
+         : !file.first_name.empty()    ? hard_links
+         : file.size < kLargeFileBytes ? pack
+                                       : large;
+}
+
+void add_new_parcels(Parcel::Kind kind, std::vector<LocalFile*>& files, std::vector<Parcel>& parcels) {
   std::int64_t filled = 0;
-  for (const LocalFile* file : files) {
-    if (filled == 0 || S_ISDIR(file->mode) != S_ISDIR(packs.back().files[0]->mode)) {
-      packs.push_back({.is_pack = true});
-      filled = 0;
-    }
-    packs.back().files.push_back(file);
-    const std::int64_t weight = file->size + kTarOverheadBytes;
+  for (LocalFile* file : files) {
+    if (filled == 0) parcels.push_back({.kind = kind, .size = file->size});
+    const std::int64_t weight = (kind == Parcel::Kind::hard_links ? 0 : file->size) + kTarOverheadBytes;
     const auto draw = static_cast<std::int64_t>(std::hash<std::string>{}(file->name) % kMeanPackBytes);
     filled = draw < weight || filled + weight > kMaxPackBytes ? 0 : filled + weight;
+    parcels.back().files.push_back(std::move(*file));
   }
 }
 
-// By several threads if there are many, since opening a file is mostly waiting for the file system.
-void read_unnamed(std::vector<Parcel>& packs, Meter& meter) {
-  std::atomic<std::size_t> next = 0;
-  std::atomic<std::int64_t> kept = 0;
-  const auto read_next = [&] {
-    const std::size_t index = next++;
-    if (index >= packs.size() || !packs[index].name.empty()) return index < packs.size();
-    read_pack(packs[index]);
-    if ((kept += packs[index].size) > kKeptPackBytes) std::string().swap(packs[index].bytes);
-    return true;
-  };
-  std::vector<std::future<void>> helpers(std::ranges::count(packs, "", &Parcel::name) < 16 ? 0 : 3);
-  for (std::future<void>& helper : helpers) {
-    helper = std::async(std::launch::async, [&] {
-      while (read_next()) continue;
-    });
-  }
-  while (read_next()) meter.advance(0);
-  for (std::future<void>& helper : helpers) helper.get();
+bool is_as_before(const LocalFile& now, const LocalFile& before) {
+  return now.identity == before.identity && before.settled && now.name == before.name &&
+         now.target_there == before.target_there && now.first_name == before.first_name;
 }
 
 }  // namespace
 
-Fd open_input(const LocalFile& file, Parcel& parcel) {
+Division divide(std::vector<LocalFile> files, const Parcels& before) {
+  std::unordered_map<std::string_view, std::size_t> places(before.empty() ? 0 : files.size());
+  for (std::size_t index = 0; index < files.size() && !before.empty(); ++index)
+    places.emplace(files[index].name, index);
+  std::vector<bool> is_taken(files.size());
+  const auto keep = [&](const std::shared_ptr<const Parcel>& parcel, Parcels& kept) {
+    std::vector<std::size_t> members;
+    for (const LocalFile& file : parcel->files) {
+      const auto found = places.find(file.name);
+      if (found == places.end() || !is_as_before(files[found->second], file)) return;
+      members.push_back(found->second);
+    }
+    for (const std::size_t index : members) is_taken[index] = true;
+    kept.push_back(parcel);
+  };
+  Division division;
+  for (const auto& parcel : before) {
+    if (parcel->size >= kLastingPackBytes) keep(parcel, division.unchanged);
+  }
+  std::map<Parcel::Kind, std::vector<LocalFile*>> loose;
+  for (std::size_t index = 0; index < files.size(); ++index) {
+    if (!is_taken[index]) loose[kind_for(files[index])].push_back(&files[index]);
+  }
+  std::vector<Parcel> fresh;
+  for (auto& [kind, members] : loose) add_new_parcels(kind, members, fresh);
+  for (Parcel& parcel : fresh) {
+    const auto same = std::ranges::find_if(before, [&](const auto& old) {
+      return old->size < kLastingPackBytes && std::ranges::equal(parcel.files, old->files, is_as_before);
+    });
+    same != before.end() ? division.unchanged.push_back(*same) : division.to_read.push_back(std::move(parcel));
+  }
+  return division;
+}
+
+Fd open_input(const LocalFile& file, std::vector<std::string>& unread) {
   Fd input(open(file.path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  // A file server has lent it to a client, which is being asked to hand it back.
+  if (!input && errno == EWOULDBLOCK) input = Fd(open(file.path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!input && errno == EACCES) {
-    parcel.unread.push_back(file.path);
+    unread.push_back(file.path);
   } else if (!input && errno != ENOENT && errno != ENOTDIR) {
     throw_errno(file.path);
   }
@@ -70,125 +95,41 @@ Fd open_input(const LocalFile& file, Parcel& parcel) {
   return input && fstat(input.get(), &status) == 0 && S_ISREG(status.st_mode) ? std::move(input) : Fd();
 }
 
-void read_pack(Parcel& parcel) {
+std::string read_pack(Parcel& pack, std::vector<std::string>& unread) {
   TarWriter tar;
-  parcel.facts.clear();
-  parcel.unread.clear();
-  for (const LocalFile* file : parcel.files) {
-    const unsigned mode = file->mode & (S_IFMT | 0777);
+  for (LocalFile& file : pack.files) {
+    const unsigned mode = file.mode & (S_IFMT | 0777);
     if (S_ISDIR(mode)) {
       // Open to its owner, since other packs are unpacked into it; undated, so that the pack stays the same.
-      tar.add(file->name, mode | S_IRWXU, 1'000'000'000, "");
+      tar.add(file.name, mode | S_IRWXU, kTimeOfDirectories, "");
     } else if (S_ISLNK(mode)) {
-      tar.add(file->name, mode, file->modified, file->target_there);
-      parcel.facts.push_back(seen_fact(file->path, file->mode, digest_of(file->target)));
-    } else if (const Fd input = open_input(*file, parcel)) {
-      std::string content = read_some(input.get(), file->size + 1, file->path);
+      tar.add(file.name, mode, file.modified, file.target_there);
+      file.cksum = cksum_of(file.target);
+    } else if (!file.first_name.empty()) {
+      tar.add_hard_link(file.name, mode | S_IRUSR, file.modified, file.first_name);
+    } else if (const Fd input = open_input(file, unread)) {
+      std::string content = read_some(input.get(), file.size + 1, file.path);
       // It has grown since the walk. Half of a rewritten file would be worse than a larger pack.
-      if (std::ssize(content) > file->size) content += read_all(input.get(), file->path, kKeptPackBytes);
-      tar.add(file->name, mode | S_IRUSR, file->modified, content);
-      parcel.facts.push_back(seen_fact(file->path, file->mode, digest_of(content)));
+      if (std::ssize(content) > file.size) content += read_all(input.get(), file.path, kMaxGrownBytes);
+      tar.add(file.name, mode | S_IRUSR, file.modified, content);
+      file.size = std::ssize(content);
+      file.cksum = cksum_of(content);
+    } else {
+      file.mode = 0;
     }
   }
-  parcel.bytes = tar.fragment();
-  parcel.size = std::ssize(parcel.bytes);
-  parcel.name = fmt::format("{}-{}", parcel.size, digest_of(parcel.bytes));
-  parcel.cksum = cksum_of(parcel.bytes);
-  parcel.is_void = parcel.bytes.empty();
+  std::erase_if(pack.files, [](const LocalFile& file) { return file.mode == 0; });
+  std::string bytes = tar.fragment();
+  pack.size = std::ssize(bytes);
+  pack.name = fmt::format("{}-{}", pack.size, digest_of(bytes));
+  pack.cksum = cksum_of(bytes);
+  return bytes;
 }
 
-std::vector<Parcel> Packer::divide(const std::string& top, const Tree& tree, Meter& meter) {
-  const NamedLocks::Hold hold(readers_, {top}, [&] { meter.advance(0); });
-  std::vector<const LocalFile*> small;
-  for (const LocalFile& file : tree.files) {
-    if (file.size < kLargeFileBytes) small.push_back(&file);
-  }
-  std::vector<Parcel> parcels = packs_as_before(top, small);
-  std::stable_partition(small.begin(), small.end(), [](const LocalFile* file) { return S_ISDIR(file->mode); });
-  add_new_packs(small, parcels);
-  std::stable_partition(parcels.begin(), parcels.end(),
-                        [](const Parcel& pack) { return S_ISDIR(pack.files[0]->mode); });
-  read_unnamed(parcels, meter);
-  remember(top, parcels);
-  for (const LocalFile& file : tree.files) {
-    if (file.size < kLargeFileBytes) continue;
-    Parcel& large = parcels.emplace_back(Parcel{.files = {&file}, .size = file.size});
-    if (file.size < kReadWhileSentBytes) read_large(large, meter);
-  }
-  return parcels;
-}
-
-// Takes their members out of `files`.
-std::vector<Parcel> Packer::packs_as_before(const std::string& top, std::vector<const LocalFile*>& files) {
-  std::unordered_map<std::uint64_t, const LocalFile*> loose;
-  for (const LocalFile* file : files) loose.emplace(file->identity, file);
-  std::vector<Parcel> packs;
-  const std::lock_guard lock(mutex_);
-  for (const KnownPack& known : packs_[top]) {
-    if (!std::ranges::all_of(known.identities, [&](std::uint64_t each) { return loose.contains(each); })) continue;
-    Parcel pack{.is_pack = true, .name = known.name, .size = known.size, .cksum = known.cksum, .facts = known.facts};
-    for (const std::uint64_t identity : known.identities) pack.files.push_back(loose.extract(identity).mapped());
-    packs.push_back(std::move(pack));
-  }
-  std::erase_if(files, [&](const LocalFile* file) { return !loose.contains(file->identity); });
-  return packs;
-}
-
-void Packer::remember(const std::string& top, const std::vector<Parcel>& packs) {
-  const std::lock_guard lock(mutex_);
-  for (const KnownPack& old : packs_[top]) remembered_files_ -= old.identities.size();
-  packs_.erase(top);
-  if (remembered_files_ > kMaxRemembered) {
-    packs_.clear();
-    remembered_files_ = 0;
-  }
-  for (const Parcel& pack : packs) {
-    if (pack.size < kLastingPackBytes) continue;
-    const bool settled = pack.unread.empty() && std::ranges::all_of(pack.files, &LocalFile::settled);
-    KnownPack known{.name = settled ? pack.name : "", .size = pack.size, .cksum = pack.cksum, .facts = pack.facts};
-    for (const LocalFile* file : pack.files) known.identities.push_back(file->identity);
-    remembered_files_ += pack.files.size();
-    packs_[top].push_back(std::move(known));
-  }
-}
-
-void Packer::recall(Parcel& parcel) {
-  std::unique_lock lock(mutex_);
-  const auto known = digests_.find(parcel.files[0]->identity);
-  if (known == digests_.end()) return;
-  const Sums sums = known->second;
-  lock.unlock();
-  name_large(parcel, parcel.files[0]->size, sums);
-}
-
-void Packer::read_large(Parcel& parcel, Meter& meter) {
-  const LocalFile& file = *parcel.files[0];
-  const NamedLocks::Hold hold(readers_, {"file " + file.path}, [&] { meter.advance(0); });
-  recall(parcel);
-  if (!parcel.name.empty()) return;
-  const Fd input = open_input(file, parcel);
-  parcel.is_void = !input;
-  if (!input) return;
-  Digest digest;
-  Cksum cksum;
-  read_blocks(input.get(), file.size, file.path, [&](std::string_view block) {
-    digest.add(block);
-    cksum.add(block);
-    meter.advance(0);
-  });
-  name_large(parcel, cksum.size(), {digest.finish(), cksum.text()});
-}
-
-void Packer::name_large(Parcel& parcel, std::int64_t size, const Sums& sums) {
-  const LocalFile& file = *parcel.files[0];
-  parcel.size = size;
-  parcel.name = fmt::format("{}-{}", size, sums.digest);
-  parcel.cksum = sums.cksum;
-  parcel.facts = {seen_fact(file.path, file.mode, sums.digest)};
-  if (!file.settled || size != file.size) return;
-  const std::lock_guard lock(mutex_);
-  if (digests_.size() > kMaxRemembered / 4) digests_.clear();
-  digests_[file.identity] = sums;
+void name_large(Parcel& parcel, const std::string& name, const std::string& cksum) {
+  parcel.name = name;
+  parcel.cksum = parcel.files[0].cksum = cksum;
+  parcel.size = parcel.files[0].size = parse_integer(name.substr(0, name.find('-'))).value_or(0);
 }
 
 }  // namespace cjs

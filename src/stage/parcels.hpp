@@ -1,71 +1,45 @@
 // Divides a tree into parcels, which a cluster caches by their content: each large file alone, the rest in packs.
 //
 // A pack is a fragment of a tar archive. One whose files are unchanged is kept as it was last time, so a new file costs
-// only itself. Otherwise packs end where a hash of the name says, so that even after a restart most come out the same.
+// only itself. Otherwise packs end where a hash of the name says, so that most come out the same anyway.
 #pragma once
 
-#include <map>
-#include <mutex>
+#include <memory>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "base/system.hpp"
-#include "stage/manifest.hpp"
-#include "stage/named_locks.hpp"
-#include "stage/pieces.hpp"
 #include "stage/tree.hpp"
 
 namespace cjs {
 
 struct Parcel {
-  std::vector<const LocalFile*> files;
-  bool is_pack = false;
-  std::string name;  // "SIZE-DIGEST"; empty for a large file that is not yet read
+  // In the order in which they are unpacked. The snapshot store keeps these by number.
+  enum class Kind { directories, pack, large, hard_links };
+  Kind kind = Kind::pack;
+  std::vector<LocalFile> files;
+  std::string name;  // "SIZE-DIGEST"; empty for a large file that has not been read
   std::int64_t size = 0;
   std::string cksum;  // "CRC SIZE"; known with the name
-  std::vector<Fact> facts;
-  std::string bytes;                // a pack's, if they were worth keeping
-  std::vector<std::string> unread;  // files that are left out after all: no permission
-  bool is_void = false;             // nothing of it could be read
+  std::string key;    // of its record in the snapshot store
+
+  bool is_pack() const { return kind != Kind::large; }
 };
+using Parcels = std::vector<std::shared_ptr<const Parcel>>;
 
-// Not open if it has gone, or is no longer a regular file, or may not be read; `parcel.unread` has the last kind.
-Fd open_input(const LocalFile& file, Parcel& parcel);
-// Reads the files as they are now.
-void read_pack(Parcel& parcel);
+inline constexpr Seconds kTimeOfDirectories = 1'000'000'000;
 
-// Thread-safe. Remembers what it has read.
-class Packer {
- public:
-  struct Sums {
-    std::string digest;
-    std::string cksum;
-  };
-
-  // Directories come first. Very large files are left unread: they can be read while they are sent.
-  std::vector<Parcel> divide(const std::string& top, const Tree& tree, Meter& meter);
-  // Gives a large file its name without reading it, if its digest is remembered.
-  void recall(Parcel& parcel);
-  void read_large(Parcel& parcel, Meter& meter);
-  void name_large(Parcel& parcel, std::int64_t size, const Sums& sums);
-
- private:
-  struct KnownPack {
-    std::vector<std::uint64_t> identities;
-    std::string name;  // empty if a file had not settled
-    std::int64_t size = 0;
-    std::string cksum;
-    std::vector<Fact> facts;
-  };
-  std::vector<Parcel> packs_as_before(const std::string& top, std::vector<const LocalFile*>& files);
-  void remember(const std::string& top, const std::vector<Parcel>& packs);
-
-  NamedLocks readers_;
-  std::mutex mutex_;
-  std::map<std::string, std::vector<KnownPack>> packs_;
-  std::size_t remembered_files_ = 0;
-  std::unordered_map<std::uint64_t, Sums> digests_;
+struct Division {
+  Parcels unchanged;
+  std::vector<Parcel> to_read;
 };
+// Pure. `before` is how the same tree was last divided.
+Division divide(std::vector<LocalFile> files, const Parcels& before);
+
+// Not open if it has gone, or is no longer a regular file, or may not be read. The last kind is added to `unread`.
+Fd open_input(const LocalFile& file, std::vector<std::string>& unread);
+// Reads the files as they are now, names the pack, and returns its bytes. Those that cannot be read are taken out.
+std::string read_pack(Parcel& pack, std::vector<std::string>& unread);
+void name_large(Parcel& parcel, const std::string& name, const std::string& cksum);
 
 }  // namespace cjs

@@ -1,7 +1,11 @@
 #include "stage/paths.hpp"
 
+#include <glob.h>
+
 #include <algorithm>
 #include <filesystem>
+#include <memory>
+#include <set>
 
 #include "base/text.hpp"
 #include "stage/stage.hpp"
@@ -46,6 +50,13 @@ std::string parent_of(const std::string& path) {
 
 std::string name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
+std::vector<std::string> paths_matching(const std::string& pattern) {
+  glob_t found{};
+  const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
+  glob(pattern.c_str(), 0, nullptr, &found);
+  return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
+}
+
 std::string literal_glob(const std::string& path) {
   std::string pattern;
   for (const char letter : path) {
@@ -58,6 +69,24 @@ std::string literal_glob(const std::string& path) {
 bool used_in_place(const ClusterConfig& cluster, const std::string& path) {
   return cluster.login.is_local() ||
          std::ranges::any_of(cluster.shared_paths, [&](const std::string& shared) { return is_within(path, shared); });
+}
+
+ClusterConfig common_view(const Config& config, const std::vector<std::string>& names) {
+  const std::set<std::string> named(names.begin(), names.end());
+  std::vector<const ClusterConfig*> clusters;
+  for (const ClusterConfig& cluster : config.clusters) {
+    if (named.empty() || named.contains(cluster.name)) clusters.push_back(&cluster);
+  }
+  ClusterConfig view;
+  for (const ClusterConfig* cluster : clusters) {
+    if (!cluster->login.is_local()) view.login = cluster->login;
+    for (const std::string& path : cluster->shared_paths) {
+      const auto shares_it = [&](const ClusterConfig* each) { return used_in_place(*each, path); };
+      if (std::ranges::count(view.shared_paths, path) == 0 && std::ranges::all_of(clusters, shares_it))
+        view.shared_paths.push_back(path);
+    }
+  }
+  return view;
 }
 
 std::string path_in_job(const ClusterConfig& cluster, const std::string& directory, const std::string& path) {

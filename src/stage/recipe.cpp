@@ -11,6 +11,8 @@
 #include "embedded/stage_room.hpp"
 #include "embedded/stage_seal.hpp"
 #include "embedded/stage_witness.hpp"
+#include "stage/paths.hpp"
+#include "stage/pieces.hpp"
 
 namespace cjs {
 namespace {
@@ -27,31 +29,36 @@ std::string in_batches(const std::string& command, const std::vector<std::string
   return text;
 }
 
-std::string unpacking(const std::string& directory, const std::vector<Parcel>& parcels) {
+// `copier` is a function of remote/stage_build.sh.
+std::string unpacking(const std::string& directory, const Parcels& parcels, const char* copier) {
   std::vector<std::string> directories;
   std::vector<std::string> packs;
+  std::vector<std::string> hard_links;
   std::string copies;
-  for (const Parcel& parcel : parcels) {
-    const LocalFile& file = *parcel.files[0];
-    if (parcel.is_void) continue;
-    if (parcel.is_pack) {
-      (S_ISDIR(file.mode) ? directories : packs).push_back(parcel.name);
+  for (const auto& parcel : parcels) {
+    const LocalFile& file = parcel->files[0];
+    if (parcel->is_pack()) {
+      (parcel->kind == Parcel::Kind::directories ? directories
+       : parcel->kind == Parcel::Kind::pack      ? packs
+                                                 : hard_links)
+          .push_back(parcel->name);
     } else {
-      copies += fmt::format("stage_copy {} {} {:o} {} || exit\n", parcel.name, sh_quote(directory + "/" + file.name),
+      copies += fmt::format("{} {} {} {:o} {} || exit\n", copier, parcel->name, sh_quote(directory + "/" + file.name),
                             (file.mode & 0777) | S_IRUSR, touch_time(file.modified));
     }
   }
   const auto unpack = [&](const std::vector<std::string>& names) {
     return in_batches("stage_unpack " + sh_quote(directory), names, " || exit\n");
   };
+  copies += unpack(hard_links);
+  const std::string first =
+      directories.empty() ? ""
+                          : in_batches("stage_unpack_directories " + sh_quote(directory), directories, " || exit\n");
   // Making files is mostly waiting for the file system, so many are made by several tars at once.
   constexpr std::ptrdiff_t kTars = 4;
   const std::ptrdiff_t count = std::ssize(packs);
-  if (count < 4 * kTars) {
-    directories.insert(directories.end(), packs.begin(), packs.end());
-    return unpack(directories) + copies;
-  }
-  std::string text = unpack(directories) + "set --\n";
+  if (count < 4 * kTars) return first + unpack(packs) + copies;
+  std::string text = first + "set --\n";
   for (std::ptrdiff_t tar = 0; tar < kTars; ++tar) {
     const std::vector share(packs.begin() + count * tar / kTars, packs.begin() + count * (tar + 1) / kTars);
     text += "(\n" + unpack(share) + ") &\nset -- \"$@\" $!\n";
@@ -59,21 +66,50 @@ std::string unpacking(const std::string& directory, const std::vector<Parcel>& p
   return text + "stage_await \"$@\" || exit\n" + copies;
 }
 
+std::string sum_of(const Parcel& parcel) { return parcel.cksum.substr(0, parcel.cksum.find(' ')) + "." + parcel.name; }
+
 std::string sh_function(const char* name, const std::string& lines) {
   return fmt::format("{}() {{\n{}:\n}}\n", name, lines);
 }
 
 }  // namespace
 
-void Recipe::unpack(const std::string& directory, const std::vector<Parcel>& parcels) {
-  make_directory(directory);
-  unpacking_ += unpacking(directory, parcels);
-  for (const Parcel& parcel : parcels) {
-    if (parcel.is_void) continue;
-    cached_.push_back(parcel.name);
-    sums_.push_back(parcel.cksum.substr(0, parcel.cksum.find(' ')) + "." + parcel.name);
-    bytes_ += parcel.size;
+std::string data_set_script(const std::string& cache, const std::string& directory, const Parcels& parcels) {
+  std::vector<std::string> sums;
+  std::set<std::string> parents{directory + ".new"};
+  for (const auto& parcel : parcels) {
+    sums.push_back(sum_of(*parcel));
+    if (!parcel->is_pack()) parents.insert(parent_of(directory + ".new/" + parcel->files[0].name));
   }
+  return fmt::format("stage_cache={}\nstage_begin_data_set {} || exit\n{}{}stage_end_data_set {}\n", sh_quote(cache),
+                     sh_quote(directory) + " " + sh_words({parents.begin(), parents.end()}),
+                     in_batches("stage_intact", sums, "\n"), unpacking(directory + ".new", parcels, "stage_share"),
+                     sh_quote(directory));
+}
+
+void Recipe::unpack(const std::string& directory, const Parcels& parcels) {
+  make_directory(directory);
+  unpacking_ += unpacking(directory, parcels, "stage_copy");
+  for (const auto& parcel : parcels) {
+    cached_.push_back(parcel->name);
+    sums_.push_back(sum_of(*parcel));
+    if (!parcel->files[0].is_sparse) bytes_ += parcel->size;
+  }
+}
+
+void Recipe::link(const std::string& target, const std::string& path) {
+  placing_ += fmt::format("stage_link {} || exit\n", sh_words({target, path_in_build(path)}));
+}
+
+void Recipe::make_empty_directory(const std::string& path) {
+  placing_ += fmt::format("[ -d {0} ] || mkdir -p {0} || exit\n", sh_quote(path_in_build(path)));
+}
+
+void Recipe::set_bait(Seconds oldest, std::int64_t largest) {
+  const std::string bait = path_in_build("/" + std::string(kBaitName));
+  make_directory(bait + "/empty");
+  baiting_ = fmt::format("stage_bait {} {} {} {} || exit\n", bait, touch_time(oldest), touch_time(kTimeOfDirectories),
+                         largest);
 }
 
 void Recipe::require(const std::string& path, const Kept& kept) {
@@ -123,9 +159,9 @@ std::string Recipe::script() const {
          fmt::format("stage_cache={}\ninputs_present() (\n{}{}:\n)\n", sh_quote(cache_),
                      in_batches("stage_cached", cached_, "\n"), present_) +
          sh_function("stage_check", in_batches("stage_intact", sums_, "\n") + checks_) +
-         sh_function("stage_make", making + unpacking_ + placing_) + sh_function("stage_lend_all", lending_) +
-         sh_function("stage_return_all", returning_) + sh_function("stage_note_all", noting_) +
-         fmt::format("build_files() {{ stage_build {}; }}\n", kilobytes);
+         sh_function("stage_make", making + baiting_ + unpacking_ + placing_) +
+         sh_function("stage_lend_all", lending_) + sh_function("stage_return_all", returning_) +
+         sh_function("stage_note_all", noting_) + fmt::format("build_files() {{ stage_build {}; }}\n", kilobytes);
 }
 
 }  // namespace cjs

@@ -13,6 +13,9 @@ namespace cjs {
 // Where a path of this machine is, from the copy's directory, while the job's files are made.
 inline std::string path_in_build(const std::string& path) { return "stage.new" + path; }
 
+// For stage_script(): unpacks cached parcels as `directory`, which nobody may write to.
+std::string data_set_script(const std::string& cache, const std::string& directory, const Parcels& parcels);
+
 // Directories are from the copy's; other paths are absolute.
 class Recipe {
  public:
@@ -20,7 +23,12 @@ class Recipe {
 
   void make_directory(const std::string& directory) { directories_.insert(directory); }
   // The parcels are in the cache.
-  void unpack(const std::string& directory, const std::vector<Parcel>& parcels);
+  void unpack(const std::string& directory, const Parcels& parcels);
+  // These two take a path of this machine.
+  void link(const std::string& target, const std::string& path);
+  void make_empty_directory(const std::string& path);
+  // Files that any purge which takes an input takes too: as old as the oldest, and as large as the largest.
+  void set_bait(Seconds oldest, std::int64_t largest);
   // `kept` is empty for a file of the user's own.
   void require(const std::string& path, const Kept& kept);
   // Keeps a directory in the cache from being pruned.
@@ -41,6 +49,7 @@ class Recipe {
   // Lines of sh.
   std::string present_;
   std::string checks_;
+  std::string baiting_;
   std::string unpacking_;
   std::string placing_;
   std::string lending_;

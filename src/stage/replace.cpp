@@ -7,19 +7,10 @@
 #include <cstdio>
 
 #include "base/linux.hpp"
+#include "stage/identity.hpp"
 
 namespace cjs {
 namespace {
-
-bool is_same_time(const timespec& a, const timespec& b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; }
-
-// A rename changes the ctime.
-bool is_still(int directory, const std::string& name, const struct stat& old, bool was_renamed) {
-  struct stat status {};
-  return fstatat(directory, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_ino == old.st_ino &&
-         status.st_size == old.st_size && is_same_time(status.st_mtim, old.st_mtim) &&
-         (was_renamed || is_same_time(status.st_ctim, old.st_ctim));
-}
 
 bool is_taken() {
   errno = EEXIST;
@@ -30,6 +21,11 @@ bool is_taken() {
 bool lacks_flags() { return errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP; }
 
 }  // namespace
+
+bool is_still(int directory, const std::string& name, const struct stat& old) {
+  struct stat status {};
+  return fstatat(directory, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 && mark_of(status) == mark_of(old);
+}
 
 bool rename_to_free_name(const std::string& from, int directory, const std::string& name) {
   if (rename_unless_taken(from, directory, name) == 0) return true;
@@ -48,12 +44,12 @@ bool rename_to_free_name(const std::string& from, int directory, const std::stri
 // The two change places, so that what was displaced can be looked at, and put back.
 bool rename_over(const std::string& from, int directory, const std::string& name, const struct stat& old) {
   const auto exchange = [&] { return exchange_names(from, directory, name) == 0; };
-  if (!is_still(directory, name, old, false)) return is_taken();
+  if (!is_still(directory, name, old)) return is_taken();
   if (!exchange()) {
     if (errno == ENOENT) return is_taken();
     return lacks_flags() && renameat(AT_FDCWD, from.c_str(), directory, name.c_str()) == 0;
   }
-  if (is_still(AT_FDCWD, from, old, true)) {
+  if (is_still(AT_FDCWD, from, old)) {
     unlink(from.c_str());
     return true;
   }

@@ -8,6 +8,9 @@
 
 namespace cjs {
 
+// Whether it is still the file of which lstat said `old`. Its ctime does not count: a new name changes that.
+bool is_still(int directory, const std::string& name, const struct stat& old);
+
 bool rename_to_free_name(const std::string& from, int directory, const std::string& name);
 // `old` is what lstat said of the file that may be replaced.
 bool rename_over(const std::string& from, int directory, const std::string& name, const struct stat& old);

@@ -58,31 +58,105 @@ Arrival* ResultPlanner::add(const RemoteFile& file, LocalPlace place, bool is_re
 }
 
 // If stage.listing is missing or cut short, a file that was staged in looks like one that the job has written.
-void ResultPlanner::check_against_stage_in(Arrival* arrival, const std::string& path) const {
-  if (arrival == nullptr || (found_.unchanged.flags & FileTally::kWholeListing) != 0) return;
+void ResultPlanner::check_against_stage_in(Arrival& arrival, const std::string& path) const {
+  arrival.was_staged_in = stayed_inputs_.contains(path);
   for (const StagedFile& file : job_.stage_in) {
     const JobPath target = stage_in_path(manifest_.scope, *endpoint_.config, job_, file);
     if (!target.mirrored || !is_within(path, target.path)) continue;
     const std::string origin = file.cluster.empty() ? path_from(file.path, "." + path.substr(target.path.size())) : "";
+    arrival.was_staged_in = true;
     if (origin == path) continue;
-    arrival->staged_in = origin;
-    arrival->place.replaces = LocalPlace::Replaces::nothing;
+    arrival.place.replaces = LocalPlace::Replaces::nothing;
+    if ((found_.unchanged.flags & FileTally::kWholeListing) == 0) arrival.staged_in = origin;
   }
+}
+
+std::optional<LocalPlace> ResultPlanner::place_of(const std::string& path) const {
+  const std::string* root = manifest_.scope.root_of(path);
+  if (root == nullptr ? !manifest_.scope.reaches(path) : path == *root || manifest_.scope.is_private(*root, path))
+    return std::nullopt;
+  return LocalPlace{root == nullptr ? "/" : *root, path, LocalPlace::Replaces::seen};
+}
+
+bool ResultPlanner::is_wanted(const std::string& path, bool is_directory) const {
+  const auto holds = [&](const std::string& staged) { return is_within(path, staged); };
+  return !is_within(path, "/" + std::string(kBaitName)) && std::ranges::none_of(staged_out_, holds) &&
+         !scratch_.covers(path, is_directory) && (!request_.only_live || live_.covers(path, is_directory));
 }
 
 void ResultPlanner::add_result(const RemoteFile& file) {
   const std::string path = mirrored_path(file);
-  const auto holds = [&](const std::string& staged) { return is_within(path, staged); };
-  if (std::ranges::any_of(staged_out_, holds) || manifest_.facts.contains(fetched_fact(file.path, file.stamp))) return;
-  const std::string* root = manifest_.scope.root_of(path);
-  if (root != nullptr && !manifest_.scope.is_private(*root, path)) {
-    if (path != *root) check_against_stage_in(add(file, {*root, path, LocalPlace::Replaces::seen}, true), path);
-    if (path != *root || S_ISDIR(file.mode)) return;
+  if (!is_wanted(path, S_ISDIR(file.mode)) || manifest_.facts.contains(fetched_fact(file.path, file.stamp))) return;
+  const std::optional<LocalPlace> place = place_of(path);
+  if (place && S_ISREG(file.mode) && stay_.covers(path) && !live_.covers(path)) {
+    if (request_.interim) return;
+    staying_.push_back(file);
+    // What is here under its name is out of date.
+    return add_removal(path, file.mode);
   }
-  if (S_ISDIR(file.mode)) return;
-  add(file, landing_.aside(path), true);
+  if (!place && (S_ISDIR(file.mode) || request_.only_live)) return;
+  const Landed* earlier = survey_.earlier(place ? path : landing_.aside(path).path);
+  if (earlier != nullptr && earlier->stamp == file.stamp && !S_ISDIR(file.mode)) {
+    if (!earlier->note.empty()) landing_.notes().push_back(earlier->note);
+  } else if (Arrival* arrival = add(file, place.value_or(landing_.aside(path)), true); arrival != nullptr && place) {
+    check_against_stage_in(*arrival, path);
+  }
+  if (place) return;
   landing_.notes().push_back(
       fmt::format("{} is in {} (it is not a place for this job's results)", path, landing_.aside(path).path));
+}
+
+void ResultPlanner::clear_temporaries() const {
+  for (const RemoteFile& file : found_.changes.files) {
+    const std::string path = mirrored_path(file);
+    if (!S_ISDIR(file.mode)) landing_.clear_temporaries(file, place_of(path).value_or(landing_.aside(path)));
+  }
+}
+
+void ResultPlanner::add_stray(const RemoteFile& file) {
+  const LocalPlace place = landing_.aside(file.path.substr(1));
+  add(file, place, false);
+  if (parent_of(file.path) != ".") return;
+  landing_.notes().push_back(
+      fmt::format("what the script wrote to {} is in {}", path_from(request_.directory, file.path), place.path));
+}
+
+void ResultPlanner::add_removal(const std::string& path, unsigned mode) {
+  const std::optional<LocalPlace> place = place_of(path);
+  const Landed* earlier = survey_.earlier(path);
+  if (!place || !is_wanted(path, S_ISDIR(mode))) return;
+  if (earlier != nullptr && (earlier->verdict == Verdict::remove || earlier->verdict == Verdict::keep)) {
+    if (!earlier->note.empty()) landing_.notes().push_back(earlier->note);
+    return;
+  }
+  Arrival removal{.remote = {.mode = mode}, .place = *place, .is_result = true, .asked_path = path};
+  check_against_stage_in(removal, path);
+  // Where this copy's version was joined to another's or went elsewhere, what has the name is not only its own.
+  if (!removal.was_staged_in && (earlier == nullptr || earlier->place == path)) removals_.push_back(std::move(removal));
+}
+
+std::vector<std::string> ResultPlanner::add_removals() {
+  std::map<std::string, unsigned> kinds;
+  for (const RemoteFile& file : found_.changes.files) kinds[mirrored_path(file)] = file.mode & S_IFMT;
+  std::set<std::string> gone;
+  for (const RemoteFile& file : found_.removed) {
+    const std::string path = mirrored_path(file);
+    const LocalFile* given = survey_.given(path);
+    gone.insert(path);
+    // A link to what is shared stands for more than the job was given.
+    const bool is_its_own =
+        given != nullptr && (given->mode & S_IFMT) == (file.mode & S_IFMT) && given->target_there != path;
+    if (is_its_own && survey_.earlier(path) == nullptr) add_removal(path, file.mode);
+  }
+  std::vector<std::string> returned;
+  for (const auto& [path, row] : survey_.all_earlier()) {
+    const auto now = kinds.find(path);
+    if (path.starts_with("//") || (now != kinds.end() && now->second == (row.mode & S_IFMT))) continue;
+    const bool is_as_given = survey_.given(path) != nullptr && !gone.contains(path) && now == kinds.end();
+    if (is_as_given && !S_ISDIR(row.mode)) returned.push_back(std::string(kMirror) + path);
+    if (!is_as_given) add_removal(path, row.mode);
+  }
+  return returned;
 }
 
 Arrival* ResultPlanner::add_output(const std::string& name, const std::string& path, const std::string& asked,
@@ -106,6 +180,8 @@ Arrival* ResultPlanner::add_output(const std::string& name, const std::string& p
     // A name with the job's number in it may belong to an old result, since numbers start again in a new store.
     place = named_place(path, path == asked ? LocalPlace::Replaces::noted : LocalPlace::Replaces::nothing);
   }
+  const Landed* earlier = survey_.earlier(MergeSurvey::name_for({.remote = {.path = name}, .asked_path = place.path}));
+  if (request_.interim && (!is_there || (earlier != nullptr && earlier->stamp == listed->stamp))) return nullptr;
   Arrival* arrival = add(is_there ? *listed : absent_output(name, job_), place, false);
   arrival->prefix = prefix;
   arrival->suffix = suffix;

@@ -10,6 +10,7 @@
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "stage/checksum.hpp"
+#include "stage/mentions.hpp"
 #include "stage/paths.hpp"
 
 namespace cjs {
@@ -22,8 +23,7 @@ std::string real_path(const std::string& path) {
 }
 
 bool in_key_directory(const std::string& path) {
-  const std::string padded = path + "/";
-  return contains(padded, "/.ssh/") || contains(padded, "/.gnupg/");
+  return path.ends_with("/.ssh") || path.ends_with("/.gnupg") || contains(path, "/.ssh/") || contains(path, "/.gnupg/");
 }
 
 void add_pieces(std::string_view text, std::string_view separators, std::set<std::string>& words) {
@@ -65,6 +65,12 @@ bool Scope::is_private(const std::string& root, const std::string& path) const {
 const std::string* Scope::root_of(const std::string& path) const {
   const auto root = std::ranges::find_if(roots, [&](const std::string& each) { return is_within(path, each); });
   return root == roots.end() ? nullptr : &*root;
+}
+
+bool Scope::reaches(const std::string& path) const {
+  return (std::ranges::any_of(beside.read, [&](const std::string& top) { return is_within(path, top); }) ||
+          std::ranges::any_of(beside.write, [&](const std::string& top) { return matches(top, path, true); })) &&
+         !is_private("/", path);
 }
 
 Scope scope_of(const Config& config, const ClusterConfig& cluster, const JobSpec& job, const std::string& state) {
@@ -115,11 +121,14 @@ std::set<std::string> words_naming_files(const JobSpec& job) {
   std::vector<std::string> lines = split(job.script, '\n');
   lines.insert(lines.end(), job.command.begin(), job.command.end());
   for (const auto& variable : job.variables) lines.push_back(variable.second);
+  std::vector<std::string> names = submit_directory_variables();
+  names.emplace_back("PWD");
   for (std::string line : lines) {
     if (trim(line).starts_with('#')) continue;
-    for (const char* spelling : {"\"$PBS_O_WORKDIR\"", "\"${PBS_O_WORKDIR}\"", "${PBS_O_WORKDIR}", "$PBS_O_WORKDIR",
-                                 "\"$PWD\"", "${PWD}", "$PWD"}) {
-      line = replace_all(line, spelling, ".");
+    for (const std::string& name : names) {
+      for (const std::string& spelling : {"\"$" + name + "\"", "\"${" + name + "}\"", "${" + name + "}", "$" + name}) {
+        line = replace_all(line, spelling, ".");
+      }
     }
     add_pieces(line, "\"'", words);  // names with blanks
     add_pieces(line.substr(0, line.find(" #")), " \t\"'`;&|<>()=,:", words);

@@ -13,6 +13,7 @@ struct Scope {
   std::vector<std::string> roots;  // the submit directory, perhaps widened, and the start directory; none if in place
   std::vector<std::string> homes;
   std::vector<std::string> secrets;  // the state directory and the configured keys
+  Reach beside;
 
   // Whether only files that the script names are sent from `root`.
   bool is_guarded(const std::string& root) const;
@@ -20,6 +21,8 @@ struct Scope {
   bool is_private(const std::string& root, const std::string& path) const;
   // The root that holds `path`, or nullptr.
   const std::string* root_of(const std::string& path) const;
+  // Whether the job's results may land at a path that is in none of the roots.
+  bool reaches(const std::string& path) const;
 };
 
 // Looks for .cjsroot.

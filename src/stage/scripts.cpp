@@ -2,6 +2,7 @@
 
 #include "base/shell_library.hpp"
 #include "embedded/stage_absent.hpp"
+#include "embedded/stage_build.hpp"
 #include "embedded/stage_cache.hpp"
 #include "embedded/stage_collect.hpp"
 #include "embedded/stage_deliver.hpp"
@@ -20,8 +21,8 @@ std::string stage_script(std::string_view commands) {
   using namespace embedded;
   // Never destroyed: transfers go on until the process ends.
   static const ShellLibrary& library =
-      *new ShellLibrary{stage_absent, stage_cache, stage_collect, stage_deliver, stage_fetch, stage_lend,
-                        stage_list,   stage_move,  stage_path,    stage_prune,   stage_seal,  stage_witness};
+      *new ShellLibrary{stage_absent, stage_build, stage_cache, stage_collect, stage_deliver, stage_fetch,  stage_lend,
+                        stage_list,   stage_move,  stage_path,  stage_prune,   stage_seal,    stage_witness};
   return library.script(commands);
 }
 

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "stage/cache.hpp"
 #include "stage/checksum.hpp"
+#include "stage/manifest.hpp"
 #include "stage/paths.hpp"
 #include "stage/recipe.hpp"
 #include "stage/scripts.hpp"
@@ -18,44 +19,158 @@ namespace {
 class Sender {
  public:
   Sender(StagerState& shared, const Config& config, const Endpoint& endpoint, const JobSpec& job,
-         const Progress& progress)
+         const Progress& progress, const std::string& snapshot)
       : shared_(shared),
         config_(config),
         endpoint_(endpoint),
         cluster_(*endpoint.config),
         job_(job),
-        progress_(progress) {}
+        progress_(progress),
+        manifest_{.snapshot = snapshot} {}
 
   SentInputs send() {
-    manifest_.scope = scope_of(config_, cluster_, job_, shared_.state_directory);
+    open_snapshot();
     for (std::size_t index = 0; index < job_.stage_out.size(); ++index) add_stage_out(index);
     std::string targets = note_remote_targets(shared_, endpoint_, job_, manifest_.stage_out);
-    for (const std::string& root : manifest_.scope.roots) {
-      add_tree(root, path_in_build(root), walk_root(config_, cluster_, job_, manifest_.scope, root));
-    }
+    if (snapshot_) add_snapshot();
     for (const std::string& directory : {job_.workdir, job_.start_dir}) {
       if (!directory.empty() && !used_in_place(cluster_, directory)) recipe_.make_directory(path_in_build(directory));
     }
     for (std::size_t index = 0; index < job_.stage_in.size(); ++index) add_stage_in(index);
-    std::vector<Parcel*> parcels;
-    for (Shipment& shipment : shipments_) {
-      for (Parcel& parcel : shipment.parcels) parcels.push_back(&parcel);
+    std::vector<Parcels*> parcels;
+    for (Shipment& shipment : shipments_) parcels.push_back(&shipment.parcels);
+    try {
+      fill_cache(endpoint_, parcels, shared_.saved, shared_.senders, *lease_, meter_);
+    } catch (const InputsChanged& changed) {
+      if (snapshot_ && snapshot_->find(changed.path) != nullptr) throw;
+      throw Error(changed.path + " changed while it was being sent");  // a stage-in file, which the next try reads anew
     }
-    fill_cache(endpoint_, parcels, shared_.packer, shared_.senders, *lease_, meter_);
-    for (const Shipment& shipment : shipments_) recipe_.unpack(shipment.directory, shipment.parcels);
-    for (const Parcel* parcel : parcels) {
-      manifest_.facts.insert(parcel->facts.begin(), parcel->facts.end());
-      for (const std::string& path : parcel->unread) notes_.push_back(path + " was not sent: it cannot be read");
+    for (const Shipment& shipment : shipments_) {
+      recipe_.unpack(shipment.directory, shipment.parcels);
+      for (const auto& parcel : shipment.is_staged ? shipment.parcels : Parcels()) {
+        for (const LocalFile& file : parcel->files) manifest_.facts.insert(seen_fact(file.path, file.mode, file.cksum));
+      }
     }
-    return {recipe_.script(), format_manifest(manifest_), std::move(notes_), std::move(targets), lease_};
+    const auto leases =
+        std::make_shared<std::pair<std::shared_ptr<const void>, std::shared_ptr<const void>>>(lease_, snapshot_);
+    return {recipe_.script(), format_manifest(manifest_), std::move(notes_), std::move(targets), leases};
   }
 
  private:
   struct Shipment {
     std::string directory;  // from the copy's
-    Tree tree;
-    std::vector<Parcel> parcels;
+    Parcels parcels;
+    bool is_staged = false;
   };
+
+  void open_snapshot() {
+    Scope& scope = manifest_.scope = scope_of(config_, cluster_, job_, shared_.state_directory);
+    const SnapshotRef reference = SnapshotRef::parse(manifest_.snapshot);
+    if (scope.roots.empty()) return manifest_.snapshot.clear();
+    if (reference.nanoseconds != 0 && !(snapshot_ = shared_.snapshots.load(reference.id))) {
+      throw InputsChanged("the snapshot of its files has gone from " + shared_.state_directory, "");
+    }
+    // As when a cluster has stopped sharing the directory.
+    const auto has_it = [&](const std::string& directory) {
+      return directory.empty() || used_in_place(cluster_, directory) ||
+             snapshot_->scope.root_of(path_from("/", directory)) != nullptr;
+    };
+    if (!snapshot_ || !has_it(job_.workdir) || !has_it(job_.start_dir)) {
+      const auto taken = shared_.take_snapshot(config_, cluster_, job_);
+      snapshot_ = taken.first;
+      manifest_.snapshot = taken.second.text();
+    }
+    scope.roots = snapshot_->scope.roots;
+    std::erase_if(scope.roots, [&](const std::string& root) { return used_in_place(cluster_, root); });
+    if (scope.root_of(job_.workdir) != nullptr) scope.beside = snapshot_->scope.beside;
+  }
+
+  void add_snapshot() {
+    const bool has_workdir = manifest_.scope.root_of(job_.workdir) != nullptr;
+    for (std::size_t index = 0; index < snapshot_->parts.size(); ++index) {
+      const Snapshot::Part& part = snapshot_->parts[index];
+      if (!has_workdir && manifest_.scope.root_of(part.path) == nullptr) continue;
+      part.links.empty() ? add_part(part, snapshot_->parcels[index]) : add_data_set(part, snapshot_->parcels[index]);
+    }
+    recipe_.set_bait(oldest_, largest_ < kLargeFileBytes ? 0 : largest_);
+    notes_ = snapshot_->notes;
+    if (!has_workdir) return;
+    for (const std::string& directory : snapshot_->directories) {
+      if (!used_in_place(cluster_, directory)) recipe_.make_empty_directory(directory);
+    }
+    for (const StayedFile& file : snapshot_->stayed) {
+      if (used_in_place(cluster_, file.path)) continue;
+      const auto [source, kept] = bring_intermediate({file.path, file.cluster, file.remote});
+      recipe_.require(source, kept);
+      recipe_.copy(source, path_in_build(file.path), kept.bytes());
+    }
+  }
+
+  // What only some clusters share is in the snapshot, and is a link on those.
+  void add_part(const Snapshot::Part& part, Parcels parcels) {
+    std::vector<std::string> shared;
+    for (const std::string& path : cluster_.shared_paths) {
+      const LocalFile* file = snapshot_->find(is_within(part.path, path) ? part.path : path);
+      if (file != nullptr && is_within(file->path, part.path) && file->target_there != file->path)
+        shared.push_back(file->path);
+    }
+    const auto is_shared = [&](const LocalFile& file) { return used_in_place(cluster_, file.path); };
+    if (!shared.empty() && parcels.back()->kind != Parcel::Kind::hard_links) {
+      std::erase_if(parcels, [&](const auto& parcel) { return std::ranges::all_of(parcel->files, is_shared); });
+    }
+    // An outer link comes last, so that nothing is removed through it.
+    std::ranges::sort(shared, std::greater());
+    for (const std::string& path : shared) recipe_.link(path, path);
+    for (const auto& parcel : parcels) {
+      for (const LocalFile& file : parcel->files) {
+        if (!S_ISDIR(file.mode)) oldest_ = std::min(oldest_, file.modified);
+        largest_ = std::max(largest_, file.size);
+      }
+    }
+    shipments_.push_back({path_in_build(part.origin), std::move(parcels)});
+  }
+
+  void add_data_set(const Snapshot::Part& part, Parcels parcels) {
+    const bool is_shared =
+        std::ranges::all_of(part.links, [&](const std::string& path) { return used_in_place(cluster_, path); });
+    const std::string directory = is_shared ? "" : bring_data_set(std::move(parcels));
+    for (const std::string& path : part.links) recipe_.link(directory + path, path);
+  }
+
+  // It is named for its files' identities, so that it need not be read to be found.
+  std::string bring_data_set(Parcels parcels) {
+    std::map<std::string_view, std::string> facts;
+    for (const auto& parcel : parcels) {
+      for (const LocalFile& file : parcel->files)
+        facts[file.name] = fmt::format("{} {}", file.identity, parcel->is_pack() ? file.cksum : "");
+    }
+    Digest digest;
+    for (const auto& [name, fact] : facts) digest.add(fmt::format("{}//{}\n", name, fact));
+    const std::string entry = "d-" + digest.finish();
+    const RemotePath place{endpoint_, reserve_in_cache(entry)};
+    const NamedLocks::Hold hold(shared_.senders, {spool_key(endpoint_) + " " + entry}, [&] { meter_.advance(0); });
+    Kept kept = inspect_kept(place);
+    if (kept.seal.empty() || !kept.is_whole()) {
+      fill_cache(endpoint_, {&parcels}, shared_.saved, shared_.senders, *lease_, meter_);
+      std::int64_t bytes = 0;
+      for (const auto& parcel : parcels) bytes += parcel->size;
+      const std::string script = stage_script(data_set_script(cache_directory(endpoint_), place.path, parcels));
+      output_of(meter_.await(start_script(endpoint_, script, time_limit(bytes) + std::chrono::hours(1))),
+                "cannot unpack the read-only files");
+      kept = seal_kept(place, false);
+    }
+    recipe_.require(place.path, kept);
+    return place.path;
+  }
+
+  // Returns the path for what the entry is to hold.
+  std::string reserve_in_cache(const std::string& entry) {
+    const std::string directory = cache_directory(endpoint_) + "/" + entry;
+    lease_->add({"cache/" + entry});
+    recipe_.name_cached(entry);
+    endpoint_.link->quick(stage_script("stage_cache_reserve " + sh_quote(directory)));
+    return directory + "/" + kStagedName;
+  }
 
   // What is for this machine's own paths is put there by this process, which is more careful than a cluster's cp.
   void add_stage_out(std::size_t index) {
@@ -66,12 +181,6 @@ class Sender {
     recipe_.stage_out(index, source, !source.mirrored && !is_kept_in_place(cluster_, source, store));
   }
 
-  void add_tree(const std::string& top, const std::string& directory, Tree tree) {
-    Shipment& shipment = shipments_.emplace_back(Shipment{directory, std::move(tree)});
-    shipment.parcels = shared_.packer.divide(top, shipment.tree, meter_);
-    notes_.insert(notes_.end(), shipment.tree.notes.begin(), shipment.tree.notes.end());
-  }
-
   void add_stage_in(std::size_t index) {
     const StagedFile& asked = job_.stage_in[index];
     const std::string directory = fmt::format("stage.in.{}", index);
@@ -80,7 +189,9 @@ class Sender {
     const bool in_spool = !asked.path.starts_with('/');
     const StagedFile store = in_spool ? asked : nearest_store(config_, cluster_, asked);
     if (store.cluster.empty()) {
-      add_tree(store.path, directory, walk_stage_in(config_, store.path, shared_.state_directory));
+      Tree tree = walk_stage_in(config_, store.path, shared_.state_directory);
+      shipments_.push_back({directory, shared_.snapshots.pin(store.path, tree), true});
+      notes_.insert(notes_.end(), tree.notes.begin(), tree.notes.end());
     } else {
       const auto [source, kept] = in_spool ? bring_intermediate(store) : bring_remote(asked, store);
       recipe_.require(source, kept);
@@ -119,11 +230,7 @@ class Sender {
       if (facts.empty() && !exists_at(source, path)) throw StageRefused(absent);
       if (facts.empty()) throw StageWaits(what + ": it cannot be listed");
       const std::string entry = "r-" + digest_of(store.cluster + ":" + facts);
-      const std::string directory = cache_directory(endpoint_) + "/" + entry;
-      lease_->add({"cache/" + entry});
-      recipe_.name_cached(entry);
-      endpoint_.link->quick(stage_script("stage_cache_reserve " + sh_quote(directory)));
-      const RemotePath here{endpoint_, directory + "/" + kStagedName};
+      const RemotePath here{endpoint_, reserve_in_cache(entry)};
       const CachedInput brought =
           shared_.bring_to_cache({source, path}, here, tally_of(parse_listing(facts)[0].files), progress_);
       notes_.push_back(transfer_note(name, cluster_.name, brought.moved));
@@ -142,6 +249,9 @@ class Sender {
   std::shared_ptr<PruneGuard> lease_ = std::make_shared<PruneGuard>(endpoint_);
   Recipe recipe_{cache_directory(endpoint_)};
   Manifest manifest_;
+  std::shared_ptr<const Snapshot> snapshot_;
+  Seconds oldest_ = now();  // of the files in the copy
+  std::int64_t largest_ = 0;
   std::list<Shipment> shipments_;
   std::vector<std::string> notes_;
 };
@@ -149,15 +259,15 @@ class Sender {
 }  // namespace
 
 SentInputs send_inputs(StagerState& shared, const Config& config, const Endpoint& endpoint, const JobSpec& job,
-                       const Progress& progress) {
+                       const Progress& progress, const std::string& snapshot) {
   try {
-    Sender first(shared, config, endpoint, job, progress);
+    Sender first(shared, config, endpoint, job, progress, snapshot);
     try {
       return first.send();
     } catch (const NoRoom&) {
       prune_spool(endpoint, std::nullopt);  // while `first` lives, what it has sent or found stays
     }
-    return Sender(shared, config, endpoint, job, progress).send();
+    return Sender(shared, config, endpoint, job, progress, snapshot).send();
   } catch (const NoRoom&) {
     prune_spool(endpoint, std::nullopt);  // half of the inputs would only keep other jobs out
     throw;

@@ -3,9 +3,13 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "model/job.hpp"
+#include "stage/aliases.hpp"
+#include "stage/manifest.hpp"
 #include "stage/paths.hpp"
 #include "stage/spool.hpp"
 #include "stage/stager_state.hpp"
+#include "stage/stayed.hpp"
 #include "stage/targets.hpp"
 
 namespace cjs {
@@ -22,31 +26,107 @@ std::vector<std::string> at_most_a_screen(std::vector<std::string> notes) {
   return notes;
 }
 
+InputSummary summary_of(const Contents& contents) {
+  constexpr std::size_t kLargestShown = 3;
+  InputSummary summary{.root = contents.scope.roots.empty() ? "" : contents.scope.roots.front(),
+                       .named_paths = contents.named_paths};
+  for (const auto& [path, origin, tree, why] : contents.tops) {
+    summary.files += std::ssize(tree.files);
+    summary.bytes += tree.bytes;
+    std::map<std::string, std::int64_t> by_name;
+    for (const LocalFile& file : tree.files) by_name[file.name.substr(0, file.name.find('/'))] += file.size;
+    std::vector<std::pair<std::string, std::int64_t>> largest(by_name.begin(), by_name.end());
+    std::ranges::stable_sort(largest, std::greater(), &std::pair<std::string, std::int64_t>::second);
+    largest.resize(path == origin ? std::min(largest.size(), kLargestShown) : 0);
+    std::string line = fmt::format("{}: {} files, {}", path, tree.files.size(), human_bytes(tree.bytes));
+    for (const auto& [name, bytes] : largest)
+      line += fmt::format("{}{} {}", name == largest[0].first ? "; largest: " : ", ", name, human_bytes(bytes));
+    if (tree.ignored > 0) line += fmt::format("; .cjsignore leaves out {}", tree.ignored);
+    if (!tree.files.empty() || why.empty()) summary.contents.push_back(line + (why.empty() ? "" : "; " + why));
+    std::int64_t shared = 0;
+    for (const LocalFile& file : tree.read_only) shared += file.size;
+    if (tree.read_only.empty()) continue;
+    summary.contents.push_back(fmt::format("{}{}: {} files, {}; read-only, sent once and not copied",
+                                           tree.read_only_tops[0], tree.read_only_tops.size() > 1 ? " and others" : "",
+                                           tree.read_only.size(), human_bytes(shared)));
+  }
+  for (const StayedFile& file : contents.stayed) {
+    summary.contents.push_back(
+        fmt::format("{}: {}; from {}, where it stayed", file.path, human_bytes(file.bytes), file.cluster));
+  }
+  summary.contents.insert(summary.contents.end(), contents.notes.begin(), contents.notes.end());
+  summary.contents = at_most_a_screen(std::move(summary.contents));
+  return summary;
+}
+
 }  // namespace
 
 struct Stager::State : StagerState {};
 
-Stager::Stager(std::string state_directory, EndpointFinder find_endpoint) : state_(std::make_unique<State>()) {
-  state_->state_directory = std::move(state_directory);
-  state_->find_endpoint = std::move(find_endpoint);
-}
+Stager::Stager(std::string state_directory, EndpointFinder find_endpoint,
+               std::function<std::vector<std::string>()> in_use)
+    : state_(new State{{std::move(state_directory), std::move(find_endpoint), std::move(in_use)}}) {}
 
 Stager::~Stager() = default;
 
-InputSummary Stager::measure(const Config& config, const ClusterConfig& cluster, const JobSpec& job) const {
+InputSummary Stager::measure(const Config& config, const ClusterConfig& cluster, const JobSpec& job, bool is_eligible) {
   if (const std::string cause = unknown_store(config, job); !cause.empty()) throw StageRefused(cause);
-  const Scope scope = scope_of(config, cluster, job, state_->state_directory);
-  InputSummary summary{.root = scope.roots.empty() ? "" : scope.roots.front()};
-  for (const std::string& root : scope.roots) {
-    const Tree tree = walk_root(config, cluster, job, scope, root);
-    summary.files += std::ssize(tree.files);
-    summary.bytes += tree.bytes;
-  }
-  return summary;
+  return summary_of(state_->find_contents_for(config, cluster, job, is_eligible, true));
 }
 
-SentInputs Stager::send(const Config& config, const Endpoint& endpoint, const JobSpec& job, const Progress& progress) {
-  SentInputs sent = send_inputs(*state_, config, endpoint, job, progress);
+StringMap Stager::find_aliases(const Config& config, const JobSpec& job) const {
+  return cjs::find_aliases(scope_of(config, common_view(config, {}), job, state_->state_directory), job);
+}
+
+TakenSnapshot Stager::take_snapshot(const Config& config, const std::vector<std::string>& names, const JobSpec& job) {
+  const ClusterConfig view = common_view(config, names);
+  if (scope_of(config, view, job, state_->state_directory).roots.empty()) return {kNoSnapshot};
+  const auto [snapshot, reference] = state_->take_snapshot(config, view, job);
+  TakenSnapshot taken{reference.text(), snapshot};
+  std::map<std::string, std::int64_t> bytes;
+  for (const StayedFile& file : snapshot->stayed) {
+    if ((bytes[file.cluster] += file.bytes) > taken.stayed_bytes)
+      taken = {taken.reference, snapshot, file.cluster, bytes[file.cluster]};
+  }
+  return taken;
+}
+
+std::string Stager::first_change_since(const std::string& reference) {
+  const auto snapshot = state_->store.exists() ? state_->snapshots.load(SnapshotRef::parse(reference).id) : nullptr;
+  return snapshot ? snapshot->first_change() : "";
+}
+
+Reach Stager::reach_of(const std::string& manifest) { return parse_manifest(manifest).scope.beside; }
+
+std::vector<std::string> Stager::undo(JobId job, const std::string& job_id) {
+  return state_->aside.undo(state_->ledger, job, job_id);
+}
+
+std::vector<StayedFile> Stager::stayed() const { return stayed_below(state_->store, "/"); }
+void Stager::forget_stayed(const std::vector<StayedFile>& files) { cjs::forget_stayed(state_->store, files); }
+
+std::int64_t Stager::saved_bytes() const {
+  return state_->store.exists() ? state_->saved.bytes() + state_->aside.bytes() : 0;
+}
+
+void Stager::prune_saved(const Config& config) {
+  // A job that runs for longer than `history` still needs the ledger.
+  constexpr Seconds kShortestLedger = Seconds{30} * 86400;
+  if (!state_->store.exists()) return;
+  state_->prune_snapshots(true);
+  state_->aside.trim(INT64_MAX, now() - config.history);
+  state_->ledger.forget_before(now() - std::max(config.history, kShortestLedger));
+}
+
+void Stager::free_saved() {
+  if (!state_->store.exists()) return;
+  state_->prune_snapshots(false);
+  state_->aside.trim(0, INT64_MAX);
+}
+
+SentInputs Stager::send(const Config& config, const Endpoint& endpoint, const JobSpec& job, const Progress& progress,
+                        const std::string& snapshot) {
+  SentInputs sent = send_inputs(*state_, config, endpoint, job, progress, snapshot);
   sent.notes = at_most_a_screen(std::move(sent.notes));
   return sent;
 }

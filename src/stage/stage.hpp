@@ -32,6 +32,13 @@ class StageIncomplete : public Error {
   using Error::Error;
 };
 
+// A file that was too large to save has changed since its job's snapshot, or the snapshot is lost.
+class InputsChanged : public Error {
+ public:
+  InputsChanged(const std::string& message, std::string changed) : Error(message), path(std::move(changed)) {}
+  std::string path;
+};
+
 // Told how far a transfer is. It may throw, to give the transfer up; a LinkError leaves its parts for a later try.
 using Progress = std::function<void(std::int64_t done_bytes, std::int64_t total_bytes)>;
 // Another cluster, by name. Throws LinkError while it cannot be reached.
@@ -41,6 +48,27 @@ struct InputSummary {
   std::string root;  // the directory that is copied; empty if it is used in place
   std::int64_t files = 0;
   std::int64_t bytes = 0;
+  std::vector<std::string> contents;     // what goes, and why
+  std::vector<std::string> named_paths;  // what each path in the script will be
+};
+
+struct TakenSnapshot {
+  std::string reference;
+  std::shared_ptr<const void> lease;  // keeps it until a job names it
+  // Where most of what it uses of earlier jobs' results has stayed, and how much that is.
+  std::string nearest_cluster;
+  std::int64_t stayed_bytes = 0;
+};
+
+// A result that is on its cluster only.
+struct StayedFile {
+  JobId job;
+  std::string path;  // here, where it would have come home
+  std::string cluster;
+  std::string remote;  // from that cluster's spool
+  std::int64_t bytes = 0;
+  Seconds modified = 0;
+  unsigned mode = 0;
 };
 
 struct SentInputs {
@@ -51,7 +79,7 @@ struct SentInputs {
   // The first two print one line of cause on stderr if they fail. Their status is 3 if the job can never run here,
   // 4 if inputs are missing or damaged, and any other for passing trouble such as a full quota.
   std::string script;
-  // What this machine's files were when they were read. The core keeps it for collect().
+  // The core keeps it for collect().
   std::string manifest;
   std::vector<std::string> notes;  // for the user, e.g. how a remote input was transferred
   // To be appended to the stored JobSpec::targets_seen: what was first seen at the stage-out paths on clusters.
@@ -67,11 +95,13 @@ struct CollectRequest {
   std::string stdout_path;  // here; empty: not wanted
   std::string stderr_path;
   bool append_output = false;  // a rerun adds to the output that the run before has brought home
-  // The script still runs: bring home what has settled, but not its output or stage-out files.
+  // The script still runs: bring home what it has done so far, but for its stage-out files.
   bool interim = false;
-  bool began = false;     // the script is known to have begun, so its output files should exist
-  std::string witness;    // what `witness` printed on the node; empty if that was not recorded
-  bool last_try = false;  // bring home what can be had, rather than throw StageIncomplete
+  bool only_live = false;      // and of that, only the live files; and the output, if its paths are given
+  bool brings_results = true;  // false: only the output
+  bool began = false;          // the script is known to have begun, so its output files should exist
+  std::string witness;         // what `witness` printed on the node; empty if that was not recorded
+  bool last_try = false;       // bring home what can be had, rather than throw StageIncomplete
   // The site's own words, for the start and the end of each output file.
   std::string stdout_prefix;
   std::string stderr_prefix;
@@ -79,15 +109,18 @@ struct CollectRequest {
   std::string stderr_suffix;
   // What a note calls a file that had to land beside another.
   std::string new_version = "the job's version";
+  JobId job;
+  std::int64_t deleted_at = 0;  // the last job's number when this one was deleted; 0: it was not
+  std::int64_t max_undo_bytes = Config().max_undo_bytes;
 };
 
 struct Collected {
-  std::string manifest;              // for a later collect() of the same copy
   std::vector<std::string> notes;    // for the user: versions kept side by side, how files were transferred
   std::vector<std::string> missing;  // the job_path of each stage-out file that was not made, or not accepted
   bool is_whole = true;              // if not, the directory must stay, and `notes` say what is left in it
   std::string stdout_path;           // where they landed; empty: nowhere
   std::string stderr_path;
+  std::vector<std::string> array_notes;  // those of `notes` that concern all subjobs
 };
 
 // Where the script sees `path` of this machine: the path itself if the cluster uses it in place.
@@ -96,19 +129,45 @@ std::string path_in_job(const ClusterConfig& cluster, const std::string& directo
 // Thread-safe. Every call is safe to repeat after a crash, and then resumes.
 class Stager {
  public:
-  Stager(std::string state_directory, EndpointFinder find_endpoint);
+  // `in_use` gives the snapshots of unfinished jobs, and the manifests of their copies.
+  Stager(std::string state_directory, EndpointFinder find_endpoint,
+         std::function<std::vector<std::string>()> in_use = {});
   ~Stager();
 
   // What would be sent. Refuses, without walking further, a directory past the configured limits;
   // and a staged file's place that the configuration does not know, for which send() would wait.
-  InputSummary measure(const Config& config, const ClusterConfig& cluster, const JobSpec& job) const;
+  InputSummary measure(const Config& config, const ClusterConfig& cluster, const JobSpec& job, bool is_eligible = true);
+  // For JobSpec::aliases.
+  StringMap find_aliases(const Config& config, const JobSpec& job) const;
+  // Reads the job's files for all of these clusters, and refuses as measure() does. It is on disk when this returns.
+  TakenSnapshot take_snapshot(const Config& config, const std::vector<std::string>& clusters, const JobSpec& job);
+  // The first file of the snapshot that is no longer as it was here; empty if there is none.
+  std::string first_change_since(const std::string& snapshot);
   // Brings the cluster's cache up to date. It does not touch the copy's directory, which does not exist yet.
-  SentInputs send(const Config& config, const Endpoint& endpoint, const JobSpec& job, const Progress& progress);
+  // Without a snapshot, it takes one.
+  SentInputs send(const Config& config, const Endpoint& endpoint, const JobSpec& job, const Progress& progress,
+                  const std::string& snapshot = "");
   // For JobSpec::targets_seen: what is now at the job's -o, -e and local stage-out paths.
   static std::string note_targets(const JobSpec& job);
   // If the result is whole, all that the script made or changed is on disk at home, and the directory may go.
   Collected collect(const Endpoint& endpoint, const JobSpec& job, const CollectRequest& request,
                     const Progress& progress);
+  // What the copy could touch beside its own directories.
+  static Reach reach_of(const std::string& manifest);
+  // Brings back what the job, or any subjob of the array, replaced or removed here. Returns a line for each file.
+  std::vector<std::string> undo(JobId job, const std::string& job_id);
+
+  // By path. They outlast their jobs' history.
+  std::vector<StayedFile> stayed() const;
+  void forget_stayed(const std::vector<StayedFile>& files);
+
+  // Snapshots, and what is set aside.
+  std::int64_t saved_bytes() const;
+  // Removes the snapshots that no job needs, and what is past its time or its budget.
+  void prune_saved(const Config& config);
+  // The same, with all that is set aside.
+  void free_saved();
+
   // Removes cached inputs that no copy in the spool names and that none has used for `lifetime`.
   void prune_cache(const Endpoint& endpoint, Seconds lifetime);
   // For a full quota: removes all of ours that no copy in the spool names and no transfer needs, however new.

@@ -3,10 +3,62 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "stage/identity.hpp"
+#include "stage/manifest.hpp"
 #include "stage/paths.hpp"
 #include "stage/spool.hpp"
+#include "stage/stayed.hpp"
 
 namespace cjs {
+
+Contents StagerState::find_contents_for(const Config& config, const ClusterConfig& cluster, const JobSpec& job,
+                                        bool is_eligible, bool explains) {
+  const auto is_made_by_job = [&](const std::string& path) {
+    struct stat status {};
+    const auto maker = ledger.maker_of(path);
+    return maker && lstat(path.c_str(), &status) == 0 && mark_of(status) == maker->mark;
+  };
+  return find_contents({config, cluster, job, state_directory, is_made_by_job,
+                        [&](const std::string& directory) { return latest_stayed_below(store, directory); },
+                        is_eligible, explains});
+}
+
+std::pair<std::shared_ptr<const Snapshot>, SnapshotRef> StagerState::take_snapshot(const Config& config,
+                                                                                   const ClusterConfig& cluster,
+                                                                                   const JobSpec& job) {
+  SnapshotRef reference{"", ledger.last_sequence(), nanoseconds_now()};
+  Contents contents = find_contents_for(config, cluster, job, true, false);
+  std::int64_t bytes = 0;
+  for (const Contents::Top& top : contents.tops) bytes += top.tree.bytes;
+  // Pruning reads every snapshot's record, so a full store is not pruned for each of a stream of jobs.
+  if (saved.bytes() + std::min(bytes, config.max_snapshot_bytes / 2) > config.max_snapshot_bytes &&
+      steady_milliseconds() > next_pruning) {
+    const std::int64_t began = steady_milliseconds();
+    prune_snapshots(true);
+    if (saved.bytes() > config.max_snapshot_bytes / 2) prune_snapshots(false);
+    next_pruning = steady_milliseconds() + 10 * (steady_milliseconds() - began);
+  }
+  try {
+    auto snapshot = snapshots.take(std::move(contents), config.max_snapshot_bytes);
+    reference.id = snapshot->id;
+    return {std::move(snapshot), reference};
+  } catch (const Error& error) {
+    throw Error(fmt::format("cannot save a snapshot of {}: {}", job.workdir, error.what()));
+  }
+}
+
+void StagerState::prune_snapshots(bool keeps_latest) {
+  constexpr Seconds kLatestLifetime = 86400;
+  snapshots.prune(
+      [&] {
+        std::set<std::string> ids;
+        for (const std::string& text : in_use ? in_use() : std::vector<std::string>{}) {
+          ids.insert(SnapshotRef::parse(text.starts_with("cjs manifest") ? parse_manifest(text).snapshot : text).id);
+        }
+        return ids;
+      },
+      keeps_latest ? now() - kLatestLifetime : INT64_MAX);
+}
 
 void StagerState::involving(const std::string& cluster, const std::function<void()>& work) {
   try {

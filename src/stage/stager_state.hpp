@@ -5,8 +5,9 @@
 
 #include "stage/move.hpp"
 #include "stage/named_locks.hpp"
-#include "stage/parcels.hpp"
 #include "stage/seal.hpp"
+#include "stage/set_aside.hpp"
+#include "stage/snapshot_store.hpp"
 
 namespace cjs {
 
@@ -19,10 +20,24 @@ struct CachedInput {
 struct StagerState {
   std::string state_directory;
   EndpointFinder find_endpoint;
-  Packer packer;
+  std::function<std::vector<std::string>()> in_use;
+  FileStore store{state_directory};
+  SavedFiles saved{store, state_directory};
+  SnapshotStore snapshots{store, saved};
+  Ledger ledger{store};
+  SetAside aside{store, state_directory};
   Mover mover;
   NamedLocks senders;
   NamedLocks landings;
+  std::atomic<std::int64_t> next_pruning = 0;
+
+  Contents find_contents_for(const Config& config, const ClusterConfig& cluster, const JobSpec& job, bool is_eligible,
+                             bool explains);
+  std::pair<std::shared_ptr<const Snapshot>, SnapshotRef> take_snapshot(const Config& config,
+                                                                        const ClusterConfig& cluster,
+                                                                        const JobSpec& job);
+  // With `keeps_latest`, also those that only make the next qsub quick.
+  void prune_snapshots(bool keeps_latest);
 
   // Runs work that involves another cluster, whose LinkError must not pass for one of the job's own cluster.
   static void involving(const std::string& cluster, const std::function<void()>& work);
@@ -37,7 +52,7 @@ struct StagerState {
 std::string transfer_note(const std::string& from, const std::string& to, const Moved& moved);
 
 SentInputs send_inputs(StagerState& shared, const Config& config, const Endpoint& endpoint, const JobSpec& job,
-                       const Progress& progress);
+                       const Progress& progress, const std::string& snapshot);
 Collected collect_results(StagerState& shared, const Endpoint& endpoint, const JobSpec& job,
                           const CollectRequest& request, const Progress& progress);
 

@@ -8,6 +8,18 @@
 #include "stage/stage.hpp"
 
 namespace cjs {
+namespace {
+
+auto entry_for(const std::string& name, unsigned mode, Seconds modified) {
+  std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(), archive_entry_free);
+  archive_entry_copy_pathname(entry.get(), name.c_str());
+  archive_entry_set_mode(entry.get(), mode);
+  archive_entry_set_mtime(entry.get(), modified, 0);
+  archive_entry_set_size(entry.get(), 0);
+  return entry;
+}
+
+}  // namespace
 
 // GNU's format has long names that every tar reads, and no character set to convert them from.
 TarWriter::TarWriter() : archive_(archive_write_new(), archive_write_free) {
@@ -21,14 +33,18 @@ TarWriter::TarWriter() : archive_(archive_write_new(), archive_write_free) {
 }
 
 void TarWriter::add(const std::string& name, unsigned mode, Seconds modified, std::string_view content) {
-  const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(), archive_entry_free);
-  archive_entry_copy_pathname(entry.get(), name.c_str());
-  archive_entry_set_mode(entry.get(), mode);
-  archive_entry_set_mtime(entry.get(), modified, 0);
+  const auto entry = entry_for(name, mode, modified);
   if (S_ISLNK(mode)) archive_entry_copy_symlink(entry.get(), std::string(content).c_str());
   archive_entry_set_size(entry.get(), S_ISREG(mode) ? std::ssize(content) : 0);
   check(archive_write_header(archive_.get(), entry.get()) >= ARCHIVE_WARN);
   if (S_ISREG(mode)) check(archive_write_data(archive_.get(), content.data(), content.size()) == std::ssize(content));
+  check(archive_write_finish_entry(archive_.get()) == ARCHIVE_OK);
+}
+
+void TarWriter::add_hard_link(const std::string& name, unsigned mode, Seconds modified, const std::string& first_name) {
+  const auto entry = entry_for(name, mode, modified);
+  archive_entry_copy_hardlink(entry.get(), first_name.c_str());
+  check(archive_write_header(archive_.get(), entry.get()) >= ARCHIVE_WARN);
   check(archive_write_finish_entry(archive_.get()) == ARCHIVE_OK);
 }
 

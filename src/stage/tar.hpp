@@ -18,6 +18,7 @@ class TarWriter {
 
   // `mode` includes the type. A symbolic link's content is its target.
   void add(const std::string& name, unsigned mode, Seconds modified, std::string_view content);
+  void add_hard_link(const std::string& name, unsigned mode, Seconds modified, const std::string& first_name);
   // Without the end marker, so that fragments joined by cat are one archive.
   std::string fragment() { return std::move(bytes_); }
 

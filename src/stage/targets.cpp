@@ -2,11 +2,9 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <glob.h>
 
 #include <deque>
 #include <filesystem>
-#include <memory>
 
 #include "base/system.hpp"
 #include "base/text.hpp"
@@ -39,10 +37,9 @@ std::string target_word(const StagedFile& asked) { return target_word("asked " +
 std::vector<std::string> of_all_subjobs(const std::string& path) {
   constexpr std::string_view kIndex = "^array_index^";
   if (!contains(path, kIndex)) return {path};
-  glob_t found{};
-  const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
-  glob(replace_all(literal_glob(path), kIndex, "[0-9]*").c_str(), GLOB_NOSORT, nullptr, &found);
-  return {found.gl_pathv, found.gl_pathv + std::min(found.gl_pathc, kMaxTargetEntries)};
+  std::vector<std::string> paths = paths_matching(replace_all(literal_glob(path), kIndex, "[0-9]*"));
+  paths.resize(std::min(paths.size(), kMaxTargetEntries));
+  return paths;
 }
 
 }  // namespace

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -15,43 +14,38 @@
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "stage/checksum.hpp"
-#include "stage/ignore.hpp"
+#include "stage/identity.hpp"
+#include "stage/marks.hpp"
 #include "stage/paths.hpp"
+#include "stage/pieces.hpp"
 #include "stage/stage.hpp"
 
 namespace cjs {
 namespace {
 
-constexpr Seconds kSettlingTime = 2;  // the coarsest file times in use
+// File times move in steps: of a clock's tick, or of up to two seconds where they have no fraction.
+bool has_settled(const struct stat& status, std::int64_t now) {
+  return nanoseconds_of(status.st_ctim) + (status.st_ctim.tv_nsec == 0 ? 3'000'000'000 : 50'000'000) < now;
+}
 
-LocalFile local_file(std::string path, std::string name, const struct stat& status) {
-  const bool directory = S_ISDIR(status.st_mode);
-  // A directory's own times are left out: they change with every result that arrives in it.
-  std::array<std::int64_t, 7> facts{status.st_mode};
-  if (!directory) {
-    facts = {status.st_mode,        status.st_size,         static_cast<std::int64_t>(status.st_ino),
-             status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
-             status.st_ctim.tv_nsec};
-  }
-  const auto identity = std::hash<std::string>{}(name + std::string(reinterpret_cast<char*>(&facts), sizeof facts));
+LocalFile local_file(std::string path, std::string name, const struct stat& status, std::int64_t now) {
+  const std::int64_t size = S_ISREG(status.st_mode) ? status.st_size : 0;
   return {.path = std::move(path),
           .name = std::move(name),
           .mode = status.st_mode,
-          .size = S_ISREG(status.st_mode) ? status.st_size : 0,
-          .modified = status.st_mtime,
-          .identity = identity,
-          .settled = directory || status.st_ctime + kSettlingTime < now()};
+          .size = size,
+          .modified = S_ISDIR(status.st_mode) ? 0 : status.st_mtime,
+          .identity = identity_of(status),
+          .settled = S_ISDIR(status.st_mode) || has_settled(status, now),
+          .is_sparse = status.st_blocks * 512 + kLargeFileBytes < size};
 }
 
 std::string joined(const std::string& directory, const std::string& name) {
   return directory.empty() || directory == "/" ? directory + name : directory + "/" + name;
 }
 
-bool is_private_key(const std::string& path) {
-  const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (!file) return false;
-  const std::string start = read_some(file.get(), 8192, path);
-  return contains(start, "PRIVATE KEY") || start.starts_with("PuTTY-User-Key-File");
+bool is_named_as_key(const std::string& name) {
+  return name.starts_with("id_") || name.ends_with(".pem") || name.ends_with(".key") || name.ends_with(".ppk");
 }
 
 class Walker {
@@ -59,13 +53,32 @@ class Walker {
   Walker(const Config& config, const ClusterConfig* cluster, const Scope& scope, std::string root)
       : config_(config), cluster_(cluster), scope_(scope), root_(std::move(root)) {}
 
-  void leave_out(const std::string& path) { left_out_.insert(path); }
+  void serve(const JobSpec& job, LinkFollower follow) {
+    for (const StagedFile& file : job.stage_in) left_out_.insert(stage_in_path(scope_, *cluster_, job, file).path);
+    left_out_.insert(job.left_out.begin(), job.left_out.end());
+    if (!job.marks.read_only.empty()) read_only_.emplace(job.marks.read_only, job.workdir);
+    follow_ = std::move(follow);
+  }
   Tree& tree() { return tree_; }
 
+  void visit_beside() {
+    struct stat status {};
+    is_beside_ = true;
+    if (lstat(root_.c_str(), &status) != 0) return could_not_read(root_);
+    visit(local_file(root_, name_of(root_), status, now_), status);
+  }
+
   void add(LocalFile file) {
-    tree_.bytes += file.size;
-    tree_.files.push_back(std::move(file));
-    if (std::ssize(tree_.files) > config_.max_input_files) {
+    if (read_only_ && file.first_name.empty() && read_only_->covers(file.path, S_ISDIR(file.mode))) {
+      std::vector<std::string>& tops = tree_.read_only_tops;
+      if (tops.empty() || !is_within(file.path, tops.back())) tops.push_back(file.path);
+      file.name = path_below("/", file.path);
+      tree_.read_only.push_back(std::move(file));
+    } else {
+      tree_.bytes += file.first_name.empty() ? file.size : 0;
+      tree_.files.push_back(std::move(file));
+    }
+    if (std::ssize(tree_.files) + std::ssize(tree_.read_only) > config_.max_input_files) {
       refuse(fmt::format("more than {} files (max_input_files), and at least {}", config_.max_input_files,
                          human_bytes(tree_.bytes)));
     }
@@ -88,7 +101,7 @@ class Walker {
       if (fstatat(dirfd(stream.get()), entry.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
         could_not_read(path);
       } else {
-        call(local_file(std::move(path), joined(name, entry), status));
+        visit(local_file(std::move(path), joined(name, entry), status, now_), status);
       }
     }
     rules_.resize(inherited);
@@ -128,7 +141,8 @@ class Walker {
  private:
   [[noreturn]] void refuse(const std::string& size) const {
     throw StageRefused(fmt::format(
-        "{} is too large to copy: it holds {}. List what the job does not need in .cjsignore, submit from a smaller "
+        "{} is too large to copy: it holds {}. List what the job does not need in .cjsignore, mark a data set with -W "
+        "readonly=, submit from a smaller "
         "directory, declare shared_paths if the cluster sees these files, or raise the limit in the configuration",
         root_, size));
   }
@@ -151,17 +165,24 @@ class Walker {
     } catch (const Error& error) {
       throw StageRefused(error.what());
     }
-    std::ranges::move(parse_ignore(text, name, path), std::back_inserter(rules_));
+    for (const IgnoreRule& rule : parse_ignore(text, name, path)) {
+      rules_.push_back(rule);
+      tree_.rules.push_back(rule);
+    }
   }
 
-  bool is_wanted(const LocalFile& file) const {
+  bool is_wanted(const LocalFile& file) {
+    if (is_ignored(rules_, file.name, S_ISDIR(file.mode))) {
+      ++tree_.ignored;
+      return false;
+    }
     return !left_out_.contains(file.path) && !scope_.is_private(root_, file.path) &&
-           !is_ignored(rules_, file.name, S_ISDIR(file.mode));
+           !(is_beside_ && S_ISREG(file.mode) && is_named_as_key(name_of(file.path)) && is_private_key(file.path));
   }
 
   bool is_shared(const std::string& path) const { return cluster_ != nullptr && used_in_place(*cluster_, path); }
 
-  void call(LocalFile file) {
+  void visit(LocalFile file, const struct stat& status) {
     if (!is_wanted(file)) return;
     if (is_shared(file.path)) {
       file.mode = S_IFLNK | 0777;
@@ -177,24 +198,23 @@ class Walker {
       return walk(file.path, file.name);
     } else if (!S_ISREG(file.mode)) {
       return;
+    } else if (status.st_nlink > 1 && access(file.path.c_str(), R_OK) == 0 &&
+               !(read_only_ && read_only_->covers(file.path))) {
+      const auto [first, is_first] = first_names_.try_emplace({status.st_dev, status.st_ino}, file.name);
+      if (!is_first) file.first_name = first->second;
     }
-    if (S_ISLNK(file.mode)) file.identity ^= std::hash<std::string>{}(file.target_there);
     add(std::move(file));
   }
 
-  // A link leads to the same file there, if that file is there. What it points to is never sent for its sake.
+  // A link leads to the same file there, if that file is there.
   std::string target_there(const LocalFile& link) {
     const std::string directory = parent_of(link.path);
     std::string aim = path_from(directory, link.target);
-    const bool absolute = link.target.starts_with('/');
     if (is_shared(aim)) return aim;
-    if (is_within(aim, root_)) {
-      return absolute ? std::filesystem::path(aim).lexically_relative(directory).string() : link.target;
-    }
-    if (!absolute && cluster_ != nullptr) {
-      tree_.notes.push_back(link.path + " points out of the copied directory; a .cjsroot file in a parent widens it");
-    }
-    return link.target;
+    const bool is_in_copy = (aim != link.path && is_within(aim, root_)) || (follow_ && follow_(link, aim));
+    return is_in_copy && link.target.starts_with('/')
+               ? std::filesystem::path(aim).lexically_relative(directory).string()
+               : link.target;
   }
 
   // With the directories on the way to it. Links are followed, since what they lead to is not otherwise sent.
@@ -202,7 +222,7 @@ class Walker {
     if (path == root_ || picked.contains(path)) return true;
     struct stat status {};
     if (!is_within(path, root_) || stat(path.c_str(), &status) != 0) return false;
-    LocalFile file = local_file(path, path_below(root_, path), status);
+    LocalFile file = local_file(path, path_below(root_, path), status, now_);
     if (const std::string* root = scope_.root_of(path); *root != root_) return false;
     std::error_code gone;
     if (!is_wanted(file) || scope_.is_private("/", std::filesystem::canonical(path, gone))) return false;
@@ -216,6 +236,11 @@ class Walker {
   const ClusterConfig* cluster_;
   const Scope& scope_;
   std::string root_;
+  const std::int64_t now_ = nanoseconds_now();
+  bool is_beside_ = false;
+  std::optional<Marked> read_only_;
+  LinkFollower follow_;
+  std::map<std::pair<dev_t, ino_t>, std::string> first_names_;
   std::set<std::string> left_out_;
   std::vector<IgnoreRule> rules_;
   Tree tree_;
@@ -224,14 +249,13 @@ class Walker {
 }  // namespace
 
 Tree walk_root(const Config& config, const ClusterConfig& cluster, const JobSpec& job, const Scope& scope,
-               const std::string& root) {
+               const std::string& root, const LinkFollower& follow) {
   if (access(root.c_str(), R_OK | X_OK) != 0 && (errno == ENOENT || errno == EACCES)) {
     if (!is_within(job.workdir, root)) return {};
     throw StageRefused(root + ": the submit directory has gone, or cannot be read");
   }
   Walker walker(config, &cluster, scope, root);
-  for (const StagedFile& file : job.stage_in) walker.leave_out(stage_in_path(scope, cluster, job, file).path);
-  for (const std::string& path : job.left_out) walker.leave_out(path);
+  walker.serve(job, follow);
   if (scope.is_guarded(root)) {
     walker.pick_named(job);
   } else {
@@ -239,6 +263,22 @@ Tree walk_root(const Config& config, const ClusterConfig& cluster, const JobSpec
   }
   walker.check_size();
   return std::move(walker.tree());
+}
+
+Tree walk_beside(const Config& config, const ClusterConfig& cluster, const JobSpec& job, const Scope& scope,
+                 const std::string& path, const LinkFollower& follow) {
+  Walker walker(config, &cluster, scope, path);
+  walker.serve(job, follow);
+  walker.visit_beside();
+  walker.check_size();
+  return std::move(walker.tree());
+}
+
+bool is_private_key(const std::string& path) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!file) return false;
+  const std::string start = read_some(file.get(), 8192, path);
+  return contains(start, "PRIVATE KEY") || start.starts_with("PuTTY-User-Key-File");
 }
 
 Tree walk_stage_in(const Config& config, const std::string& path, const std::string& state) {
@@ -249,7 +289,7 @@ Tree walk_stage_in(const Config& config, const std::string& path, const std::str
   const std::string real = std::filesystem::canonical(path);
   const Scope scope{.homes = {std::filesystem::weakly_canonical(home_directory())}, .secrets = {state}};
   Walker walker(config, nullptr, scope, real);
-  walker.add(local_file(real, kStagedName, status));
+  walker.add(local_file(real, kStagedName, status, nanoseconds_now()));
   if (S_ISDIR(status.st_mode) && !scope.is_guarded(real)) {
     walker.walk(real, kStagedName);
   } else if (!S_ISREG(status.st_mode)) {

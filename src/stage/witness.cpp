@@ -67,8 +67,10 @@ bool can_complete(const FileTally& witness, const FileTally& sum, std::span<cons
 
 std::optional<FileTally> parse_tally(std::string_view word) {
   FileTally tally;
-  const std::array fields{&tally.count, &tally.bytes, &tally.names, &tally.ages, &tally.since, &tally.flags};
-  const std::vector<std::string> parts = split(word, '.');
+  const std::array fields{&tally.count, &tally.bytes,   &tally.names, &tally.ages,
+                          &tally.since, &tally.removed, &tally.flags};
+  std::vector<std::string> parts = split(word, '.');
+  if (parts.size() + 1 == fields.size()) parts.insert(parts.end() - 1, "0");  // a wrapper of format 1
   if (parts.size() != fields.size()) return std::nullopt;
   for (std::size_t index = 0; index < parts.size(); ++index) {
     const char* end = parts[index].data() + parts[index].size();

@@ -20,6 +20,7 @@ struct FileTally {
   std::int64_t names = 0;  // the sum of their hashes
   std::int64_t ages = 0;   // the sum of their times, in seconds after `since`
   Seconds since = 0;
+  std::int64_t removed = 0;  // of the files that the job was given
   std::int64_t flags = 0;
 
   // An empty output file is not counted: nothing is lost with it.

@@ -34,6 +34,8 @@ constexpr std::string_view kJobStoreFormat2 = R"(
   CREATE TABLE allocations(number, idx, serial, record, PRIMARY KEY(number, idx, serial)) WITHOUT ROWID;
   CREATE TABLE past_copies(token TEXT PRIMARY KEY, entry, retired, keep_until) WITHOUT ROWID;
   CREATE TABLE taken_requests(request TEXT PRIMARY KEY, at) WITHOUT ROWID;
+  ALTER TABLE jobs ADD COLUMN snapshot DEFAULT '';
+  CREATE INDEX jobs_by_snapshot ON jobs(snapshot) WHERE snapshot != '';
   UPDATE jobs SET state = instr('QHWRSBF', char(state)) - 1;
   INSERT INTO settings VALUES('records', 1)
 )";
@@ -112,7 +114,7 @@ std::optional<JobId> JobStore::submitted_under(const std::string& key) {
 
 void JobStore::save(const Job& job) {
   const JobSummary& row = job.row;
-  database_.run("REPLACE INTO jobs VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+  database_.run("REPLACE INTO jobs VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 {row.id.number,
                  row.id.index,
                  static_cast<std::int64_t>(row.state),
@@ -132,7 +134,8 @@ void JobStore::save(const Job& job) {
                  job.wake_at,
                  job.unsettled,
                  !job.race.copies.empty(),
-                 encode(job)});
+                 encode(job),
+                 job.snapshot});
   database_.run("DELETE FROM allocations WHERE number = ? AND idx = ?", {row.id.number, row.id.index});
   for (const race::Copy& copy : job.race.copies) {
     database_.run("INSERT INTO allocations VALUES(?, ?, ?, ?)",
@@ -266,6 +269,13 @@ std::string JobStore::manifest(JobId id, int serial) {
 
 void JobStore::drop_manifest(JobId id, int serial) {
   database_.run("DELETE FROM manifests WHERE number = ? AND idx = ? AND serial = ?", {id.number, id.index, serial});
+}
+
+std::vector<std::string> JobStore::snapshots_and_manifests() {
+  std::vector<std::string> texts;
+  database_.run("SELECT snapshot FROM jobs WHERE snapshot != '' UNION ALL SELECT manifest FROM manifest_texts", {},
+                [&](const Row& row) { texts.push_back(row.text(0)); });
+  return texts;
 }
 
 void JobStore::add_past_copy(const std::string& token, const PastCopy& copy) {

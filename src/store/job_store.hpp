@@ -48,6 +48,7 @@ class JobStore final : public Storage {
   std::int64_t unfinished_count();
   bool has_unfinished();
   std::vector<JobId> unsettled(std::int64_t limit, std::int64_t skipped = 0);
+  std::vector<std::string> snapshots_and_manifests();
   void add_mail(const std::string& message);
   std::optional<std::string> take_mail();
 

@@ -28,7 +28,8 @@ CJS_FIELDS(SiteStream, bytes_home, path, stamp)
 CJS_FIELDS(Job, created, modified, eligible, held, start_after, waits_for, awaits_files_of, needs, route_key, not_here,
            confined_to, preferred_cluster, preferred_for, array, race, spec_before_alter, ending, kill, exit_status,
            blocked_by, reason, notes, input_notes, stageout_failed, earlier_runs, walltime_used, run_began, node,
-           remote_id, directory, configuration, had_route, memory_used_bytes, site_streams)
+           remote_id, directory, configuration, had_route, memory_used_bytes, site_streams, snapshot, hold_reason,
+           deleted_at, has_live_files)
 
 CJS_WIRE(Job)
 CJS_WIRE(race::Allocation)

@@ -69,7 +69,12 @@ std::string why_no_copy(State& state, const Job& job, const Route& route) {
 }
 
 std::string why_held(State& state, const Job& job) {
+  if (job.held && !job.hold_reason.empty())
+    return "held, because " + job.hold_reason + "; qrls lets it run with the files as they are then";
   if (job.held) return "held; qrls releases it";
+  if (const auto trouble = state.snapshots.troubles.find(owner_of_snapshot(job));
+      trouble != state.snapshots.troubles.end())
+    return trouble->second;
   if (!job.waits_for.empty()) {
     const JobId parent = job.waits_for.front().job;
     const auto found = state.jobs.find(parent);

@@ -50,7 +50,7 @@ def test_an_edit_at_home_survives_and_nothing_is_written_outside(cjs, far, share
     cjs.write("notes", "old\n")
     (cjs.home / "elsewhere").mkdir()
     (cjs.work / "link").symlink_to(cjs.home / "elsewhere")
-    changes = "echo job >notes; echo up >../x; rm link; mkdir link; echo through >link/y; exit 3"
+    changes = "echo job >notes; echo up >$(dirname $PWD)/x; rm link; mkdir link; echo through >link/y; exit 3"
     job = cjs.submit(ENTER + shared.record_start() + shared.await_release() + changes)
     wait_until(shared.starts, "the job to start")
     cjs.write("notes", "mine\n")

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import signal
+import subprocess
 
 from clusters import wait_until
 from test_race import holder_of, queued_everywhere
@@ -35,12 +36,15 @@ def test_a_grant_passes_a_hung_sendmail_upload_and_disk(cjs, clusters, shared):
 
     unreadable = cjs.write("../other/input", "data\n")
     with hanging(unreadable) as is_awaited:
-        others = [cjs.submit("true", "-q", f"@{winner.name}", cwd=unreadable.parent) for _ in range(5)]
+        words = ("qsub", "-q", f"@{winner.name}", "--", "true")
+        submitters = [cjs.popen(*words, cwd=unreadable.parent, stdout=subprocess.PIPE) for _ in range(5)]
         wait_until(is_awaited)
         winner.free()
         wait_until(shared.starts)
         assert shared.starts() == [(job, winner.name)]
-        assert [cjs.job(other)["job_state"] for other in others] == ["Q"] * 5
+        cjs.wait(job)
+        assert [submitter.poll() for submitter in submitters] == [None] * 5
+    others = [submitter.communicate()[0].strip() for submitter in submitters]
     shared.release()
     mailing.unlink()
     stuck.put_in_front("tar", "")

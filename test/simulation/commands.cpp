@@ -42,6 +42,11 @@ Process perform(World& world, const Call& call, Done<SendInputs>& done) {
   if (!call.client->site->has(call.client->site->disk_full)) done.result = {.manifest = "manifest"};
 }
 
+Process perform(World& world, const Call& /*call*/, Done<TakeSnapshot>& done) {
+  co_yield world.span(500);
+  done.result = {.reference = "snapshot"};
+}
+
 Process perform(World& /*world*/, const Call& call, Done<MakeCopy>& done) {
   leave_mark(call, done.asked.mark);
   const Directory directory{

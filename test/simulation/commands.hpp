@@ -7,6 +7,7 @@ namespace cjs::simulation {
 
 Process perform(World& world, const Call& call, engine::Done<engine::LogIn>& done);
 Process perform(World& world, const Call& call, engine::Done<engine::WorkGates>& done);
+Process perform(World& world, const Call& call, engine::Done<engine::TakeSnapshot>& done);
 Process perform(World& world, const Call& call, engine::Done<engine::SendInputs>& done);
 Process perform(World& world, const Call& call, engine::Done<engine::MakeCopy>& done);
 Process perform(World& world, const Call& call, engine::Done<engine::Submit>& done);

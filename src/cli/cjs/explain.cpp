@@ -52,7 +52,9 @@ void print_explanation(const Explanation& there, const JobSpec& job, const std::
   for (const StagedFile& file : job.stage_in) {
     fmt::print("  stage in: {}\n", one_line((file.cluster.empty() ? "" : file.cluster + ":") + file.path));
   }
-  print_indented("changed in the script", changed_lines(job.script, there.script));
+  print_indented("what goes", join(there.contents, "\n"));
+  print_indented("paths", join(there.named_paths, "\n"));
+  print_indented("changed in the script", with_placeholders(changed_lines(job.script, there.script), there.directory));
   print_indented("batch file", with_placeholders(there.batch_script, there.directory));
   print_indented("command", with_placeholders(there.submit_command, there.directory));
 }

@@ -13,8 +13,10 @@
 #include "base/text.hpp"
 #include "pipeline/engine/engine.hpp"
 #include "pipeline/engine/inputs.hpp"
+#include "stage/disk.hpp"
 #include "stage/fetch.hpp"
 #include "stage/landing.hpp"
+#include "stage/manifest.hpp"
 #include "stage/paths.hpp"
 
 namespace cjs::pipeline {
@@ -27,10 +29,8 @@ struct Delivery {
   Delivery(const RunRecord& run, const Spec& spec, const ItemRecord& item)
       : request{.directory = fmt::format("{} {}", run.code, item.id),
                 .job_id = fmt::format("pipeline{}", run.id),
-                .interim = run.state == RunState::watching,
                 .new_version = "the result"},
-        manifest{.facts = {static_cast<Fact>(item.fact)}},
-        landing(request, spec.output, state_directory(), manifest),
+        landing(request, spec.output, state_directory()),
         arrival{.remote = {.path = "./out/" + name_of("/" + item.name)},
                 .place = {spec.output, path_from(spec.output, item.name)}} {
     // The result had better wait than land somewhere else.
@@ -40,7 +40,6 @@ struct Delivery {
   }
 
   CollectRequest request;
-  Manifest manifest;
   Landing landing;
   Arrival arrival;
 };
@@ -63,12 +62,25 @@ void put_in_place(const RunRecord& run, const Spec& spec, ItemRecord& item) {
   delivery.arrival.temporary = item.temporary;
   delivery.arrival.remote.mode = status.st_mode;
   delivery.arrival.remote.modified = now();
+  // An item that has changed replaces its own earlier result, under whichever name that has, and no other file.
+  const auto fact_at = [](const std::string& path, unsigned mode) {
+    return static_cast<std::int64_t>(delivered_fact(path, mode, digest_at(path)));
+  };
+  const std::string wanted = delivery.arrival.place.path;
+  for (int count = 0; item.fact != 0 && !delivery.arrival.replaced; ++count) {
+    const std::string path = name_beside(wanted, delivery.request.job_id, count);
+    if (lstat(path.c_str(), &status) != 0) break;
+    if (fact_at(path, status.st_mode) != item.fact) continue;
+    delivery.arrival.place.path = path;
+    delivery.arrival.replaced = status;
+  }
   delivery.landing.land({&delivery.arrival});
   if (!delivery.arrival.failure.empty()) throw Error(item.name + ": " + delivery.arrival.failure);
   unlink(item.temporary.c_str());
   item.note = join(delivery.landing.notes(), "\n");
-  delivery.manifest.facts.erase(static_cast<Fact>(item.fact));
-  if (!delivery.manifest.facts.empty()) item.fact = static_cast<std::int64_t>(*delivery.manifest.facts.begin());
+  const std::string& landed = delivery.arrival.place.path;
+  if (run.state == RunState::watching && lstat(landed.c_str(), &status) == 0)
+    item.fact = fact_at(landed, status.st_mode);
 }
 
 void record_delivery(Engine& engine, RunId id, ItemRecord item) {

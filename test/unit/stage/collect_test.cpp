@@ -2,7 +2,7 @@
 
 namespace cjs::test {
 
-TEST_CASE_METHOD(Rig, "what a job creates or changes comes home, and nothing is deleted") {
+TEST_CASE_METHOD(Rig, "what a job creates or changes comes home, and what it removes goes") {
   for (const char* name : {"edited", "renamed", "removed", "sneaky", "tool"}) put(work + "/" + name, "old");
   const Collected collected = whole_job(R"(
     echo new >edited; mv renamed moved; rm removed; chmod 4755 tool
@@ -11,7 +11,7 @@ TEST_CASE_METHOD(Rig, "what a job creates or changes comes home, and nothing is 
     printf odd >'-a b
 c\d'; mkfifo pipe; ln -s "$PWD/edited" link; head -c 700000 /dev/zero >big)");
   CHECK(collected.notes.empty());
-  CHECK(names_in(work) == "-a b\nc\\d big edited empty link moved removed renamed shut sneaky tool");
+  CHECK(names_in(work) == "-a b\nc\\d big edited empty link moved shut sneaky tool");
   CHECK(at_home("edited") + at_home("sneaky") + at_home("shut/in/file") + at_home("-a b\nc\\d") ==
         "new\nNEWsecret\nodd");
   CHECK(at_home("big") == std::string(700'000, '\0'));
@@ -146,7 +146,7 @@ TEST_CASE_METHOD(Rig, "what came home while the script ran is replaced by its la
   CollectRequest request = start();
   run(request, "echo 1 >log; echo 1 >checkpoint");
   request.interim = true;
-  request.manifest = collect(request).manifest;
+  collect(request);
   CHECK(at_home("log") == "1\n");
   put(work + "/checkpoint", "from the next job");
   run(request, "echo 2 >>log");

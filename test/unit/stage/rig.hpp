@@ -96,7 +96,8 @@ class Rig {
     const std::string number = std::to_string(++jobs_);
     CollectRequest request{.directory = site.spool + "/copies/" + site.config->name + "/" + number,
                            .manifest = sent.manifest,
-                           .job_id = number + ".mars"};
+                           .job_id = number + ".mars",
+                           .job = {jobs_}};
     put(request.directory + "/inputs.sh", sent.script);
     return request;
   }

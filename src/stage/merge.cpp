@@ -1,0 +1,285 @@
+#include "stage/merge.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "base/attempt.hpp"
+#include "stage/checksum.hpp"
+#include "stage/disk.hpp"
+#include "stage/identity.hpp"
+#include "stage/paths.hpp"
+#include "stage/replace.hpp"
+
+namespace cjs {
+namespace {
+
+// Additions up to this size are written to the file itself, as a program that has it open expects, and the ledger has
+// them meanwhile. For a larger one the file is made anew.
+constexpr std::int64_t kMaxBytesInPlace = 1 << 20;
+
+std::string versions_of(const std::string& path) {
+  constexpr std::string_view kSuffix = ".versions";
+  return path_from(parent_of(path), name_of(path).substr(0, NAME_MAX - kSuffix.size()).append(kSuffix));
+}
+
+std::string bytes_from(const std::string& path, std::int64_t offset) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file || lseek(file.get(), offset, SEEK_SET) < 0) throw_errno(path);
+  return read_all(file.get(), path, kMaxBytesInPlace);
+}
+
+void note_file(Landed& row, const std::string& path) {
+  struct stat status {};
+  const bool is_there = lstat(path.c_str(), &status) == 0;
+  row.inode = is_there ? status.st_ino : 0;
+  row.mark = is_there ? mark_of(status) : 0;
+}
+
+}  // namespace
+
+void Merge::set_aside(Step& step) {
+  if (step.found.is_own || step.arrival->earlier_run) return;
+  step.aside = SetAside::describe(request_.job_id, job_.workdir, step.arrival->place.path, *step.found.here);
+}
+
+void Merge::plan_join(Step& step) {
+  Arrival& arrival = *step.arrival;
+  const struct stat& here = *step.found.here;
+  const std::int64_t start = step.found.addition_start;
+  const std::int64_t length = arrival.fetched_bytes - start;
+  const bool can_write = access(arrival.place.path.c_str(), W_OK) == 0;
+  if (step.found.facts.here == Here::as_given && step.found.facts.change == Change::appended) {
+    set_aside(step);
+    if (arrival.fetched_bytes > kMaxBytesInPlace || arrival.has_other_names || length == 0 || !can_write ||
+        (here.st_mode & 0777) != (arrival.remote.mode & 0777)) {
+      step.verdict = Verdict::take_name;
+      return;
+    }
+  }
+  // Another name of the same file has had the addition.
+  if (length == 0 || (arrival.has_other_names && !joined_.insert(here.st_ino).second)) {
+    step.verdict = Verdict::nothing;
+    step.aside.reset();
+    return;
+  }
+  step.row.addition_start = here.st_size;
+  step.row.addition_cksum = cksum_at(arrival.temporary, length, start);
+  step.is_in_place = length <= kMaxBytesInPlace && can_write;
+  if (step.is_in_place) {
+    step.row.addition = bytes_from(arrival.temporary, start);
+    return;
+  }
+  const std::string joined = arrival.temporary + ".joined";
+  unlink(joined.c_str());
+  const std::string fetched = std::exchange(arrival.temporary, joined);
+  append_file(arrival.place.path, joined);
+  append_file(fetched, joined, start);
+  unlink(fetched.c_str());
+  arrival.remote.mode = here.st_mode;
+  arrival.sums = {};
+  arrival.replaced = here;
+}
+
+void Merge::plan_contest(Step& step) {
+  LocalPlace& place = step.arrival->place;
+  const std::string folder = versions_of(place.path);
+  step.row.note = fmt::format("jobs that ran side by side made different versions of {}, so all are in {}", place.path,
+                              name_of(folder));
+  array_notes.push_back(step.row.note);
+  place = {place.base, folder + "/" + request_.job_id};
+}
+
+Merge::Step Merge::plan(Arrival& arrival) {
+  Step step{&arrival};
+  step.row = {.name = MergeSurvey::name_for(arrival),
+              .stamp = arrival.remote.stamp,
+              .mode = arrival.remote.mode,
+              .size = arrival.fetched_bytes,
+              .cksum = arrival.sums.cksum};
+  if (!arrival.is_home && !S_ISDIR(arrival.remote.mode)) {
+    step.found = survey_.look_at(arrival);
+    step.verdict = step.found.is_unchanged ? Verdict::nothing : decide(step.found.facts);
+  }
+  const Landed* earlier = survey_.earlier(step.row.name);
+  if (earlier != nullptr && earlier->verdict != Verdict::keep) step.row.note = earlier->note;
+  if (step.verdict == Verdict::join) plan_join(step);
+  if (step.verdict == Verdict::contest) plan_contest(step);
+  if (step.verdict == Verdict::take_name && step.found.here) {
+    step.is_in_place = step.found.only_grows && access(arrival.place.path.c_str(), W_OK) == 0;
+    arrival.replaced = step.found.here;
+    set_aside(step);
+  }
+  step.row.place = arrival.place.path;
+  step.row.verdict = step.verdict;
+  if (step.verdict == Verdict::nothing && earlier != nullptr &&
+      (step.found.is_unchanged || earlier->verdict == Verdict::join)) {
+    step.row.verdict = earlier->verdict;
+    step.row.inode = earlier->inode;
+    step.row.mark =
+        ledger_.maker_of(step.row.place).value_or(Maker{}).sequence == earlier->sequence ? earlier->mark : 0;
+  } else if (step.is_in_place) {
+    step.row.inode = step.found.here->st_ino;
+  } else if (arrival.is_home && arrival.is_result) {
+    note_file(step.row, step.row.place);
+  } else if (step.verdict != Verdict::nothing && S_ISREG(arrival.remote.mode)) {
+    give_mode_and_time(arrival, arrival.temporary);
+    note_file(step.row, arrival.temporary);
+  }
+  return step;
+}
+
+void Merge::carry_out(std::vector<Step>& steps, const std::function<void()>& work) {
+  // The rest can be repeated without a record, and no other job's merge asks about it.
+  std::vector<Landed*> rows;
+  std::vector<std::int64_t> replaced;
+  for (Step& step : steps) {
+    const bool is_result =
+        step.arrival->is_result && !S_ISDIR(step.row.mode) && (step.verdict != Verdict::nothing || step.row.mark != 0);
+    if (!is_result && !request_.interim && !step.aside && !step.is_in_place) continue;
+    rows.push_back(&step.row);
+    if (const Landed* earlier = survey_.earlier(step.row.name)) replaced.push_back(earlier->sequence);
+  }
+  if (rows.empty()) return work();
+  ledger_.begin(request_, rows, [&](Database& database) {
+    for (const Step& step : steps) {
+      if (step.aside) SetAside::record(database, *step.aside, request_.job.number);
+      if (step.verdict == Verdict::contest && step.found.here) {
+        database.run("INSERT INTO contests VALUES(?, ?, ?)", {step.row.sequence, step.arrival->asked_path, now()});
+      }
+    }
+  });
+  try {
+    std::set<std::string> directories;
+    for (Step& step : steps) {
+      if (!step.aside) continue;
+      const auto kept = aside_.keep(*step.aside, step.is_in_place, request_.max_undo_bytes);
+      directories.insert(kept.begin(), kept.end());
+      if (!kept.empty()) continue;
+      step.verdict = step.verdict == Verdict::remove ? Verdict::keep : Verdict::go_beside;
+      step.is_in_place = false;
+      step.arrival->replaced.reset();
+    }
+    flush_to_disk({directories.begin(), directories.end()});
+    work();
+    std::erase_if(amended_, [](const Landed* row) { return row->sequence == 0; });
+    ledger_.finish(rows, std::exchange(amended_, {}), replaced, std::exchange(moved_, {}));
+    for (const Landed* row : rows) survey_.note(*row);
+    if (!directories.empty()) aside_.trim(request_.max_undo_bytes, 0, request_.job_id);
+  } catch (...) {
+    ledger_.abandon(rows);
+    attempt("settling a merge", [&] { ledger_.settle(); });
+    throw;
+  }
+}
+
+void Merge::add_in_place(Step& step) {
+  Arrival& arrival = *step.arrival;
+  const std::string& path = arrival.place.path;
+  const Fd file(openat(landing_.open_directory(arrival.place.base, parent_of(path)), name_of(path).c_str(),
+                       O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  struct stat now {};
+  if (!file || fstat(file.get(), &now) != 0) throw_errno(path);
+  // The ledger says where the addition starts. It is planned again at the next try.
+  if (mark_of(now) != mark_of(*step.found.here)) throw Error(path + " is being written here");
+  if (step.verdict == Verdict::join) {
+    write_all(file.get(), step.row.addition, path);
+  } else {
+    append_file(arrival.temporary, path, now.st_size);
+    give_mode_and_time(arrival, path);
+  }
+  if (fsync(file.get()) != 0) throw_errno(path);
+  note_file(step.row, path);
+  amended_.push_back(&step.row);
+}
+
+void Merge::move_peers_version(const Step& step) {
+  const std::string& path = step.arrival->asked_path;
+  const std::string folder = versions_of(path);
+  const int directory = landing_.open_directory(step.arrival->place.base, folder);
+  for (int count = 0; is_still(AT_FDCWD, path, *step.found.here); ++count) {
+    const std::string name = name_beside(folder + "/" + step.found.peer->job_id, "earlier", count);
+    if (rename_to_free_name(path, directory, name_of(name))) moved_[step.found.peer->sequence] = name;
+    if (moved_.contains(step.found.peer->sequence)) return flush_to_disk({folder, parent_of(path)});
+    if (errno != EEXIST) throw_errno(path);
+  }
+}
+
+void Merge::land(const std::vector<Arrival*>& arrivals) {
+  survey_.refresh();
+  std::vector<Step> steps;
+  steps.reserve(arrivals.size());
+  for (Arrival* arrival : arrivals) steps.push_back(plan(*arrival));
+  carry_out(steps, [&] {
+    std::vector<Arrival*> moving;
+    for (Step& step : steps) {
+      Arrival& arrival = *step.arrival;
+      if (step.is_in_place) add_in_place(step);
+      if (step.verdict == Verdict::contest && step.found.here)
+        landing_.unless_blocked([&] { move_peers_version(step); });
+      const LocalFile* given =
+          S_ISDIR(arrival.remote.mode) && arrival.is_result ? survey_.given(arrival.place.path) : nullptr;
+      if (given != nullptr) arrival.given_mode = given->mode;
+      if (S_ISDIR(arrival.remote.mode) || arrival.is_home || (step.verdict != Verdict::nothing && !step.is_in_place))
+        moving.push_back(&arrival);
+    }
+    landing_.land(moving);
+    for (Step& step : steps) {
+      const Arrival& arrival = *step.arrival;
+      if (step.verdict == Verdict::nothing || step.is_in_place) continue;
+      if (arrival.place.path == step.row.place && arrival.temporary.empty()) continue;
+      step.row.place = arrival.place.path;
+      if (!arrival.note.empty()) step.row.note = arrival.note;
+      note_file(step.row, arrival.failure.empty() ? arrival.place.path : "");
+      if (!arrival.failure.empty()) step.row.stamp.clear();
+      amended_.push_back(&step.row);
+    }
+  });
+  for (const Step& step : steps) {
+    if (!step.row.note.empty() && step.row.note != step.arrival->note) landing_.notes().push_back(step.row.note);
+  }
+}
+
+void Merge::remove_now(Step& step) {
+  const LocalPlace& place = step.arrival->place;
+  bool is_removed = false;
+  if (step.verdict == Verdict::remove) {
+    landing_.unless_blocked([&] { is_removed = landing_.remove(place, *step.found.here); });
+  }
+  if (is_removed || step.verdict == Verdict::nothing) return;
+  step.row.verdict = Verdict::keep;
+  amended_.push_back(&step.row);
+  if (S_ISDIR(step.row.mode)) return;
+  step.row.note = fmt::format("the job removed {}, but it {}, so it stays", place.path,
+                              step.found.facts.here == Here::as_given ? "cannot be removed here" : "has changed here");
+  landing_.notes().push_back(step.row.note);
+}
+
+void Merge::remove(std::vector<Arrival>& removals) {
+  survey_.refresh();
+  // A directory's contents go before it.
+  std::ranges::sort(removals, std::greater(), &Arrival::asked_path);
+  std::vector<Step> steps;
+  steps.reserve(removals.size());
+  for (Arrival& removal : removals) {
+    Step& step = steps.emplace_back(Step{&removal, survey_.look_at_removal(removal)});
+    step.verdict = decide(step.found.facts);
+    step.row = {.name = removal.asked_path,
+                .place = removal.place.path,
+                .mode = removal.remote.mode,
+                .verdict = Verdict::remove};
+    if (step.verdict == Verdict::remove) set_aside(step);
+  }
+  carry_out(steps, [&] {
+    for (Step& step : steps) remove_now(step);
+    landing_.flush();
+  });
+  for (const Step& step : steps) {
+    if (step.row.sequence == 0) survey_.note(step.row);
+  }
+}
+
+}  // namespace cjs
