@@ -59,7 +59,8 @@ _cjs() {
   case ${command[1]-}:$2 in
     q*:* | pbsnodes:*) _cjs_pbs "${command[1]}" "$2" "$3"; return ;;
     *:-*) _cjs_options "${command[@]}" ;;
-    tail:*) _cjs_jobs -T -s R ;;
+    tail:* | ls:* | get:*) [[ $3 == [0-9]* && ${COMP_WORDS[COMP_CWORD - 2]} != -n ]] || _cjs_jobs -T -s R ;;
+    clean:*) [ "$3" != --cluster ] || _cjs_clusters ;;
     login:* | doctor:*) _cjs_clusters ;;
     *) _cjs_offer < <(_cjs_subcommands "${command[@]}") ;;
   esac

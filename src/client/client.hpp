@@ -44,7 +44,6 @@ struct Hello {
 //   survey       cluster names, or none for all -> Overview, after asking them for their nodes and queues
 //   explain      JobSpec -> std::vector<Explanation>
 //   interactive  JobSpec -> the command line that gives a terminal
-//   tail         TailRequest -> Printout, repeated while its status is kMoreFollows
 //   sync         Nothing -> Printout
 //   transfers    job ids as typed, or none for all -> a sentence on what is being moved for them, or an empty one
 //   stop         Nothing -> Nothing
@@ -77,11 +76,6 @@ struct Explanation {
   std::string directory;  // the copy's, on the cluster
   std::vector<std::string> contents;
   std::vector<std::string> named_paths;
-};
-
-struct TailRequest {
-  JobId id;
-  bool follow = false;
 };
 
 }  // namespace cjs

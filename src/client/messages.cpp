@@ -19,7 +19,6 @@ CJS_FIELDS(ClusterView, name, kind, reachable, state, survey, surveyed, copies_w
 CJS_FIELDS(Overview, server, pid, host, started, config_error, unfinished_jobs, clusters, active)
 CJS_FIELDS(Explanation, cluster, why_not, batch_script, submit_command, script, copied_directory, files, bytes,
            directory, contents, named_paths)
-CJS_FIELDS(TailRequest, id, follow)
 
 CJS_WIRE(Hello)
 CJS_WIRE(Invocation)
@@ -30,6 +29,5 @@ CJS_WIRE(std::vector<JobRow>)
 CJS_WIRE(std::vector<ClusterView>)
 CJS_WIRE(Overview)
 CJS_WIRE(std::vector<Explanation>)
-CJS_WIRE(TailRequest)
 
 }  // namespace cjs

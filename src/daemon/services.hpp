@@ -32,7 +32,7 @@ class CoreServices : public Services {
   Daemon& daemon_;
   JobServer own_jobs_;
   std::map<std::string, Handler> handlers_;  // all there before the first caller is served
-  // Requests that last, such as `cjs tail -f`, take no threads from those that do not.
+  // Requests that last, such as `cjs get`, take no threads from those that do not.
   TaskQueue brief_{64};
   TaskQueue lasting_{256};
   TaskQueue submitting_{32};

@@ -200,7 +200,10 @@ void serve_core_verbs(Daemon& daemon, CoreServices& services) {
                  answering<std::vector<std::string>>([&daemon](const std::vector<std::string>& ids, Connection&) {
                    return daemon.call([&] { return describe_transfers(daemon.state(), ids); });
                  }));
-  services.serve("tail", [&daemon](Connection& caller) { tail_job(daemon, caller.receive<TailRequest>(), caller); });
+  services.serve("clean", answering<CleanRequest>([&daemon](const CleanRequest& request, Connection&) {
+                   return clean_up(daemon, request);
+                 }));
+  serve_file_verbs(daemon, services);
 }
 
 }  // namespace cjs

@@ -290,6 +290,13 @@ std::optional<PastCopy> JobStore::past_copy(const std::string& token) {
   return copy;
 }
 
+StringMap JobStore::kept_copies() {
+  StringMap entries;
+  database_.run("SELECT token, entry FROM past_copies WHERE keep_until != 0", {},
+                [&](const Row& row) { entries[row.text(0)] = row.text(1); });
+  return entries;
+}
+
 void JobStore::forget_past_copies(const std::string& entry, Seconds time) {
   database_.run("DELETE FROM past_copies WHERE entry = ? AND max(retired, keep_until) < ?", {entry, time});
 }

@@ -45,6 +45,7 @@ class JobStore final : public Storage {
   // Without subjobs.
   std::vector<JobSummary> rows(bool finished_too, std::optional<std::int64_t> number,
                                std::optional<std::int64_t> chain);
+  StringMap kept_copies();  // the entry of each past copy whose directory was kept, by its name
   std::int64_t unfinished_count();
   bool has_unfinished();
   std::vector<JobId> unsettled(std::int64_t limit, std::int64_t skipped = 0);

@@ -1,4 +1,4 @@
-// cjs status, stop, sync and tail.
+// cjs status, stop and sync.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -72,14 +72,6 @@ void await_sync() {
   if (const int result = print(core.receive<Printout>())) throw CLI::RuntimeError(result);
 }
 
-void print_tail(const std::string& typed, bool follow) {
-  const auto id = ask_core<JobId>("resolve", typed);
-  Connection core = call_core("tail");
-  core.send(TailRequest{id, follow});
-  while (print(core.receive<Printout>()) == kMoreFollows) {
-  }
-}
-
 void add_core_commands(CLI::App& app) {
   auto* status = app.add_subcommand("status", "Show the core and its links to the clusters");
   auto* json = status->add_flag("--json")->description("As JSON");
@@ -93,11 +85,6 @@ void add_core_commands(CLI::App& app) {
 
   app.add_subcommand("sync", "Wait until every job that can will run with this machine switched off")
       ->callback(await_sync);
-
-  auto* tail = app.add_subcommand("tail", "Show what a running job has written so far");
-  auto* follow = tail->add_flag("-f,--follow")->description("Go on until the job ends");
-  auto* id = tail->add_option("ID", "The job")->required();
-  tail->callback([follow, id] { print_tail(id->as<std::string>(), follow->count() > 0); });
 }
 
 const CommandGroup core_commands{add_core_commands};
