@@ -38,7 +38,7 @@ browse_read() {
 # for the other parts of the spool. A file with several names counts once, for the first of the places.
 browse_usage() {
   cd "$1" || return
-  du -ak stayed "copies/$2" flows pipelines cache moving 2>/dev/null | awk '
+  du -ak stayed cache/d-* "copies/$2" flows pipelines cache moving 2>/dev/null | awk '
     {
       size = $1
       sub(/^[0-9]*[ \t]*/, "")

@@ -286,9 +286,11 @@ def test_clean_frees_the_cache_and_only_by_name_a_kept_directory(cjs, far, share
 def test_outputs_that_stayed_are_reached_and_removed_everywhere_once_no_job_needs_them(cjs, far, borrow, shared):
     (other,) = borrow("host", ["host2"])
     cjs.configure(far, other)
+    cjs.write("data/set", os.urandom(400_000))
     script = ENTER + "mkdir -p out; seq $PBS_ARRAY_INDEX >out/$PBS_ARRAY_INDEX.dat"
-    job = cjs.submit(script, "-J", "2-3", "-W", "stay=*.dat", "-q", f"@{far.name}")
+    job = cjs.submit(script, "-J", "2-3", "-W", "stay=*.dat", "-W", "readonly=data", "-q", f"@{far.name}")
     cjs.wait(job)
+    assert 400_000 <= held(cjs)[far.name, "read-only data", ""]["bytes"] < 800_000
     assert listed(cjs, job) == {"out/2.dat": "file", "out/3.dat": "file"}
     assert listed(cjs, "1[3]", "out") == {"3.dat": "file"}
     assert cjs.run("cjs", "tail", "-n1", "1[3]", "out/3.dat").stdout == "3\n"
