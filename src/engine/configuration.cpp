@@ -70,6 +70,7 @@ void remember(Turn& turn, const std::string& choice) {
   store.set_setting("history", std::to_string(config.history));
   store.set_setting("config_choice", choice);
   store.set_setting("server", config.server);
+  store.set_setting("last configuration", state.configuration.entries->digest);
   store.set_setting("configuration " + state.configuration.entries->digest, encode(*state.configuration.entries));
   // Jobs from before format 2 name no configuration, and their copies no entry. They get the first that are read.
   if (store.setting("configuration ").empty())
@@ -151,15 +152,10 @@ void hand_over(Turn& turn, const Cluster& successor, const Done<Ask>& done) {
   rebind_copies(turn, [&](const race::Allocation& allocation) { return allocation.entry == done.asked.former_entry; });
 }
 
-const Entries& State::accepted_under(const Job& job) {
-  auto found = configuration.earlier.find(job.configuration);
-  if (found == configuration.earlier.end()) {
-    const std::string stored = store.setting("configuration " + job.configuration);
-    if (stored.empty()) return *configuration.entries;
-    found = configuration.earlier.emplace(job.configuration, std::make_shared<const Entries>(decode<Entries>(stored)))
-                .first;
-  }
-  return *found->second;
+const Entries& State::entries_named(const std::string& digest) {
+  if (configuration.earlier.contains(digest)) return configuration.earlier.at(digest);
+  const std::string stored = store.setting("configuration " + digest);
+  return stored.empty() ? *configuration.entries : configuration.earlier[digest] = decode<Entries>(stored);
 }
 
 std::string no_such_cluster(const Config& config, const std::string& name) {

@@ -138,7 +138,7 @@ struct State {
   struct Configuration {
     std::shared_ptr<const Config> config;
     std::shared_ptr<const Entries> entries;
-    std::map<std::string, std::shared_ptr<const Entries>> earlier;  // by digest
+    std::map<std::string, Entries> earlier;  // by digest
     std::string error;
     Seconds history = 0;
     Milliseconds read_at = 0;  // 0: it is as the last core left it
@@ -186,7 +186,8 @@ struct State {
   // Null if it is no longer there.
   const race::Copy* copy(Token token) const;
   std::vector<std::pair<Token, const race::Copy*>> copies_on(const Cluster& cluster) const;
-  const Entries& accepted_under(const Job& job);
+  const Entries& entries_named(const std::string& digest);
+  const Entries& accepted_under(const Job& job) { return entries_named(job.configuration); }
   std::string name_of(JobId id) const { return to_string(id, configuration.config->server); }
 };
 

@@ -12,9 +12,18 @@
 namespace cjs::engine {
 namespace {
 
-// A spool that is no longer configured has not shown its marks.
-bool has_all_its_clusters(State& state, JobId id) {
-  return missing_clusters(state.accepted_under(*state.jobs.find(id)), *state.configuration.entries).empty();
+// A spool that is no longer configured has not shown its marks. The job may have run in any that it was accepted under,
+// that it has a copy in, or that was configured when the store was left.
+bool has_all_its_clusters(State& state, const Job& job) {
+  const auto is_configured = [&](const Entries& then) {
+    return missing_clusters(then, *state.configuration.entries).empty();
+  };
+  const auto is_in_view = [&](const race::Copy& copy) {
+    return state.cluster_of(copy) && !state.cluster_of(copy)->is_former;
+  };
+  return is_configured(state.accepted_under(job)) &&
+         is_configured(state.entries_named(state.store.setting("left under"))) &&
+         std::ranges::all_of(job.race.copies, is_in_view);
 }
 
 // Returns whether there was any job.
@@ -22,7 +31,7 @@ bool set_frozen(Turn& turn, bool frozen) {
   const std::vector<JobId> ids = turn.state.store.unfinished_up_to(turn.state.lineage.inherited_number);
   turn.edit([&](JobTable::Edit& change) {
     for (const JobId id : ids) {
-      if (frozen || has_all_its_clusters(turn.state, id)) change.apply(id, race::Freeze{frozen});
+      if (frozen || has_all_its_clusters(turn.state, change.job(id))) change.apply(id, race::Freeze{frozen});
       if (!frozen && change.job(id).held) change.apply(id, race::Withdraw{});  // a frozen race had put that off
     }
   });
@@ -51,6 +60,7 @@ void on(Turn& turn, const Started& event) {
   if (state.lineage.branch.empty() || event.moved) start_branch(state);
   if (!event.moved) return;
   turn.log("the state directory has been moved, copied or restored");
+  if (!state.lineage.is_unchecked) state.store.set_setting("left under", state.store.setting("last configuration"));
   // A core that was copied while it ran may still be running, and may not have left its next mark yet.
   const bool may_be_a_move = event.was_stopped && state.store.setting("lineage") != "forked";
   if (set_frozen(turn, true)) set_lineage(state, may_be_a_move ? "unchecked" : "forked");

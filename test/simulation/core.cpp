@@ -44,6 +44,8 @@ bool Core::step(const engine::Event& event) {
 
 void Core::configure(const engine::Configured& files) {
   files_ = files;
+  // The marks in a spool that neither the backup nor the configuration names cannot be read: see docs/testing.md.
+  backup_was_stopped_ = false;
   if (step(files_)) files_.is_new = false;
 }
 
