@@ -143,13 +143,15 @@ class Pass {
       start_refusing(*state_.jobs.find(id));
   }
 
-  // They come in the order of their first jobs, so a cluster's room is filled from the first few that fit it.
+  // They come in the order of their first jobs, so the clusters' room is filled from the first few that fit.
   void consider_backlogs(const Verdicts& verdicts, const Backlogs& backlogs) {
     for (std::size_t i = 0; i < pursued_.size(); ++i) {
       if (pursued_[i] != Route::Verdict::unknown && verdicts[i] != Route::Verdict::no) pursued_[i] = verdicts[i];
     }
     std::vector<std::size_t> to_fill = with_room_;
     std::erase_if(to_fill, [&](std::size_t i) { return verdicts[i] != Route::Verdict::yes; });
+    std::int64_t all_room = 0;
+    for (const std::size_t i : to_fill) all_room += loads_[i].room;
     std::vector<std::int64_t> offers(loads_.size());
     for (const auto& [key, backlog] : backlogs) {
       if (to_fill.empty()) return;
@@ -166,7 +168,7 @@ class Pass {
       if (room > 0) add_jobs(std::string(std::get<2>(key)), verdicts, open, std::min(room, kJobsPerPass));
       if (entries_.size() == before) continue;
       for (const std::size_t i : entries_[before].candidate.allowed) {
-        if (++offers[i] >= loads_[i].room) std::erase(to_fill, i);
+        if (++offers[i] >= std::min(all_room, kJobsPerPass)) std::erase(to_fill, i);
       }
     }
   }

@@ -69,6 +69,7 @@ TEST_CASE("a prompt does not wait for full clusters, and their next room goes to
   CHECK(is_awaited());
   const JobId first = driver.add({});
   CHECK(driver.clusters_of(first) == "abc");
+  driver.pass();
   CHECK(!is_awaited());
 
   const JobId last = driver.add({.resources = {.walltime = 60}, .priority = -1});
