@@ -100,6 +100,17 @@ void Referee::job_changed(JobId id, const Config& config) {
   const auto copies = std::ranges::count_if(record.race.copies, &race::Copy::is_live);
   require(config.max_copies == 0 || copies <= config.max_copies || copies_were_held || was_reconfigured,
           "within limits", id, "has more than max_copies");
+  // Each has a directory there, even before it is submitted.
+  for (const ClusterConfig& cluster : config.clusters) {
+    const auto waits_there = [&](const race::Copy& copy) {
+      return copy.is_waiting() && copy.allocation.cluster == cluster.name;
+    };
+    std::int64_t waiting = 0;
+    for (const auto& [other_id, other] : store_.jobs())
+      waiting += std::ranges::count_if(other.race.copies, waits_there);
+    require(waiting <= cluster.max_queued || copies_were_held || was_reconfigured, "within limits", id,
+            "has a copy beyond max_queued");
+  }
 }
 
 void Referee::check_end(const Job& job, const Truth& truth) {
