@@ -11,7 +11,6 @@
 #include <thread>
 
 #include "base/linux.hpp"
-#include "base/text.hpp"
 #include "daemon/housekeeper.hpp"
 #include "daemon/ownership.hpp"
 #include "daemon/services.hpp"

@@ -19,8 +19,6 @@ using namespace std::chrono_literals;
 
 constexpr std::int64_t kKnockMs = 5000;
 
-std::string this_core() { return fmt::format("{} {}\n", short_host_name(), getpid()); }
-
 bool is_elsewhere(const std::vector<std::string>& owner) { return owner.size() == 2 && owner[0] != short_host_name(); }
 
 Error runs_elsewhere(const std::string& directory, const std::vector<std::string>& owner) {
@@ -68,7 +66,7 @@ std::optional<Ownership> Ownership::take(const std::string& directory) {
   }
   ownership.release();
   attempt("naming the core", [&] {
-    write_all(file, this_core(), path);
+    write_all(file, fmt::format("{} {}\n", short_host_name(), getpid()), path);
     fsync(file);
   });
   return ownership;

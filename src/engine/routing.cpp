@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/text.hpp"
 #include "engine/turn.hpp"
 #include "model/lifecycle.hpp"
 
