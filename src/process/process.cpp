@@ -1,8 +1,14 @@
 #include "process/process.hpp"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+// Where the C library is too old to name it, Boost would catch SIGCHLD instead, and so interrupt other threads' calls.
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
 
 // Boost.Process 1.81 uses these without including them.
 #include <boost/optional.hpp>
@@ -20,6 +26,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/linux.hpp"
 #include "base/system.hpp"
 #include "cjs/error.hpp"
 
@@ -34,11 +41,8 @@ using boost::system::error_code;
 struct InOwnSession {
   static error_code on_exec_setup(auto& /*launcher*/, const auto& /*program*/, const auto& /*arguments*/) {
     setsid();
-    // Libraries open descriptors without O_CLOEXEC, and Boost 1.81 misses some. Linux before 5.11 lacks the single
-    // call.
-    if (close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) != 0) {
-      for (int fd = 3; fd < 4096; ++fd) fcntl(fd, F_SETFD, FD_CLOEXEC);
-    }
+    // Libraries open descriptors without O_CLOEXEC, and Boost misses some.
+    close_other_descriptors(Closing::on_exec);
     for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
     sigset_t none;
     sigemptyset(&none);
@@ -70,29 +74,17 @@ Process::Process(const std::vector<std::string>& command, int input, int output,
   throw Error(command.front() + ": " + error.message());
 }
 
-// Attaches only for the wait, so that hundreds of children hold no descriptors here.
+// Boost's wait needs a pidfd, which Linux before 5.3 lacks, as does a process that is out of descriptors.
 bool Process::ends_within(std::chrono::milliseconds limit) {
-  if (pid_ == 0) return true;
-  try {
-    asio::io_context context;
-    process::process child(context.get_executor(), pid_);
-    child.async_wait([&](const error_code& error, int /*status*/) {
-      if (!error) wait_status_ = child.native_exit_code();
-      pid_ = 0;
-    });
-    context.poll();
-    context.run_for(limit);
-    child.detach();
-  } catch (const boost::system::system_error&) {
-    // Boost needs a pidfd, which Linux before 5.3 lacks, as does a process that is out of descriptors.
-    constexpr std::chrono::milliseconds kStep{2};
-    for (; waitpid(pid_, &wait_status_, WNOHANG) == 0; limit -= kStep) {
-      if (limit < kStep) return false;
-      std::this_thread::sleep_for(kStep);
-    }
-    pid_ = 0;
+  using namespace std::chrono_literals;
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  for (auto pause = 100us; pid_ != 0 && waitpid(pid_, &wait_status_, WNOHANG) == 0;
+       pause = std::min(2 * pause, 5000us)) {
+    if (std::chrono::steady_clock::now() >= deadline) return false;
+    std::this_thread::sleep_for(pause);
   }
-  return pid_ == 0;
+  pid_ = 0;
+  return true;
 }
 
 int Process::exit_status() const { return WIFEXITED(wait_status_) ? WEXITSTATUS(wait_status_) : -1; }
