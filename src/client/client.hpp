@@ -11,7 +11,7 @@
 
 namespace cjs {
 
-// Starts the core, from the directory `programs`, if none runs.
+// Starts the core, from the directory `programs`, if none runs or an older one does.
 Connection call_core(const std::string& verb, const std::string& programs = program_directory());
 std::optional<Connection> call_running_core(const std::string& verb);
 
@@ -27,11 +27,22 @@ int print(const Printout& printout);
 
 inline constexpr int kProtocolVersion = 1;
 
+// Which of two cores is the older: by release, and within one by when its program was written.
+struct CoreAge {
+  std::vector<std::int64_t> release;  // empty in the answer of a core that predates this
+  Seconds written = 0;
+  auto operator<=>(const CoreAge&) const = default;
+};
+// Of the cjs-core that was installed with us in `programs`. The oldest possible if there is none.
+CoreAge age_of_core(const std::string& programs);
+
+// The core answers with its CoreAge.
 struct Hello {
   int protocol = kProtocolVersion;
   std::string verb;
   std::string config;     // $CJS_CONFIG, absolute
   std::string ssh_agent;  // $SSH_AUTH_SOCK
+  CoreAge successor;      // with `stop`, if it is set: only a core older than this is to end
 };
 
 // The core's own verbs, each as: request -> answer.

@@ -3,7 +3,8 @@
 
 namespace cjs {
 
-CJS_FIELDS(Hello, protocol, verb, config, ssh_agent)
+CJS_FIELDS(CoreAge, release, written)
+CJS_FIELDS(Hello, protocol, verb, config, ssh_agent, successor)
 CJS_FIELDS(Invocation, program, arguments, directory, environment)
 CJS_FIELDS(Submission, spec, quiet, block, interactive, dependency_servers)
 CJS_FIELDS(Accepted, id, text)
@@ -20,6 +21,7 @@ CJS_FIELDS(Overview, server, pid, host, started, config_error, unfinished_jobs, 
 CJS_FIELDS(Explanation, cluster, why_not, batch_script, submit_command, script, copied_directory, files, bytes,
            directory, contents, named_paths)
 
+CJS_WIRE(CoreAge)
 CJS_WIRE(Hello)
 CJS_WIRE(Invocation)
 CJS_WIRE(Submission)

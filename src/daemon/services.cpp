@@ -35,6 +35,7 @@ void CoreServices::answer(Connection caller) {
     if (hello.protocol != kProtocolVersion && hello.verb != "stop") {
       throw Error("the core that runs is of another version of cjs; `cjs stop` ends it, and loses nothing");
     }
+    if (!hello.successor.release.empty() && hello.successor <= age_) return;
     daemon_.is_ready.wait(false);
     if (daemon_.stopping) return;
     // Cron has no $CJS_CONFIG, and does not mean by that to choose the default files. Someone who submits a job does.
@@ -43,7 +44,7 @@ void CoreServices::answer(Connection caller) {
       daemon_.post([this, agent = hello.ssh_agent] { daemon_.executor().use_ssh_agent(agent); });
     const auto handler = handlers_.find(hello.verb);
     if (handler == handlers_.end()) throw Error("the core knows no request named " + one_line(hello.verb));
-    greeted.send(Nothing{});
+    greeted.send(age_);
     const bool is_brief = hello.verb == "wait" || hello.verb == "details" || hello.verb == "resolve" ||
                           hello.verb == "overview" || hello.verb == "stop" || hello.verb == "pbs";
     is_brief ? handler->second(greeted)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "client/client.hpp"
 #include "daemon/config_files.hpp"
 #include "daemon/job_server.hpp"
 
@@ -31,7 +32,8 @@ class CoreServices : public Services {
  private:
   Daemon& daemon_;
   JobServer own_jobs_;
-  std::map<std::string, Handler> handlers_;  // all there before the first caller is served
+  const CoreAge age_ = age_of_core(program_directory());  // before an upgrade overwrites the program
+  std::map<std::string, Handler> handlers_;               // all there before the first caller is served
   // Requests that last, such as `cjs get`, take no threads from those that do not.
   TaskQueue brief_{64};
   TaskQueue lasting_{256};

@@ -67,7 +67,8 @@ def test_jobs_that_wait_or_run_behind_gates_of_format_1_run_once(cjs, make_clust
 
 
 @pytest.mark.skipif("CJS_RELEASED_BIN" not in os.environ, reason="needs the programs of the last release")
-def test_jobs_that_the_last_release_left_on_a_cluster_are_carried_through(cjs, cluster, shared):
+@pytest.mark.parametrize("stopped", [True, False])
+def test_jobs_that_the_last_release_left_on_a_cluster_are_carried_through(cjs, cluster, shared, stopped):
     cjs.configure(cluster)
     path = cjs.env["PATH"]
     cjs.env["PATH"] = f"{os.environ['CJS_RELEASED_BIN']}:{path}"
@@ -77,12 +78,15 @@ def test_jobs_that_the_last_release_left_on_a_cluster_are_carried_through(cjs, c
         cjs.wait(job, "R")
     jobs["queued"] = cjs.submit(script, "-v", "NAME=queued", "-l", "ncpus=8")
     cluster.wait_queue(4)
-    cjs.run("cjs", "stop")
+    old = cjs.status()["pid"]
+    if stopped:
+        cjs.run("cjs", "stop")
     shared.release("uncollected")
     cluster.wait_queue(3)
 
     cjs.env["PATH"] = path
     cjs.run("qdel", jobs["deleted"])
+    assert cjs.status()["pid"] != old
     assert cjs.wait(jobs.pop("deleted"))["Exit_status"] == 271
     for name, job in jobs.items():
         shared.release(name)
