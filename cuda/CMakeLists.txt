@@ -67,4 +67,5 @@ add_custom_command(
   DEPENDS ${template_files} ${matsum_sources}
   VERBATIM)
 add_custom_target(templates ALL DEPENDS templates.stamp)
-install(DIRECTORY ${templates} DESTINATION ${CMAKE_INSTALL_BINDIR}/../share/cjs)
+cmake_path(SET share NORMALIZE ${CMAKE_INSTALL_BINDIR}/../share/cjs)
+install(DIRECTORY ${templates} DESTINATION ${share})

@@ -115,7 +115,9 @@ Table job_table(const Status& status) {
   Table table = table_of("job,user,s,#time,cluster,its id,doing");
   for (const JobDetails* job : jobs) {
     std::vector<std::string> cells = job_cells(job->row, status);
-    for (const CopyView& copy : job->copies.empty() ? std::vector<CopyView>{{.state = job->comment}} : job->copies) {
+    std::vector<CopyView> copies = job->copies;
+    if (copies.empty()) copies.push_back({.state = job->comment});
+    for (const CopyView& copy : copies) {
       cells.insert(cells.end(), {copy.cluster, copy.remote_id, copy.state});
       table.rows.push_back(std::exchange(cells, {" ", " ", " ", " "}));
     }

@@ -1,6 +1,5 @@
 // What a script plainly needs, and how a cluster is asked for it. A need that is missed costs a failed job, and one
 // that is imagined only narrows the race, but neither is worth guessing at: branches and variables are left alone.
-#include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -23,7 +22,10 @@ namespace {
 
 constexpr std::size_t kMaxNeeds = 40;
 constexpr std::string_view kProbeMarker = "cjs-has ";
-constexpr int kNecVectorEngine = 251;
+// From the ELF specification. An old C library's <elf.h> lacks some.
+constexpr std::string_view kElfMagic = "\177ELF";
+constexpr std::size_t kElfByteOrderAt = 5;
+enum ElfMachine { kPpc64 = 21, kAmd64 = 62, kAarch64 = 183, kRiscV = 243, kNecVectorEngine = 251 };
 
 // As `uname -m` says it; empty for anything but a program for a processor that clusters have.
 std::string processor_of(const std::string& path) {
@@ -32,16 +34,16 @@ std::string processor_of(const std::string& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   std::array<unsigned char, 20> header{};
   if (!file || read(file.get(), header.data(), header.size()) != 20) return "";
-  if (!std::equal(header.begin(), header.begin() + SELFMAG, ELFMAG)) return "";
-  const bool little = header[EI_DATA] == ELFDATA2LSB;
+  if (!std::equal(kElfMagic.begin(), kElfMagic.end(), header.begin())) return "";
+  const bool little = header[kElfByteOrderAt] == 1;
   switch (little ? header[18] + 256 * header[19] : header[19] + 256 * header[18]) {
-    case EM_X86_64:
+    case kAmd64:
       return "x86_64";
-    case EM_AARCH64:
+    case kAarch64:
       return "aarch64";
-    case EM_PPC64:
+    case kPpc64:
       return little ? "ppc64le" : "ppc64";
-    case EM_RISCV:
+    case kRiscV:
       return "riscv64";
     case kNecVectorEngine:
       return "ve";

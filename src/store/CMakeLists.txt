@@ -1,4 +1,6 @@
-cjs_library(store cjs_base cjs_model SQLite::SQLite3)
+# CMake 4.3 renamed the imported target.
+cjs_library(store cjs_base cjs_model ${SQLite3_LIBRARIES})
+target_include_directories(cjs_store SYSTEM PRIVATE ${SQLite3_INCLUDE_DIRS})
 cjs_unit_test(store cjs_store)
 
 # A library of its own, so that what uses it needs no SQLite.
