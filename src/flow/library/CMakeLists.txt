@@ -9,6 +9,7 @@ target_compile_features(libcjs INTERFACE cxx_std_17)
 file(RELATIVE_PATH programs ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 target_compile_definitions(libcjs PRIVATE CJS_PROGRAMS_FROM_LIBRARY="${programs}")
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(cjsConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/cjs)
