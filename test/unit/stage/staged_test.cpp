@@ -45,7 +45,8 @@ TEST_CASE_METHOD(Rig, "a stage-in file that cannot be looked for is waited for")
 }
 
 TEST_CASE_METHOD(Rig, "a cluster that the configuration lacks is refused at the prompt, and waited for later") {
-  (GENERATE(false, true) ? job.stage_in : job.stage_out) = {{"x", "beta", top + "/x"}};
+  auto& staged = GENERATE(false, true) ? job.stage_in : job.stage_out;
+  staged = {{"x", "beta", top + "/x"}};
   CHECK_THROWS_AS(stager.measure(config, *site.config, job), StageRefused);
   CHECK_THROWS_AS(start(), StageWaits);
 }
