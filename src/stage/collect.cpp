@@ -80,6 +80,7 @@ class Collector {
     stdout_ = planner_.add_output("./stdout", request_.stdout_path, job_.stdout_path, request_.stdout_prefix,
                                   request_.stdout_suffix);
     bring_home(files);
+    keep_there();
     if (!request_.interim) tidy_up();
     return finish();
   }
@@ -307,11 +308,22 @@ class Collector {
     ended_ = request_.interim || request_.last_try || temporary_failure().empty();
   }
 
+  void keep_there() {
+    const std::vector<StayedFile> stayed = stayed_files(request_, *endpoint_.config, planner_.staying());
+    if (stayed.empty()) return;
+    try {
+      run_in_copy(endpoint_, request_.directory, staying_script(endpoint_, stayed), "cannot keep results there");
+    } catch (const StageIncomplete& failure) {
+      return note_incomplete(failure.what());
+    }
+    record_stayed(shared_.store, stayed);
+    if (!request_.interim) landing_.notes().push_back(stayed_note(stayed, request_.job_id));
+  }
+
   // Only once all is safe may a staged file be moved or removed.
   void tidy_up() {
     std::string script = left_.empty() ? moves() : "";
-    const std::vector<StayedFile> stayed = stayed_files(request_, *endpoint_.config, planner_.staying());
-    script += cache_results() + staying_script(endpoint_, stayed);
+    script += cache_results();
     for (const StagedFile& file : job_.stage_in) {
       const JobPath target = stage_in_path(manifest_.scope, *endpoint_.config, job_, file);
       if (!target.mirrored) script += "stage_return " + sh_words({target.path, users_directory(target.path)}) + "\n";
@@ -319,8 +331,6 @@ class Collector {
     if (script.empty()) return;
     try {
       run_in_copy(endpoint_, request_.directory, script + ":", "cannot put staged files in place");
-      record_stayed(shared_.store, stayed);
-      if (!stayed.empty()) landing_.notes().push_back(stayed_note(stayed, request_.job_id));
     } catch (const StageIncomplete& failure) {
       note_incomplete(failure.what());
     }

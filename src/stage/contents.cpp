@@ -201,7 +201,15 @@ class ContentsFinder {
       if (is_needed && is_within(fixed, link)) refuse(mention, cause);
     }
     if (only_writes(mention) && mention.use != Mention::Use::make_directory) make_room_for(mention);
-    if (is_copied(fixed) || is_systems(fixed) || is_anything_beside(mention, fixed)) return;
+    if (is_copied(fixed) || is_systems(fixed) || is_staged(fixed)) return;
+    const std::string rest = path_below(literal_glob(fixed), mention.pattern);
+    const auto is_vague = [&](const std::string& part) {
+      return holds_a_root(fixed) && !part.empty() && part.find_first_not_of("*./") == std::string::npos;
+    };
+    // As ../$name, it could be any neighbour.
+    if (is_vague(rest) && is_needed && job_.marks.use.empty())
+      refuse(mention, "it could be anything in " + fixed + "; name the files with -W use=");
+    if (is_vague(rest)) return;
     const std::vector<std::string> paths =
         only_writes(mention) ? std::vector<std::string>{} : paths_matching(mention.pattern);
     for (const std::string& path : paths) {
@@ -212,18 +220,19 @@ class ContentsFinder {
       if (!cause.empty() && !is_passed) refuse(mention, cause);
     }
     const auto may_make_it = [&](const std::string& pattern) { return matches(pattern, fixed, true); };
-    if (paths.empty() && is_needed && request_.is_eligible && !has_wildcard(mention.pattern) &&
+    if (paths.empty() && is_needed && request_.is_eligible && rest.empty() && !mention.follows_program &&
         std::ranges::none_of(scope_.beside.write, may_make_it) && request_.stayed_below(fixed).empty()) {
       refuse(mention, "there is no " + fixed);
     }
-    if (mention.use != Mention::Use::read && (paths.empty() || has_wildcard(mention.pattern)))
-      let_it_write(mention, fixed);
+    const bool may_write = paths.empty() || (mention.use != Mention::Use::read && !rest.empty());
+    if (may_write && !is_vague(rest.substr(0, rest.find('/')))) let_it_write(mention, fixed);
   }
 
-  // As ../$name: it could be any neighbour.
-  bool is_anything_beside(const Mention& mention, const std::string& fixed) const {
-    const std::string rest = path_below(literal_glob(fixed), mention.pattern);
-    return holds_a_root(fixed) && !rest.empty() && rest.substr(0, rest.find('/')).find_first_not_of("*.") == rest.npos;
+  bool is_staged(const std::string& path) const {
+    return std::ranges::any_of(job_.stage_in, [&](const StagedFile& file) {
+      const std::string target = stage_in_path(scope_, request_.cluster, job_, file).path;
+      return is_within(path, target) || (!is_here(path) && is_within(target, path));
+    });
   }
 
   void let_it_write(const Mention& mention, const std::string& fixed) {

@@ -67,8 +67,7 @@ class MentionFinder {
   explicit MentionFinder(const JobSpec& job)
       : job_(job),
         workdir_(literal_glob(job.workdir)),
-        directory_(job.start_dir.empty() ? workdir_ : literal_glob(job.start_dir)),
-        is_directory_known_(!job.start_dir.empty()) {
+        place_{job.start_dir.empty() ? workdir_ : literal_glob(job.start_dir), !job.start_dir.empty()} {
     for (const StringMap* variables : {&job.exported, &job.variables, &job.origin}) {
       for (const auto& [name, value] : *variables) variables_[name] = literal_glob(value);
     }
@@ -88,6 +87,13 @@ class MentionFinder {
   }
 
  private:
+  // The script's working directory.
+  struct Place {
+    std::string pattern;
+    bool is_known = false;
+    bool is_in_copy = true;
+  };
+
   void go_to(const std::string& script, std::size_t offset) {
     if (nesting_ > 0 || offset < line_at_) return;
     line_ += static_cast<int>(std::ranges::count(std::string_view(script).substr(line_at_, offset - line_at_), '\n'));
@@ -110,9 +116,9 @@ class MentionFinder {
       return std::string_view(script).substr(word.begin, word.end - word.begin);
     };
     go_to(script, command.words[0].begin);
-    if (subshell_line_ != 0 && subshell_line_ != line_) {
-      directory_ = outer_directory_;
-      subshell_line_ = 0;
+    if (nesting_ == 0 && command.words[0].begin >= subshell_end_) {
+      place_ = outer_place_;
+      subshell_end_ = std::string::npos;
     }
     std::size_t first = 0;
     while (first < command.words.size() && assign(raw(command.words[first]))) ++first;
@@ -136,22 +142,27 @@ class MentionFinder {
       if (!before.ends_with('&') || !parse_integer(word.text)) add(expand(raw(word)), raw(word), use, certain);
     }
     for (const ShellWord& text : command.here_documents) read_text(script, text.begin, text.end);
+    has_run_program_ =
+        has_run_program_ || !is_one_of(program, {"", ".", "[", "cat", "cd", "date", "echo", "export", "hostname", "ls",
+                                                 "mkdir", "module", "printf", "pwd", "set", "source", "test", "wc"});
     if (!is_one_of(program, {"cd", "pushd", "popd"}) || nesting_ > 0) return;
-    if (trim(std::string_view(script).substr(0, command.words[0].begin)).ends_with('(')) {
-      outer_directory_ = directory_;
-      subshell_line_ = line_;
+    const std::size_t before = script.find_last_not_of(" \t\n", command.words[0].begin - 1);
+    if (command.words[0].begin > 0 && before != std::string::npos && script[before] == '(') {
+      std::string_view rest = std::string_view(script).substr(before);
+      outer_place_ = place_;
+      subshell_end_ = before + take_bracketed(rest, ')').size() + 1;
     }
     enter(program == "popd" ? "-" : first + 1 == command.words.size() ? "~" : raw(command.words.back()));
   }
 
+  // A directory that is only a variable is taken for one below, so that `cd ..` leads back.
   void enter(std::string_view word) {
-    const std::string pattern = word == "-" ? previous_directory_ : expand(word);
-    // A directory that is only a variable may be anywhere. The submit directory is the likeliest.
-    const bool is_known = !pattern.empty() && pattern.find_first_not_of('*') != std::string::npos;
-    const std::string next = !is_known ? workdir_ : path_from(directory_, without_alias(pattern));
-    is_directory_known_ = is_known && (is_directory_known_ || pattern.starts_with('/'));
-    is_in_copy_ = !is_known || (pattern.starts_with('/') ? is_from_copy(pattern) : is_in_copy_);
-    previous_directory_ = std::exchange(directory_, next);
+    if (word == "-") return std::swap(place_, previous_place_);
+    const std::string pattern = expand(word);
+    const bool is_absolute = pattern.starts_with('/');
+    previous_place_ = std::exchange(place_, {path_from(place_.pattern, without_alias(pattern)),
+                                             !has_wildcard(pattern) && (is_absolute || place_.is_known),
+                                             is_absolute ? is_from_copy(pattern) : place_.is_in_copy});
   }
 
   bool assign(std::string_view word) {
@@ -164,13 +175,13 @@ class MentionFinder {
   }
 
   std::string value_of(std::string_view name, const std::string& otherwise = "*") const {
-    if (name == "PWD") return directory_;
+    if (name == "PWD") return place_.pattern;
     const auto found = variables_.find(std::string(name));
     return found == variables_.end() || found->second.empty() ? otherwise : found->second;
   }
 
   std::string output_of_commands(std::string_view commands) {
-    if (trim(commands) == "pwd") return directory_;
+    if (trim(commands) == "pwd") return place_.pattern;
     const std::string script(commands);
     for (const ShellCommand& command : scan_commands(script)) read_command(script, command, false);
     return "*";
@@ -251,20 +262,19 @@ class MentionFinder {
   void add(const std::string& pattern, std::string_view typed, Use use, bool certain) {
     if (pattern.empty() || pattern.size() >= PATH_MAX || mentions_.size() >= kMaxMentions) return;
     const bool is_absolute = pattern.starts_with('/');
-    mentions_.push_back({path_from(directory_, without_alias(pattern)), std::string(typed), use, line_,
-                         certain && (is_absolute || is_directory_known_),
-                         is_absolute ? !is_from_copy(pattern) : !is_in_copy_});
+    mentions_.push_back({path_from(place_.pattern, without_alias(pattern)), std::string(typed), use, line_,
+                         certain && (is_absolute || place_.is_known),
+                         is_absolute ? !is_from_copy(pattern) : !place_.is_in_copy, has_run_program_});
   }
 
   const JobSpec& job_;
   const std::string workdir_;
   StringMap variables_;  // as patterns
-  std::string directory_;
-  bool is_directory_known_;
-  bool is_in_copy_ = true;
-  std::string previous_directory_;
-  std::string outer_directory_;
-  int subshell_line_ = 0;  // where a `(cd` stands; it counts to the end of that line
+  Place place_;
+  Place previous_place_ = place_;
+  Place outer_place_;
+  std::size_t subshell_end_ = std::string::npos;
+  bool has_run_program_ = false;
   int line_ = 0;
   std::size_t line_at_ = 0;
   int nesting_ = 0;

@@ -13,9 +13,10 @@ struct Mention {
   std::string pattern;  // absolute and normal, for glob(); what only the running script knows is a *
   std::string typed;
   Use use = Use::unknown;
-  int line = 0;              // of the script; 0: its command line or a -v value
-  bool certain = false;      // the script cannot pass it by
-  bool is_clusters = false;  // it does not start from the job's copy, so it means the cluster's own file
+  int line = 0;                  // of the script; 0: its command line or a -v value
+  bool certain = false;          // the script cannot pass it by
+  bool is_clusters = false;      // it does not start from the job's copy, so it means the cluster's own file
+  bool follows_program = false;  // which may have made it
 };
 
 // In the script's order.

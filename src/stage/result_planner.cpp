@@ -89,7 +89,6 @@ void ResultPlanner::add_result(const RemoteFile& file) {
   if (!is_wanted(path, S_ISDIR(file.mode)) || manifest_.facts.contains(fetched_fact(file.path, file.stamp))) return;
   const std::optional<LocalPlace> place = place_of(path);
   if (place && S_ISREG(file.mode) && stay_.covers(path) && !live_.covers(path)) {
-    if (request_.interim) return;
     staying_.push_back(file);
     // What is here under its name is out of date.
     return add_removal(path, file.mode);

@@ -132,7 +132,7 @@ std::int64_t SavedFiles::bytes() {
 }
 
 void SavedFiles::keep_only(const std::set<std::string>& names) {
-  std::unique_lock lock(mutex_);
+  const std::lock_guard lock(mutex_);
   const auto& known = sizes();
   store_.change([&](Database& database) {
     for (const auto& [name, size] : known) {
@@ -141,7 +141,9 @@ void SavedFiles::keep_only(const std::set<std::string>& names) {
   });
   sizes_.reset();
   bytes_ = 0;
-  lock.unlock();
+}
+
+void SavedFiles::remove_strays() {
   std::error_code gone;
   for (const auto& entry : std::filesystem::directory_iterator(directory_, gone)) {
     if (!has(entry.path().filename())) std::filesystem::remove(entry, gone);

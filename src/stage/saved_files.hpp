@@ -46,8 +46,9 @@ class SavedFiles {
 
   bool has(const std::string& name);
   std::int64_t bytes();
-  // No batch may be under way.
+  // No batch may be under way. The second removes the files that a batch has left without a commit.
   void keep_only(const std::set<std::string>& names);
+  void remove_strays();
 
   // These read the saved copy, or else the original. They throw InputsChanged if that is no longer what it was.
   std::string bytes_of(const Parcel& pack);

@@ -158,6 +158,11 @@ std::shared_ptr<const Parcel> SnapshotStore::load_parcel(const std::string& key)
 }
 
 std::shared_ptr<const Snapshot> SnapshotStore::load(const std::string& id) {
+  const std::shared_lock no_pruning(pruning_);
+  return load_snapshot(id);
+}
+
+std::shared_ptr<const Snapshot> SnapshotStore::load_snapshot(const std::string& id) {
   std::unique_lock lock(mutex_);
   if (const auto known = std::ranges::find(recent_, id, &Snapshot::id); known != recent_.end()) return hand_out(*known);
   lock.unlock();
@@ -188,7 +193,7 @@ Parcels SnapshotStore::last_parcels(const std::string& top) {
   std::unique_lock lock(mutex_);
   if (const auto found = last_.find(top); found != last_.end()) return found->second;
   lock.unlock();
-  const auto snapshot = load(store_.use(
+  const auto snapshot = load_snapshot(store_.use(
       [&](Database& database) { return database.text("SELECT snapshot FROM latest WHERE top = ?", {top}); }));
   for (std::size_t part = 0; snapshot && part < snapshot->parts.size(); ++part) {
     if (top_of(snapshot->parts[part]) == top) return snapshot->parcels[part];
@@ -224,7 +229,7 @@ void SnapshotStore::prune(const std::function<std::set<std::string>()>& in_use, 
       if (!wanted.contains(row.text(0))) unwanted.push_back(row.text(0));
     });
   });
-  if (unwanted.empty()) return;
+  if (unwanted.empty()) return saved_.remove_strays();
   std::set<std::string> keys;
   std::set<std::string> names;
   for (const std::string& id : wanted) {
@@ -250,6 +255,7 @@ void SnapshotStore::prune(const std::function<std::set<std::string>()>& in_use, 
   std::erase_if(parcels_, [&](const auto& parcel) { return !keys.contains(parcel.first); });
   lock.unlock();
   saved_.keep_only(names);
+  saved_.remove_strays();
 }
 
 }  // namespace cjs

@@ -35,6 +35,7 @@ class SnapshotStore {
   void read_parcel(Parcel& parcel, SavedFiles::Batch* batch, std::vector<std::string>& unread);
   Parcels last_parcels(const std::string& top);
   void remember(const std::string& top, const Parcels& parcels);
+  std::shared_ptr<const Snapshot> load_snapshot(const std::string& id);
   std::shared_ptr<const Parcel> load_parcel(const std::string& key);
   std::shared_ptr<const Snapshot> hand_out(const std::shared_ptr<const Snapshot>& snapshot);
 

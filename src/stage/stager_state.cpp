@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/attempt.hpp"
 #include "base/text.hpp"
 #include "stage/identity.hpp"
 #include "stage/manifest.hpp"
@@ -43,6 +44,7 @@ std::pair<std::shared_ptr<const Snapshot>, SnapshotRef> StagerState::take_snapsh
     reference.id = snapshot->id;
     return {std::move(snapshot), reference};
   } catch (const Error& error) {
+    attempt("making room", [&] { prune_snapshots(false); });
     throw Error(fmt::format("cannot save a snapshot of {}: {}", job.workdir, error.what()));
   }
 }

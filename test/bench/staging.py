@@ -44,12 +44,12 @@ def level_the_field(size):
     mmap.mmap(-1, 3 * size, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
 
 
-def run_job(desk, script):
+def run_job(desk, script, *options):
     """Returns the seconds before the script's first line, and after its last."""
     stamp = "date +%s.%N\n"
     began = time.time()
     text = f'{stamp}cd "$PBS_O_WORKDIR" && {script} || exit\n{stamp}'
-    job = desk.submit(text, "-W", "block=true", timeout=LIMIT_SECONDS)
+    job = desk.submit(text, "-W", "block=true", *options, timeout=LIMIT_SECONDS)
     ended = time.time()
     first, last = map(float, desk.output(job).split())
     return first - began, ended - last

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import arrays, commands, connections, latency, scale, throughput
+from . import arrays, commands, connections, files, latency, scale, throughput
 from .bench import Bench
 
 OTHERS = Path(__file__).resolve().parents[1]
@@ -20,6 +20,9 @@ ROWS = {
     "end": latency.finish,
     "throughput": throughput.three_clusters,
     "staging": throughput.staging,
+    "snapshot": files.snapshots,
+    "array_files": files.array_of_results,
+    "readonly": files.read_only_data,
     "backlog": scale.backlog,
     "load": scale.load_on_a_site,
     "walltimes": scale.differing_walltimes,

@@ -12,16 +12,16 @@ def _status(pid, name):
     return int(re.search(rf"{name}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
-def _cpu_seconds(pid):
+def cpu_seconds(pid):
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def cpu_share(pid, seconds):
     """Of one core, over the next seconds."""
-    used = _cpu_seconds(pid)
+    used = cpu_seconds(pid)
     time.sleep(seconds)
-    return (_cpu_seconds(pid) - used) / seconds
+    return (cpu_seconds(pid) - used) / seconds
 
 
 def peak_megabytes(pid):

@@ -31,6 +31,8 @@ TEST_CASE("paths beside the submit directory are found through variables, option
       {"n=$(wc -l <${IN:-../in})", "/home/me/in"},
       {"cd sub; cat ../inside", ""},
       {"(cd sub; true)\ncat ../a", "/home/me/a"},
+      {"(\ncd sub\ncat ../inside\n)", ""},
+      {"cd \"$dir\"; cd ..; cat inside", ""},
       {"cd /scratch/x; cat ../theirs ~/theirs", ""},
       {"cat ~/run/../a", "/home/me/a"},
       {"sim <<END\nread ../a\nEND", "/home/me/a"},
