@@ -59,6 +59,7 @@ Collected ClusterClient::collect(const engine::Collect& command, CollectRequest 
   }
   Collected collected = stager_.collect(endpoint_, *command.spec, request, progress);
   for (const DirectOutput& output : direct) {
+    stager_.set_aside(request, *command.spec, output.hidden_path + ".old", output.path);
     const bool has_out = output.streams.front() == "stdout" && !wanted[0].empty();
     const bool has_error = output.streams.back() == "stderr" && !wanted[1].empty();
     if (!has_out && !has_error) {

@@ -18,7 +18,8 @@ std::string copy_of(const StayedFile& file) { return split(file.remote, '/').at(
 // The name of a setting. It marks outputs that are forgotten here, while a cluster that was not asked may have them.
 std::string replica_setting(const std::string& copy) { return "replica of " + copy; }
 
-// It errs towards yes: the file is in the job's directory, or the job names the first step of the way to it.
+// For a job that has no snapshot yet. It errs towards yes: the file is in the job's directory, or the job names the
+// first step of the way to it.
 bool may_use(const JobSpec& job, const std::string& path) {
   if (is_within(path, job.workdir)) return true;
   std::string reached;
@@ -122,6 +123,9 @@ class Cleaner {
       return state.name_of(token.job) + " is still being cleared away; try again in a moment";
     const auto files = stayed_.find(copy);
     if (kind == Kind::kept || files == stayed_.end()) return "";
+    if (std::ranges::any_of(files->second, [&](const StayedFile& file) { return in_use_.contains(file.remote); }))
+      return fmt::format("the outputs of {} stay, since a job that has not finished uses them",
+                         state.name_of(whole_of(token.job)));
     for (const auto& [id, spec] : unfinished_) {
       if (std::ranges::any_of(files->second,
                               [&spec = spec](const StayedFile& file) { return may_use(spec, file.path); }))
@@ -227,6 +231,8 @@ class Cleaner {
     for (const JobSummary& row :
          daemon_.call([&] { return daemon_.store().rows(false, std::nullopt, std::nullopt); })) {
       daemon_.call([&] {
+        const auto job = daemon_.state().jobs.find(row.id);
+        if (!job || !job->snapshot.empty() || job->row.is_running()) return;
         const JobSpec spec = daemon_.store().spec(row.id.number);
         jobs[row.id] = {.script = daemon_.store().script(row.id.number),
                         .workdir = spec.workdir,
@@ -242,6 +248,7 @@ class Cleaner {
   const std::string store_id_ = daemon_.call([this] { return daemon_.state().store_id; });
   const std::map<std::string, std::vector<StayedFile>> stayed_ = stayed_by_copy();
   const std::map<JobId, JobSpec> unfinished_ = unfinished_jobs();
+  const std::set<std::string> in_use_ = !stayed_.empty() ? stager_.stayed_in_use() : std::set<std::string>();
 };
 
 }  // namespace

@@ -2,9 +2,11 @@
 # qsub -k: the script writes straight to its output files, where the cluster shares them. It is part of the copy's
 # `job` file; cluster/direct_output.hpp has the scheme, and defines cjs_claim_outputs.
 
+# The file that is replaced keeps a hidden name, until the core has set it aside.
 cjs_take_name() {
   if [ -e "$cjs_wanted" ] || [ -h "$cjs_wanted" ]; then
-    [ -n "$cjs_old" ] && [ "$(file_facts "$cjs_wanted")" = "$cjs_old" ] && ln -f "$cjs_hidden" "$cjs_wanted"
+    [ -n "$cjs_old" ] && [ "$(file_facts "$cjs_wanted")" = "$cjs_old" ] &&
+      ln -f "$cjs_wanted" "$cjs_hidden.old" && ln -f "$cjs_hidden" "$cjs_wanted"
   else
     ln "$cjs_hidden" "$cjs_wanted"
   fi

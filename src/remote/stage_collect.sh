@@ -49,8 +49,22 @@ list_strays() {
   done 2>/dev/null
 }
 
-# stage_cache_result PATH OBJECT: a result that is home stays in the cache, so that it is never sent back.
-stage_cache_result() { [ -e "$2" ] || { mkdir -p "${2%/*}" && ln "$1" "$2"; } 2>/dev/null || :; }
+# stage_cache_result PATH NAME: a result stays in the cache, so that it is never sent back.
+stage_cache_result() { [ -e "$stage_cache/$2" ] || ln "$1" "$stage_cache/$2" 2>/dev/null; }
+
+# stage_cache_results LABEL SUM FILE...: small ones, as an archive, if they are still as they were fetched. Prints the
+# archive's cksum, or an empty line.
+stage_cache_results() {
+  label=$1 fetched=$2
+  shift 2
+  if tar cf "$stage_cache/part/$label" "$@" && [ "$(cksum "$@" | cksum)" = "$fetched" ] &&
+    sum=$(cksum <"$stage_cache/part/$label") && mv -f "$stage_cache/part/$label" "$stage_cache/${sum#* }-$label"; then
+    echo "$sum"
+  else
+    rm -f "$stage_cache/part/$label"
+    echo
+  fi 2>/dev/null
+}
 
 # stage_stay DIRECTORY FILE... They keep their old names too, for a collection that is repeated.
 stage_stay() {

@@ -41,7 +41,8 @@ struct Arrival {
   std::string suffix;      // and after it
   std::string staged_in;   // the local stage-in file of which this may be an unchanged copy
   bool was_staged_in = false;
-  Sums sums;  // once it is fetched; only a large file has their `name`
+  Sums sums;                            // once it is fetched; only a large file has their `name`
+  std::optional<struct stat> finished;  // `temporary`, if it has been given its mode and time
   bool has_other_names = false;
   std::optional<std::uint64_t> earlier_run;  // the mark of the output file here, which this one now begins with
   std::optional<struct stat> replaced;       // the very file that it may take the name of

@@ -10,6 +10,7 @@
 
 #include "base/text.hpp"
 #include "stage/checksum.hpp"
+#include "stage/returned.hpp"
 #include "stage/scripts.hpp"
 
 namespace cjs {
@@ -50,7 +51,9 @@ class CacheFiller {
       ++of_size[parcel.size];
     }
     lease_.add(needed);
+    sizes_.clear();
     ask_sizes({patterns.begin(), patterns.end()});
+    use_archives(slots);
     // Hashing a large file first pays only if it may be cached already or equal another: that is, if a size matches.
     for (const Slot slot : slots) {
       if (!(*slot)->name.empty()) continue;
@@ -98,8 +101,26 @@ class CacheFiller {
   }
   bool is_cached(const Parcel& parcel) const { return size_there(parcel.name) == parcel.size; }
 
+  // See stage/returned.hpp.
+  void use_archives(const std::vector<Slot>& slots) {
+    std::map<Slot, Parcel> archives;
+    std::vector<std::string> names;
+    for (const Slot slot : slots) {
+      if ((*slot)->kind != Parcel::Kind::pack || is_cached(**slot)) continue;
+      const auto sums = saved_.sums_of(archive_key(endpoint_, **slot));
+      if (!sums) continue;
+      archives[slot] = {Parcel::Kind::archive, (*slot)->files, sums->name,
+                        parse_integer(split_words(sums->cksum).back()).value_or(0), sums->cksum};
+      names.push_back(sums->name);
+      lease_.add({"cache/" + sums->name});
+    }
+    ask_sizes(names);
+    for (auto& [slot, archive] : archives) {
+      if (is_cached(archive)) *slot = std::make_shared<const Parcel>(std::move(archive));
+    }
+  }
+
   void ask_sizes(const std::vector<std::string>& patterns) {
-    sizes_.clear();
     for (auto first = patterns.begin(); first != patterns.end();) {
       const auto last = first + std::min<std::ptrdiff_t>(kNamesPerCommand, patterns.end() - first);
       const std::string arguments =

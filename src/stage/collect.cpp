@@ -8,14 +8,13 @@
 
 #include "base/text.hpp"
 #include "stage/checksum.hpp"
-#include "stage/identity.hpp"
 #include "stage/inventory.hpp"
 #include "stage/merge.hpp"
 #include "stage/outputs.hpp"
 #include "stage/paths.hpp"
 #include "stage/result_fetch.hpp"
 #include "stage/result_planner.hpp"
-#include "stage/spool.hpp"
+#include "stage/returned.hpp"
 #include "stage/stage_out.hpp"
 #include "stage/stager_state.hpp"
 #include "stage/stayed.hpp"
@@ -251,6 +250,13 @@ class Collector {
     fetch_results(endpoint_, request_, survey_, planner_.removals(), wanted, meter);
     if (!request_.interim && std::ranges::any_of(arrivals_, has_shrunk)) compare_with_witness();
 
+    std::optional<ReturnedFiles> returned;
+    if (!request_.interim) returned.emplace(endpoint_, request_.directory, manifest_.scope, arrivals_);
+    land_all(std::move(order), files, meter);
+    if (returned) returned->record(shared_, survey_, meter);
+  }
+
+  void land_all(std::vector<Arrival*> order, std::size_t files, Meter& meter) {
     std::set<std::string> directories;
     for (const Arrival& arrival : arrivals_) directories.insert(parent_of(arrival.asked_path));
     for (const Arrival& removal : planner_.removals())
@@ -323,7 +329,6 @@ class Collector {
   // Only once all is safe may a staged file be moved or removed.
   void tidy_up() {
     std::string script = left_.empty() ? moves() : "";
-    script += cache_results();
     for (const StagedFile& file : job_.stage_in) {
       const JobPath target = stage_in_path(manifest_.scope, *endpoint_.config, job_, file);
       if (!target.mirrored) script += "stage_return " + sh_words({target.path, users_directory(target.path)}) + "\n";
@@ -334,27 +339,6 @@ class Collector {
     } catch (const StageIncomplete& failure) {
       note_incomplete(failure.what());
     }
-  }
-
-  // So that what came from this cluster is never sent back to it.
-  std::string cache_results() {
-    std::string script;
-    std::map<std::uint64_t, Sums> sums;
-    for (const Arrival& arrival : arrivals_) {
-      struct stat here {};
-      if (!arrival.is_result || !arrival.failure.empty() || arrival.sums.name.empty() ||
-          arrival.fetched_bytes < kLargeFileBytes)
-        continue;
-      script += "stage_cache_result " +
-                sh_words({arrival.remote.path, cache_directory(endpoint_) + "/" + arrival.sums.name}) + "\n";
-      const Landed* row = survey_.earlier(arrival.asked_path);
-      if (row != nullptr && row->verdict != Verdict::join && lstat(row->place.c_str(), &here) == 0 &&
-          mark_of(here) == row->mark) {
-        sums[identity_of(here)] = arrival.sums;
-      }
-    }
-    if (!sums.empty()) shared_.saved.note_sums(sums);
-    return script;
   }
 
   std::string moves() {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/system.hpp"
 #include "base/text.hpp"
@@ -18,7 +19,8 @@ using Arrivals = std::vector<Arrival*>;
 
 constexpr std::size_t kNameBytesPerCommand = 60'000;
 
-void write_temporary(const Arrival& arrival, std::int64_t offset, std::string_view bytes) {
+// With `is_whole` a result gets its mode and time now, while the line is at work.
+void write_temporary(Arrival& arrival, std::int64_t offset, std::string_view bytes, bool is_whole = false) {
   const std::string& name = arrival.place.path;
   const int flags = O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC | (offset == 0 ? O_EXCL : 0);
   Fd file(open(arrival.temporary.c_str(), flags, 0600));
@@ -31,6 +33,13 @@ void write_temporary(const Arrival& arrival, std::int64_t offset, std::string_vi
     file = Fd(open(arrival.temporary.c_str(), flags, 0600));
   if (!file || (offset != 0 && lseek(file.get(), offset, SEEK_SET) < 0)) throw_errno(name);
   write_with_holes(file.get(), bytes, name);
+  if (is_whole && arrival.is_result) {
+    const std::array<timespec, 2> times{
+        {{0, UTIME_NOW}, {arrival.remote.modified, arrival.remote.modified_nanoseconds}}};
+    fchmod(file.get(), arrival.remote.mode & 0777);
+    futimens(file.get(), times.data());
+    if (fstat(file.get(), &arrival.finished.emplace()) != 0) throw_errno(name);
+  }
   // The disk can work while the line does; the final sync then has little left.
   if (offset != 0) sync_file_range(file.get(), offset, std::ssize(bytes), SYNC_FILE_RANGE_WRITE);
   if (close(file.release()) != 0) throw_errno(name);
@@ -158,7 +167,7 @@ class Fetcher {
         contents.remove_prefix(content.size());
       }
       if (line == cksum_of(content) + name) {
-        write_temporary(*arrival, 0, content);
+        write_temporary(*arrival, 0, content, true);
         arrival->fetched_bytes = std::ssize(content);
         arrival->sums.cksum = line.substr(0, line.size() - name.size());
         meter_.advance(arrival->remote.size);

@@ -77,7 +77,7 @@ void Landing::prepare(Arrival& arrival) {
     }
     if (access((directory + "/.").c_str(), W_OK | X_OK) != 0) directory = state_directory_;
   }
-  arrival.temporary = path_from(directory, temporary_name(arrival.remote, place));
+  arrival.temporary = (directory == "/" ? "" : directory) + "/" + temporary_name(arrival.remote, place);
 }
 
 std::string Landing::temporary_name(const RemoteFile& file, const LocalPlace& place) const {
@@ -255,7 +255,7 @@ bool Landing::try_name(Arrival& arrival, int directory, const std::string& path)
 bool Landing::move_in(Arrival& arrival, int directory, const std::string& path, const struct stat* old) {
   const std::string name = name_of(path);
   const auto rename_in = [&](const std::string& from) {
-    give_mode_and_time(arrival, from);
+    if (!arrival.finished || from != arrival.temporary) give_mode_and_time(arrival, from);
     return old == nullptr ? rename_to_free_name(from, directory, name) : rename_over(from, directory, name, *old);
   };
   if (S_ISREG(arrival.remote.mode)) {

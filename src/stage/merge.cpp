@@ -80,7 +80,8 @@ void Merge::plan_join(Step& step) {
   append_file(fetched, joined, start);
   unlink(fetched.c_str());
   arrival.remote.mode = here.st_mode;
-  arrival.sums = {};
+  arrival.finished.reset();
+  arrival.remote.modified = now();
   arrival.replaced = here;
 }
 
@@ -126,8 +127,12 @@ Merge::Step Merge::plan(Arrival& arrival) {
   } else if (arrival.is_home && arrival.is_result) {
     note_file(step.row, step.row.place);
   } else if (step.verdict != Verdict::nothing && S_ISREG(arrival.remote.mode)) {
-    give_mode_and_time(arrival, arrival.temporary);
-    note_file(step.row, arrival.temporary);
+    if (!arrival.finished) {
+      give_mode_and_time(arrival, arrival.temporary);
+      if (lstat(arrival.temporary.c_str(), &arrival.finished.emplace()) != 0) throw_errno(arrival.place.path);
+    }
+    step.row.inode = arrival.finished->st_ino;
+    step.row.mark = mark_of(*arrival.finished);
   }
   return step;
 }

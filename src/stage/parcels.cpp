@@ -53,19 +53,26 @@ Division divide(std::vector<LocalFile> files, const Parcels& before) {
   for (std::size_t index = 0; index < files.size() && !before.empty(); ++index)
     places.emplace(files[index].name, index);
   std::vector<bool> is_taken(files.size());
-  const auto keep = [&](const std::shared_ptr<const Parcel>& parcel, Parcels& kept) {
-    std::vector<std::size_t> members;
-    for (const LocalFile& file : parcel->files) {
-      const auto found = places.find(file.name);
-      if (found == places.end() || !is_as_before(files[found->second], file)) return;
-      members.push_back(found->second);
-    }
-    for (const std::size_t index : members) is_taken[index] = true;
-    kept.push_back(parcel);
-  };
   Division division;
   for (const auto& parcel : before) {
-    if (parcel->size >= kLastingPackBytes) keep(parcel, division.unchanged);
+    std::vector<std::size_t> members;
+    bool is_unchanged = true;
+    for (const LocalFile& file : parcel->files) {
+      const auto found = parcel->size < kLastingPackBytes ? places.end() : places.find(file.name);
+      if (found == places.end() || is_taken[found->second]) break;
+      const LocalFile& now = files[found->second];
+      if (kind_for(now) != parcel->kind || (now.identity != file.identity && file.identity != 0)) break;
+      is_unchanged = is_unchanged && is_as_before(now, file);
+      members.push_back(found->second);
+    }
+    if (members.size() != parcel->files.size()) continue;
+    // One that may have changed unseen is read again, as the same pack.
+    is_unchanged ? division.unchanged.push_back(parcel)
+                 : division.to_read.push_back({.kind = parcel->kind, .size = files[members[0]].size});
+    for (const std::size_t index : members) {
+      is_taken[index] = true;
+      if (!is_unchanged) division.to_read.back().files.push_back(files[index]);
+    }
   }
   std::map<Parcel::Kind, std::vector<LocalFile*>> loose;
   for (std::size_t index = 0; index < files.size(); ++index) {

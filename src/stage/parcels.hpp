@@ -15,7 +15,8 @@ namespace cjs {
 
 struct Parcel {
   // In the order in which they are unpacked. The snapshot store keeps these by number.
-  enum class Kind { directories, pack, large, hard_links };
+  // An archive is a whole one that the cluster has made, in place of a pack.
+  enum class Kind { directories, pack, large, hard_links, archive };
   Kind kind = Kind::pack;
   std::vector<LocalFile> files;
   std::string name;  // "SIZE-DIGEST"; empty for a large file that has not been read
@@ -33,7 +34,7 @@ struct Division {
   Parcels unchanged;
   std::vector<Parcel> to_read;
 };
-// Pure. `before` is how the same tree was last divided.
+// Pure. `before` is how the same tree was last divided; a file there with no identity stands for any of its name.
 Division divide(std::vector<LocalFile> files, const Parcels& before);
 
 // Not open if it has gone, or is no longer a regular file, or may not be read. The last kind is added to `unread`.

@@ -34,10 +34,13 @@ std::string unpacking(const std::string& directory, const Parcels& parcels, cons
   std::vector<std::string> directories;
   std::vector<std::string> packs;
   std::vector<std::string> hard_links;
+  std::vector<std::string> archives;
   std::string copies;
   for (const auto& parcel : parcels) {
     const LocalFile& file = parcel->files[0];
-    if (parcel->is_pack()) {
+    if (parcel->kind == Parcel::Kind::archive) {
+      archives.push_back(parcel->name);
+    } else if (parcel->is_pack()) {
       (parcel->kind == Parcel::Kind::directories ? directories
        : parcel->kind == Parcel::Kind::pack      ? packs
                                                  : hard_links)
@@ -50,6 +53,7 @@ std::string unpacking(const std::string& directory, const Parcels& parcels, cons
   const auto unpack = [&](const std::vector<std::string>& names) {
     return in_batches("stage_unpack " + sh_quote(directory), names, " || exit\n");
   };
+  for (const std::string& name : archives) copies += unpack({name});  // tar stops at the end of one
   copies += unpack(hard_links);
   const std::string first =
       directories.empty() ? ""

@@ -55,12 +55,14 @@ void SnapshotStore::read_parcel(Parcel& parcel, SavedFiles::Batch* batch, std::v
 
 Parcels SnapshotStore::read_tree(const std::string& top, std::vector<LocalFile> files, SavedFiles::Batch* batch,
                                  bool& is_new, std::vector<std::string>& notes) {
-  Parcels before = last_parcels(top);
+  Division division = divide(std::move(files), last_parcels(top));
   // What found no room last time, or has been pruned since, gets another try.
-  std::erase_if(before, [&](const auto& parcel) {
-    return batch != nullptr && is_worth_saving(*parcel) && !saved_.has(parcel->name) && batch->has_room(parcel->size);
+  std::erase_if(division.unchanged, [&](const auto& parcel) {
+    if (batch == nullptr || !is_worth_saving(*parcel) || saved_.has(parcel->name) || !batch->has_room(parcel->size))
+      return false;
+    division.to_read.push_back(*parcel);
+    return true;
   });
-  Division division = divide(std::move(files), before);
   std::vector<std::vector<std::string>> unread(division.to_read.size());
   for_each_index(division.to_read.size(), [&](std::size_t index) {
     Parcel& parcel = division.to_read[index];
@@ -187,6 +189,15 @@ Parcels SnapshotStore::pin(const std::string& path, Tree& tree) {
   const NamedLocks::Hold turn(readers_, {path}, [] {});
   bool is_new = false;
   return read_tree("staged " + path, std::move(tree.files), nullptr, is_new, tree.notes);
+}
+
+void SnapshotStore::keep_together(const std::string& top, std::vector<Parcel> packs) {
+  const std::shared_lock no_pruning(pruning_);
+  const NamedLocks::Hold turn(readers_, {top}, [] {});
+  Parcels parcels;
+  for (Parcel& pack : packs) parcels.push_back(std::make_shared<const Parcel>(std::move(pack)));
+  std::ranges::move(last_parcels(top), std::back_inserter(parcels));
+  remember(top, parcels);
 }
 
 Parcels SnapshotStore::last_parcels(const std::string& top) {

@@ -24,6 +24,9 @@ class SnapshotStore {
   // The parcels of a tree that is read when it is sent, as a stage-in file is. Nothing is saved.
   Parcels pin(const std::string& path, Tree& tree);
 
+  // The next snapshot of the tree is to have these packs, of which only the files' names count.
+  void keep_together(const std::string& top, std::vector<Parcel> packs);
+
   // Removes all but those in use, and each directory's latest if that is newer than `latest_since`, which makes the
   // next one quick. It does nothing while one is being taken.
   void prune(const std::function<std::set<std::string>()>& in_use, Seconds latest_since);

@@ -1,10 +1,12 @@
 #include "stage/stage.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "base/text.hpp"
 #include "model/job.hpp"
 #include "stage/aliases.hpp"
+#include "stage/disk.hpp"
 #include "stage/manifest.hpp"
 #include "stage/paths.hpp"
 #include "stage/spool.hpp"
@@ -100,6 +102,27 @@ Reach Stager::reach_of(const std::string& manifest) { return parse_manifest(mani
 
 std::vector<std::string> Stager::undo(JobId job, const std::string& job_id) {
   return state_->aside.undo(state_->ledger, job, job_id);
+}
+
+void Stager::set_aside(const CollectRequest& request, const JobSpec& job, const std::string& file,
+                       const std::string& path) {
+  struct stat status {};
+  if (lstat(file.c_str(), &status) != 0) return;
+  AsideFile aside = SetAside::describe(request.job_id, job.workdir, path, status);
+  state_->store.change([&](Database& database) { SetAside::record(database, aside, request.job.number); });
+  aside.path = file;
+  flush_to_disk(state_->aside.keep(aside, false, request.max_undo_bytes));
+  unlink(file.c_str());
+}
+
+std::set<std::string> Stager::stayed_in_use() const {
+  std::set<std::string> places;
+  for (const std::string& id : state_->snapshots_in_use()) {
+    if (const auto snapshot = state_->snapshots.load(id)) {
+      for (const StayedFile& file : snapshot->stayed) places.insert(file.remote);
+    }
+  }
+  return places;
 }
 
 std::vector<StayedFile> Stager::stayed() const { return stayed_below(state_->store, "/"); }

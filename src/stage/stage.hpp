@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -154,11 +155,15 @@ class Stager {
                     const Progress& progress);
   // What the copy could touch beside its own directories.
   static Reach reach_of(const std::string& manifest);
+  // For undo(): `file` is what was at `path` until the job's wrapper replaced it. Nothing happens if it does not exist.
+  void set_aside(const CollectRequest& request, const JobSpec& job, const std::string& file, const std::string& path);
   // Brings back what the job, or any subjob of the array, replaced or removed here. Returns a line for each file.
   std::vector<std::string> undo(JobId job, const std::string& job_id);
 
   // By path. They outlast their jobs' history.
   std::vector<StayedFile> stayed() const;
+  // Where those are, from their spools, that the snapshots of unfinished jobs have.
+  std::set<std::string> stayed_in_use() const;
   void forget_stayed(const std::vector<StayedFile>& files);
 
   // Snapshots, and what is set aside.

@@ -49,17 +49,17 @@ std::pair<std::shared_ptr<const Snapshot>, SnapshotRef> StagerState::take_snapsh
   }
 }
 
+std::set<std::string> StagerState::snapshots_in_use() const {
+  std::set<std::string> ids;
+  for (const std::string& text : in_use ? in_use() : std::vector<std::string>{}) {
+    ids.insert(SnapshotRef::parse(text.starts_with("cjs manifest") ? parse_manifest(text).snapshot : text).id);
+  }
+  return ids;
+}
+
 void StagerState::prune_snapshots(bool keeps_latest) {
   constexpr Seconds kLatestLifetime = 86400;
-  snapshots.prune(
-      [&] {
-        std::set<std::string> ids;
-        for (const std::string& text : in_use ? in_use() : std::vector<std::string>{}) {
-          ids.insert(SnapshotRef::parse(text.starts_with("cjs manifest") ? parse_manifest(text).snapshot : text).id);
-        }
-        return ids;
-      },
-      keeps_latest ? now() - kLatestLifetime : INT64_MAX);
+  snapshots.prune([&] { return snapshots_in_use(); }, keeps_latest ? now() - kLatestLifetime : INT64_MAX);
 }
 
 void StagerState::involving(const std::string& cluster, const std::function<void()>& work) {

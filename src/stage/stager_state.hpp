@@ -36,7 +36,8 @@ struct StagerState {
   std::pair<std::shared_ptr<const Snapshot>, SnapshotRef> take_snapshot(const Config& config,
                                                                         const ClusterConfig& cluster,
                                                                         const JobSpec& job);
-  // With `keeps_latest`, also those that only make the next qsub quick.
+  std::set<std::string> snapshots_in_use() const;
+  // Without `keeps_latest`, those go too that only make the next qsub quick.
   void prune_snapshots(bool keeps_latest);
 
   // Runs work that involves another cluster, whose LinkError must not pass for one of the job's own cluster.

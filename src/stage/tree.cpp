@@ -1,6 +1,5 @@
 #include "stage/tree.hpp"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -9,11 +8,11 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
-#include <memory>
 
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "stage/checksum.hpp"
+#include "stage/directory_listing.hpp"
 #include "stage/identity.hpp"
 #include "stage/marks.hpp"
 #include "stage/paths.hpp"
@@ -41,7 +40,9 @@ LocalFile local_file(std::string path, std::string name, const struct stat& stat
 }
 
 std::string joined(const std::string& directory, const std::string& name) {
-  return directory.empty() || directory == "/" ? directory + name : directory + "/" + name;
+  std::string path;
+  path.reserve(directory.size() + 1 + name.size());
+  return std::move(path.append(directory).append(directory.empty() || directory == "/" ? "" : "/").append(name));
 }
 
 bool is_named_as_key(const std::string& name) {
@@ -64,7 +65,7 @@ class Walker {
   void visit_beside() {
     struct stat status {};
     is_beside_ = true;
-    if (lstat(root_.c_str(), &status) != 0) return could_not_read(root_);
+    if (lstat(root_.c_str(), &status) != 0) return could_not_read(root_, errno);
     visit(local_file(root_, name_of(root_), status, now_), status);
   }
 
@@ -84,24 +85,24 @@ class Walker {
     }
   }
 
-  void walk(const std::string& directory, const std::string& name) {
-    const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(directory.c_str()), closedir);
-    if (!stream) return could_not_read(directory);
-    std::vector<std::string> entries;
-    while (const dirent* entry = readdir(stream.get())) {
-      const std::string_view each = entry->d_name;
-      if (each != "." && each != ".." && !each.starts_with(kPartialPrefix)) entries.emplace_back(each);
-    }
-    std::ranges::sort(entries);
+  void walk(const std::string& directory, const std::string& name, ListingsAhead* ahead = nullptr) {
+    const DirectoryListing listing = ahead != nullptr ? ahead->take(directory) : list_directory(directory);
+    if (listing.error != 0) return could_not_read(directory, listing.error);
     const std::size_t inherited = rules_.size();
-    if (std::ranges::binary_search(entries, ".cjsignore")) read_rules(directory, name);
-    for (const std::string& entry : entries) {
-      std::string path = joined(directory, entry);
-      struct stat status {};
-      if (fstatat(dirfd(stream.get()), entry.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
-        could_not_read(path);
+    if (std::ranges::binary_search(listing.entries, ".cjsignore", {}, &DirectoryListing::Entry::name))
+      read_rules(directory, name);
+    std::vector<std::string> below;
+    for (const auto& [entry, status, error] : listing.entries) {
+      if (!S_ISDIR(status.st_mode) || is_ignored(rules_, joined(name, entry), true)) continue;
+      if (std::string path = joined(directory, entry); !is_shared(path) && !scope_.is_private(root_, path))
+        below.push_back(std::move(path));
+    }
+    ListingsAhead theirs(below);
+    for (const auto& [entry, status, error] : listing.entries) {
+      if (error != 0) {
+        could_not_read(joined(directory, entry), error);
       } else {
-        visit(local_file(std::move(path), joined(name, entry), status, now_), status);
+        visit(local_file(joined(directory, entry), joined(name, entry), status, now_), status, &theirs);
       }
     }
     rules_.resize(inherited);
@@ -147,7 +148,8 @@ class Walker {
         root_, size));
   }
 
-  void could_not_read(const std::string& path) {
+  void could_not_read(const std::string& path, int error) {
+    errno = error;
     if (errno == EACCES) {
       tree_.notes.push_back(path + " was not sent: it cannot be read");
     } else if (errno != ENOENT && errno != ENOTDIR) {
@@ -182,7 +184,7 @@ class Walker {
 
   bool is_shared(const std::string& path) const { return cluster_ != nullptr && used_in_place(*cluster_, path); }
 
-  void visit(LocalFile file, const struct stat& status) {
+  void visit(LocalFile file, const struct stat& status, ListingsAhead* ahead = nullptr) {
     if (!is_wanted(file)) return;
     if (is_shared(file.path)) {
       file.mode = S_IFLNK | 0777;
@@ -195,7 +197,7 @@ class Walker {
       file.target_there = target_there(file);
     } else if (S_ISDIR(file.mode)) {
       add(file);
-      return walk(file.path, file.name);
+      return walk(file.path, file.name, ahead);
     } else if (!S_ISREG(file.mode)) {
       return;
     } else if (status.st_nlink > 1 && access(file.path.c_str(), R_OK) == 0 &&

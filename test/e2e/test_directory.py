@@ -282,12 +282,13 @@ def test_not_everything_travels(cjs, far, borrow):
     cjs.write("data/small", "small\n")
     marks = ("-W", "readonly=data", "-W", "stay=*.field,scratch=tmp/", *QUIET, "-q", f"@{far.name}")
     making = "cat data/small >a.field; mkdir tmp; touch tmp/x; head -c 1000000 /dev/urandom >home\n"
-    making += "[ -h data ] && ! touch data/x"
+    making += "mkdir many; head -c 600000 /dev/urandom | split -b 3000 - many/; [ -h data ] && ! touch data/x"
     first = run(cjs, making, *marks)
-    assert names(cjs.work) == ["data", "home"] and "stayed on" in cjs.job(first)["comment"]
+    assert names(cjs.work) == ["data", "home", "many"] and "stayed on" in cjs.job(first)["comment"]
     before = sent(cjs)
     (cjs.work / "home").rename(cjs.work / "renamed")
-    run(cjs, "cat a.field data/small >both; test -s renamed; rm data", *marks)
+    run(cjs, "cat a.field data/small >both; test -s renamed; cat many/* | cksum >sum; rm data", *marks)
     assert sent(cjs) - before < 200_000
     run(cjs, "cat *.field >>both", *QUIET, "-q", f"@{other.name}")
-    assert (text(cjs, "both"), names(cjs.work)) == ("small\n" * 3, ["both", "data", "renamed"])
+    assert (text(cjs, "both"), names(cjs.work)) == ("small\n" * 3, ["both", "data", "many", "renamed", "sum"])
+    assert text(cjs, "sum") == cjs.run("sh", "-c", "cat many/* | cksum").stdout
