@@ -56,6 +56,8 @@ def test_kept_output_replaces_only_the_file_that_it_may(cjs, shared):
     found = texts_in(cjs.work)
     assert (found["named"], found["edited"], found["k.o3"]) == ("new\n", "mine\n", "old\n")
     assert sorted(found.values()) == ["mine\n", "new\n", "new\n", "new\n", "old\n"]
+    cjs.run("cjs", "undo", jobs[0])
+    assert texts_in(cjs.work)[f"named.before.{jobs[0]}"] == "old\n"
 
 
 def test_kept_output_outlives_its_name(cjs):
@@ -301,7 +303,7 @@ def test_outputs_that_stayed_are_reached_and_removed_everywhere_once_no_job_need
     user = running(cjs, shared, "cat out/3.dat", "-q", f"@{other.name}")
     rows = {(host.name, "outputs that stayed", job) for host in (far, other)}
     assert held(cjs, "--cache", "--kept").keys() >= rows
-    assert f"since {user} has not finished" in refusal(cjs, "clean", "--stayed")
+    assert "has not finished uses them" in refusal(cjs, "clean", "--stayed")
     shared.release()
     assert cjs.output(user) == "1\n2\n3\n"
     assert not held(cjs, "1", "--cluster", far.name).keys() & rows
