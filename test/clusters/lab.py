@@ -51,7 +51,7 @@ class Lab:
         self.root = Path(tempfile.mkdtemp(prefix="cjs-", dir="/tmp"))
         self.shared = self.root / "shared"
         self.shared.mkdir()
-        self.visible = [self.shared, REPOSITORY, *([PROGRAMS] if PROGRAMS.exists() else [])]
+        self.visible = [self.shared, REPOSITORY, *filter(Path.exists, [PROGRAMS, PROGRAMS.parent / "lib/cjs"])]
         self.identity_file = self.root / "id_ed25519"
         make_key(self.identity_file)
         self._clusters = []

@@ -193,6 +193,7 @@ def test_a_step_is_raced_elsewhere_when_its_input_s_cluster_stays_busy(cjs, clus
     assert status(cjs)["steps"][1]["cluster"] == clusters[1].name
 
 
+@pytest.mark.skipif(not (PROGRAMS.parent / "CMakeCache.txt").exists(), reason="test/packages does this for a package")
 def test_the_example_builds_against_the_installed_library(cjs, hosts):
     prefix = cjs.root / "prefix"
     subprocess.run(["cmake", "--install", PROGRAMS.parent, "--prefix", prefix], check=True, capture_output=True)

@@ -26,12 +26,12 @@ FIRST_UID = 61000
 class UnixUser(Desk):
     """Runs under a uid of its own, named by a private /etc/passwd, so the machine's users stay as they are."""
 
-    ENTER = 'mount --bind "$1/passwd" /etc/passwd && mount --bind "$2" "$1/bin" && shift 2 && exec setpriv "$@"'
+    ENTER = 'mount --bind "$1/passwd" /etc/passwd && mount --bind "$2" "$1/prefix" && shift 2 && exec setpriv "$@"'
 
     def __init__(self, place, name, uid):
         super().__init__(place / name)
-        self.env |= {"USER": name, "LOGNAME": name, "PATH": f"{place}/bin:/usr/bin:/bin"}
-        self.prefix = ["unshare", "--mount", "sh", "-c", self.ENTER, "sh", place, PROGRAMS]
+        self.env |= {"USER": name, "LOGNAME": name, "PATH": f"{place}/prefix/{PROGRAMS.name}:/usr/bin:/bin"}
+        self.prefix = ["unshare", "--mount", "sh", "-c", self.ENTER, "sh", place, PROGRAMS.parent]
         self.prefix += [f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
         with (place / "passwd").open("a") as passwd:
             passwd.write(f"{name}:x:{uid}:{uid}::{self.home}:/bin/sh\n")
@@ -50,7 +50,7 @@ class Site:
         self.place.chmod(0o755)
         self.socket = self.place / "run/socket"
         self.socket.parent.mkdir(0o755)
-        (self.place / "bin").mkdir()
+        (self.place / "prefix").mkdir()
         (self.place / "passwd").write_text("root:x:0:0::/root:/bin/sh\n")
         self.users = []
         self.options = ()
