@@ -142,9 +142,9 @@ class MentionFinder {
       if (!before.ends_with('&') || !parse_integer(word.text)) add(expand(raw(word)), raw(word), use, certain);
     }
     for (const ShellWord& text : command.here_documents) read_text(script, text.begin, text.end);
-    has_run_program_ =
-        has_run_program_ || !is_one_of(program, {"", ".", "[", "cat", "cd", "date", "echo", "export", "hostname", "ls",
-                                                 "mkdir", "module", "printf", "pwd", "set", "source", "test", "wc"});
+    has_run_program_ = has_run_program_ ||
+                       !is_one_of(program, {"", ".", "[", "cat", "cd", "date", "echo", "exit", "export", "hostname",
+                                            "ls", "mkdir", "module", "printf", "pwd", "set", "source", "test", "wc"});
     if (!is_one_of(program, {"cd", "pushd", "popd"}) || nesting_ > 0) return;
     const std::size_t before = script.find_last_not_of(" \t\n", command.words[0].begin - 1);
     if (command.words[0].begin > 0 && before != std::string::npos && script[before] == '(') {

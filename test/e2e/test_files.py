@@ -60,7 +60,8 @@ def test_an_edit_at_home_survives_and_nothing_is_written_outside(cjs, far, share
     assert [(cjs.work / name).read_text() for name in ("notes", f"notes.{job}")] == ["mine\n", "job\n"]
     assert f"notes.{job}" in str(attributes)
     assert not (cjs.home / "x").exists() and not os.listdir(cjs.home / "elsewhere")
-    assert sorted(path.name for path in (cjs.work / f"outside.{job}").rglob("[xy]")) == ["x", "y"]
+    assert [path.name for path in (cjs.work / f"outside.{job}").rglob("[xy]")] == ["x"]
+    assert (cjs.work / "link/y").read_text() == "through\n"
 
 
 def test_the_home_directory_is_not_copied(cjs, far):
