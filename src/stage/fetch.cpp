@@ -213,11 +213,12 @@ class Fetcher {
     struct stat here {};
     // With another name it is no part, but a file that has landed or been set aside.
     if (lstat(arrival.temporary.c_str(), &here) == 0 && here.st_nlink > 1) unlink(arrival.temporary.c_str());
-    arrival.is_home = arrival.failure.empty() && arrival.prefix.empty() && arrival.suffix.empty() &&
-                      arrival.remote.size >= kLargeFileBytes && lstat(arrival.place.path.c_str(), &here) == 0 &&
-                      S_ISREG(here.st_mode) && here.st_size == arrival.remote.size &&
-                      has_time_of(here, arrival.remote) && here.st_mtim.tv_nsec != 0 &&
-                      (here.st_mode & 0777) == (arrival.remote.mode & 0777);
+    // Not a result: the ledger knows of those, and an equal file may be another job's.
+    arrival.is_home = !arrival.is_result && arrival.failure.empty() && arrival.prefix.empty() &&
+                      arrival.suffix.empty() && arrival.remote.size >= kLargeFileBytes &&
+                      lstat(arrival.place.path.c_str(), &here) == 0 && S_ISREG(here.st_mode) &&
+                      here.st_size == arrival.remote.size && has_time_of(here, arrival.remote) &&
+                      here.st_mtim.tv_nsec != 0 && (here.st_mode & 0777) == (arrival.remote.mode & 0777);
     Download download{
         &arrival, sums_of_file(arrival.is_home ? arrival.place.path : arrival.temporary, arrival.remote.size, meter_)};
     if (download.sum.size() == 0) write_temporary(arrival, 0, "");

@@ -124,8 +124,6 @@ Merge::Step Merge::plan(Arrival& arrival) {
         ledger_.maker_of(step.row.place).value_or(Maker{}).sequence == earlier->sequence ? earlier->mark : 0;
   } else if (step.is_in_place) {
     step.row.inode = step.found.here->st_ino;
-  } else if (arrival.is_home && arrival.is_result) {
-    note_file(step.row, step.row.place);
   } else if (step.verdict != Verdict::nothing && S_ISREG(arrival.remote.mode)) {
     if (!arrival.finished) {
       give_mode_and_time(arrival, arrival.temporary);

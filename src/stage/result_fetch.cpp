@@ -43,9 +43,8 @@ void share_content(const Arrival& first, Arrival& other) {
   other.sums = first.sums;
   other.fetched_bytes = first.fetched_bytes;
   if (!first.failure.empty()) return;
-  const std::string& source = first.is_home ? first.place.path : first.temporary;
   unlink(other.temporary.c_str());
-  if (link(source.c_str(), other.temporary.c_str()) != 0) append_file(source, other.temporary);
+  if (link(first.temporary.c_str(), other.temporary.c_str()) != 0) append_file(first.temporary, other.temporary);
 }
 
 // Half of a new checkpoint must not replace the whole old one.

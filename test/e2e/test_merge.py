@@ -39,7 +39,7 @@ def random_steps(chance, count, top="."):
                     f"ln -sfn {shlex.quote(chance.choice(NAMES))} {one}",
                     f"ln {one} {two}",
                     f"chmod {chance.choice(['700', '750', '755', 'g+w', 'o-r'])} {one}",
-                    f"cp -pR {one} {two}",
+                    f"cp -pR {one} {top}/copy; mv {top}/copy {two}",
                     f"sed -i s/1/2/ {one}",
                 ]
             )

@@ -156,6 +156,74 @@ TEST_CASE_METHOD(Rig, "what came home while the script ran is replaced by its la
   CHECK(at_home("log") == "1\n2\n");
 }
 
+TEST_CASE_METHOD(Rig, "equal additions made at the same instant are both kept") {
+  job.script = "cd $PBS_O_WORKDIR; sim >>rows";
+  if (GENERATE(false, true)) put(work + "/rows", "");
+  const std::vector requests{start(), start()};
+  for (const CollectRequest& request : requests)
+    run(request, "head -c 2000000 /dev/zero >>rows; touch -d @1700000000.5 rows");
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    for (const CollectRequest& request : requests) collect(request);
+    CHECK(at_home("rows").size() == 4'000'000);
+  }
+}
+
+TEST_CASE_METHOD(Rig, "what an earlier collection took for removed comes back with its directory") {
+  put(work + "/in/file", "input");
+  CollectRequest request = start();
+  run(request, "mv in away; echo x >passing");
+  request.interim = true;
+  collect(request);
+  CHECK(names_in(work) == "away passing");
+  run(request, "mv away in; rm passing");
+  request.interim = false;
+  end(request);
+  collect(request);
+  CHECK(names_in(work) + " " + at_home("in/file") == "in input");
+}
+
+TEST_CASE_METHOD(Rig, "a removal counts only if the node saw it") {
+  for (const char* name : {"jobs", "other"}) put(work + "/" + name, "input");
+  CollectRequest request = start();
+  run(request, "rm jobs");
+  request.began = true;
+  if (GENERATE(false, true)) {
+    end(request);
+    run(request, "rm other");
+    CHECK_THROWS_AS(collect(request), StageIncomplete);
+    request.last_try = true;
+  }
+  CHECK_THAT(join(collect(request).notes, ""), Catch::Contains("nothing that the job may have removed"));
+  CHECK(names_in(work) == "jobs other");
+}
+
+TEST_CASE_METHOD(Rig, "a snapshot outlasts pruning while it is in use, and no longer") {
+  put(work + "/large", noise(300'000));
+  TakenSnapshot taken = stager.take_snapshot(config, {"alpha"}, job);
+  put(work + "/large", noise(300'000, 2));
+  stager.take_snapshot(config, {"alpha"}, job);
+  stager.free_saved();
+  CHECK(stager.saved_bytes() == 300'000);
+  stager.send(config, site, job, {}, taken.reference);
+  CHECK(shell_says("cat " + sh_quote(site.spool) + "/cache/300000-*") == noise(300'000));
+  taken.lease.reset();
+  stager.free_saved();
+  CHECK(names_in(state + "/snapshots").empty());
+  CHECK_THROWS_AS(stager.send(config, site, job, {}, taken.reference), InputsChanged);
+}
+
+TEST_CASE_METHOD(Rig, "what only some clusters share is used in place on those") {
+  put(work + "/data/in", "input");
+  config.clusters[0].shared_paths = {work + "/data"};
+  site.config = std::make_shared<ClusterConfig>(config.clusters[0]);
+  add_cluster("beta", {"sh"});
+  snapshot = stager.take_snapshot(config, {"alpha", "beta"}, job).reference;
+  whole_job("test -h data; cp data/in data/out; rm data");
+  CHECK(names_in(work + "/data") == "in out");
+  site = sites.at("beta");
+  CHECK(run(start(), "test ! -h data; ls data") == "in\n");
+}
+
 TEST_CASE_METHOD(Rig, "a file that cannot be fetched holds back the job, but not its other results") {
   const CollectRequest request = start();
   run(request, "echo fine >fine; head -c 300000 /dev/zero >lost");

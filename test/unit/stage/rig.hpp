@@ -90,7 +90,7 @@ class Rig {
   // As the core does, up to the copy's submission.
   CollectRequest prepare() {
     if (job.targets_seen.empty()) job.targets_seen = Stager::note_targets(job) + " ";
-    const SentInputs sent = stager.send(config, site, job, {});
+    const SentInputs sent = stager.send(config, site, job, {}, snapshot);
     notes = sent.notes;
     job.targets_seen += sent.targets_seen;
     const std::string number = std::to_string(++jobs_);
@@ -158,6 +158,7 @@ class Rig {
   std::map<std::string, Endpoint> sites;
   Endpoint site;
   JobSpec job;
+  std::string snapshot;
   std::vector<std::string> notes;
   Stager stager{state, [this](const std::string& name) {
                   if (!sites.contains(name)) throw LinkError("no cluster is named " + name);
