@@ -21,7 +21,7 @@ std::string likely_start_of(const Arrival& arrival, MergeSurvey& survey,
   if (renamed != removed.end()) return renamed->second;
   const Landed* earlier = survey.earlier(MergeSurvey::name_for(arrival));
   if (earlier != nullptr)
-    return earlier->size < arrival.remote.size && earlier->verdict != Verdict::join ? earlier->place : "";
+    return earlier->size <= arrival.remote.size && earlier->verdict != Verdict::join ? earlier->place : "";
   const LocalFile* given = arrival.is_result ? survey.given(arrival.place.path) : nullptr;
   return given != nullptr && given->size < arrival.remote.size && survey.is_appended_to(given->path) ? given->path : "";
 }
