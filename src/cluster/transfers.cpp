@@ -85,7 +85,8 @@ engine::Collect::Result ClusterClient::perform(const engine::Collect& command, c
                          .append_output = command.append_output,
                          .interim = command.interim_for.has_value(),
                          .only_live = command.only_live,
-                         .brings_results = !command.only_live || !spec.marks.live.empty(),
+                         .brings_results = !command.only_live || (!spec.marks.live.empty() &&
+                                                                  !used_in_place(*endpoint_.config, spec.workdir)),
                          .job = command.token.job,
                          .deleted_at = command.deleted_at,
                          .max_undo_bytes = command.max_undo_bytes};

@@ -60,6 +60,7 @@ void complete_addition(const Landed& row, std::int64_t size_here) {
     return;
   }
   const Fd file(open(row.place.c_str(), O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC));
+  if (!file && errno == EACCES) return;
   if (!file) throw_errno(row.place);
   write_all(file.get(), std::string_view(row.addition).substr(written), row.place);
   if (fsync(file.get()) != 0) throw_errno(row.place);

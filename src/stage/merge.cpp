@@ -32,6 +32,18 @@ std::string bytes_from(const std::string& path, std::int64_t offset) {
   return read_all(file.get(), path, kMaxBytesInPlace);
 }
 
+// On a full disk, the part that fitted is taken back.
+void add_whole(const Fd& file, const std::string& addition, std::int64_t size_before, const std::string& path) {
+  try {
+    write_all(file.get(), addition, path);
+  } catch (const Error&) {
+    const std::int64_t written = lseek(file.get(), 0, SEEK_END) - size_before;
+    const bool is_ours = written > 0 && cksum_at(path, written, size_before) == cksum_of(addition.substr(0, written));
+    if (is_ours && ftruncate(file.get(), size_before) != 0) throw_errno(path);
+    throw;
+  }
+}
+
 void note_file(Landed& row, const std::string& path) {
   struct stat status {};
   const bool is_there = lstat(path.c_str(), &status) == 0;
@@ -189,7 +201,7 @@ void Merge::add_in_place(Step& step) {
   // The ledger says where the addition starts. It is planned again at the next try.
   if (mark_of(now) != mark_of(*step.found.here)) throw Error(path + " is being written here");
   if (step.verdict == Verdict::join) {
-    write_all(file.get(), step.row.addition, path);
+    add_whole(file, step.row.addition, now.st_size, path);
   } else {
     append_file(arrival.temporary, path, now.st_size);
     give_mode_and_time(arrival, path);

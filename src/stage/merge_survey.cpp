@@ -139,8 +139,11 @@ void MergeSurvey::find_owner(const Arrival& arrival, const Base& base, Finding& 
   // An earlier try had judged it so, and has changed its identity by giving it a second name.
   if (replaces != nothing && !aside_.where_is(SetAside::describe(request_.job_id, job_.workdir, path, here)).empty())
     return;
-  const bool was_left_out = replaces == seen && base.mode == 0 && snapshot_ != nullptr && snapshot_->leaves_out(path);
-  owner = was_left_out && nanoseconds_of(here.st_ctim) <= taken_.nanoseconds ? Here::superseded : Here::users;
+  const bool was_not_given = replaces == seen && base.mode == 0 && snapshot_ != nullptr;
+  const bool was_there =
+      was_not_given && ((maker && maker->mark == mark_of(here)) ||
+                        (snapshot_->leaves_out(path) && nanoseconds_of(here.st_ctim) <= taken_.nanoseconds));
+  owner = was_there ? Here::superseded : Here::users;
 }
 
 // Inputs are listed as changed if stage.listing was lost, or if only the number of their names has changed.

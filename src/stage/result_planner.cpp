@@ -19,6 +19,10 @@ constexpr std::size_t kLongestPath = PATH_MAX - 64;
 
 std::string mirrored_path(const RemoteFile& file) { return file.path.substr(kMirror.size()); }
 
+bool is_dealt_with(const Landed& earlier, const RemoteFile& file) {
+  return earlier.stamp == file.stamp && (S_ISLNK(file.mode) || (S_ISREG(file.mode) && earlier.size == file.size));
+}
+
 }  // namespace
 
 void ResultPlanner::note_links() {
@@ -95,7 +99,7 @@ void ResultPlanner::add_result(const RemoteFile& file) {
   }
   if (!place && (S_ISDIR(file.mode) || request_.only_live)) return;
   const Landed* earlier = survey_.earlier(place ? path : landing_.aside(path).path);
-  if (earlier != nullptr && earlier->stamp == file.stamp && !S_ISDIR(file.mode)) {
+  if (earlier != nullptr && is_dealt_with(*earlier, file)) {
     if (!earlier->note.empty()) landing_.notes().push_back(earlier->note);
   } else if (Arrival* arrival = add(file, place.value_or(landing_.aside(path)), true); arrival != nullptr && place) {
     check_against_stage_in(*arrival, path);
@@ -180,7 +184,7 @@ Arrival* ResultPlanner::add_output(const std::string& name, const std::string& p
     place = named_place(path, path == asked ? LocalPlace::Replaces::noted : LocalPlace::Replaces::nothing);
   }
   const Landed* earlier = survey_.earlier(MergeSurvey::name_for({.remote = {.path = name}, .asked_path = place.path}));
-  if (request_.interim && (!is_there || (earlier != nullptr && earlier->stamp == listed->stamp))) return nullptr;
+  if (request_.interim && (!is_there || (earlier != nullptr && is_dealt_with(*earlier, *listed)))) return nullptr;
   Arrival* arrival = add(is_there ? *listed : absent_output(name, job_), place, false);
   arrival->prefix = prefix;
   arrival->suffix = suffix;

@@ -95,6 +95,8 @@ TEST_CASE_METHOD(Rig, "from the home directory go only files that the script nam
   CHECK(read_file(home + "/out/new") == "new\n");
   CHECK(read_file(home + "/diary") == "x");
   CHECK_FALSE(std::filesystem::exists(home + "/.profile"));
+  for (const char* script : {"echo first >unnamed", "echo second >unnamed"}) whole_job(script);
+  CHECK(read_file(home + "/unnamed") == "second\n");
 }
 
 TEST_CASE_METHOD(Rig, "a directory past the limits is refused with its size and the ways out") {
