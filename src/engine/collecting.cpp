@@ -151,8 +151,8 @@ void refresh_live_files(Turn& turn) {
   }
   for (const auto& [next, token] : due) {
     Cluster& cluster = *state.cluster_of(*state.copy(token));
-    std::erase_if(cluster.watch.next_refresh,
-                  [&](const auto& one) { return next == 0 && state.copy(one.first) == nullptr; });
+    if (next == 0)
+      std::erase_if(cluster.watch.next_refresh, [&](const auto& one) { return state.copy(one.first) == nullptr; });
     if (downloads(cluster) >= kRefreshesAtOnce || std::exchange(state.tasks[{token, race::Action::collect}].busy, true))
       continue;
     Collect collect = collect_command(state, token);

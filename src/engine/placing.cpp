@@ -122,7 +122,7 @@ class Pass {
     }
     // With a cap, clusters that look alike take turns, or everyone's jobs would crowd the first few.
     if (auto& allowed = entry.candidate.allowed; config().max_copies > 0 && !allowed.empty())
-      std::ranges::rotate(allowed, allowed.begin() + (job.row.id.number - 1) % std::ssize(allowed));
+      std::rotate(allowed.begin(), allowed.begin() + (job.row.id.number - 1) % std::ssize(allowed), allowed.end());
     for (const race::Copy& copy : job.race.copies) {
       if (!copy.is_live() || copy.is_held()) continue;
       ++entry.candidate.copies;

@@ -32,6 +32,11 @@ std::string bytes_from(const std::string& path, std::int64_t offset) {
   return read_all(file.get(), path, kMaxBytesInPlace);
 }
 
+// Not if it has other names here that the job's has not: those would grow too.
+bool can_grow(const Arrival& arrival, const struct stat& here) {
+  return (here.st_nlink == 1 || arrival.has_other_names) && access(arrival.place.path.c_str(), W_OK) == 0;
+}
+
 // On a full disk, the part that fitted is taken back.
 void add_whole(const Fd& file, const std::string& addition, std::int64_t size_before, const std::string& path) {
   try {
@@ -63,7 +68,7 @@ void Merge::plan_join(Step& step) {
   const struct stat& here = *step.found.here;
   const std::int64_t start = step.found.addition_start;
   const std::int64_t length = arrival.fetched_bytes - start;
-  const bool can_write = access(arrival.place.path.c_str(), W_OK) == 0;
+  const bool can_write = can_grow(arrival, here);
   if (step.found.facts.here == Here::as_given && step.found.facts.change == Change::appended) {
     set_aside(step);
     if (arrival.fetched_bytes > kMaxBytesInPlace || arrival.has_other_names || length == 0 || !can_write ||
@@ -122,7 +127,7 @@ Merge::Step Merge::plan(Arrival& arrival) {
   if (step.verdict == Verdict::join) plan_join(step);
   if (step.verdict == Verdict::contest) plan_contest(step);
   if (step.verdict == Verdict::take_name && step.found.here) {
-    step.is_in_place = step.found.only_grows && access(arrival.place.path.c_str(), W_OK) == 0;
+    step.is_in_place = step.found.only_grows && can_grow(arrival, *step.found.here);
     arrival.replaced = step.found.here;
     set_aside(step);
   }

@@ -36,6 +36,7 @@ class MergeSurvey {
   const LocalFile* given(const std::string& path) const {
     return snapshot_ == nullptr ? nullptr : snapshot_->find(path);
   }
+  const Snapshot* snapshot() const { return snapshot_; }
   bool is_appended_to(const std::string& path);
 
   // Once other merges are kept away.

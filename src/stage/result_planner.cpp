@@ -152,6 +152,11 @@ std::vector<std::string> ResultPlanner::add_removals() {
     if (is_its_own && survey_.earlier(path) == nullptr) add_removal(path, file.mode);
   }
   std::vector<std::string> returned;
+  // A hard link may have moved with its directory, which changes nothing of the file.
+  for (const std::string& path : survey_.snapshot()->all_names_of(gone)) {
+    if (!gone.contains(path) && !kinds.contains(path) && survey_.earlier(path) == nullptr)
+      returned.push_back(std::string(kMirror) + path);
+  }
   for (const auto& [path, row] : survey_.all_earlier()) {
     const auto now = kinds.find(path);
     if (path.starts_with("//") || (now != kinds.end() && now->second == (row.mode & S_IFMT))) continue;

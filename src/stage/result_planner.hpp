@@ -37,8 +37,8 @@ class ResultPlanner {
   Arrival* add(const RemoteFile& file, LocalPlace place, bool is_result);
   void add_result(const RemoteFile& file);
   void add_stray(const RemoteFile& file);
-  // Of inputs, and of what an earlier collection brought. Returns the paths there of inputs that an earlier one took
-  // for removed, and that are back as they were.
+  // Of inputs, and of what an earlier collection brought. Returns the paths there of unchanged inputs that must land
+  // all the same, such as those that an earlier collection took for removed.
   std::vector<std::string> add_removals();
   // `name` is the file's in the copy's directory, and `asked` is what the user gave to -o or -e.
   Arrival* add_output(const std::string& name, const std::string& path, const std::string& asked,

@@ -31,6 +31,23 @@ const LocalFile& Snapshot::first_of(const LocalFile& file) const {
   return first == nullptr ? file : *first;
 }
 
+std::vector<std::string> Snapshot::all_names_of(const std::set<std::string>& paths) const {
+  std::map<std::string, std::vector<std::string>> others;
+  for (const Parcels& of_part : parcels) {
+    for (const auto& parcel : of_part) {
+      if (parcel->kind != Parcel::Kind::hard_links) continue;
+      for (const LocalFile& file : parcel->files) others[first_of(file).path].push_back(file.path);
+    }
+  }
+  std::vector<std::string> names;
+  for (auto& [first, group] : others) {
+    group.push_back(first);
+    if (std::ranges::any_of(group, [&](const std::string& path) { return paths.contains(path); }))
+      names.insert(names.end(), group.begin(), group.end());
+  }
+  return names;
+}
+
 bool Snapshot::leaves_out(const std::string& path) const {
   const auto part =
       std::ranges::find_if(parts, [&](const Part& one) { return one.links.empty() && is_within(path, one.path); });

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -37,6 +38,8 @@ class Snapshot : public SnapshotRecord {
   const LocalFile* find(const std::string& path) const;
   // The name that holds a hard link's content; otherwise the file itself.
   const LocalFile& first_of(const LocalFile& file) const;
+  // All the names of the files that have several, and of which one is among `paths`.
+  std::vector<std::string> all_names_of(const std::set<std::string>& paths) const;
   // Whether a file there would not have been sent, although the job may write it.
   bool leaves_out(const std::string& path) const;
   // The first of its files that has another content here now, or has gone. Empty if there is none.
