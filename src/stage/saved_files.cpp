@@ -66,7 +66,7 @@ bool SavedFiles::Batch::reserve(std::int64_t bytes) {
 
 void SavedFiles::Batch::add(const std::string& name, std::int64_t size, std::string bytes) {
   const std::lock_guard lock(saved_.mutex_);
-  added_.try_emplace(name, size, std::move(bytes));
+  added_[name] = {size, std::move(bytes)};
 }
 
 void SavedFiles::Batch::save_pack(const Parcel& pack, const std::string& bytes) {

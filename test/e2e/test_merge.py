@@ -125,10 +125,15 @@ class Case:
 def test_random_jobs_leave_the_tree_as_they_do_in_place(cjs, borrow, seeds):
     hosts = borrow("host", ["host1", "host2"])
     cjs.configure(*(host.entry(slots=3) for host in hosts))
+    failures = []
     for first in range(0, len(seeds), CASES_AT_ONCE):
         cases = [Case(cjs, seed, [f"@{host.name}" for host in hosts]) for seed in seeds[first : first + CASES_AT_ONCE]]
         for case in cases:
-            case.check(cjs)
+            try:
+                case.check(cjs)
+            except AssertionError as failure:
+                failures.append(str(failure))
+    assert not failures, "\n\n".join(failures[:10])
 
 
 MERGED = """echo new >replaced; mv renamed moved; rm -r removed; echo "$PBS_ARRAY_INDEX" >contested
