@@ -39,9 +39,9 @@ class System:
         for made in (path, path.parent):
             os.chown(made, UID, UID)
 
-    def run(self, script, user="ada"):
+    def run(self, script, user="ada", timeout=600):
         command = [HERE / "enter-system", self.root, self.home, user, script]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=600)
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
