@@ -145,7 +145,11 @@ TEST_CASE("nodes of several clusters keep apart, and show their age") {
   ServerDouble server;
   const NodeInfo node{.name = "n1", .state = "free", .cpus = 8, .cpus_used = 2};
   server.views = {{.name = "hamel", .reachable = true, .survey = {.nodes = {node}}, .surveyed = now() - 630},
-                  {.name = "vector", .state = "unreachable", .survey = {.nodes = {node}}, .surveyed = now() - 4 * 3600},
+                  {.name = "vector",
+                   .state = "unreachable",
+                   .survey = {.nodes = {node}},
+                   .surveyed = now() - 4 * 3600,
+                   .link = ClusterView::Link::down},
                   {.name = "new", .reachable = true}};
   JobDetails& job = server.add({1}, 'R');
   job.row.cluster = "hamel";
