@@ -5,6 +5,7 @@
 #include <catch2/catch.hpp>
 #include <functional>
 #include <random>
+#include <utility>
 
 #include "pipeline/dispatch.hpp"
 #include "pipeline/staffing.hpp"
