@@ -57,7 +57,7 @@ std::string backlog_of(const Job& job, Seconds now) {
 Seconds wake_time(const Job& job, Seconds now) {
   if (job.is_finished() || job.held || !job.waits_for.empty()) return 0;
   if (job.start_after > now) return job.start_after;
-  if (needs_snapshot(job, now)) return job.eligible;
+  if (needs_snapshot(job, now)) return 1;  // at once, whatever the clock does
   return job.awaits_files_of ? job.created + kParentGraceSeconds : 0;
 }
 

@@ -249,6 +249,10 @@ struct Handler {
       return;
     }
     if (!gate.present) {
+      // A look can miss a ticket that is being renamed, and another copy of the store may have let this one in.
+      if (race.is_shared && race.holder != copy->serial && !gate.lacks_own_files &&
+          std::exchange(copy->run.seen.present, false))
+        return;
       if (race.holder != copy->serial && !(race.frozen && gate.has_job_files)) return drop(race, *copy);
       race.holder = copy->serial;
       if (copy->phase == Phase::ended && gate.has_job_files) return;

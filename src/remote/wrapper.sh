@@ -85,10 +85,10 @@ pass_gate() {
       *) return 1 ;;
     esac
     if [ "$waited_ms" -ge $((cjs_gate_seconds * 1000)) ]; then
-      # If a grant has come at the last moment, the rename fails and there is one more turn.
-      [ -z "$timed_out" ] || return 1
-      timed_out=yes
+      # If the core has renamed the ticket at the last moment, this fails and there is another turn.
       case $ticket in ticket.*) move_ticket lost=timeout ;; esac
+      timeouts=$((timeouts + 1))
+      [ "$timeouts" -lt 3 ] || return 1
     else
       pause
     fi
@@ -302,7 +302,7 @@ main() {
   gate=$cjs_directory/gate
   newline='
 '
-  terminated='' own_tmpdir='' claimed='' timed_out=''
+  terminated='' own_tmpdir='' claimed='' timeouts=0
   # What the site has printed so far belongs before the script's output: see cluster/site_output.hpp.
   [ "${1-}" = --node ] || [ ! -s /dev/fd/1 ] || echo 'cjs: the script begins here'
   [ "${1-}" = --node ] || [ ! -s /dev/fd/2 ] || echo 'cjs: the script begins here' >&2

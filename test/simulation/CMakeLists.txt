@@ -10,3 +10,7 @@ target_compile_options(simulate PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-
 add_test(NAME simulation COMMAND simulate histories 3000)
 # A restore, qrls and qhold, with a copy that has begun since the backup.
 add_test(NAME simulation_of_a_late_hold COMMAND simulate histories 1 399271)
+# A restore, and a look that misses the ticket while the wrapper renames it.
+add_test(NAME simulation_of_a_hidden_ticket COMMAND simulate histories 1 364802)
+# A snapshot that fails once, and a clock that jumps back.
+add_test(NAME simulation_of_a_failed_snapshot COMMAND simulate histories 1 737799)

@@ -5,7 +5,10 @@ namespace {
 
 using namespace engine;
 
-void leave_mark(const Call& call, const Mark& mark) { call.client->site->marks[call.client->spool][mark.epoch] = mark; }
+void leave_mark(const Call& call, const Mark& mark) {
+  Mark& left = call.client->site->marks[call.client->spool][mark.epoch];
+  if (mark.commits >= left.commits) left = mark;
+}
 
 bool is_silent(const Call& call) { return call.client->site->has(call.client->site->silent); }
 

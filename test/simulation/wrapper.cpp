@@ -36,7 +36,7 @@ Process Site::pass_gate(Batch& batch, bool& passed) {
     co_return give_up(batch, ticket, "lost=inputs");
   }
   bool claimed = false;
-  bool timed_out = false;
+  int timeouts = 0;
   for (Milliseconds waited = 0;; ticket = ticket_of(path)) {
     co_yield world_.moment();
     passed = (may_take() && rename(path, ticket, "taken=" + batch.id)) || ticket == "taken=" + batch.id ||
@@ -51,10 +51,9 @@ Process Site::pass_gate(Batch& batch, bool& passed) {
       const Milliseconds pause = std::clamp<Milliseconds>(waited, 100, 2000);
       waited += pause;
       co_yield pause;
-    } else if (std::exchange(timed_out, true)) {
-      co_return;
-    } else if (ticket.starts_with("ticket.")) {
-      rename(path, ticket, "lost=timeout");
+    } else {
+      if (ticket.starts_with("ticket.")) rename(path, ticket, "lost=timeout");
+      if (++timeouts == 3) co_return;
     }
   }
 }
