@@ -124,3 +124,11 @@ def cjs(lab, borrow):
             desk.delete_all()
     finally:
         desk.close()
+
+
+@pytest.fixture
+def far(cjs, borrow):
+    """A host that cannot see the user's files, and is all that is configured."""
+    (host,) = borrow("host", ["host1"])
+    cjs.configure(host.entry(slots=4))
+    return host

@@ -11,13 +11,6 @@ ENTER = 'cd "$PBS_O_WORKDIR" || exit\n'
 QUIET = ("-o", "/dev/null", "-e", "/dev/null")
 
 
-@pytest.fixture
-def far(cjs, borrow):
-    (host,) = borrow("host", ["host1"])
-    cjs.configure(host.entry(slots=4))
-    return host
-
-
 def run(cjs, script, *options, **how):
     job = cjs.submit(ENTER + script, *options, **how)
     attributes = cjs.wait(job)

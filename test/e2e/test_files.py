@@ -11,13 +11,6 @@ from clusters import paths_in, wait_until
 ENTER = 'cd "$PBS_O_WORKDIR" || exit\n'
 
 
-@pytest.fixture
-def far(cjs, borrow):
-    (host,) = borrow("host", ["host1"])
-    cjs.configure(host)
-    return host
-
-
 def link_bytes(cjs, direction):
     return sum(cluster[f"bytes_{direction}"] for cluster in cjs.status()["clusters"].values())
 

@@ -13,13 +13,6 @@ from clusters import wait_until
 ENTER = 'cd "$PBS_O_WORKDIR" || exit\n'
 
 
-@pytest.fixture
-def far(cjs, borrow):
-    (host,) = borrow("host", ["host1"])
-    cjs.configure(host)
-    return host
-
-
 def await_text(path, text):
     wait_until(lambda: path.exists() and path.read_text() == text, f"{text!r} in {path}")
 
