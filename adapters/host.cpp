@@ -1,5 +1,5 @@
 // A machine with no scheduler. The core counts its slots, and the wrapper keeps time.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // Classic NQS, with SUPER-UX's spelling where ports disagree. One node, no GPUs, and limits on CPU time only.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

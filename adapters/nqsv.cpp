@@ -1,5 +1,5 @@
 // NEC's NQSV and NQSII. A request of several logical hosts starts its script on each, unless -T names an MPI.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "adapters/pbs_family.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // PBS Professional and OpenPBS, whose resource model is ours.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "adapters/replies.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <algorithm>

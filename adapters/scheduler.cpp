@@ -1,6 +1,6 @@
 #include "adapters/scheduler.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cctype>
 

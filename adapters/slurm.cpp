@@ -1,6 +1,6 @@
 // Slurm has no chunks. Where each chunk gets a node and its ranks share its CPUs evenly, a task is a rank.
 // Otherwise a task stands for a whole chunk, and the prelude tells srun and mpirun about the ranks.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // Torque counts nodes and the CPUs on each, and knows nothing of ranks.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

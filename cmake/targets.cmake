@@ -7,7 +7,6 @@ function(cjs_configure target)
                                            $<$<BOOL:${CJS_WERROR}>:-Werror>>)
   # GCC 12 reports overlaps and uninitialised reads inside its own std::string and std::optional (bugs 105329, 80635).
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
-  target_compile_definitions(${target} PRIVATE FMT_DEPRECATED_HEAVY_CORE)  # <fmt/core.h> keeps fmt::format
   target_link_options(${target} PRIVATE LINKER:--as-needed)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${CJS_UNITY} UNITY_BUILD_BATCH_SIZE 0)
   if(CJS_SANITIZE)

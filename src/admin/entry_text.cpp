@@ -1,6 +1,6 @@
 #include "admin/entry_text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

@@ -1,5 +1,5 @@
 // The core's half of `cjs cluster add`, `cjs doctor` and `cjs nodes`. The verbs are in admin/messages.hpp.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // The text format that node_exporter's text collector reads. It refuses a whole file for one repeated series.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

@@ -1,6 +1,6 @@
 #include "admin/status_view.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

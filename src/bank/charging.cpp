@@ -1,5 +1,5 @@
 // Reserving for a job, and charging it. Each states how things should stand, so repeating one changes nothing.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // The `cjs bank` commands that change something.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

@@ -1,6 +1,6 @@
 #include "bank/ledger.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // The `cjs bank` commands that read.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "bank/bank.hpp"
 #include "base/system.hpp"

@@ -1,6 +1,6 @@
 #include "bank/transaction.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ctime>
 

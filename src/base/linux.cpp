@@ -4,7 +4,7 @@
 #include <asm/unistd.h>
 #include <dirent.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/magic.h>
 #include <linux/memfd.h>
 #include <linux/stat.h>

@@ -1,7 +1,7 @@
 // The spool and the scheduler. Files are in transfers.cpp and site_output.cpp.
 #include "cluster/client.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

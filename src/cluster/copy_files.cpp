@@ -1,6 +1,6 @@
 #include "cluster/copy_files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <regex>

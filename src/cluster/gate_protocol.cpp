@@ -1,6 +1,6 @@
 #include "cluster/gate_protocol.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

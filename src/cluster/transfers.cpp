@@ -1,5 +1,5 @@
 // A job's files, out and home.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.hpp"
 #include "cluster/client.hpp"

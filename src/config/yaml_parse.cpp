@@ -1,6 +1,6 @@
 // Text to a Yaml tree. It is built from yaml-cpp's events, because its own nodes accept repeated keys, know nothing
 // of `<<`, and can hold cycles.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>

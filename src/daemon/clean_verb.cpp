@@ -1,5 +1,5 @@
 // `cjs clean`: what is held on each cluster and here, and what of it may go.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <future>

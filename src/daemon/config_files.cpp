@@ -1,7 +1,7 @@
 
 #include "daemon/config_files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <thread>

@@ -1,7 +1,7 @@
 // cjs-core: one per user and state directory. With --detach it returns as soon as a core listens, and says on
 // standard error if none can; without, it stays in the foreground.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>

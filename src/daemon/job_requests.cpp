@@ -1,6 +1,6 @@
 #include "daemon/job_requests.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

@@ -1,5 +1,5 @@
 // What is being moved for some jobs, in one sentence: the text of a waiting command's progress line.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

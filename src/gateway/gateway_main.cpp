@@ -1,5 +1,5 @@
 // The program behind `cjs site serve`, which has read the command line and the configuration.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 

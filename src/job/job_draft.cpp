@@ -1,6 +1,6 @@
 #include "job/job_draft.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "job/job_options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "job/mistake.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.hpp"
 #include "job/manual.hpp"

@@ -1,6 +1,6 @@
 #include "job/paths.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

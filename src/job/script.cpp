@@ -1,6 +1,6 @@
 #include "job/script.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <optional>
 

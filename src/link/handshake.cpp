@@ -1,6 +1,6 @@
 #include "link/handshake.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.hpp"
 #include "embedded/agent.hpp"

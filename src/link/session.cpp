@@ -1,6 +1,6 @@
 #include "link/session.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ctime>
 

@@ -1,6 +1,6 @@
 #include "model/array_indices.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.hpp"
 #include "cjs/error.hpp"

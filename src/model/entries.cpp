@@ -1,6 +1,6 @@
 #include "model/entries.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.hpp"
 #include "base/wire.hpp"

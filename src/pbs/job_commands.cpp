@@ -1,5 +1,5 @@
 // The commands that change jobs named by id.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

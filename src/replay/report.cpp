@@ -1,6 +1,6 @@
 #include "replay/report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace cjs::replay {
 namespace {

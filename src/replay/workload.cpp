@@ -2,7 +2,7 @@
 
 #include <archive.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "route/limits.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // What a script plainly needs, and how a cluster is asked for it. A need that is missed costs a failed job, and one
 // that is imagined only narrows the race, but neither is worth guessing at: branches and variables are left alone.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

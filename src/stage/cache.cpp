@@ -2,7 +2,7 @@
 // is right.
 #include "stage/cache.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>

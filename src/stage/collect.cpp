@@ -1,5 +1,5 @@
 // Brings home what a job has made, and says whether that was all (with remote/stage_collect.sh).
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -2,7 +2,7 @@
 // empty field, then the facts as eight bytes each, lowest byte first.
 #include "stage/manifest.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cjs/error.hpp"
 #include "stage/checksum.hpp"

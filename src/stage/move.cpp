@@ -2,7 +2,7 @@
 // beside the destination from where the last try stopped, the two ends' checksums are compared, and it is renamed.
 #include "stage/move.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "stage/peer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/system.hpp"
 #include "base/text.hpp"

@@ -1,6 +1,6 @@
 #include "stage/recipe.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include "base/text.hpp"

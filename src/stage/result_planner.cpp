@@ -1,6 +1,6 @@
 #include "stage/result_planner.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <climits>

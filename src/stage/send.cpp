@@ -1,5 +1,5 @@
 // Brings all that a job needs to its cluster.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <list>
 

@@ -1,6 +1,6 @@
 #include "stage/snapshot.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

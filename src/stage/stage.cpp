@@ -1,6 +1,6 @@
 #include "stage/stage.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/text.hpp"

@@ -1,6 +1,6 @@
 #include "stage/stage_out.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include "base/text.hpp"

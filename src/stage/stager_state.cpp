@@ -1,6 +1,6 @@
 #include "stage/stager_state.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/attempt.hpp"
 #include "base/text.hpp"

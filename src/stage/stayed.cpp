@@ -1,6 +1,6 @@
 #include "stage/stayed.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

@@ -1,6 +1,6 @@
 #include "stage/store_mark.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include "base/linux.hpp"

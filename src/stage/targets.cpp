@@ -1,7 +1,7 @@
 #include "stage/targets.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <deque>
 #include <filesystem>

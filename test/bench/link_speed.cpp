@@ -4,7 +4,7 @@
 //
 // Prints the median and the longest wait of a quick request, in milliseconds.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // What every part of one history shares: its time, its processes, its random numbers and its trace.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <iterator>
 #include <map>

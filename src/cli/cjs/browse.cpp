@@ -1,5 +1,5 @@
 // cjs ls, tail and get.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <CLI/CLI.hpp>

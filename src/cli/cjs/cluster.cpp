@@ -1,6 +1,6 @@
 // cjs cluster add and cjs host register: log in, look around, and write an entry.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <unistd.h>
 

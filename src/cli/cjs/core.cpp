@@ -1,5 +1,5 @@
 // cjs status, stop and sync.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>

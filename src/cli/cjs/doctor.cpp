@@ -1,5 +1,5 @@
 // cjs doctor: checks each cluster, from the login to a real job whose result must come home.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>

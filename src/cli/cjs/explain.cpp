@@ -1,5 +1,5 @@
 // cjs explain: where a job would go, and what each cluster would be sent.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>

@@ -1,7 +1,7 @@
 // cjs login: puts the questions of a login to the user. admin/login_extension.cpp describes the messages.
 #include "cli/cjs/login.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <termios.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 // cjs poll, for cron: silent unless something needs a person.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 
 #include <CLI/CLI.hpp>

@@ -1,5 +1,5 @@
 // cjs stripe: reads back what cjs-matsum wrote to the storage servers.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>

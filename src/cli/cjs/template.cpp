@@ -1,5 +1,5 @@
 // cjs template: directories of job scripts and sources that qsub runs as they are.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>

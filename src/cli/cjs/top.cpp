@@ -1,5 +1,5 @@
 // cjs top: clusters and jobs, redrawn every second. It asks no cluster anything.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <termios.h>

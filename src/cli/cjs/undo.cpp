@@ -1,5 +1,5 @@
 // cjs undo
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <memory>

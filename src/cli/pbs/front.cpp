@@ -1,6 +1,6 @@
 #include "cli/pbs/front.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdio>

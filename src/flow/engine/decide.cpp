@@ -1,6 +1,6 @@
 #include "flow/engine/decide.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

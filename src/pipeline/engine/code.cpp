@@ -1,6 +1,6 @@
 #include "pipeline/engine/code.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>

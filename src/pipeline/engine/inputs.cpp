@@ -1,6 +1,6 @@
 #include "pipeline/engine/inputs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <glob.h>
 #include <sys/stat.h>
 

@@ -3,7 +3,7 @@
 // A result is delivered once because the store says `landing` between its being whole on disk here and its getting its
 // name. After a crash, such an item is not computed again: its temporary file is put in place, or has been.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

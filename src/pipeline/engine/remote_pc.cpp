@@ -1,6 +1,6 @@
 #include "pipeline/engine/remote_pc.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // The site's word on jobs, from what real schedulers answered to the adapters' commands.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

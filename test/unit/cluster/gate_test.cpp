@@ -1,5 +1,5 @@
 // The shipped wrapper and gate scripts, in real shells.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 #include <cstdio>

@@ -1,6 +1,6 @@
 // The agent, through real links to shells on this machine.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <csignal>

@@ -1,6 +1,6 @@
 #include "replay/workload.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 #include <cstdlib>
