@@ -33,6 +33,7 @@ struct SiteRequest {
   bool once_per_node = false;
   Dialect dialect = Dialect::pbspro;
   std::vector<std::string> native_options;
+  StringMap sbatch_options;
 };
 
 struct SubmitResult {
@@ -71,6 +72,7 @@ struct ListedJob {
   EndCause cause = EndCause::none;
   std::optional<int> exit_status;  // only if the scheduler killed it and numbers its reasons; in OpenPBS's numbering
   std::int64_t peak_memory_bytes = 0;
+  Seconds starts_in = -1;  // the site's estimate for a waiting job, from now by its own clock; -1: it has none
 };
 
 struct QueueInfo {

@@ -45,10 +45,12 @@ struct Chunk {
 
 struct Resources {
   std::vector<Chunk> chunks{Chunk{}};
-  Seconds walltime = 0;  // 0: the site's default
-  std::string place;     // PBS's `place`, e.g. "scatter:excl"; empty if not asked for
-  bool totals = false;   // asked for as bare ncpus= and mem=, which some sites insist on
-  StringMap other;       // job-wide resources that cjs does not model
+  Seconds walltime = 0;      // 0: the site's default
+  std::string place;         // PBS's `place`, e.g. "scatter:excl"; empty if not asked for
+  bool totals = false;       // asked for as bare ncpus= and mem=, which some sites insist on
+  bool sized = false;        // a size was written out, even if it is only one CPU
+  bool whole_nodes = false;  // each chunk stands for a whole node, and names no CPUs
+  StringMap other;           // job-wide resources that cjs does not model
   bool operator==(const Resources&) const = default;
 
   std::int64_t total(std::int64_t Chunk::*amount) const {
@@ -63,7 +65,7 @@ struct Resources {
   }
 };
 
-enum class Dialect { pbspro, torque, nqsv, nqs };
+enum class Dialect { pbspro, torque, nqsv, nqs, slurm };
 
 struct Destination {
   std::string queue;    // empty: the cluster's default
@@ -125,8 +127,10 @@ struct JobSpec {
   Dialect dialect = Dialect::pbspro;
   bool once_per_node = false;               // NQSV's -b without -T
   std::vector<std::string> native_options;  // words that only a scheduler of `dialect` understands, e.g. -T openmpi
+  StringMap sbatch_options;                 // of Dialect::slurm: all that was given, by sbatch's long names
 
   std::vector<Destination> destinations;  // empty: anywhere
+  std::vector<std::string> excluded;      // clusters or pools that it keeps away from
   Resources resources;
   StringMap resource_list;  // Resource_List as qstat shows it
   std::string account;
@@ -152,6 +156,7 @@ struct JobSpec {
   std::vector<StagedFile> stage_out;
   std::vector<std::string> left_out;  // absolute paths that are not copied with the submit directory
   std::string targets_seen;           // from Stager::note_targets(): the files here that the job's own may replace
+  std::string software;               // the Python and conda environments that it uses, encoded
   FileMarks marks;
   StringMap aliases;           // each name by which it knows a directory that is copied, to that directory
   std::optional<Reach> reach;  // submitted by a job: all that that one could reach

@@ -61,7 +61,8 @@ struct Hello {
 
 struct Accepted {
   JobId id;
-  std::string text;  // "993.mars"
+  std::string text;                   // "993.mars"
+  std::vector<std::string> warnings;  // for standard error
 };
 
 struct Overview {
@@ -87,6 +88,7 @@ struct Explanation {
   std::string directory;  // the copy's, on the cluster
   std::vector<std::string> contents;
   std::vector<std::string> named_paths;
+  std::vector<std::string> software;  // what becomes of each environment there
 };
 
 }  // namespace cjs

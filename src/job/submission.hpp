@@ -16,6 +16,7 @@ struct Submission {
   bool interactive = false;
   // The server part of each of spec.dependencies, as typed; empty for a bare number.
   std::vector<std::string> dependency_servers;
+  std::vector<std::string> warnings;  // for standard error, each a line that names its place in the script
 };
 
 struct SubmitContext {

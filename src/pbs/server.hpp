@@ -65,6 +65,19 @@ struct ArrayProgress {
   std::string remaining;  // "3-4", or "-"
 };
 
+// One line of a job's history.
+struct Happening {
+  Seconds time = 0;
+  std::string cluster;  // empty: it concerns the whole job
+  std::string words;
+};
+
+struct StartEstimate {
+  Seconds time = 0;  // 0: there is no basis for one
+  std::string cluster;
+  std::string basis;  // in words, also if there is none
+};
+
 struct JobDetails {
   JobRow row;
   JobSpec spec;  // `held` is the user's hold now; `dependencies` are those not yet met
@@ -85,6 +98,10 @@ struct JobDetails {
   std::string job_directory;
   std::vector<CopyView> copies;
   std::optional<ArrayProgress> array;
+  Kill kill = Kill::none;
+  std::vector<std::string> raced_on;  // the clusters that have had a copy
+  std::vector<Happening> history;
+  StartEstimate estimate;  // while it waits
 };
 
 struct ClusterView {

@@ -131,7 +131,8 @@ SiteRequest site_request(const ClusterConfig& cluster, const JobSpec& job) {
           .rerunnable = job.rerunnable,
           .once_per_node = job.once_per_node,
           .dialect = job.dialect,
-          .native_options = job.native_options};
+          .native_options = job.native_options,
+          .sbatch_options = job.sbatch_options};
 }
 
 std::vector<std::string> site_modules(const ClusterConfig& cluster, const std::string& module) {

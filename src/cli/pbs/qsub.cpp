@@ -112,7 +112,10 @@ int submit_job(const std::string&, const std::vector<std::string>& arguments) {
   }
   if (submission.interactive) replace_process(ask_core<std::vector<std::string>>("interactive", submission.spec));
   const auto job = hand_in(submission);
-  const Printout id{submission.quiet ? "" : job.text + "\n"};
+  Printout id{submission.quiet ? "" : job.text + "\n"};
+  for (const auto& warnings : {submission.warnings, job.warnings}) {
+    for (const std::string& warning : warnings) id.err += "qsub: " + warning + "\n";
+  }
   if (!submission.block) return print(id);
   const Interruptions interruptions;
   print(id);
