@@ -1,0 +1,1 @@
+cjs_library(software cjs_stage cjs_process)
