@@ -10,29 +10,38 @@
 #include "cli/cjs/command.hpp"
 #include "cli/cjs/help.hpp"
 #include "cli/pbs/front.hpp"
+#include "cli/slurm/front.hpp"
 
 namespace cjs {
 namespace {
 
 constexpr int kBadUsage = 2;
 
-struct PbsSubcommand {
+struct Subcommand {
   const char* name;
   const char* description;
 };
 
 // For those who keep our qsub off their PATH. They read their own arguments, as the programs of these names do.
 constexpr std::array kPbsSubcommands{
-    PbsSubcommand{"qsub", "Submit a job"},
-    PbsSubcommand{"qstat", "Show jobs; with -s, where each waits or runs, and why"},
-    PbsSubcommand{"qdel", "Delete jobs"},
-    PbsSubcommand{"qhold", "Keep jobs from starting"},
-    PbsSubcommand{"qrls", "Release held jobs"},
-    PbsSubcommand{"qalter", "Change jobs that have not started"},
-    PbsSubcommand{"qsig", "Send a signal to running jobs"},
-    PbsSubcommand{"qrerun", "Run jobs again from their start"},
-    PbsSubcommand{"qselect", "Print the ids of the jobs that match"},
-    PbsSubcommand{"pbsnodes", "Show the clusters' nodes"},
+    Subcommand{"qsub", "Submit a job"},
+    Subcommand{"qstat", "Show jobs; with -s, where each waits or runs, and why"},
+    Subcommand{"qdel", "Delete jobs"},
+    Subcommand{"qhold", "Keep jobs from starting"},
+    Subcommand{"qrls", "Release held jobs"},
+    Subcommand{"qalter", "Change jobs that have not started"},
+    Subcommand{"qsig", "Send a signal to running jobs"},
+    Subcommand{"qrerun", "Run jobs again from their start"},
+    Subcommand{"qselect", "Print the ids of the jobs that match"},
+    Subcommand{"pbsnodes", "Show the clusters' nodes"},
+};
+constexpr std::array kSlurmSubcommands{
+    Subcommand{"sbatch", "Submit a job that is written for Slurm"},
+    Subcommand{"squeue", "Show waiting and running jobs"},
+    Subcommand{"scancel", "Cancel or signal jobs"},
+    Subcommand{"sacct", "Show jobs, with how they ended and what they used"},
+    Subcommand{"sinfo", "Show the clusters' partitions and nodes"},
+    Subcommand{"scontrol", "Show, hold, release, requeue or change jobs"},
 };
 
 // Follows the words down the tree of commands. A wrong name gets the nearest, and a missing one the choice.
@@ -59,16 +68,18 @@ int run_cjs(std::vector<std::string> words) {
     words.erase(words.begin());
     words.emplace_back("--help");
   }
-  if (std::ranges::count(kPbsSubcommands, words[0], &PbsSubcommand::name) > 0) {
-    const std::vector arguments(words.begin() + 1, words.end());
+  const std::vector arguments(words.begin() + 1, words.end());
+  if (std::ranges::count(kPbsSubcommands, words[0], &Subcommand::name) > 0)
     return words[0] == "qsub" ? qsub_main(arguments) : command_main(words[0], arguments);
-  }
+  if (std::ranges::count(kSlurmSubcommands, words[0], &Subcommand::name) > 0)
+    return slurm_command_main(words[0], arguments);
 
   CLI::App app("cjs makes several batch clusters look like one PBS server.", "cjs");
   app.set_version_flag("--version", "cjs " + std::string(version()));
   app.require_subcommand(1);
   for (const auto add : CommandGroup::all()) add(app);
   for (const auto& [name, description] : kPbsSubcommands) app.add_subcommand(name, description);
+  for (const auto& [name, description] : kSlurmSubcommands) app.add_subcommand(name, description);
   if (words[0] == "--help" || words[0] == "-h") {
     fmt::print("{}", grouped_help(app));
     return 0;

@@ -1,7 +1,7 @@
 cjs_library(front cjs_client cjs_job)
 set(front cjs_front)
 if(CJS_BUNDLE)
-  # There each of the ten programs would otherwise hold its own copy of this code, and of libstdc++.
+  # There each program would otherwise hold its own copy of this code, and of libstdc++.
   set(front cjs-front)
   add_library(${front} SHARED $<TARGET_OBJECTS:cjs_front>)
   target_link_libraries(${front} PRIVATE cjs_client cjs_job)

@@ -17,27 +17,11 @@ namespace {
 
 constexpr int kNotFound = 127;
 
-// Our agent wants the cluster's own program, and we came first on its PATH. Any installation of cjs is known by the
-// core that lies beside its programs.
-[[noreturn]] void step_aside(const std::string& program, std::vector<std::string> arguments) {
-  std::vector<std::string> others;
-  for (const std::string& directory : split(environment_value("PATH"), ':')) {
-    std::error_code missing;
-    const auto candidate = std::filesystem::path(directory) / program;
-    if (!std::filesystem::equivalent(candidate, program_path(), missing)) others.push_back(directory);
-  }
-  // A wrapper script that leads back here would not be seen above.
-  const auto rounds = parse_integer(environment_value("CJS_STEPPED_ASIDE")).value_or(0);
-  constexpr int kMostRounds = 8;
-  for (const std::string& directory : rounds < kMostRounds ? others : std::vector<std::string>{}) {
-    const auto candidate = std::filesystem::absolute(std::filesystem::path(directory) / program);
-    if (access(candidate.c_str(), X_OK) != 0 || std::filesystem::is_directory(candidate)) continue;
-    if (std::filesystem::exists(std::filesystem::canonical(candidate).replace_filename("cjs-core"))) continue;
-    setenv("CJS_STEPPED_ASIDE", std::to_string(rounds + 1).c_str(), 1);
-    arguments.insert(arguments.begin(), candidate);
-    replace_process(std::move(arguments));
-  }
-  throw Error("the only " + program + " on this PATH is that of cjs; set `path:` in the cluster's entry", kNotFound);
+// Any installation of cjs is known by the core that lies beside its programs, or above those with Slurm's names.
+bool is_ours(const std::filesystem::path& program) {
+  const auto directory = std::filesystem::canonical(program).parent_path();
+  return std::filesystem::exists(directory / "cjs-core") ||
+         (directory.filename() == "slurm" && std::filesystem::exists(directory.parent_path() / "cjs-core"));
 }
 
 // The core does no I/O for qalter, so it is told by a trailing slash that a path is a directory.
@@ -53,7 +37,38 @@ void mark_directories(std::vector<std::string>& arguments) {
   }
 }
 
-// A cluster that has had no job yet has never been asked for its nodes.
+int send_invocation(const std::string& program, const std::vector<std::string>& arguments) {
+  Invocation invocation{program, arguments};
+  if (program == "qalter") {
+    invocation.directory = std::filesystem::current_path();
+    mark_directories(invocation.arguments);
+  }
+  if (program == "pbsnodes") survey_unseen_clusters();
+  return run_in_core("pbs", invocation);
+}
+
+}  // namespace
+
+void step_aside(const std::string& program, std::vector<std::string> arguments) {
+  std::vector<std::string> others;
+  for (const std::string& directory : split(environment_value("PATH"), ':')) {
+    std::error_code missing;
+    const auto candidate = std::filesystem::path(directory) / program;
+    if (!std::filesystem::equivalent(candidate, program_path(), missing)) others.push_back(directory);
+  }
+  // A wrapper script that leads back here would not be seen above.
+  const auto rounds = parse_integer(environment_value("CJS_STEPPED_ASIDE")).value_or(0);
+  constexpr int kMostRounds = 8;
+  for (const std::string& directory : rounds < kMostRounds ? others : std::vector<std::string>{}) {
+    const auto candidate = std::filesystem::absolute(std::filesystem::path(directory) / program);
+    if (access(candidate.c_str(), X_OK) != 0 || std::filesystem::is_directory(candidate)) continue;
+    if (is_ours(candidate)) continue;
+    setenv("CJS_STEPPED_ASIDE", std::to_string(rounds + 1).c_str(), 1);
+    arguments.insert(arguments.begin(), candidate);
+    replace_process(std::move(arguments));
+  }
+}
+
 void survey_unseen_clusters() {
   std::vector<std::string> unseen;
   const auto overview = ask_core<Overview>("overview", Nothing{});
@@ -64,21 +79,13 @@ void survey_unseen_clusters() {
   if (!unseen.empty()) ask_core<Overview>("survey", unseen);
 }
 
-int send_invocation(const std::string& program, const std::vector<std::string>& arguments) {
-  Invocation invocation{program, arguments};
-  if (program == "qalter") {
-    invocation.directory = std::filesystem::current_path();
-    mark_directories(invocation.arguments);
-  }
-  if (program == "pbsnodes") survey_unseen_clusters();
-  Connection core = call_core("pbs");
+int run_in_core(const std::string& verb, const Invocation& invocation) {
+  Connection core = call_core(verb);
   core.send(invocation);
   int status = kMoreFollows;
   while (status == kMoreFollows) status = print(core.receive<Printout>());
   return status;
 }
-
-}  // namespace
 
 void replace_process(std::vector<std::string> command) {
   std::vector<char*> words;
@@ -89,19 +96,28 @@ void replace_process(std::vector<std::string> command) {
   throw_errno(command[0]);
 }
 
-int run_front(const std::string& program, const std::vector<std::string>& arguments, FrontBody body) {
+int run_program(const std::string& program, const std::vector<std::string>& arguments, std::string_view label,
+                const std::function<int()>& work) {
   try {
-    if (environment_value("CJS_AGENT") == "1") step_aside(program, arguments);
+    // Our agent wants the cluster's own program, and we came first on its PATH.
+    if (environment_value("CJS_AGENT") != "1") return work();
+    step_aside(program, arguments);
+    throw Error("the only " + program + " on this PATH is that of cjs; set `path:` in the cluster's entry", kNotFound);
+  } catch (const std::exception& failure) {
+    fmt::print(stderr, "{}: {}{}\n", program, label, replace_all(failure.what(), "\n", "\n  "));
+    const auto* error = dynamic_cast<const Error*>(&failure);
+    return error != nullptr ? error->status() : 1;
+  }
+}
+
+int run_front(const std::string& program, const std::vector<std::string>& arguments, FrontBody body) {
+  return run_program(program, arguments, "", [&] {
     const std::string first = arguments.empty() ? "" : arguments[0];
     if (first == "--help") return print({help_of(program)});
     if (first == "--version")
       return print({fmt::format("pbs_version = {}\ncjs_version = {}\n", kPbsVersion, version())});
     return body(program, arguments);
-  } catch (const std::exception& failure) {
-    fmt::print(stderr, "{}: {}\n", program, replace_all(failure.what(), "\n", "\n  "));
-    const auto* error = dynamic_cast<const Error*>(&failure);
-    return error != nullptr ? error->status() : 1;
-  }
+  });
 }
 
 int command_main(const std::string& program, const std::vector<std::string>& arguments) {
