@@ -28,11 +28,14 @@ torque_submit() {
   esac
 }
 
-# pbs_list OPTION...: the options ask for the jobs' comments. A site's wrapper may know only the plain form.
+# pbs_list OPTION...: the options ask for the jobs' comments, and a first -T for estimates. A site may have turned that
+# off, and its wrapper may know only the plain form.
 pbs_list() {
   unset PBS_QSTAT_EXECONLY
   user=$(id -un)
-  if table=$(site_qstat "$@" -u "$user" 2>/dev/null); then
+  date '+cjs-now %w %H:%M'
+  if table=$(LC_ALL=C && export LC_ALL && site_qstat "$@" -u "$user" 2>/dev/null) ||
+    { [ "$1" = -T ] && shift && table=$(site_qstat "$@" -u "$user" 2>/dev/null); }; then
     case $table in *'Job ID'*) printf '%s\n' "$table"; return ;; esac
   fi
   with_errors_last site_qstat -u "$user"

@@ -70,6 +70,20 @@ void set_end(ListedJob& job, StringMap& attributes) {
   if (status < 0 || (deleted && status > 256)) job.exit_status = status;
 }
 
+// qstat -T gives "14:05" for today, "Tu 14" within a week, and beyond that only a month or a year, which we leave.
+// `now` is the login node's "cjs-now WEEKDAY HH:MM".
+Seconds seconds_until(const std::string& estimate, const Words& now) {
+  constexpr Seconds kHour = 3600;
+  constexpr Seconds kWeek = kHour * 24 * 7;
+  const auto of_day = [](const std::string& time) { return seconds_in(time + ":00"); };
+  if (now.size() != 3) return -1;
+  if (fits(estimate, {"[0-2][0-9]:[0-5][0-9]"})) return std::max<Seconds>(0, of_day(estimate) - of_day(now[2]));
+  const auto day = std::string_view("Su Mo Tu We Th Fr Sa ").find(estimate.substr(0, 3));
+  if (!fits(estimate, {"[a-z][a-z] [0-2][0-9]"}) || day == std::string_view::npos) return -1;
+  const Seconds days = (static_cast<Seconds>(day / 3) - count_in(now[1]) + 6) % 7 + 1;
+  return std::min(kWeek, (days * 24 + count_in(estimate.substr(3))) * kHour + kHour / 2 - of_day(now[2]));
+}
+
 }  // namespace
 
 Jobs read_pbs_table(std::string_view output) {
@@ -77,9 +91,17 @@ Jobs read_pbs_table(std::string_view output) {
   constexpr std::size_t kNameColumn = 3;
   Jobs jobs;
   Words rulers;  // the dashes below the heading, as wide as the columns
+  Words now;
+  bool has_estimates = false;  // in the last column
   const Words lines = split(output, '\n');
   for (std::size_t at = 0; at < lines.size(); ++at) {
-    const Words words = split_words(lines[at]);
+    Words words = split_words(lines[at]);
+    if (lines[at].starts_with("cjs-now ")) now = words;
+    has_estimates = has_estimates || fits(lines[at], {"*Req'd  Req'd   Start*"});
+    if (has_estimates && words.size() > kColumns && fits(lines[at], {"* ? [a-z][a-z] [0-2][0-9]"})) {
+      words[words.size() - 2] += " " + words.back();
+      words.pop_back();
+    }
     if (lines[at].starts_with("---") && words.size() >= kColumns) rulers = words;
     if (rulers.empty() || !is_number(lines[at].substr(0, lines[at].find_first_of(".[* "))) || words.size() < 2)
       continue;
@@ -91,6 +113,7 @@ Jobs read_pbs_table(std::string_view output) {
       const bool commented = at + 1 < lines.size() && lines[at + 1].starts_with("   ");
       job = job_named(words[0], name, words.size() == kColumns && name.size() < rulers[kNameColumn].size());
       set_state(job, letter, commented ? std::string(trim(lines[at + 1])) : "");
+      if (has_estimates) job.starts_in = seconds_until(words.back(), now);
       if (letter == "M" || job.state == SiteState::ended) continue;
     }
     jobs.push_back(job);

@@ -47,7 +47,7 @@ class PbsPro final : public PbsFamily {
   }
 
  private:
-  Words comment_options() const override { return {"-w", "-s"}; }
+  Words comment_options() const override { return {"-T", "-w", "-s"}; }
 
   bool takes_path(const std::string& directory) const override {
     return std::ranges::all_of(directory, [](unsigned char letter) { return letter >= ' ' && letter <= '~'; });

@@ -168,9 +168,7 @@ class Slurm final : public Scheduler {
     return judge_submission(reply, id, slurm_complaint(reply.output));
   }
 
-  std::string list_command() const override {
-    return asking(where_jobs_go() + "slurm_list " + sh_quote(kSqueueFormat));
-  }
+  std::string list_command() const override { return asking(where_jobs_go() + "slurm_list " + sh_quote(kListFormat)); }
 
   std::optional<Jobs> parse_list(const Reply& reply) const override {
     if (reply.status != 0 || controller_failed(reply.output)) return std::nullopt;

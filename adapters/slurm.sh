@@ -27,7 +27,11 @@ slurm_follow_sbatch() {
 # job has a row on each cluster, and without --sibling we may get only one that did not run it.
 slurm_queue() { with_errors_last site_squeue --all --sibling "$@"; }
 
-slurm_list() { slurm_queue "$1" --user="$(id -un)"; }
+slurm_list() {
+  date '+cjs-now %s'
+  export SLURM_TIME_FORMAT=%s
+  slurm_queue "$1" --user="$(id -un)"
+}
 
 # slurm_ask LABEL SQUEUE_FORMAT SACCT_FORMAT OPTION... The controller remembers a finished job for some minutes. sacct,
 # where it works, does so for longer.

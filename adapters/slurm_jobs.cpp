@@ -54,11 +54,15 @@ Jobs read_squeue(std::string_view output) {
   Jobs jobs;
   std::map<std::string, std::size_t> places;
   std::string cluster;
+  Seconds site_now = 0;
   for (const std::string& line : lines_of(output)) {
     if (line.starts_with("CLUSTER: ")) cluster = ";" + split_words(line).back();
+    if (line.starts_with("cjs-now ")) site_now = count_in(split_words(line).back());
     const Words fields = split(line, '|');
-    if (fields.size() < 5 || fields[0] != "job" || fields[1] == "JOBID") continue;
-    const ListedJob job = slurm_job(fields[1] + cluster, fields[2], fields[3], fields, 4);
+    if (fields.size() < 5 || !(fields[0] + " ").starts_with("job ") || fields[1] == "JOBID") continue;
+    ListedJob job = slurm_job(fields[1] + cluster, fields[2], fields[3], fields, 4);
+    const Seconds start = count_in(split_words(fields[0]).back());
+    if (start > 0 && site_now > 0) job.starts_in = std::max<Seconds>(0, start - site_now);
     const auto [place, is_new] = places.emplace(job.id, jobs.size());
     if (is_new) {
       jobs.push_back(job);

@@ -8,9 +8,11 @@
 namespace cjs::adapters {
 
 inline constexpr std::string_view kSqueueFormat = "--format=job|%i|%T|%r|%j";
+// With when each is expected to start.
+inline constexpr std::string_view kListFormat = "--format=job %S|%i|%T|%r|%j";
 inline constexpr std::string_view kSacctFormat = "--format=JobID,State,MaxRSS,JobName";
 
-// From squeue. Below a line "CLUSTER: NAME", ids get that cluster.
+// From squeue. Below a line "CLUSTER: NAME", ids get that cluster. Estimates need a line "cjs-now SECONDS" first.
 Jobs read_squeue(std::string_view output);
 // The jobs that sacct knows to have ended.
 Jobs read_sacct(std::string_view output);

@@ -67,5 +67,5 @@ _cjs() {
   [ ${#COMPREPLY[@]} -gt 0 ] || compopt -o default
 }
 
-complete -F _cjs_pbs qsub qstat qdel qhold qrls qalter qsig qrerun qselect pbsnodes
+complete -F _cjs_pbs qsub qstat qdel qhold qrls qalter qsig qrerun qselect tracejob pbsnodes
 complete -F _cjs cjs

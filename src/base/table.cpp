@@ -35,7 +35,7 @@ std::string terminal_cell(const Column& column, const std::string& cell) {
 nlohmann::ordered_json json_cell(const Column& column, const std::string& cell) {
   switch (column.type) {
     case Column::Type::number:
-      return nlohmann::ordered_json::parse(cell);
+      return cell.empty() ? nlohmann::ordered_json() : nlohmann::ordered_json::parse(cell);
     case Column::Type::time:
       return local_time(cell, "%FT%T%z");
     case Column::Type::flag:

@@ -16,7 +16,7 @@ CJS_FIELDS(Happening, time, cluster, words)
 CJS_FIELDS(StartEstimate, time, cluster, basis)
 CJS_FIELDS(JobDetails, row, spec, created, modified, eligible, comment, ending, exit_status, stageout_failed, notes,
            run_count, walltime_used, memory_used_bytes, gate_seconds, exec_host, remote_id, job_directory, copies,
-           array, kill, raced_on, history, estimate)
+           array, kill, raced_on, seconds_on, start_was_seen, history, estimate)
 CJS_FIELDS(ClusterView, name, kind, reachable, state, survey, surveyed, copies_waiting, copies_running, logins,
            status_queries, bytes_sent, bytes_received, link, has_trouble)
 CJS_FIELDS(Overview, server, pid, host, started, config_error, unfinished_jobs, clusters, active)

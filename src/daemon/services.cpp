@@ -62,6 +62,10 @@ std::shared_ptr<const Config> CoreServices::config() {
   return daemon_.call([&] { return daemon_.state().configuration.config; });
 }
 
+std::string CoreServices::script(std::int64_t number) {
+  return daemon_.call([&] { return daemon_.store().script(number); });
+}
+
 std::string CoreServices::store_id() {
   return daemon_.call([&] { return daemon_.state().store_id; });
 }

@@ -19,6 +19,7 @@ class CoreServices : public Services {
   void serve(const std::string& verb, Handler handler) override;
   std::shared_ptr<const Config> config() override;
   std::string store_id() override;
+  std::string script(std::int64_t number) override;
   Server& server() override { return own_jobs_; }
   Stager& stager() override { return daemon_.executor().stager; }
   JobId submit(const JobSpec& job, const std::string& key) override;

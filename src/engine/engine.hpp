@@ -8,6 +8,7 @@
 #include "engine/events.hpp"
 #include "engine/job_table.hpp"
 #include "race/complaints.hpp"
+#include "race/forecast.hpp"
 #include "race/placement.hpp"
 
 namespace cjs::engine {
@@ -50,7 +51,19 @@ struct Cluster {
     Milliseconds wanted_until = 0;
     std::string copies_directory;
     std::int64_t cpus = 1;
+    Seconds since = 0;
   } login;
+
+  struct Waits {
+    // When the site expected a copy to start.
+    struct Foretold {
+      Seconds first = 0;
+      Seconds latest = 0;  // 0: its last listing did not say
+    };
+    std::map<Token, Foretold> foretold;
+    std::optional<std::vector<race::Wait>> past;  // oldest first; read from the store when first wanted
+    bool is_saved = true;
+  } waits;
 
   // For routing.
   struct Facts {
@@ -217,6 +230,13 @@ std::vector<race::Load> current_loads(State& state, Now now);
 enum class Answer { awaited, being_judged, given };
 bool is_worth_awaiting(State& state, const std::string& route_key, const std::vector<Route>& routes);
 Answer answer_to(State& state, JobId id, const std::vector<Route>& routes, Now now);
+
+struct LikeliestStart {
+  int serial = 0;
+  race::Forecast forecast;
+};
+// Of the job's copies that wait in a site's queue. Nothing if there is no basis.
+std::optional<LikeliestStart> likeliest_start(State& state, const Job& job, Seconds now);
 
 // Empty until it has been taken.
 std::string snapshot_for(State& state, const Job& job);

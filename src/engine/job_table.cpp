@@ -6,6 +6,7 @@
 #include "base/wire.hpp"
 #include "job/values.hpp"
 #include "model/array_indices.hpp"
+#include "model/history.hpp"
 #include "model/lifecycle.hpp"
 
 namespace cjs {
@@ -207,10 +208,11 @@ void JobTable::Edit::reckon(Entry& entry) {
   settle_waits(current);
   settle_alteration(current);
   derive(current, now_);
+  static const Job blank;
+  add_to_history(entry.reckoned ? *entry.reckoned : blank, current, now_);
   const std::optional<Job> before = std::exchange(entry.reckoned, current);
   if (id.is_subjob()) count_in_array(before, current);
 
-  const Job blank;
   const Job& was = before ? *before : blank;
   for (const race::Copy& copy : was.race.copies) {
     const race::Copy* now = current.race.find(copy.serial);

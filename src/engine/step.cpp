@@ -28,6 +28,9 @@ void take_news(Turn& turn) {
     if (!needs && state.snapshots.under_way.contains(id)) state.snapshots.under_way[id] = false;
     state.snapshots.troubles.erase(id);
   }
+  for (const auto& [before, job] : news.notices) {
+    if (before.row.started == 0 && job.row.started != 0) count_waits(turn, job);
+  }
   output.changed.merge(news.changed);
   std::ranges::move(news.notices, std::back_inserter(output.notices));
 }
@@ -50,6 +53,7 @@ void recheck(Turn& turn) {
   for (const std::string& name : clusters_to_check(state)) want(turn, state.cluster(name));
   see_to_former_clusters(turn);
   forget_old_things(turn);
+  save_waits(state);
 }
 
 void run_cluster(Turn& turn, Cluster& cluster) {
@@ -114,7 +118,8 @@ void on(Turn& turn, Cluster& cluster, const Done<LogIn>& done) {
   login = {.is_up = true,
            .wanted_until = login.wanted_until,
            .copies_directory = done.result->copies,
-           .cpus = done.result->cpus};
+           .cpus = done.result->cpus,
+           .since = turn.now.wall};
   // Anything may have happened meanwhile, and what failed for want of a link need not wait.
   cluster.watch.retry_at = cluster.watch.next_look_at_all = cluster.next_sweep = 0;
   cluster.facts.wants_survey = cluster.facts.wants_survey || !cluster.facts.survey;
@@ -136,6 +141,7 @@ void on(Turn& turn, const Progressed& event) {
 }
 
 void on(Turn& turn, const Park& event) {
+  favour_likeliest_copies(turn);
   turn.state.placing.parked = event.parked;
   turn.state.placing.wants_pass = true;
   turn.state.placing.is_placed = false;

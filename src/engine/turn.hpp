@@ -60,6 +60,13 @@ std::string request_name(const Cluster& cluster, const std::string& route_key);
 
 // watching.cpp: has it listed for at least so long, or else for another poll.
 void linger(Turn& turn, Cluster& cluster, Milliseconds at_least = 0);
+// estimates.cpp. `starts_in` has all that one listing says of when copies will start.
+void take_estimates(Turn& turn, Cluster& cluster, const std::map<Token, Seconds>& starts_in);
+void favour_likeliest_copies(Turn& turn);
+// Whether what has just been seen of the copy has just happened.
+bool was_watched(const Cluster& cluster, const race::Copy& copy, Seconds now);
+void count_waits(Turn& turn, const Job& started);
+void save_waits(State& state);
 // collecting.cpp
 void collect_for_children(Turn& turn, JobId parent);
 void refresh_live_files(Turn& turn);

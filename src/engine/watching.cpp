@@ -53,6 +53,7 @@ void observe(Turn& turn, Cluster& cluster, JobTable::Edit& change, Token token, 
     cluster.facts.last_start = turn.now.wall;
     cluster.facts.newest_started = std::max(cluster.facts.newest_started, copy->allocation.placed_at);
   }
+  if (job.row.started == 0 && copy->run.seen.runs > 0) job.start_was_seen = was_watched(cluster, *copy, turn.now.wall);
   if (copy->run.seen.runs > before.run.seen.runs) cluster.pauses.jobs.erase(token.job.number);
   if (copy->run.kept && !before.run.kept && job.race.outcome == race::Outcome::unknown) add_note(job, kept_note(*copy));
 }
@@ -218,6 +219,7 @@ void on(Turn& turn, Cluster& cluster, const Done<List>& done) {
   std::multimap<std::string, const ListedJob*> by_number;
   for (const ListedJob& job : done.result->jobs) by_number.emplace(sequence_of(job.id), &job);
   std::set<const ListedJob*> matched;
+  std::map<Token, Seconds> starts_in;
   turn.edit([&](JobTable::Edit& change) {
     for (const auto& [token, id] : done.asked.copies) {
       const race::Copy* copy = turn.state.copy(token);
@@ -229,10 +231,12 @@ void on(Turn& turn, Cluster& cluster, const Done<List>& done) {
           continue;
         event.word = word_of(job);
         matched.insert(&job);
+        if (job.state == SiteState::waiting && job.starts_in >= 0) starts_in[token] = job.starts_in;
       }
       change.apply(token.job, event);
     }
   });
+  take_estimates(turn, cluster, starts_in);
   std::vector<const ListedJob*> others;
   for (const ListedJob& job : done.result->jobs) {
     if (job.may_be_ours && job.state <= SiteState::held && !matched.contains(&job)) others.push_back(&job);

@@ -32,7 +32,8 @@ class Services {
   virtual void serve(const std::string& verb, Handler handler) = 0;
   virtual std::shared_ptr<const Config> config() = 0;  // read again, if its files have changed, before each request
   virtual std::string store_id() = 0;
-  virtual Server& server() = 0;  // this user's jobs only
+  virtual Server& server() = 0;                         // this user's jobs only
+  virtual std::string script(std::int64_t number) = 0;  // empty if the job is forgotten
   virtual Stager& stager() = 0;
 
   // As qsub. A job submitted before under the same key is returned instead, so a crash repeats nothing.

@@ -54,7 +54,8 @@ Show jobs, queues or the server, from what this machine knows.
   -a          the table with sizes and times
   -s          that table, and why each job waits
   -n          that table, and each job's node
-  -T          that table, with a column for estimated starts (always empty)
+  -T          that table, with each waiting job's estimated start and likeliest cluster
+  -l          accepted, as in Torque: no effect
   -1          put -s and -n on the job's own line
   -G          memory in gigabytes
   -M          memory in megawords
@@ -108,6 +109,18 @@ Send a signal to running jobs.
          R"(usage: qrerun ID...
 Stop running jobs and queue them again, or repeat jobs whose outcome is unknown.
 )"},
+    Page{"tracejob",
+         "usage: tracejob [-a|s|l|m|q|v|z] [-c count] [-w size] [-p path] [-n days] [-f filter_type] job_identifier...",
+         R"(usage: tracejob [OPTION]... ID...
+Show what has happened to jobs, on every cluster that has had a copy.
+
+  -s          without the lines about the whole job (S)
+  -m          without those about one cluster (M)
+  -a          without the account of a finished job (A)
+  -n DAYS     only so many days, today being the first; default: all
+  -w COLUMNS  break lines at this width
+  -q          do not say that a job is unknown
+)"},
     Page{"qselect",
          "usage: qselect [-a [op]date_time] [-A account_string] [-c [op]interval]\n"
          "\t[-h hold_list] [-H] [-J] [-l resource_list] [-N name] [-p [op]priority]\n"
@@ -120,7 +133,7 @@ Print the ids of the jobs that match every option. OP is .eq. .ne. .lt. .le. .gt
   -x               finished jobs too
   -H               only finished jobs
   -J               only arrays
-  -T               subjobs in place of arrays
+  -T               subjobs in place of every array, not only of those submitted with -t
   -s STATES        any of these letters, as QHW
   -N NAME          the whole name
   -u USERS         the owner

@@ -108,11 +108,14 @@ struct Job {
   bool stageout_failed = false;
   std::int64_t earlier_runs = 0;  // by copies that are no longer the winner
   Seconds walltime_used = 0;
+  std::map<std::string, Seconds> seconds_on;  // of walltime_used, by cluster
+  bool start_was_seen = true;                 // false: it began while we were away, some time before `row.started`
   Seconds run_began = 0;
   std::string node;
   std::string remote_id;
   std::string directory;
   std::int64_t memory_used_bytes = 0;
+  std::string history;                   // see history.hpp
   std::vector<SiteStream> site_streams;  // of the latest run: output, then error
 
   bool operator==(const Job&) const = default;

@@ -177,7 +177,9 @@ Seconds seconds_run(const Job& job, const race::Copy& copy, Seconds now) {
 void count_departed_winner(const Job& before, Job& job, Seconds now) {
   const race::Copy* winner = before.race.winner();
   if (winner == nullptr || job.race.holder == winner->serial) return;
-  job.walltime_used += winner->run.seen.seconds_used + (winner->run.seen.exit ? 0 : seconds_run(before, *winner, now));
+  const Seconds used = winner->run.seen.seconds_used + (winner->run.seen.exit ? 0 : seconds_run(before, *winner, now));
+  job.walltime_used += used;
+  job.seconds_on[winner->allocation.cluster] += used;
   job.row.cpu_used += winner->run.seen.cpu_seconds_used;
   job.earlier_runs += winner->run.seen.runs;
   job.unsettled = job.is_finished();  // it was given up on, and has come back with more to charge

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "cjs/error.hpp"
 #include "cjs/job.hpp"
 #include "model/ending.hpp"
+#include "model/happening.hpp"
 
 namespace cjs {
 
@@ -65,13 +67,6 @@ struct ArrayProgress {
   std::string remaining;  // "3-4", or "-"
 };
 
-// One line of a job's history.
-struct Happening {
-  Seconds time = 0;
-  std::string cluster;  // empty: it concerns the whole job
-  std::string words;
-};
-
 struct StartEstimate {
   Seconds time = 0;  // 0: there is no basis for one
   std::string cluster;
@@ -99,7 +94,9 @@ struct JobDetails {
   std::vector<CopyView> copies;
   std::optional<ArrayProgress> array;
   Kill kill = Kill::none;
-  std::vector<std::string> raced_on;  // the clusters that have had a copy
+  std::vector<std::string> raced_on;          // the clusters that have had a copy
+  std::map<std::string, Seconds> seconds_on;  // of walltime_used, by cluster
+  bool start_was_seen = true;                 // false: it began while we were away, some time before `row.started`
   std::vector<Happening> history;
   StartEstimate estimate;  // while it waits
 };

@@ -189,11 +189,16 @@ struct Handler {
   void operator()(const Park& /*event*/) const {
     race.unattended = true;
     const Copy* holder = race.find(race.holder);
+    const Copy* favourite = race.find(race.favourite);
+    // The holder's demotion may be under way.
+    if (favourite != nullptr && favourite != holder && favourite->is_waiting() && !favourite->is_held()) return;
     if (holder != nullptr && holder->phase == Phase::queued && holder->run.entrusted && !holder->unwanted &&
         !holder->is_held() && !race.frozen) {
       give_up_all(race, race.holder);
     }
   }
+
+  void operator()(const Favour& event) const { race.favourite = event.serial; }
 
   void operator()(const Delete& /*event*/) const {
     race.deleted = true;
@@ -339,7 +344,9 @@ struct Handler {
 // The copy most likely to start without the core, if any.
 const Copy* best_to_hold(const Race& race) {
   const Copy* best = nullptr;
-  const auto merit = [](const Copy& copy) { return std::tuple(!copy.is_held(), copy.phase); };
+  const auto merit = [&](const Copy& copy) {
+    return std::tuple(!copy.is_held(), copy.phase, copy.serial == race.favourite);
+  };
   for (const Copy& copy : race.copies) {
     if (copy.is_waiting() && !copy.unwanted && (best == nullptr || merit(copy) > merit(*best))) best = &copy;
   }
@@ -375,9 +382,9 @@ std::optional<Action> action_for_holder(const Race& race, const Copy& copy) {
   if (copy.unwanted) return Action::revoke;
   // It keeps its place in its queue, since the claimant may yet fail to set up its files.
   if (std::ranges::any_of(race.copies, is_claiming)) return Action::demote;
-  if (const Copy* best = best_to_hold(race); copy.is_held() && !best->is_held() && best->phase == Phase::queued) {
-    return Action::demote;
-  }
+  const Copy* best = best_to_hold(race);
+  const bool is_bettered = best != &copy && (copy.is_held() || best->serial == race.favourite);
+  if (is_bettered && !best->is_held() && best->phase == Phase::queued) return Action::demote;
   if (race.unattended && !copy.run.entrusted) return Action::entrust;
   return std::nullopt;
 }

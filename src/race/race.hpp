@@ -166,6 +166,7 @@ struct Race {
   std::vector<Copy> copies;
   int last_serial = 0;
   int holder = 0;           // a serial; 0: none
+  int favourite = 0;        // likewise: the copy that is likeliest to start, and so should be the holder
   bool unattended = false;  // there is to be a holder even before any claim, and it may start by itself
   bool rerunnable = true;
   bool deleted = false;
@@ -202,6 +203,9 @@ struct GiveUp {  // on one copy; a `refusal` keeps the job from that cluster for
 };
 struct Withdraw {};  // qhold, qalter: give up on every copy that waits
 struct Park {};      // cjs sync: leave only a holder that can start by itself
+struct Favour {
+  int serial;
+};
 struct Delete {};
 struct Rerun {};
 struct Freeze {
@@ -263,8 +267,8 @@ struct Retired {
   bool kept = false;  // its gate did not bear out that it lost
 };
 
-using Event = std::variant<Place, GiveUp, Withdraw, Park, Delete, Rerun, Freeze, Prepared, Submitted, PutOff, Seen,
-                           Listed, Answered, RequestsAnswered, Cancelled, Collected, Retired>;
+using Event = std::variant<Place, GiveUp, Withdraw, Park, Favour, Delete, Rerun, Freeze, Prepared, Submitted, PutOff,
+                           Seen, Listed, Answered, RequestsAnswered, Cancelled, Collected, Retired>;
 
 enum class Action {
   // Send the inputs and make the directory -> Prepared. Begun at most once per copy, and answered with GiveUp if in

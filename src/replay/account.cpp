@@ -52,8 +52,12 @@ std::optional<ListedJob> Account::listed(const std::string& name) const {
 
 engine::List::Result Account::perform(const engine::List& /*command*/) {
   engine::List::Result listing;
+  const auto plan = clock ? sites_[site_].plan(clock()) : std::map<std::size_t, std::int64_t>{};
   for (const auto& [name, id] : ids_) {
-    if (auto job = listed(name)) listing.jobs.push_back(std::move(*job));
+    auto job = listed(name);
+    if (!job) continue;
+    if (const auto start = plan.find(id); start != plan.end()) job->starts_in = start->second - clock();
+    listing.jobs.push_back(std::move(*job));
   }
   return listing;
 }

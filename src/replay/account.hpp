@@ -18,6 +18,8 @@ class Account {
           std::function<void()> on_hint)
       : gates_(gates), sites_(sites), site_(site), jobs_(jobs), on_hint_(std::move(on_hint)) {}
 
+  std::function<std::int64_t()> clock;  // if set, listings have the site's estimates
+
   static engine::LogIn::Result perform(const engine::LogIn& command);
   Survey perform(const engine::TakeSurvey& command);
   Nothing perform(const engine::MakeCopy& command);

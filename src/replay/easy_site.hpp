@@ -26,6 +26,10 @@ class EasySite {
   // The ids of the jobs that start now.
   std::vector<std::size_t> schedule(std::int64_t now);
 
+  // When each waiting job would start, by id, if all took their whole time and none delayed an earlier one. That is
+  // how Slurm's backfill scheduler estimates.
+  std::map<std::size_t, std::int64_t> plan(std::int64_t now) const;
+
   std::int64_t processors() const { return processors_; }
   std::int64_t waiting() const { return static_cast<std::int64_t>(queue_.size()); }
   // How long the whole machine would need for all that runs and waits, going by the times requested.

@@ -76,7 +76,7 @@ void Gates::open_or_shut(std::size_t id) {
           .taken_by = std::to_string(id),
           .sealable = false,
           .runs = 1};
-  began_(copy.job);
+  began_(copy.job, copy.site);
   timeline_.after(copy.logged.run, [this, id] {
     copies_.at(id).gate.exit = {.seconds = at(id).logged.run};
     leave_site(id);

@@ -28,7 +28,7 @@ class Gates {
 
   // `began` is told when a job's script begins. A copy's id, here and at its site, is `first_id` or above.
   Gates(Timeline& timeline, std::vector<EasySite>& sites, std::size_t first_id, std::int64_t latency,
-        std::function<void(std::size_t job)> began)
+        std::function<void(std::size_t job, std::size_t site)> began)
       : timeline_(timeline), sites_(sites), next_id_(first_id), latency_(latency), began_(std::move(began)) {}
 
   std::size_t make(Copy copy);
@@ -54,7 +54,7 @@ class Gates {
   std::vector<EasySite>& sites_;
   std::size_t next_id_;
   std::int64_t latency_;
-  std::function<void(std::size_t)> began_;
+  std::function<void(std::size_t, std::size_t)> began_;
   std::unordered_map<std::size_t, Copy> copies_;
 };
 

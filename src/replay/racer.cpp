@@ -21,13 +21,13 @@ bool takes_time(const Asked& asked) {
 
 }  // namespace
 
-std::shared_ptr<const Config> config_for(const std::vector<Workload>& sites, std::int64_t max_copies) {
+std::shared_ptr<const Config> config_for(const std::vector<Workload>& sites, std::int64_t max_copies, bool polls) {
   Config config{.server = "replay", .max_copies = max_copies, .history = 0};
   for (const Workload& site : sites) {
-    // Listings serve to find copies that have gone astray, and none does.
+    // But for their estimates, listings serve to find copies that have gone astray, and none does.
     config.clusters.push_back({.name = std::to_string(config.clusters.size()),
                                .kind = ClusterKind::pbspro,
-                               .poll = 7 * 86400,
+                               .poll = polls ? ClusterConfig{}.poll : Seconds{7} * 86400,
                                .max_cpus = site.processors});
   }
   return std::make_shared<const Config>(std::move(config));
@@ -38,7 +38,9 @@ Racer::Racer(const World& world) : world_(world) {
   step(engine::Configured{.config = world.config, .is_new = false});
   for (std::size_t site = 0; site < world.sites.size(); ++site) {
     const std::string& entry = state_.cluster(world.config->clusters[site].name).key;
-    accounts_.try_emplace(entry, world.gates, world.sites, site, jobs_, [this] { wake(); });
+    Account& account =
+        accounts_.try_emplace(entry, world.gates, world.sites, site, jobs_, [this] { wake(); }).first->second;
+    if (world.sites_estimate) account.clock = [&world] { return world.timeline.now(); };
   }
 }
 
@@ -49,6 +51,26 @@ void Racer::submit(std::size_t job, const LoggedJob& logged) {
                       .configuration = state_.configuration.entries->digest,
                       .snapshot = kNoSnapshot});
   wake();
+}
+
+std::optional<Estimated> Racer::estimate(std::size_t job) {
+  work();
+  const auto found = state_.jobs.active().find({static_cast<std::int64_t>(job) + 1});
+  if (found == state_.jobs.active().end()) return std::nullopt;
+  const race::Race& race = found->second.race;
+  const Seconds now = world_.timeline.now();
+  std::optional<Estimated> estimated;
+  for (const race::Copy& copy : race.copies) {
+    if (copy.phase != race::Phase::queued) continue;
+    const std::size_t site = std::stoul(copy.allocation.cluster);
+    const auto plan = world_.sites[site].plan(now);
+    const auto start = plan.find(std::stoul(copy.allocation.remote_id));
+    if (start != plan.end() && (!estimated || start->second < estimated->soonest_of_sites.time))
+      estimated = Estimated{{start->second, site}};
+  }
+  if (const auto ours = engine::likeliest_start(state_, found->second, kFirstWallTime + now); ours && estimated)
+    estimated->ours = {now + ours->forecast.in, std::stoul(race.find(ours->serial)->allocation.cluster)};
+  return estimated;
 }
 
 void Racer::step(const engine::Event& event) {

@@ -11,12 +11,13 @@
 
 #include "engine/engine.hpp"
 #include "replay/account.hpp"
+#include "replay/estimates.hpp"
 #include "store/memory_storage.hpp"
 
 namespace cjs::replay {
 
 // The configuration of a user with an account at each site.
-std::shared_ptr<const Config> config_for(const std::vector<Workload>& sites, std::int64_t max_copies);
+std::shared_ptr<const Config> config_for(const std::vector<Workload>& sites, std::int64_t max_copies, bool polls);
 
 class Racer {
  public:
@@ -27,12 +28,15 @@ class Racer {
     Gates& gates;
     std::shared_ptr<const Config> config;
     std::int64_t latency;
+    bool sites_estimate;
   };
 
   explicit Racer(const World& world);
 
   // Jobs are numbered in order of submission.
   void submit(std::size_t job, const LoggedJob& logged);
+  // As qstat -T would say after a poll. Nothing if the job has no copy in a queue.
+  std::optional<Estimated> estimate(std::size_t job);
 
  private:
   void step(const engine::Event& event);

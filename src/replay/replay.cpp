@@ -14,6 +14,7 @@
 namespace cjs::replay {
 namespace {
 
+constexpr std::int64_t kEstimateAfterSeconds = 90;  // every copy has been through a poll by then
 constexpr std::int64_t kSlowdownBoundSeconds = 10;
 
 struct ReplayedJob {
@@ -22,6 +23,7 @@ struct ReplayedJob {
   std::size_t user;
   bool follows;
   std::optional<std::int64_t> wait;
+  std::optional<Estimated> estimated;
 };
 
 // A user of one log is nobody in another. Who follows depends on the seed alone, so that strategies can be compared.
@@ -73,8 +75,15 @@ class Replay {
       : strategy_(std::move(strategy)),
         jobs_(jobs_of(sites, conditions)),
         random_(conditions.seed),
-        gates_(timeline_, sites_, jobs_.size(), conditions.latency, [this](std::size_t job) { begin(job); }),
-        world_{timeline_, sites_, gates_, config_for(sites, strategy_.max_copies), conditions.latency} {
+        gates_(timeline_, sites_, jobs_.size(), conditions.latency,
+               [this](std::size_t job, std::size_t site) { begin(job, site); }),
+        world_{timeline_,
+               sites_,
+               gates_,
+               config_for(sites, strategy_.max_copies, conditions.asks_estimates),
+               conditions.latency,
+               conditions.sites_estimate},
+        asks_estimates_(conditions.asks_estimates) {
     for (const Workload& site : sites) sites_.emplace_back(site.processors);
   }
 
@@ -88,6 +97,7 @@ class Replay {
                   gates_.gate_processor_seconds};
     result.lost_starts = gates_.lost_starts;
     for (const ReplayedJob& job : jobs_) {
+      if (job.estimated) result.estimated.push_back(*job.estimated);
       result.used_processor_seconds += static_cast<double>(job.logged.processors) * static_cast<double>(job.logged.run);
     }
     return result;
@@ -100,11 +110,19 @@ class Replay {
       const ReplayedJob& job = jobs_[number];
       if (job.follows && strategy_.kind == Strategy::Kind::race) {
         racers_.try_emplace(job.user, world_).first->second.submit(number, job.logged);
+        if (asks_estimates_)
+          timeline_.after(kEstimateAfterSeconds, [this, number] { estimate(jobs_[number], number); });
       } else {
         site_for(job).submit({number, job.logged.processors, job.logged.requested});
       }
       plan_submission(number + 1);
     });
+  }
+
+  void estimate(ReplayedJob& job, std::size_t number) {
+    if (job.wait) return;
+    const auto estimated = racers_.at(job.user).estimate(number);
+    if (!job.wait) job.estimated = estimated;
   }
 
   EasySite& site_for(const ReplayedJob& job) {
@@ -135,17 +153,18 @@ class Replay {
         if (id >= jobs_.size()) {
           gates_.start(id);
         } else {
-          begin(id);
+          begin(id, static_cast<std::size_t>(&site - sites_.data()));
           timeline_.after(jobs_[id].logged.run, [&site, id] { site.remove(id); });
         }
       }
     }
   }
 
-  void begin(std::size_t number) {
+  void begin(std::size_t number, std::size_t site) {
     ReplayedJob& job = jobs_[number];
     if (job.wait) throw std::logic_error("a replayed job started twice");
     job.wait = timeline_.now() - job.logged.submitted;
+    if (job.estimated) job.estimated->real = {timeline_.now(), site};
   }
 
   Strategy strategy_;
@@ -155,6 +174,7 @@ class Replay {
   std::vector<EasySite> sites_;
   Gates gates_;
   Racer::World world_;
+  bool asks_estimates_;
   std::map<std::size_t, Racer> racers_;  // by user
 };
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "replay/estimates.hpp"
 #include "replay/workload.hpp"
 
 namespace cjs::replay {
@@ -23,6 +24,8 @@ struct Conditions {
   std::int64_t share_percent = 100;  // of users who follow the strategy; the others stay at home
   std::int64_t latency = 1;          // seconds for a core to act on a site, or to notice what happened there
   std::uint64_t seed = 1;
+  bool asks_estimates = false;  // of each racing job that still waits a poll after its submission
+  bool sites_estimate = false;
 };
 
 struct Waits {
@@ -41,6 +44,7 @@ struct Result {
   double gate_processor_seconds = 0;
   double used_processor_seconds = 0;
   std::int64_t lost_starts = 0;
+  std::vector<Estimated> estimated;
 };
 
 Result replay(const std::vector<Workload>& sites, const Strategy& strategy, const Conditions& conditions);

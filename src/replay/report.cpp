@@ -38,6 +38,20 @@ std::string as_table(const std::vector<Result>& results) {
   return followers + (followers.empty() || others.empty() ? "" : "\n") + others;
 }
 
+std::string estimates_table(const Result& with_sites, const Result& without) {
+  std::string text = fmt::format("{:32}{:>18}{:>20}\n{:32}{:>8}{:>10}{:>10}{:>10}{:>12}\n", "", "jobs",
+                                 "error, minutes", "", "waiting", "estimated", "median", "mean", "right site");
+  const auto add = [&](const char* title, const Result& result, bool ours) {
+    const Accuracy accuracy = accuracy_of(result.estimated, ours);
+    text += fmt::format("{:32}{:8}{:10}{:10.1f}{:10.1f}{:11.0f}%\n", title, result.estimated.size(), accuracy.jobs,
+                        accuracy.median_error / 60, accuracy.mean_error / 60, 100 * accuracy.right_site);
+  };
+  add("soonest of the sites' own", with_sites, false);
+  add("cjs", with_sites, true);
+  add("cjs, where sites give none", without, true);
+  return text;
+}
+
 std::string as_csv(const std::vector<Result>& results) {
   std::string text = "strategy,users,jobs,mean_wait_s,p95_wait_s,mean_slowdown,p95_slowdown,lost_starts,gate_percent\n";
   for (const Result& result : results) {

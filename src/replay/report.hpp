@@ -9,5 +9,7 @@ namespace cjs::replay {
 
 std::string as_table(const std::vector<Result>& results);
 std::string as_csv(const std::vector<Result>& results);
+// Of one replay in which the sites give estimates, and one in which they do not.
+std::string estimates_table(const Result& with_sites, const Result& without);
 
 }  // namespace cjs::replay

@@ -15,7 +15,7 @@ CJS_FIELDS(Run, directory, ticket, entrusted, claimed_at, seen, collected, kept,
 CJS_FIELDS(Copy, serial, phase, unwanted, run)  // allocations have a table of their own
 CJS_FIELDS(Setback, count, why, for_room)
 CJS_FIELDS(Race, copies, last_serial, holder, unattended, rerunnable, deleted, rerun, frozen, is_shared, outcome,
-           refusals, setbacks, failed_starts, gate_seconds)
+           refusals, setbacks, failed_starts, gate_seconds, favourite)
 }  // namespace cjs::race
 
 namespace cjs {
@@ -29,7 +29,7 @@ CJS_FIELDS(Job, created, modified, eligible, held, start_after, waits_for, await
            confined_to, preferred_cluster, preferred_for, array, race, spec_before_alter, ending, kill, exit_status,
            blocked_by, reason, notes, input_notes, stageout_failed, earlier_runs, walltime_used, run_began, node,
            remote_id, directory, configuration, had_route, memory_used_bytes, site_streams, snapshot, hold_reason,
-           deleted_at, has_live_files)
+           deleted_at, has_live_files, history, seconds_on, start_was_seen)
 
 CJS_WIRE(Job)
 CJS_WIRE(race::Allocation)

@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "model/array_indices.hpp"
+#include "model/history.hpp"
 #include "model/lifecycle.hpp"
 #include "view/comments.hpp"
+#include "view/estimate.hpp"
 
 namespace cjs {
 namespace {
@@ -178,7 +180,16 @@ JobDetails details_of(State& state, const Job& job) {
       .exec_host = job.node,
       .remote_id = job.remote_id,
       .job_directory = job.directory,
-      .copies = copy_views(state, job)};
+      .copies = copy_views(state, job),
+      .kill = job.kill,
+      .seconds_on = job.seconds_on,
+      .start_was_seen = job.start_was_seen,
+      .history = history_of(job),
+      .estimate = estimate_of(state, job, now())};
+  for (const Happening& happening : details.history) {
+    if (!happening.cluster.empty() && std::ranges::count(details.raced_on, happening.cluster) == 0)
+      details.raced_on.push_back(happening.cluster);
+  }
   details.spec.held = job.held;
   details.spec.dependencies = job.waits_for;
   if (job.array) details.array = progress_of_array(state, job);

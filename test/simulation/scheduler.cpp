@@ -110,7 +110,11 @@ std::vector<ListedJob> Site::list() {
   const bool is_bad = has_bad_listings && !world_.calm;
   if (!is_bad || world_.one_in(2)) {
     last_listing_.clear();
-    for (const Batch& batch : batches_) last_listing_.push_back(word_on(batch));
+    for (const Batch& batch : batches_) {
+      last_listing_.push_back(word_on(batch));
+      // Estimates that swing keep the holder changing.
+      if (!world_.calm && world_.one_in(2)) last_listing_.back().starts_in = world_.one_in(2) ? 0 : 3600;
+    }
     for (const auto& [id, job] : others_) {
       if (job.state != SiteState::ended) last_listing_.push_back(job);
     }

@@ -21,7 +21,7 @@ constexpr std::array kHelpGroups{
     HelpGroup{"Everyday", "qsub qstat qdel explain sync"},
     HelpGroup{"A job's files", "ls tail get undo clean"},
     HelpGroup{"Clusters", "cluster host login doctor nodes top"},
-    HelpGroup{"More of PBS", "qhold qrls qalter qsig qrerun qselect pbsnodes"},
+    HelpGroup{"More of PBS", "qhold qrls qalter qsig qrerun qselect tracejob pbsnodes"},
     HelpGroup{"Larger work", "flow pipeline template stripe"},
     HelpGroup{"Running cjs", "status stop poll bank site replay"},
 };

@@ -33,6 +33,7 @@ constexpr std::array kPbsSubcommands{
     Subcommand{"qsig", "Send a signal to running jobs"},
     Subcommand{"qrerun", "Run jobs again from their start"},
     Subcommand{"qselect", "Print the ids of the jobs that match"},
+    Subcommand{"tracejob", "Show what has happened to a job, on every cluster"},
     Subcommand{"pbsnodes", "Show the clusters' nodes"},
 };
 constexpr std::array kSlurmSubcommands{

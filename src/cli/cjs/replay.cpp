@@ -28,6 +28,14 @@ void run_replay(const ReplayOptions& options) {
   for (const std::string& path : options.logs) sites.push_back(replay::read_workload(path));
   sites =
       options.split != 0 ? replay::split_in_time(sites.front(), options.split) : replay::side_by_side(std::move(sites));
+  if (options.conditions.asks_estimates) {
+    const replay::Strategy race = replay::strategies_for(sites.size()).back();
+    replay::Conditions told = options.conditions;
+    told.sites_estimate = true;
+    fmt::print("{}",
+               estimates_table(replay::replay(sites, race, told), replay::replay(sites, race, options.conditions)));
+    return;
+  }
   std::vector<replay::Result> results;
   for (const replay::Strategy& strategy : replay::strategies_for(sites.size())) {
     results.push_back(replay::replay(sites, strategy, options.conditions));
@@ -49,7 +57,8 @@ const CommandGroup kReplayCommand([](CLI::App& app) {
       ->capture_default_str();
   command.add_option("--seed", options->conditions.seed, "Picks those users, and the random sites")
       ->capture_default_str();
-  command.add_flag("--csv", options->csv, "Print CSV");
+  command.add_flag("--estimates", options->conditions.asks_estimates, "Judge the estimates of starts instead")
+      ->excludes(command.add_flag("--csv", options->csv, "Print CSV"));
   command.callback([options] { run_replay(*options); });
 });
 

@@ -131,7 +131,7 @@ class PbsPro(PbsFamily):
     FINISHED = "F"
     STARTED = "Job run at Thu Dec 31 at 01:48 on ({host}:ncpus={cpus})"
     KILL_MESSAGES = PbsFamily.KILL_MESSAGES | {"memory": "=>> PBS: job killed: mem 90084kb exceeded limit 20480kb"}
-    WITH_COMMENTS = ("-w", "-s")
+    WITH_COMMENTS = ("-T", "-w", "-s")
     VERSION = "pbs_version = 23.06.06"
     LAST_COUNT = "Begun\n\t:0 "
     HEADING = """\
@@ -139,7 +139,8 @@ class PbsPro(PbsFamily):
 Job ID          Username Queue    Jobname    SessID NDS TSK Memory Time  S Time
 --------------- -------- -------- ---------- ------ --- --- ------ ----- - -----"""
     WIDE_HEADING = f"""\
-{"":99}Req'd  Req'd   Elap
+{"":114}Est
+{"":99}Req'd  Req'd   Start
 Job ID                         Username        Queue           Jobname         SessID   NDS  TSK   Memory Time  S Time
 ------------------------------ --------------- --------------- --------------- -------- ---- ----- ------ ----- - -----\
 """

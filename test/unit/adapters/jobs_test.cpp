@@ -172,3 +172,20 @@ TEST_CASE("NQSV's word on its requests") {
   CHECK(nqsv->cause_in("%NQSV(INFO): Batch job received signal SIGKILL. (Exceeded per-req elapse time limit)\n") ==
         EndCause::walltime);
 }
+
+TEST_CASE("sites' estimates of starts are read by the site's own clock") {
+  const auto starts = [](ClusterKind kind, const std::string& listing) {
+    std::vector<Seconds> seconds;
+    const auto jobs = adapter_of(kind)->parse_list({0, listing});
+    for (const ListedJob& job : jobs.value()) seconds.push_back(job.state == SiteState::waiting ? job.starts_in : -2);
+    return seconds;
+  };
+  CHECK(starts(ClusterKind::slurm,
+               "cjs-now 1000\njob START_TIME|JOBID|STATE|REASON|NAME\njob 1600|1|PENDING|Resources|a\n"
+               "job N/A|2|PENDING|Priority|b\njob 900|3|PENDING|None|c\n") == std::vector<Seconds>{600, -1, 0});
+
+  std::string table = "cjs-now 4 20:30\n   Req'd  Req'd   Start\n--- - - - - - - - - - -\n";
+  for (const char* estimate : {"21:00", "Fr 02", "Th 09", "  Mar", "   --", "    ?"})
+    table += fmt::format("7.pbs me workq name -- 1 1 -- 01:00 Q {}\n", estimate);
+  CHECK(starts(ClusterKind::pbspro, table) == std::vector<Seconds>{1800, 6L * 3600, 157L * 3600, -1, -1, -1});
+}

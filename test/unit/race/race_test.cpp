@@ -228,6 +228,18 @@ TEST_CASE("a holder that the site holds keeps its place in the queue, but stops 
   CHECK_FALSE(race.find(1)->run.entrusted);
 }
 
+TEST_CASE("the copy that is likeliest to start becomes the holder, also for cjs sync") {
+  Race race = queued_twice(true);
+  race::apply(race, Favour{2});
+  race::apply(race, Park{});
+  CHECK(effects(race) == Effects{{demote, 1}});
+  race::apply(race, Seen{1, {.ticket = 1}});
+  CHECK(effects(race) == Effects{{entrust, 2}});
+  race::apply(race, Seen{2, {.entrusted = true}});
+  race::apply(race, Park{});
+  CHECK(effects(race) == Effects{{cancel, 1}});
+}
+
 TEST_CASE("a frozen race starts and removes nothing, but collects what ran") {
   Race race = queued_twice(false);
   race::apply(race, Freeze{true});

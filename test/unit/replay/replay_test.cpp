@@ -39,6 +39,31 @@ TEST_CASE("deleting the first in line lets the next start") {
   CHECK(site.schedule(1) == Ids{2});
 }
 
+TEST_CASE("a site's plan fills gaps without delaying an earlier job") {
+  EasySite site(4);
+  site.submit({0, 3, 100});
+  site.schedule(0);
+  site.submit({1, 4, 50});
+  site.submit({2, 1, 200});
+  site.submit({3, 1, 90});
+  CHECK(site.plan(10) == std::map<std::size_t, std::int64_t>{{1, 100}, {2, 150}, {3, 10}});
+}
+
+TEST_CASE("estimates learn by how much a site's are too long") {
+  Workload site{1};
+  for (std::int64_t day = 0; day < 20; ++day) {
+    site.jobs.push_back({day * 86400, 1000, 4000, 1, 1});
+    site.jobs.push_back({day * 86400 + 10, 10, 10, 1, 2});
+  }
+  const Result result = replay({site}, kRace, {.asks_estimates = true, .sites_estimate = true});
+  REQUIRE(result.estimated.size() == 20);
+  CHECK(accuracy_of(result.estimated, false).median_error == 3000);
+  CHECK(accuracy_of(result.estimated, true).median_error < 100);
+  const Result untold = replay({site}, kRace, {.asks_estimates = true});
+  CHECK(accuracy_of(untold.estimated, true).jobs == 17);
+  CHECK(accuracy_of(untold.estimated, true).median_error < 10);
+}
+
 TEST_CASE("waits and slowdowns are those worked out by hand") {
   const Workload site = {1, {{0, 100, 100, 1, 1}, {0, 5, 5, 1, 1}}};
   const Result result = replay({site, {1}}, kHome, {});
