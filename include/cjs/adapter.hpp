@@ -34,6 +34,7 @@ struct SiteRequest {
   Dialect dialect = Dialect::pbspro;
   std::vector<std::string> native_options;
   StringMap sbatch_options;
+  StringMap variables;  // the few that the scheduler itself reads. Other users may see them
 };
 
 struct SubmitResult {
@@ -84,6 +85,7 @@ struct QueueInfo {
   std::int64_t max_nodes = 0;
   std::int64_t waiting = 0;  // jobs of all users
   std::int64_t running = 0;
+  DefaultChunk default_chunk;
 };
 
 struct NodeInfo {
@@ -177,6 +179,7 @@ struct SchedulerTraits {
   bool sets_pbs_jobid = false;
   bool shows_job_its_id = false;                // in a variable that a script may pass to our own qsub or qdel
   const SubmitSyntax* submit_syntax = nullptr;  // null: none of its options is known to do harm
+  std::optional<Dialect> dialect;               // of the scripts that are written for it
 };
 SchedulerTraits traits_of(const ClusterConfig& cluster);
 

@@ -39,8 +39,28 @@ struct Chunk {
   std::int64_t threads = 0;
   std::int64_t gpus = 0;
   std::int64_t memory_bytes = 0;
-  StringMap other;  // a site's own resources; an empty value is a bare word, such as a Torque node property
+  StringMap other;            // a site's own resources; an empty value is a bare word, such as a Torque node property
+  bool default_cpus = false;  // it names no CPUs, as select=2 or -b 2: `cpus` is what its own site is taken to give
   bool operator==(const Chunk&) const = default;
+};
+
+// What a site gives for a chunk that names no CPUs. With no CPUs it says nothing.
+struct DefaultChunk {
+  std::int64_t cpus = 0;
+  std::int64_t gpus = 0;
+  std::int64_t memory_bytes = 0;
+  bool whole_node = false;
+  bool operator==(const DefaultChunk&) const = default;
+};
+
+// The most that a script plainly starts with mpirun and its like. 0: it does not say.
+struct Launch {
+  std::string program;  // empty: it uses none
+  std::int64_t ranks = 0;
+  std::int64_t ranks_per_node = 0;
+  std::int64_t threads = 0;
+  bool reads_node_file = false;
+  bool operator==(const Launch&) const = default;
 };
 
 struct Resources {
@@ -49,8 +69,9 @@ struct Resources {
   std::string place;         // PBS's `place`, e.g. "scatter:excl"; empty if not asked for
   bool totals = false;       // asked for as bare ncpus= and mem=, which some sites insist on
   bool sized = false;        // a size was written out, even if it is only one CPU
-  bool whole_nodes = false;  // each chunk stands for a whole node, and names no CPUs
+  bool whole_nodes = false;  // the script shows that its chunks without CPUs are more than one CPU each
   StringMap other;           // job-wide resources that cjs does not model
+  Launch launch;
   bool operator==(const Resources&) const = default;
 
   std::int64_t total(std::int64_t Chunk::*amount) const {

@@ -55,10 +55,13 @@ struct ClusterConfig {
   StringMap resources;
   StringMap modules;
   StringMap paths;
-  std::string account;                  // for jobs that name none
-  std::vector<std::string> directives;  // whole lines, as the scheduler reads them
-  std::vector<std::string> setup;       // lines for the login shell, before the script
-  StringMap commands;                   // a scheduler command's name to the sh words that stand for it
+  std::string account;                           // for jobs that name none
+  std::vector<std::string> directives;           // whole lines, as the scheduler reads them
+  std::vector<std::string> setup;                // lines for the login shell, before the script
+  StringMap commands;                            // a scheduler command's name to the sh words that stand for it
+  std::vector<std::string> scheduler_variables;  // of a job's, those that the site's hooks read
+
+  std::map<std::string, DefaultChunk> default_chunks;  // by the site's queue; "" stands for any other
 
   // Limits that the scheduler does not tell. 0: none.
   Seconds max_walltime = 0;
