@@ -109,9 +109,13 @@ struct ArraySpec {
 inline constexpr std::int64_t kMaxSubjobs = 1'000'000;
 
 struct Dependency {
-  enum class Kind { after, afterok, afternotok, afterany };
+  // aftercorr: as afterok, subjob by subjob. singleton: `job` is the latest unfinished one of this name, once known.
+  enum class Kind { after, afterok, afternotok, afterany, aftercorr, singleton };
   Kind kind = Kind::afterok;
   JobId job;
+  bool counts_any_end = false;  // as in Slurm, a job that ends without having started has failed
+  bool is_alternative = false;  // one of those that are is enough
+  Seconds delay = 0;            // of `after`
   bool operator==(const Dependency&) const = default;
 };
 
@@ -142,9 +146,10 @@ struct Reach {
 
 struct JobSpec {
   std::string name = "STDIN";
-  std::string script;                // without BOM and CRLF; empty if `command` is given
-  std::vector<std::string> command;  // qsub -- command...
-  std::string shell;                 // -S: the login shell to start from; empty: the user's own on that cluster
+  std::string script;                  // without BOM and CRLF; empty if `command` is given
+  std::vector<std::string> command;    // qsub -- command...
+  std::vector<std::string> arguments;  // for the script: sbatch job.sh a b
+  std::string shell;                   // -S: the login shell to start from; empty: the user's own on that cluster
   Dialect dialect = Dialect::pbspro;
   bool once_per_node = false;               // NQSV's -b without -T
   std::vector<std::string> native_options;  // words that only a scheduler of `dialect` understands, e.g. -T openmpi

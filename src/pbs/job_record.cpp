@@ -36,7 +36,7 @@ int substate_of(const JobDetails& job) {
 }
 
 std::string depend_text(const std::vector<Dependency>& dependencies, const std::string& server) {
-  constexpr std::array kNames{"after", "afterok", "afternotok", "afterany"};
+  constexpr std::array kNames{"after", "afterok", "afternotok", "afterany", "aftercorr", "singleton"};
   std::string text;
   const Dependency* previous = nullptr;
   for (const Dependency& dependency : dependencies) {
