@@ -8,7 +8,7 @@ find_schedulers() {
   IFS=:
   for place in $1; do
     case $place in /*) ;; *) continue ;; esac
-    if [ -x "$place/sbatch" ]; then
+    if [ -x "$place/sbatch" ] && { [ "${place##*/}" != slurm ] || [ ! -e "$place/../cjs-core" ]; }; then
       printf '\ncjs-found slurm %s\n' "$place"
     fi
     if [ -x "$place/qsub" ] && [ -x "$place/qstat" ] && [ ! -e "$place/cjs-core" ]; then

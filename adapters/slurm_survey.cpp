@@ -29,7 +29,8 @@ QueueInfo read_partition(const std::string& line) {
           .is_default = fields["Default"] == "YES",
           .max_walltime = slurm_seconds(fields["MaxTime"]),
           .max_cpus = count_in(fields["TotalCPUs"]),
-          .max_nodes = limit > 0 ? std::min(limit, present) : present};
+          .max_nodes = limit > 0 ? std::min(limit, present) : present,
+          .nodes = fields["Nodes"]};
 }
 
 // "gpu:a100:4(S:0-1),gpu:t4:2,nvme:1" or "gpu:(null):1(IDX:0,2)"

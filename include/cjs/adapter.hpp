@@ -85,7 +85,9 @@ struct QueueInfo {
   std::int64_t max_nodes = 0;
   std::int64_t waiting = 0;  // jobs of all users
   std::int64_t running = 0;
+  std::int64_t max_queued = 0;  // jobs of one user
   DefaultChunk default_chunk;
+  std::string nodes;  // as Slurm lists hosts, "n[1-4]"; empty: unknown
 };
 
 struct NodeInfo {

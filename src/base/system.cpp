@@ -130,7 +130,13 @@ std::string short_host_name() {
   return std::string(full.substr(0, full.find('.')));
 }
 
-std::string program_directory() { return std::filesystem::path(program_path()).parent_path(); }
+std::string program_directory() {
+  const auto directory = std::filesystem::path(program_path()).parent_path();
+  std::error_code missing;
+  // Slurm's commands have a directory of their own, below that of the rest.
+  const bool is_below = directory.filename() == "slurm" && !std::filesystem::exists(directory / "cjs-core", missing);
+  return is_below ? directory.parent_path() : directory;
+}
 
 std::string state_directory() {
   std::string directory = environment_value("CJS_HOME");

@@ -28,6 +28,8 @@ std::optional<double> take_amount(std::string_view& text, const Units& units) {
   return number * unit->second;
 }
 
+}  // namespace
+
 std::optional<Seconds> parse_duration_text(std::string_view text) {
   static const Units units{{"s", 1},     {"sec", 1},      {"seconds", 1},  {"m", 60},      {"min", 60},
                            {"h", 3600},  {"minutes", 60}, {"hours", 3600}, {"hour", 3600}, {"day", 86400},
@@ -45,8 +47,6 @@ std::optional<Seconds> parse_duration_text(std::string_view text) {
   if (total > 1e10 || std::abs(total - std::round(total)) > 1e-6) return std::nullopt;
   return std::llround(total);
 }
-
-}  // namespace
 
 void Yaml::fail(const std::string& cause) const {
   throw Error(one_line(fmt::format("{}:{}: {}{}", file, line, key.empty() ? "" : key + ": ", cause)));

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -56,5 +57,8 @@ struct Yaml {
   Seconds duration(Seconds least = 0) const;  // 90, 90s, 5m, 1h30m, 7d or 01:30:00
   std::int64_t bytes() const;                 // 4096, 20GB or 1.5 GiB
 };
+
+// "90s", "1h30m" or "01:30:00".
+std::optional<Seconds> parse_duration_text(std::string_view text);
 
 }  // namespace cjs

@@ -22,6 +22,7 @@ constexpr std::array kHelpGroups{
     HelpGroup{"A job's files", "ls tail get undo clean"},
     HelpGroup{"Clusters", "cluster host login doctor nodes top"},
     HelpGroup{"More of PBS", "qhold qrls qalter qsig qrerun qselect tracejob pbsnodes"},
+    HelpGroup{"Slurm's commands", "sbatch squeue scancel sacct sinfo scontrol"},
     HelpGroup{"Larger work", "flow pipeline template stripe"},
     HelpGroup{"Running cjs", "status stop poll bank site replay"},
 };

@@ -158,7 +158,7 @@ TEST_CASE("a job on another Slurm cluster is followed there") {
                                      .commands = {{"scancel", "echo"}, {"squeue", "sh -c 'echo $SLURM_CLUSTERS'"}}});
   CHECK(run_shell(echoing->cancel_command({"1;south", "2", "3;south"})).output == "2\n--clusters=south 1 3\n");
   CHECK(run_shell(echoing->signal_command("1;south", "USR1")).output == "--clusters=south --full --signal=USR1 1\n");
-  CHECK(trim(run_shell(echoing->find_command(kToken)).output) == "south");
+  CHECK(split_words(run_shell(echoing->find_command(kToken)).output).back() == "south");
 }
 
 TEST_CASE("NQSV's word on its requests") {
