@@ -27,7 +27,10 @@ std::int64_t ulimit_value(const Resources& resources, const std::string& name) {
 }  // namespace
 
 Scheduler::Scheduler(const ClusterConfig& cluster)
-    : preamble_("export CJS_AGENT=1\n"), commands_(cluster.commands), directives_(cluster.directives) {
+    : kind_(to_string(cluster.kind)),
+      preamble_("export CJS_AGENT=1\n"),
+      commands_(cluster.commands),
+      directives_(cluster.directives) {
   if (!cluster.path.empty()) preamble_ += fmt::format("PATH={}:$PATH\n", remote_path_word(cluster.path));
 }
 
@@ -74,7 +77,8 @@ std::string Scheduler::with_functions(const std::string& commands) const {
       *new ShellLibrary{embedded::scheduler, embedded::host, embedded::nqs, embedded::pbs, embedded::slurm};
   const std::string text = library.script(commands);
   std::string site_commands;
-  for (const std::string name : {"qstat", "qdel", "pbsnodes", "squeue", "sacct", "scancel", "scontrol", "sinfo"}) {
+  for (const std::string name :
+       {"qstat", "qdel", "pbsnodes", "squeue", "sacct", "scancel", "scontrol", "sinfo", "pbsdsh", "srun"}) {
     if (contains(text, "site_" + name)) site_commands += fmt::format("site_{}() {{\n{} \"$@\"\n}}\n", name, call(name));
   }
   return site_commands + text;

@@ -22,6 +22,9 @@ class Scheduler : public Adapter {
   // Looks for the name in the listing.
   std::string find_command(const std::string& token) const override;
   std::optional<Words> parse_find(const Reply& reply, const std::string& token) const override;
+  // The functions KIND_on_node and KIND_time_limit of adapters/*.sh.
+  std::string on_node_command() const override { return script(kind_ + "_on_node \"$@\""); }
+  std::string time_limit_command() const override { return script(kind_ + "_time_limit"); }
 
  protected:
   // Lines that put the scheduler's commands on PATH, and make our own programs of the same names step aside.
@@ -37,6 +40,7 @@ class Scheduler : public Adapter {
   const Words& directives() const { return directives_; }
 
  private:
+  std::string kind_;
   std::string preamble_;
   StringMap commands_;
   Words directives_;

@@ -159,6 +159,11 @@ class Adapter {
   //   cjs_nodefile    prints PBS's node file: a line per rank, or per chunk that names no ranks
   //   cjs_each_node   runs its arguments once on each of the job's nodes, and waits
   virtual std::string job_prelude(const SiteRequest& request) const = 0;
+  // sh for a running job, whose scheduler's id is in $cjs_site_jobid and own node file in $cjs_site_nodefile.
+  // It runs "$2" and the words after it on the job's node "$1", and waits. Output and status may be lost.
+  virtual std::string on_node_command() const = 0;
+  // Likewise: prints the job's time limit as [[DAYS-]HOURS:]MINUTES:SECONDS, if the scheduler tells it.
+  virtual std::string time_limit_command() const = 0;
 
   // Gives a terminal on a compute node, when run in a terminal on the login node.
   virtual std::string interactive_command(const SiteRequest& request) const = 0;

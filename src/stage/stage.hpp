@@ -193,6 +193,7 @@ struct PackedFile {
   std::string name;  // relative; directories on the way are made
   std::string content;
   unsigned mode = 0600;
+  std::vector<std::string> other_names;  // hard links, which take no inode
 };
 // A tar archive for `with_payload tar xf -`.
 std::string tar_of(const std::vector<PackedFile>& files);

@@ -57,7 +57,11 @@ void TarWriter::check(bool succeeded) const {
 std::string tar_of(const std::vector<PackedFile>& files) {
   TarWriter tar;
   // A little in the past: tar warns of a time that the cluster's clock has not reached.
-  for (const PackedFile& file : files) tar.add(file.name, S_IFREG | file.mode, now() - 600, file.content);
+  const Seconds modified = now() - 600;
+  for (const PackedFile& file : files) {
+    tar.add(file.name, S_IFREG | file.mode, modified, file.content);
+    for (const std::string& name : file.other_names) tar.add_hard_link(name, S_IFREG | file.mode, modified, file.name);
+  }
   return tar.fragment().append(1024, '\0');
 }
 
