@@ -21,9 +21,9 @@ void PbsCall::send_if_full() {
 
 Printout run_pbs_command(const Invocation& invocation, Server& server, const PrintoutSink& sink) {
   const std::map<std::string_view, void (*)(PbsCall&)> commands{
-      {"qstat", run_qstat}, {"qselect", run_qselect}, {"qdel", run_qdel},
-      {"qhold", run_qhold}, {"qrls", run_qrls},       {"qalter", run_qalter},
-      {"qsig", run_qsig},   {"qrerun", run_qrerun},   {"pbsnodes", run_pbsnodes},
+      {"qstat", run_qstat},       {"qselect", run_qselect},   {"qdel", run_qdel}, {"qhold", run_qhold},
+      {"qrls", run_qrls},         {"qalter", run_qalter},     {"qsig", run_qsig}, {"qrerun", run_qrerun},
+      {"pbsnodes", run_pbsnodes}, {"tracejob", run_tracejob},
   };
   PbsCall call{invocation, server, server.name(), now(), sink};
   try {

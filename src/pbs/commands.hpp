@@ -34,5 +34,6 @@ void run_qalter(PbsCall& call);
 void run_qsig(PbsCall& call);
 void run_qrerun(PbsCall& call);
 void run_pbsnodes(PbsCall& call);
+void run_tracejob(PbsCall& call);
 
 }  // namespace cjs

@@ -32,7 +32,7 @@ bool names_user_hold(const Option* types) {
 }
 
 void change_hold(PbsCall& call, bool held) {
-  const CommandLine line = scan_with_ids(call, {"h:"});
+  const CommandLine line = with_whole_arrays(call, scan_with_ids(call, {"h:"}));
   for_each_job(call, line, [&](const JobRow& row) {
     const bool named = names_user_hold(line.last("-h"));
     require_unfinished(row.state);
@@ -113,7 +113,7 @@ void run_qrerun(PbsCall& call) {
 }
 
 void run_qalter(PbsCall& call) {
-  const CommandLine line = scan_with_ids(call, qalter_grammar());
+  const CommandLine line = with_whole_arrays(call, scan_with_ids(call, qalter_grammar()));
   std::vector<Option> options = itemize(line.options);
   std::erase_if(options, [](const Option& option) { return option.name == "-h"; });
   const Option* hold = line.last("-h");

@@ -102,6 +102,7 @@ class JobDescriber {
     add_progress();
     add_command();
     add_array();
+    add_estimate();
     if (row_.ended != 0) record_.add("history_timestamp", row_.ended);
     record_.add("project", spec_.project.empty() ? std::string(kDefaultProject) : spec_.project);
     record_.add_unless_empty("Remove_Files", spec_.remove);
@@ -216,6 +217,13 @@ class JobDescriber {
                                                  job_.array->running, job_.array->finished));
     record_.add("array_indices_submitted", spec_.array->text);
     record_.add("array_indices_remaining", job_.array->remaining);
+  }
+
+  void add_estimate() {
+    const StartEstimate& estimate = job_.estimate;
+    if (estimate.time == 0) return;
+    record_.add_member("estimated", "start_time", format_time(std::max(estimate.time, now_)));
+    if (!estimate.cluster.empty()) record_.add_member("estimated", "exec_cluster", estimate.cluster);
   }
 
   void add_extras() {

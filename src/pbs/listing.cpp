@@ -58,14 +58,14 @@ void Listing::add(std::vector<JobRow> jobs, bool with_subjobs, const RowFilter& 
   }
 }
 
-void Listing::sort_by_id() {
+void Listing::sort_by(const std::function<SortKey(const JobRow&)>& key) {
   if (!unfetched_.empty()) {
     std::vector<JobRow> all;
     for_each([&](const JobRow& row) { all.push_back(row); });
     rows_ = std::move(all);
     unfetched_.clear();
   }
-  std::ranges::stable_sort(rows_, {}, &JobRow::id);
+  std::ranges::stable_sort(rows_, {}, key);
 }
 
 void Listing::for_each(const RowVisitor& visit) const {

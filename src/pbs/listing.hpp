@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "pbs/server.hpp"
@@ -29,7 +30,8 @@ class Listing {
   void add(std::vector<JobRow> jobs, bool with_subjobs, const RowFilter& keep);
 
   // Stable. It has to fetch every row.
-  void sort_by_id();
+  using SortKey = std::pair<std::int64_t, std::int64_t>;
+  void sort_by(const std::function<SortKey(const JobRow&)>& key);
   void for_each(const RowVisitor& visit) const;
 
  private:

@@ -1,6 +1,7 @@
 #include "pbs/operands.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/text.hpp"
@@ -32,6 +33,38 @@ std::vector<NamedJob> jobs_named(PbsCall& call, const std::string& operand) {
   for_each_subjob(call.server, range->subjobs, [&](const JobRow& row) { jobs.push_back({row.id, row.state}); });
   if (jobs.empty()) throw unknown_job(range->shown);
   return jobs;
+}
+
+bool is_listed_by_subjob(Server& server, JobId array) {
+  const auto job = server.details(array);
+  return job && (job->spec.dialect == Dialect::torque || job->spec.dialect == Dialect::nqsv);
+}
+
+CommandLine with_whole_arrays(PbsCall& call, CommandLine line) {
+  std::map<std::int64_t, std::multimap<std::int64_t, std::string*>> named;  // operands, by array and index
+  for (std::string& operand : line.operands) {
+    try {
+      const JobId id = parse_job_id(operand, call.server_name);
+      if (id.is_subjob()) named[id.number].emplace(id.index, &operand);
+    } catch (const Error&) {
+      continue;  // for_each_job() reports it
+    }
+  }
+  for (const auto& [number, operands] : named) {
+    const JobId array{number, JobId::kWholeArray};
+    if (!is_listed_by_subjob(call.server, array)) continue;
+    std::vector<std::string*> replaced;
+    bool lacks_one = false;
+    for_each_subjob(call.server, {array}, [&, &operands = operands](const JobRow& row) {
+      if (row.ended != 0 || row.is_running()) return;
+      const auto [first, last] = operands.equal_range(row.id.index);
+      lacks_one |= first == last;
+      for (auto one = first; one != last; ++one) replaced.push_back(one->second);
+    });
+    if (lacks_one) continue;
+    for (std::string* operand : replaced) *operand = call.id_text(array);
+  }
+  return line;
 }
 
 JobRow existing_row(Server& server, JobId id) {

@@ -20,6 +20,12 @@ struct NamedJob {
 // A range stands for those of its subjobs that exist. Throws Error, with the id in it.
 std::vector<NamedJob> jobs_named(PbsCall& call, const std::string& operand);
 
+// Whether it was submitted with -t. Torque's qselect lists the subjobs of such an array, and never the array.
+bool is_listed_by_subjob(Server& server, JobId array);
+// Only a whole array can be held or altered. So that qselect's list serves for that, an array takes the place of its
+// subjobs where all that wait are named.
+CommandLine with_whole_arrays(PbsCall& call, CommandLine line);
+
 // These throw Error for report_for().
 JobRow existing_row(Server& server, JobId id);
 void require_unfinished(char state);

@@ -7,6 +7,7 @@
 #include "job/values.hpp"
 #include "pbs/commands.hpp"
 #include "pbs/job_record.hpp"
+#include "pbs/operands.hpp"
 #include "pbs/queues.hpp"
 
 namespace cjs {
@@ -157,8 +158,10 @@ void run_qselect(PbsCall& call) {
   }
   const bool subjobs = line.has("-T");
   const bool only_arrays = line.has("-J");
+  const bool finished = line.has("-x") || line.has("-H");
+  const bool expired = finished || (line.has("-s") && contains(line.last("-s")->value, "X"));
   const Option* destination = line.last("-q");
-  const std::vector<JobRow> jobs = call.server.list({.finished = line.has("-x") || line.has("-H")});
+  const std::vector<JobRow> jobs = call.server.list({.finished = finished});
   const RowFilter is_there = destination_filter(call, jobs, destination != nullptr ? destination->value : "");
   if (!is_there) throw Error("Unknown queue destination", pbs_status::kUnknownQueue);
   const RowVisitor select = [&](const JobRow& row) {
@@ -168,6 +171,12 @@ void run_qselect(PbsCall& call) {
   for (const JobRow& row : jobs) {
     if (subjobs && row.id.is_array()) {
       for_each_subjob(call.server, {row.id}, select);
+    } else if (!only_arrays && row.id.is_array() && is_listed_by_subjob(call.server, row.id)) {
+      for_each_subjob(call.server, {row.id}, [&](JobRow subjob) {
+        // What keeps an array back keeps its subjobs back.
+        if (subjob.state == 'Q' && (row.state == 'H' || row.state == 'W')) subjob.state = row.state;
+        if (subjob.state != 'X' || expired) select(subjob);
+      });
     } else if (!only_arrays || row.id.is_array()) {
       select(row);
     }

@@ -23,7 +23,7 @@ void check_qstat_options(const CommandLine& line) {
   if (count_given(line, "QqB") > 0 && count_given(line, "airHTunsJtp1") > 0) {
     throw conflict("-Q, -q and -B show no jobs, so take no option that is about jobs");
   }
-  if (line.has("-1") && count_given(line, "nsf") == 0) throw conflict("-1 needs -n or -s");
+  if (line.has("-1") && count_given(line, "nsfT") == 0) throw conflict("-1 needs -n, -s or -T");
   if (line.has("-F") && !line.has("-f")) throw conflict("-F needs -f");
   record_format(line);
 }
@@ -55,7 +55,8 @@ class JobChooser {
       }
     }
     // What one operand names is in order already.
-    if (line_.has("-E") && line_.operands.size() > 1) listing_.sort_by_id();
+    if (line_.has("-E") && line_.operands.size() > 1)
+      listing_.sort_by([](const JobRow& row) { return Listing::SortKey(row.id.number, row.id.index); });
     return std::move(listing_);
   }
 
@@ -120,16 +121,19 @@ void print_job_records(PbsCall& call, const Listing& rows, const RecordFormat& f
 }  // namespace
 
 void run_qstat(PbsCall& call) {
-  const CommandLine line = scan_command_line(call.invocation.arguments, {"aBD:EfF:GHiJMnpQqrsTtu:wx1"});
+  // Torque takes -l, and does nothing with it.
+  const CommandLine line = scan_command_line(call.invocation.arguments, {"aBD:EfF:GHiJlMnpQqrsTtu:wx1"});
   check_qstat_options(line);
   if (line.has("-B")) return print_server(call, line);
   if (line.has("-Q") || line.has("-q")) return print_queues(call, line);
 
-  const Listing rows = JobChooser(call, line).choose();
+  Listing rows = JobChooser(call, line).choose();
   if (line.has("-f")) return print_job_records(call, rows, record_format(line));
+  const Estimates estimates = line.has("-T") ? estimates_of(call.server, rows) : Estimates{};
+  if (line.has("-T")) sort_by_start(rows, estimates);
   const TableOptions options{.wide = line.has("-w"),
                              .percent = line.has("-p"),
-                             .estimate = line.has("-T"),
+                             .estimates = line.has("-T") ? &estimates : nullptr,
                              .nodes = line.has("-n"),
                              .comments = line.has("-s"),
                              .one_line = line.has("-1"),

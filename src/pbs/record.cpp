@@ -95,10 +95,15 @@ void append_wrapped(std::string& out, std::string_view value, std::size_t column
 
 }  // namespace
 
-std::string format_time(Seconds time) {
+std::tm local_calendar(Seconds time) {
   const std::time_t clock = time;
   std::tm parts{};
   localtime_r(&clock, &parts);
+  return parts;
+}
+
+std::string format_time(Seconds time) {
+  const std::tm parts = local_calendar(time);
   std::array<char, 64> text{};
   return {text.data(), std::strftime(text.data(), text.size(), "%a %b %e %H:%M:%S %Y", &parts)};
 }

@@ -1,6 +1,7 @@
 // The attributes of a job, queue, server or node, in the forms of qstat -f.
 #pragma once
 
+#include <ctime>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -63,6 +64,7 @@ class RecordWriter {
   bool empty_ = true;
 };
 
+std::tm local_calendar(Seconds time);
 // "Thu Dec 31 01:46:35 2026"
 std::string format_time(Seconds time);
 

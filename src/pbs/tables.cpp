@@ -64,6 +64,12 @@ std::string memory_cell(std::int64_t bytes, const TableOptions& options) {
 
 std::string hours_and_minutes(Seconds duration) { return format_duration(duration).substr(0, 5); }
 
+const StartEstimate* estimate_for(JobId id, const TableOptions& options) {
+  if (options.estimates == nullptr) return nullptr;
+  const auto found = options.estimates->find(id);
+  return found == options.estimates->end() ? nullptr : &found->second;
+}
+
 void append_remarks(PbsCall& call, JobId id, const TableOptions& options) {
   const auto job = call.server.details(id);
   const auto or_blank = [](const std::string& text) { return text.empty() ? std::string(kBlank) : one_line(text); };
@@ -136,13 +142,15 @@ void print_sized_table(PbsCall& call, const Listing& rows, const TableOptions& o
   }
   std::string& out = call.printout.out;
   out += fmt::format("\n{}: \n", call.server_name);
-  if (options.estimate) out += fmt::format("{:{}}Est\n", "", heading.size() + 15);
-  out += fmt::format("{:{}}Req'd  Req'd   {}\n", "", heading.size(), options.estimate ? "Start" : "Elap");
+  if (options.estimates != nullptr) out += fmt::format("{:{}}Est\n", "", heading.size() + 15);
+  out += fmt::format("{:{}}Req'd  Req'd   {}\n", "", heading.size(), options.estimates != nullptr ? "Start" : "Elap");
   out += heading + "Memory Time  S Time\n" + rule + "------ ----- - -----\n";
 
   rows.for_each([&](const JobRow& row) {
     const std::string blank(kBlank);
-    const std::string elapsed = options.estimate  ? "--"
+    const StartEstimate* estimate = estimate_for(row.id, options);
+    const std::string elapsed = options.estimates != nullptr
+                                    ? estimate_cell(estimate != nullptr ? estimate->time : 0, call.now)
                                 : ran_itself(row) ? hours_and_minutes(elapsed_of(row, call.now))
                                                   : blank;
     out += fmt::format("{} {} {} {} {:>{}} {:>{}} {:>{}} {:>6} {:>5} {} {:>5}", cell(call.id_text(row.id), widths[0]),
@@ -150,6 +158,7 @@ void print_sized_table(PbsCall& call, const Listing& rows, const TableOptions& o
                        widths[4], row.nodes, widths[5], row.cpus, widths[6], memory_cell(row.memory_bytes, options),
                        row.walltime > 0 ? hours_and_minutes(row.walltime) : blank, row.state, elapsed);
     if (options.nodes || options.comments) append_remarks(call, row.id, options);
+    if (estimate != nullptr) out += (options.one_line ? "    " : "\n   ") + estimate_words(*estimate, call.now);
     out += '\n';
     call.send_if_full();
   });

@@ -5,19 +5,20 @@
 #include <string_view>
 
 #include "pbs/commands.hpp"
+#include "pbs/estimates.hpp"
 #include "pbs/listing.hpp"
 
 namespace cjs {
 
 struct TableOptions {
   bool wide = false;
-  bool percent = false;    // -p
-  bool estimate = false;   // -T
-  bool nodes = false;      // -n
-  bool comments = false;   // -s
-  bool one_line = false;   // -1
-  bool gigabytes = false;  // -G
-  bool megawords = false;  // -M
+  bool percent = false;                  // -p
+  const Estimates* estimates = nullptr;  // -T
+  bool nodes = false;                    // -n
+  bool comments = false;                 // -s
+  bool one_line = false;                 // -1
+  bool gigabytes = false;                // -G
+  bool megawords = false;                // -M
 };
 
 // These print nothing if there are no rows.

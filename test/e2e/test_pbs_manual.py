@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ETC = Path(__file__).parents[2] / "etc"
-PROGRAMS = "qsub qstat qdel qhold qrls qalter qsig qrerun qselect pbsnodes".split()
+PROGRAMS = "qsub qstat qdel qhold qrls qalter qsig qrerun qselect tracejob pbsnodes".split()
 
 
 def manual(program):

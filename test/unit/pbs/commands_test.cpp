@@ -53,8 +53,9 @@ TEST_CASE("tables need no job's details") {
   server.add({2, 1}, 'R');
   for (const std::string option : {"-x", "-a", "-wt", "-ume"})
     CHECK_THAT(server.run("qstat", {option}).out, Contains("1.mars"));
-  CHECK(server.run("qselect", {"-s", "QW"}).out == "1.mars\n");
   CHECK(server.details_asked == 0);
+  CHECK(server.run("qselect", {"-s", "QW"}).out == "1.mars\n");
+  CHECK(server.details_asked == 1);  // the array's, for its dialect
 }
 
 TEST_CASE("cells are cut between characters, and ids are not cut") {
