@@ -1,3 +1,4 @@
+// A job that was written for Slurm is asked for in its own words. For the others:
 // Slurm has no chunks. Where each chunk gets a node and its ranks share its CPUs evenly, a task is a rank.
 // Otherwise a task stands for a whole chunk, and the prelude tells srun and mpirun about the ranks.
 #include <fmt/format.h>
@@ -10,6 +11,8 @@
 #include "adapters/slurm_survey.hpp"
 #include "base/text.hpp"
 #include "config/config.hpp"
+#include "job/sbatch_options.hpp"
+#include "job/sbatch_size.hpp"
 
 namespace cjs::adapters {
 namespace {
@@ -41,11 +44,58 @@ Words slurm_size(const TaskLayout& layout) {
   return words;
 }
 
+bool is_for_size(const std::string& option) { return role_of_sbatch_option(option) == SbatchRole::size; }
+
+// Whether the job's own options still say what it is to get there.
+bool has_own_size(const SiteRequest& request) {
+  const auto names_size = [](const auto& option) { return is_for_size(option.first); };
+  const bool is_filled_in = request.resources.whole_nodes && !request.resources.chunks.at(0).default_cpus &&
+                            sbatch_size(request.sbatch_options).chunks.at(0).default_cpus;
+  return std::ranges::any_of(request.sbatch_options, names_size) && !is_filled_in;
+}
+
+std::string gpu_type_of(const Chunk& chunk) {
+  return chunk.other.contains("gpu_type") ? chunk.other.at("gpu_type") : "";
+}
+
+// With the type of GPU as the cluster's `resources` have left it.
+std::string with_gpu_type(const std::string& name, const std::string& value, const Chunk& chunk) {
+  const GpuRequest asked = name == "gres" ? parse_gres(value) : parse_gpu_list(value);
+  const std::string type = gpu_type_of(chunk);
+  if (asked.type.empty() || asked.type == type) return value;
+  return fmt::format("{}{}{}{}", name == "gres" ? "gpu:" : "", type, type.empty() ? "" : ":", asked.count);
+}
+
+// The job's own options, less the amounts that the cluster's `resources` have dropped or renamed.
+std::map<std::string, Words> own_options(const SiteRequest& request, const Chunk& chunk) {
+  std::map<std::string, Words> options;
+  const bool has_size = has_own_size(request);
+  for (const auto& [name, value] : request.sbatch_options) {
+    const bool names_gpus = is_one_of(name, {"gres", "gpus", "gpus-per-node", "gpus-per-task"});
+    const bool is_dropped = name.starts_with("mem") ? chunk.memory_bytes == 0 && value != "0M" && name != "mem-per-gpu"
+                                                    : names_gpus && chunk.gpus == 0;
+    if (name == "constraint" || is_dropped || (is_for_size(name) && !has_size)) continue;
+    options[name] = {names_gpus ? with_gpu_type(name, value, chunk) : value};
+  }
+  return options;
+}
+
+// In the order in which the script named them.
+void order_features(const StringMap& given, Words& features) {
+  const auto constraint = given.find("constraint");
+  if (constraint == given.end()) return;
+  const Words order = split(constraint->second, '&');
+  std::ranges::stable_sort(features, {}, [&](const std::string& name) { return std::ranges::find(order, name); });
+}
+
 // The site's own resources, by the sbatch option that takes them.
 std::map<std::string, Words> slurm_extras(const SiteRequest& request, const Chunk& chunk) {
-  std::map<std::string, Words> options;
-  if (chunk.gpus > 0) options["gres"].push_back(fmt::format("gpu:{}", chunk.gpus));
+  std::map<std::string, Words> options = own_options(request, chunk);
+  const std::string type = gpu_type_of(chunk);
+  if (chunk.gpus > 0 && !has_own_size(request))
+    options["gres"].push_back(fmt::format("gpu:{}{}{}", type, type.empty() ? "" : ":", chunk.gpus));
   for (const auto& [name, value] : chunk.other) {
+    if (name == "gpu_type") continue;
     options[is_property(value) ? "constraint"
             : name == "host"   ? "nodelist"
                                : name]
@@ -59,21 +109,24 @@ std::map<std::string, Words> slurm_extras(const SiteRequest& request, const Chun
       options["mem-per-cpu"].push_back(bytes > 0 ? fmt::format("{}M", in_units(bytes, kMebibyte)) : value);
     }
   }
+  if (options.contains("constraint")) order_features(request.sbatch_options, options["constraint"]);
   return options;
 }
 
+// Of two options with one name, sbatch takes the later.
 Words slurm_options(const SiteRequest& request) {
   const TaskLayout layout(request.resources);
-  Words words = has_default_size(request.resources) ? Words{} : slurm_size(layout);
+  Words words = has_default_size(request.resources) || has_own_size(request) ? Words{} : slurm_size(layout);
   if (!request.queue.empty()) words.push_back("--partition=" + request.queue);
   if (!charged_to(request).empty()) words.push_back("--account=" + charged_to(request));
   if (request.resources.walltime > 0) words.push_back(fmt::format("--time={}", (request.resources.walltime + 59) / 60));
-  if (is_exclusive(request.resources)) words.emplace_back("--exclusive");
-  if (request.priority < 0) words.push_back(fmt::format("--nice={}", -request.priority));
+  if (is_exclusive(request.resources) && !has_own_size(request)) words.emplace_back("--exclusive");
+  if (request.priority < 0 && !request.sbatch_options.contains("nice"))
+    words.push_back(fmt::format("--nice={}", -request.priority));
   for (const auto& [name, values] : slurm_extras(request, layout.chunk)) {
-    words.push_back(fmt::format("--{}={}", name, join(values, name == "constraint" ? "&" : ",")));
+    words.push_back(sbatch_word(name, join(values, name == "constraint" ? "&" : ",")));
   }
-  return words;
+  return request.dialect == Dialect::slurm ? words + request.native_options : words;
 }
 
 Words sbatch_words(Words directives) {
@@ -128,14 +181,15 @@ class Slurm final : public Scheduler {
         clusters_in_directives_(clusters_among(sbatch_words(directives()))) {}
 
   Objection cannot_express(const SiteRequest& request) const override {
-    return first_of({objection_to_text(request, ""), objection_to_mixed_chunks(request.resources),
-                     objection_to_grouping(request.resources), objection_to_options(request, std::nullopt)});
+    return first_of({objection_to_text(request, ""),
+                     has_own_size(request) ? std::nullopt : objection_to_mixed_chunks(request.resources),
+                     objection_to_grouping(request.resources), objection_to_options(request, Dialect::slurm)});
   }
 
   std::optional<std::string> unknown_resource(const SiteRequest& request) const override {
     StringMap valued = on_one_node(request.resources).other;
     std::erase_if(valued, [](const auto& resource) { return is_property(resource.second); });
-    return first_of({resource_outside(valued, {"host", "constraint", "gres", "tmp"}),
+    return first_of({resource_outside(valued, {"host", "constraint", "gpu_type", "gres", "tmp"}),
                      resource_outside(beyond_process_limits(request.resources),
                                       {"constraint", "gres", "licenses", "pmem", "qos", "reservation", "tmp"})});
   }
@@ -143,15 +197,17 @@ class Slurm final : public Scheduler {
   // --export=NONE would also keep the job's variables from srun and mpirun. A file gives the job only these few.
   std::string submit_command(const SiteRequest& request, const std::string& token,
                              const std::string& directory) const override {
-    const Words always{"--parsable",
-                       "--job-name=" + token,
-                       "--mail-type=NONE",
-                       "--output=" + literal_pattern(site_output_path(directory, false)),
-                       "--error=" + literal_pattern(site_output_path(directory, true)),
-                       "--open-mode=append",
-                       "--export-file=/dev/stdin",
-                       "--export=ALL",
-                       request.rerunnable ? "--requeue" : "--no-requeue"};
+    Words always{"--parsable",
+                 "--job-name=" + token,
+                 "--mail-type=NONE",
+                 "--output=" + literal_pattern(site_output_path(directory, false)),
+                 "--error=" + literal_pattern(site_output_path(directory, true)),
+                 "--open-mode=append",
+                 "--export-file=/dev/stdin",
+                 "--export=ALL"};
+    // A script for Slurm that says neither leaves it to the site.
+    if (request.dialect != Dialect::slurm || !request.rerunnable)
+      always.emplace_back(request.rerunnable ? "--requeue" : "--no-requeue");
     return submit_script(directory, "slurm_forget_sbatch_habits\nslurm_export_file | " +
                                         call("sbatch", always + slurm_options(request) + Words{directory + "/batch"}));
   }
@@ -241,7 +297,7 @@ class Slurm final : public Scheduler {
   std::string job_prelude(const SiteRequest& request) const override {
     return Prelude{
         .setup = "export SLURM_EXPORT_ENV=ALL\n" + process_limits(request.resources) +
-                 tasks_as_ranks(TaskLayout(request.resources)),
+                 (has_own_size(request) ? "" : tasks_as_ranks(TaskLayout(request.resources))),
         .remote_id = "$SLURM_JOB_ID",
         .queue = "${SLURM_JOB_PARTITION-}",
         .nodefile = script("slurm_node_file"),

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "job/mistake.hpp"
+#include "job/sbatch_values.hpp"
 #include "job/values.hpp"
 
 namespace cjs {
@@ -143,8 +144,13 @@ StagedFile parse_staged_file(std::string_view typed, const SubmitContext& contex
   return file;
 }
 
-std::string stream_path(const JobSpec& job, char stream, JobId id, const std::string& server) {
+std::string stream_path(const JobSpec& job, char stream, JobId id, const std::string& server, const std::string& node) {
   const std::string& given = stream == 'o' ? job.stdout_path : job.stderr_path;
+  if (job.dialect == Dialect::slurm) {
+    const std::string& pattern = given.empty() ? job.stdout_path : given;
+    const std::string_view name = !pattern.ends_with('/') ? "" : job.array ? "slurm-%A_%a.out" : "slurm-%j.out";
+    return expand_file_pattern(pattern + std::string(name), job, id, node);
+  }
   const bool torque = job.dialect == Dialect::torque;
   std::string suffix;
   if (id.is_subjob()) suffix = fmt::format("{}{}", torque ? '-' : '.', id.index);
@@ -162,9 +168,9 @@ std::string stream_path(const JobSpec& job, char stream, JobId id, const std::st
   return fmt::format("{}{}.{}", path, to_string(id, server), stream == 'o' ? "OU" : "ER");
 }
 
-OutputPaths output_paths(const JobSpec& job, JobId id, const std::string& server) {
+OutputPaths output_paths(const JobSpec& job, JobId id, const std::string& server, const std::string& node) {
   const auto settled = [&](char stream) {
-    const std::string path = normal_path(stream_path(job, stream, id, server));
+    const std::string path = normal_path(stream_path(job, stream, id, server, node));
     return path == "/dev/null" ? "" : path;
   };
   return {.out = job.join == "eo" ? "" : settled('o'), .err = job.join == "oe" ? "" : settled('e')};

@@ -19,6 +19,7 @@ std::string parse_output_path(std::string_view typed, const SubmitContext& conte
 StagedFile parse_staged_file(std::string_view typed, const SubmitContext& context);
 
 // The file that a stream ('o' or 'e') has if it is not joined to the other. For a whole array it holds kIndexMark.
-std::string stream_path(const JobSpec& job, char stream, JobId id, const std::string& server);
+std::string stream_path(const JobSpec& job, char stream, JobId id, const std::string& server,
+                        const std::string& node = "");
 
 }  // namespace cjs

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "job/classic_nqs.hpp"
 #include "job/job_options.hpp"
+#include "job/sbatch.hpp"
 #include "job/script.hpp"
 
 namespace cjs {
@@ -97,14 +98,32 @@ CommandLine scan_qsub_arguments(const std::vector<std::string>& arguments) {
   return line;
 }
 
+// qsub's own options override a script's #SBATCH lines, as they do its #PBS lines.
+void override_sbatch_lines(std::vector<Option> typed, const SubmitContext& context, Submission& submission) {
+  JobSpec& job = submission.spec;
+  const auto has = [&](std::string_view name) { return std::ranges::count(typed, name, &Option::name) > 0; };
+  if (has("-e")) job.join = "n";
+  if (has("-W depend")) job.dependencies.clear();
+  if ((has("-J") || has("-t")) && !job.sbatch_options.contains("output"))
+    job.stdout_path = job.workdir + "/slurm-%A_%a.out";
+  const auto native = job.native_options;
+  const Resources resources = job.resources;
+  const StringMap resource_list = job.resource_list;
+  const auto of_resources = std::stable_partition(typed.begin(), typed.end(),
+                                                  [](const Option& option) { return !option.name.starts_with("-l "); });
+  apply_job_options({typed.begin(), of_resources}, context, Occasion::submit, submission);
+  if (job.native_options != native || job.resources != Resources{})
+    throw Mistake::usage("illegal option for an #SBATCH script", "give sizes with -l, or submit it with sbatch");
+  job.resources = resources;
+  job.resource_list = resource_list;
+  apply_job_options({of_resources, typed.end()}, context, Occasion::alter, submission);
+}
+
 Submission read_submission(const std::vector<std::string>& arguments, const SubmitContext& context) {
   const CommandLine line = scan_qsub_arguments(arguments);
   const std::vector<Option> typed = itemize(line.options);
-  Submission submission;
+  Submission submission = new_submission(arguments, context);
   JobSpec& job = submission.spec;
-  job.workdir = context.directory;
-  job.origin = origin_of(context);
-  job.submit_arguments = trim(join(arguments, " "));
 
   std::vector<Option> options;
   std::vector<Directive> directives;
@@ -117,6 +136,11 @@ Submission read_submission(const std::vector<std::string>& arguments, const Subm
     if (job.script.empty()) job.script = "\n";
     directives = read_directives(job.script, name, directive_prefix(line, context));
     options.push_back({"-N", name.substr(name.rfind('/') + 1)});
+    const bool is_for_slurm = directives.empty() && !line.has("-I") && !directive_prefix(line, context).empty();
+    if (is_for_slurm && apply_sbatch_lines(name, line.last("-N"), context, submission)) {
+      override_sbatch_lines(typed, context, submission);
+      return submission;
+    }
   }
   for (const Directive& directive : directives) std::ranges::move(options_of(directive), std::back_inserter(options));
   options.insert(options.end(), typed.begin(), typed.end());
@@ -133,6 +157,12 @@ Submission read_submission(const std::vector<std::string>& arguments, const Subm
 }
 
 }  // namespace
+
+Submission new_submission(const std::vector<std::string>& arguments, const SubmitContext& context) {
+  return {.spec = {.workdir = context.directory,
+                   .origin = origin_of(context),
+                   .submit_arguments = std::string(trim(join(arguments, " ")))}};
+}
 
 Submission parse_submission(const std::vector<std::string>& arguments, const SubmitContext& context) {
   try {

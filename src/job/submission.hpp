@@ -27,7 +27,14 @@ struct SubmitContext {
   // Given the operand, or "" for standard input.
   std::function<std::string(const std::string& path)> read_script;
   std::function<bool(const std::string& path)> is_directory;
+  // These are for #SBATCH. Without `read_file`, options that name a file to read are refused.
+  std::function<std::string(const std::string& path)> read_file;
+  std::function<std::string()> user;
+  std::optional<int> umask;
 };
+
+// With what is the same whatever the options say: where it was typed, and by whom.
+Submission new_submission(const std::vector<std::string>& arguments, const SubmitContext& context);
 
 // Throws Error with the whole text for standard error, without a last newline, and OpenPBS's exit status.
 Submission parse_submission(const std::vector<std::string>& arguments, const SubmitContext& context);
@@ -37,7 +44,8 @@ struct OutputPaths {
   std::string err;
 };
 // Where the .o and .e files go: default names, directories, -j, /dev/null, $PBS_JOBID and array indices settled.
-OutputPaths output_paths(const JobSpec& job, JobId id, const std::string& server);
+// `node`, once it is known, is for Slurm's %N.
+OutputPaths output_paths(const JobSpec& job, JobId id, const std::string& server, const std::string& node = "");
 
 // "01:30:00"
 std::string format_duration(Seconds duration);

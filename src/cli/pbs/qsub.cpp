@@ -1,6 +1,9 @@
+#include "cli/pbs/qsub.hpp"
+
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -90,28 +93,15 @@ int wait_for_job(const Accepted& job, const Interruptions& interruptions) {
   return kInterrupted;
 }
 
-Accepted hand_in(const Submission& submission) {
-  Connection core = call_core("submit");
-  core.send(submission);
-  ProgressLine().await({core.fd()}, [] { return "qsub: reading the directory, and asking the clusters"; });
-  return core.receive<Accepted>();
-}
-
 int submit_job(const std::string&, const std::vector<std::string>& arguments) {
-  const SubmitContext context{.directory = std::filesystem::current_path(),
-                              .environment = environment(),
-                              .host = short_host_name(),
-                              .now = now(),
-                              .read_script = read_job_script,
-                              .is_directory = names_directory};
   Submission submission;
   try {
-    submission = parse_submission(arguments, context);
+    submission = parse_submission(arguments, context_here());
   } catch (const Error& error) {
     return print({.err = std::string(error.what()) + "\n", .status = error.status()});
   }
   if (submission.interactive) replace_process(ask_core<std::vector<std::string>>("interactive", submission.spec));
-  const auto job = hand_in(submission);
+  const auto job = hand_in("qsub", submission);
   Printout id{submission.quiet ? "" : job.text + "\n"};
   for (const auto& warnings : {submission.warnings, job.warnings}) {
     for (const std::string& warning : warnings) id.err += "qsub: " + warning + "\n";
@@ -123,6 +113,27 @@ int submit_job(const std::string&, const std::vector<std::string>& arguments) {
 }
 
 }  // namespace
+
+SubmitContext context_here() {
+  const mode_t mask = umask(0);
+  umask(mask);
+  return {.directory = std::filesystem::current_path(),
+          .environment = environment(),
+          .host = short_host_name(),
+          .now = now(),
+          .read_script = read_job_script,
+          .is_directory = names_directory,
+          .read_file = [](const std::string& path) { return read_file(path, kMaxScriptBytes); },
+          .user = user_name,
+          .umask = static_cast<int>(mask)};
+}
+
+Accepted hand_in(const std::string& program, const Submission& submission) {
+  Connection core = call_core("submit");
+  core.send(submission);
+  ProgressLine().await({core.fd()}, [&] { return program + ": reading the directory, and asking the clusters"; });
+  return core.receive<Accepted>();
+}
 
 int qsub_main(const std::vector<std::string>& arguments) { return run_front("qsub", arguments, submit_job); }
 
