@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "base/text.hpp"
+#include "job/sbatch_size.hpp"
 #include "route/route.hpp"
 #include "route/shell_scan.hpp"
 
@@ -132,7 +133,7 @@ SiteRequest site_request(const ClusterConfig& cluster, const JobSpec& job) {
           .once_per_node = job.once_per_node,
           .dialect = job.dialect,
           .native_options = job.native_options,
-          .sbatch_options = job.sbatch_options};
+          .sbatch_options = sbatch_options_for_site(job)};
 }
 
 std::vector<std::string> site_modules(const ClusterConfig& cluster, const std::string& module) {

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "base/wire.hpp"
+#include "job/sbatch_size.hpp"
 #include "route/limits.hpp"
 #include "route/rename.hpp"
 
@@ -177,6 +178,7 @@ std::string route_key(const JobSpec& job, const std::vector<Need>& needs) {
   std::string key = encode(JobSpec{.dialect = job.dialect,
                                    .once_per_node = job.once_per_node,
                                    .native_options = job.native_options,
+                                   .sbatch_options = sbatch_options_for_site(job),
                                    .destinations = job.destinations,
                                    .resources = job.resources,
                                    .account = job.account,
