@@ -11,6 +11,7 @@
 #include "cli/cjs/help.hpp"
 #include "cli/pbs/front.hpp"
 #include "cli/slurm/front.hpp"
+#include "cli/slurm/sbatch.hpp"
 
 namespace cjs {
 namespace {
@@ -73,7 +74,7 @@ int run_cjs(std::vector<std::string> words) {
   if (std::ranges::count(kPbsSubcommands, words[0], &Subcommand::name) > 0)
     return words[0] == "qsub" ? qsub_main(arguments) : command_main(words[0], arguments);
   if (std::ranges::count(kSlurmSubcommands, words[0], &Subcommand::name) > 0)
-    return slurm_command_main(words[0], arguments);
+    return words[0] == "sbatch" ? sbatch_main(arguments) : slurm_command_main(words[0], arguments);
 
   CLI::App app("cjs makes several batch clusters look like one PBS server.", "cjs");
   app.set_version_flag("--version", "cjs " + std::string(version()));
