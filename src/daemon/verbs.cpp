@@ -8,6 +8,7 @@
 #include "daemon/admission.hpp"
 #include "daemon/job_server.hpp"
 #include "pbs/job_id.hpp"
+#include "slurm/slurm.hpp"
 #include "view/views.hpp"
 
 namespace cjs {
@@ -168,6 +169,10 @@ void serve_core_verbs(Daemon& daemon, CoreServices& services) {
   services.serve("pbs", answering<Invocation>([&daemon](const Invocation& invocation, Connection& caller) {
                    JobServer server(daemon, {.other_users = true});
                    return run_pbs_command(invocation, server, [&](const Printout& piece) { caller.send(piece); });
+                 }));
+  services.serve("slurm", answering<Invocation>([&daemon](const Invocation& invocation, Connection& caller) {
+                   JobServer server(daemon, {.other_users = true});
+                   return run_slurm_command(invocation, server, [&](const Printout& piece) { caller.send(piece); });
                  }));
   services.serve("submit", answering<Submission>(
                                [&daemon](Submission job, Connection&) { return admit(daemon, std::move(job), ""); }));
