@@ -117,7 +117,8 @@ std::map<std::string, Words> slurm_extras(const SiteRequest& request, const Chun
 Words slurm_options(const SiteRequest& request) {
   const TaskLayout layout(request.resources);
   Words words = has_default_size(request.resources) || has_own_size(request) ? Words{} : slurm_size(layout);
-  if (!request.queue.empty()) words.push_back("--partition=" + request.queue);
+  if (!request.queue.empty() && !request.sbatch_options.contains("partition"))
+    words.push_back("--partition=" + request.queue);
   if (!charged_to(request).empty()) words.push_back("--account=" + charged_to(request));
   if (request.resources.walltime > 0) words.push_back(fmt::format("--time={}", (request.resources.walltime + 59) / 60));
   if (is_exclusive(request.resources) && !has_own_size(request)) words.emplace_back("--exclusive");

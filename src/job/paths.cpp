@@ -168,6 +168,22 @@ std::string stream_path(const JobSpec& job, char stream, JobId id, const std::st
   return fmt::format("{}{}.{}", path, to_string(id, server), stream == 'o' ? "OU" : "ER");
 }
 
+std::vector<std::string> replaceable_outputs(const JobSpec& job) {
+  constexpr std::size_t kMostPaths = 20'000;  // sbatch waits while they are looked at
+  if (job.dialect != Dialect::slurm) return {job.stdout_path, job.stderr_path};
+  std::vector<std::string> paths;
+  if (appends_to_output(job)) return paths;
+  const auto ranges = job.array ? job.array->ranges : std::vector<IndexRange>{{JobId::kPlain, JobId::kPlain}};
+  for (const std::string& pattern : {job.stdout_path, job.stderr_path}) {
+    if (pattern.empty() || names_job_number(pattern, job)) continue;
+    for (const IndexRange& range : ranges) {
+      for (std::int64_t index = range.first; index <= range.last && paths.size() < kMostPaths; index += range.step)
+        paths.push_back(expand_file_pattern(pattern, job, {0, index}));
+    }
+  }
+  return paths;
+}
+
 OutputPaths output_paths(const JobSpec& job, JobId id, const std::string& server, const std::string& node) {
   const auto settled = [&](char stream) {
     const std::string path = normal_path(stream_path(job, stream, id, server, node));

@@ -224,13 +224,16 @@ std::string expand_file_pattern(std::string_view path, const JobSpec& job, JobId
   return std::string(path.substr(0, fixed)) + with_patterns_filled(path.substr(fixed), value);
 }
 
+bool names_job_number(const std::string& path, const JobSpec& job) {
+  return path.ends_with('/') || expand_file_pattern(path, job, {1, 0}) != expand_file_pattern(path, job, {2, 0});
+}
+
 bool appends_to_output(const JobSpec& job) {
   const auto mode = job.sbatch_options.find("open-mode");
   if (mode == job.sbatch_options.end() || mode->second != "append") return false;
   // A name with the job's number is new, and a job that runs again adds to its output in any case.
   const auto may_be_old = [&](const std::string& path) {
-    return !path.empty() && path != "/dev/null" &&
-           expand_file_pattern(path, job, {1, 0}) == expand_file_pattern(path, job, {2, 0});
+    return !path.empty() && path != "/dev/null" && !names_job_number(path, job);
   };
   return may_be_old(job.stdout_path) || may_be_old(job.stderr_path);
 }

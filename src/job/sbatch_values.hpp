@@ -41,6 +41,7 @@ std::optional<JobId> subjob_numbered(std::int64_t number);
 std::string settle_file_pattern(std::string_view pattern, const std::string& job_name, const std::string& user);
 // Of an absolute path. What is not known stays: %a and %j of a whole array, and %N without a `node`.
 std::string expand_file_pattern(std::string_view path, const JobSpec& job, JobId id, const std::string& node = "");
+bool names_job_number(const std::string& path, const JobSpec& job);
 // Whether the job adds to output files that were there before it.
 bool appends_to_output(const JobSpec& job);
 

@@ -47,6 +47,9 @@ struct OutputPaths {
 // `node`, once it is known, is for Slurm's %N.
 OutputPaths output_paths(const JobSpec& job, JobId id, const std::string& server, const std::string& node = "");
 
+// The output files that may be there before the job, and that it then replaces. No name with its number is among them.
+std::vector<std::string> replaceable_outputs(const JobSpec& job);
+
 // "01:30:00"
 std::string format_duration(Seconds duration);
 
