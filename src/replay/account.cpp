@@ -1,5 +1,6 @@
 #include "replay/account.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace cjs::replay {
@@ -52,11 +53,11 @@ std::optional<ListedJob> Account::listed(const std::string& name) const {
 
 engine::List::Result Account::perform(const engine::List& /*command*/) {
   engine::List::Result listing;
-  const auto plan = clock ? sites_[site_].plan(clock()) : std::map<std::size_t, std::int64_t>{};
   for (const auto& [name, id] : ids_) {
     auto job = listed(name);
     if (!job) continue;
-    if (const auto start = plan.find(id); start != plan.end()) job->starts_in = start->second - clock();
+    if (clock && job->state == SiteState::waiting && sites_[site_].plan(clock()).contains(id))
+      job->starts_in = std::max<Seconds>(0, sites_[site_].plan(clock()).at(id) - clock());
     listing.jobs.push_back(std::move(*job));
   }
   return listing;

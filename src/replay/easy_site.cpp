@@ -58,22 +58,24 @@ void EasySite::backfill(std::int64_t now, std::vector<std::size_t>& started) {
   }
 }
 
-std::map<std::size_t, std::int64_t> EasySite::plan(std::int64_t now) const {
+const std::map<std::size_t, std::int64_t>& EasySite::plan(std::int64_t now) const {
+  if (now < next_plan_) return plan_;
+  next_plan_ = now + 30;
   std::map<std::int64_t, std::int64_t> free_from{{now, free_}};
   std::int64_t free = free_;
   for (const Running& running : running_) free_from[std::max(running.due, now)] = free += running.processors;
-  std::map<std::size_t, std::int64_t> starts;
+  plan_.clear();
   for (const Request& request : queue_) {
     auto first = free_from.begin();
     auto after = first;
     for (; after != free_from.end() && after->first < first->first + request.seconds; ++after) {
       if (after->second < request.processors) first = std::next(after);
     }
-    starts[request.id] = first->first;
+    plan_[request.id] = first->first;
     after = free_from.try_emplace(first->first + request.seconds, std::prev(after)->second).first;
     for (; first != after; ++first) first->second -= request.processors;
   }
-  return starts;
+  return plan_;
 }
 
 double EasySite::backlog_seconds(std::int64_t now) const {

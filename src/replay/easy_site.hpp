@@ -27,8 +27,8 @@ class EasySite {
   std::vector<std::size_t> schedule(std::int64_t now);
 
   // When each waiting job would start, by id, if all took their whole time and none delayed an earlier one. That is
-  // how Slurm's backfill scheduler estimates.
-  std::map<std::size_t, std::int64_t> plan(std::int64_t now) const;
+  // how Slurm's backfill scheduler estimates, and like that it plans anew only every 30 s.
+  const std::map<std::size_t, std::int64_t>& plan(std::int64_t now) const;
 
   std::int64_t processors() const { return processors_; }
   std::int64_t waiting() const { return static_cast<std::int64_t>(queue_.size()); }
@@ -52,6 +52,8 @@ class EasySite {
   std::set<Running> running_;
   std::map<std::size_t, Running> running_by_id_;
   bool changed_ = false;
+  mutable std::map<std::size_t, std::int64_t> plan_;
+  mutable std::int64_t next_plan_ = 0;
 };
 
 }  // namespace cjs::replay

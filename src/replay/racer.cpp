@@ -63,7 +63,7 @@ std::optional<Estimated> Racer::estimate(std::size_t job) {
   for (const race::Copy& copy : race.copies) {
     if (copy.phase != race::Phase::queued) continue;
     const std::size_t site = std::stoul(copy.allocation.cluster);
-    const auto plan = world_.sites[site].plan(now);
+    const auto& plan = world_.sites[site].plan(now);
     const auto start = plan.find(std::stoul(copy.allocation.remote_id));
     if (start != plan.end() && (!estimated || start->second < estimated->soonest_of_sites.time))
       estimated = Estimated{{start->second, site}};
