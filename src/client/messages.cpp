@@ -9,7 +9,7 @@ CJS_FIELDS(Invocation, program, arguments, directory, environment)
 CJS_FIELDS(Submission, spec, quiet, block, interactive, dependency_servers)
 CJS_FIELDS(Accepted, id, text, warnings)
 CJS_FIELDS(JobRow, id, state, owner, name, queue, nodes, cpus, memory_bytes, walltime, started, ended, cpu_used,
-           cluster)
+           cluster, is_dependent)
 CJS_FIELDS(CopyView, cluster, remote_id, state, holder, site_words)
 CJS_FIELDS(ArrayProgress, queued, running, finished, remaining)
 CJS_FIELDS(Happening, time, cluster, words)

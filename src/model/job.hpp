@@ -12,7 +12,7 @@
 
 namespace cjs {
 
-enum class JobState { waiting, held, deferred, running, suspended, array_running, finished };
+enum class JobState { waiting, held, deferred, running, suspended, array_running, finished, dependent };
 
 // What a listing needs: cheap for any number of jobs.
 struct JobSummary {

@@ -40,7 +40,8 @@ JobState state_of(const Job& job, Seconds now) {
   if (job.race.frozen) return held;
   // A hold counts once it is known that the job has not started.
   if (job.race.has_live_copy()) return waiting;
-  if (job.held || !job.waits_for.empty()) return held;
+  if (job.held) return held;
+  if (!job.waits_for.empty()) return dependent;
   if (job.array && job.row.started != 0) return array_running;
   return job.start_after > now ? deferred : waiting;
 }
@@ -66,7 +67,10 @@ Seconds wake_time(const Job& job, Seconds now) {
 void adopt_spec(Job& job, const JobSpec& spec) {
   job.row.name = spec.name;
   job.row.queue = spec.destinations.empty() ? "" : spec.destinations.front().queue;
-  job.row.nodes = spec.resources.chunk_count();
+  // Slurm counts one node for a job that names only its tasks.
+  const bool may_share_node =
+      spec.dialect == Dialect::slurm && spec.resources.place.find("scatter") == std::string::npos;
+  job.row.nodes = may_share_node ? 1 : spec.resources.chunk_count();
   job.row.cpus = spec.resources.total(&Chunk::cpus);
   job.row.memory_bytes = spec.resources.total(&Chunk::memory_bytes);
   job.row.walltime = spec.resources.walltime;

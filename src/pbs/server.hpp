@@ -46,7 +46,8 @@ struct JobRow {
   Seconds started = 0;  // 0: never
   Seconds ended = 0;
   Seconds cpu_used = 0;
-  std::string cluster;  // the winner's
+  std::string cluster;        // the winner's
+  bool is_dependent = false;  // in state H, only because it waits for other jobs
   bool operator==(const JobRow&) const = default;
 
   bool is_running() const { return state == 'R' || state == 'S'; }

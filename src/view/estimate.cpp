@@ -32,7 +32,8 @@ StartEstimate estimate_of_copies(engine::State& state, const Job& job, Seconds n
 
 StartEstimate estimate_of(engine::State& state, const Job& job, Seconds now) {
   if (job.is_finished() || job.row.is_running()) return {};
-  if (job.row.state == JobState::held) return {.basis = job.waits_for.empty() ? "it is held" : "it waits for a job"};
+  if (job.row.state == JobState::held) return {.basis = "it is held"};
+  if (job.row.state == JobState::dependent) return {.basis = "it waits for a job"};
   if (job.row.state == JobState::deferred) return {job.start_after, "", "it may start no earlier"};
   StartEstimate best = estimate_of_copies(state, job, now);
   const auto& active = state.jobs.active();

@@ -63,6 +63,7 @@ char letter_of(JobState state) {
     case JobState::waiting:
       return 'Q';
     case JobState::held:
+    case JobState::dependent:
       return 'H';
     case JobState::deferred:
       return 'W';
@@ -143,7 +144,8 @@ JobRow shown_row(const JobSummary& summary, bool array_is_unfinished) {
           summary.started,
           summary.ended,
           summary.cpu_used,
-          summary.cluster};
+          summary.cluster,
+          summary.state == JobState::dependent};
 }
 
 JobRow shown_row(State& state, const Job& job) {

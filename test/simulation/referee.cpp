@@ -62,8 +62,9 @@ void Referee::script_begins(Truth& truth, const std::string& directory, bool is_
   const race::Copy* its = copy(truth, directory);
   require((its != nullptr && its->is_live()) || may_pass_for_dead(truth), "withdrawn stays withdrawn", truth.id,
           "started from a copy that was given up");
-  require(job(truth) == nullptr || job(truth)->row.state != JobState::held, "withdrawn stays withdrawn", truth.id,
-          "started while it was shown as held");
+  require(job(truth) == nullptr ||
+              (job(truth)->row.state != JobState::held && job(truth)->row.state != JobState::dependent),
+          "withdrawn stays withdrawn", truth.id, "started while it was shown as held");
   require(world_.wall() >= of.spec.start_after || clock_jumped, "in order", truth.id, "started before its time");
   for (const Dependency& dependency : of.spec.dependencies) check_dependency(truth.id, dependency);
   if (!of.spec.array || !of.spec.array->max_running) return;

@@ -100,7 +100,7 @@ TEST_CASE("a failure releases or ends its dependents as in PBS") {
   const JobId grandchild = table.add(5, waiting_for(afterany, ok));
   table.start(parent);
   CHECK(table[begun].row.state == JobState::waiting);
-  CHECK(table[not_ok].row.state == JobState::held);
+  CHECK(table[not_ok].row.state == JobState::dependent);
   table.finish(parent, 1);
   CHECK(table[not_ok].row.state == JobState::waiting);
   CHECK(table[ok].ending == Ending::dependency);
