@@ -13,7 +13,7 @@ namespace cjs {
 Estimates estimates_of(Server& server, const Listing& rows) {
   Estimates estimates;
   rows.for_each([&](const JobRow& row) {
-    if (!contains("QHWB", {&row.state, 1})) return;
+    if (!is_estimated(row)) return;
     auto job = server.details(row.id);
     if (job && (!job->array || job->array->queued > 0)) estimates[row.id] = std::move(job->estimate);
   });

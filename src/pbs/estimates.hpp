@@ -10,7 +10,9 @@ namespace cjs {
 
 using Estimates = std::map<JobId, StartEstimate>;
 
-// Of the rows that wait, and of the arrays among them that have subjobs waiting.
+// As in OpenPBS, a job that is held or waits for its time shows none.
+inline bool is_estimated(const JobRow& row) { return row.state == 'Q' || row.state == 'B'; }
+// Of the rows that are queued, and of the arrays among them that have subjobs waiting.
 Estimates estimates_of(Server& server, const Listing& rows);
 // OpenPBS's order: jobs that have started, by when; then the others by their estimates; last those with none.
 void sort_by_start(Listing& rows, const Estimates& estimates);

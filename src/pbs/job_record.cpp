@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "job/paths.hpp"
+#include "pbs/estimates.hpp"
 
 namespace cjs {
 namespace {
@@ -221,7 +222,7 @@ class JobDescriber {
 
   void add_estimate() {
     const StartEstimate& estimate = job_.estimate;
-    if (estimate.time == 0) return;
+    if (estimate.time == 0 || !is_estimated(row_)) return;
     record_.add_member("estimated", "start_time", format_time(std::max(estimate.time, now_)));
     if (!estimate.cluster.empty()) record_.add_member("estimated", "exec_cluster", estimate.cluster);
   }

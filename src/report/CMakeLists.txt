@@ -1,0 +1,5 @@
+cjs_embed(report_style page.css)
+cjs_library(report cjs_store)
+cjs_link_into(cjs cjs_report)
+cjs_extension(cjs_report cjs_pbs)
+cjs_unit_test(report cjs_report cjs_job)
