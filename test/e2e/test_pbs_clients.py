@@ -81,3 +81,20 @@ def test_snakemake(cjs, run, shared):
         wait_until((shared.path / "begun").exists, "the endless rule to begin", LIMIT_SECONDS)
         workflow.send_signal(signal.SIGINT)
     assert [job["Exit_status"] for job in finished(cjs)] == [0, 0, 0, 1, 271]
+
+
+@pytest.mark.parametrize("batch_type", ["PBS", "Torque"])
+def test_dpdispatcher(cjs, run, batch_type):
+    said = run("python", "use_dpdispatcher.py", batch_type).stdout
+    said = dict(line.rsplit(" ", 1) for line in said.splitlines() if " - " not in line)  # the others are its log
+    assert said.pop("ran on") in SITES
+    assert said == {"square": "49", "failure": "True"}
+    assert sorted(job["Exit_status"] for job in finished(cjs)) == [0, 0, 0, 1, 271]
+
+
+def test_cylc(cjs, run):
+    cjs.status()  # the core starts here, where it can reach the clusters
+    said = facts(run("unshare", "--map-current-user", "--keep-caps", "--net", "sh", "use_cylc.sh"))
+    assert said.pop("ran on") in SITES
+    assert said == {"1/good": "succeeded", "1/bad": "failed", "1/endless": "failed"}
+    assert [job["substate"] for job in finished(cjs)] == [92, 93, DELETED]
