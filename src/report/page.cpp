@@ -28,7 +28,10 @@ class PageWriter {
   explicit PageWriter(const Summary& summary) : summary_(summary), first_(summary.months.begin()->first) {
     for (Month month = first_; month <= summary.months.rbegin()->first; ++month) months_.push_back(month_text(month));
     for (const auto& [name, tally] : summary.clusters) clusters_.push_back({name, &tally});
-    std::ranges::stable_sort(clusters_, std::greater{}, [](const Cluster& one) { return one.tally->cpu_hours; });
+    std::ranges::stable_sort(clusters_, std::greater{}, [&](const Cluster& one) {
+      const auto part = [&](double Tally::*hours) { return one.tally->*hours / std::max(summary.all.*hours, 1e-9); };
+      return part(&Tally::cpu_hours) + part(&Tally::gpu_hours);
+    });
     for (std::size_t rank = 0; rank < std::min(clusters_.size(), kColours); ++rank)
       clusters_[rank].colour = fmt::format("c{}", rank);
   }
@@ -97,7 +100,7 @@ class PageWriter {
 
   std::string jobs_chart() const {
     std::vector<Series> series{blank_series("succeeded", "succeeded"), blank_series("failed", "failed"),
-                               blank_series("cancelled", "other")};
+                               blank_series("cancelled", "cancelled")};
     for (const auto& [month, tally] : summary_.months) {
       series[0].values[place_of(month)] = static_cast<double>(tally.jobs - tally.failed - tally.cancelled);
       series[1].values[place_of(month)] = static_cast<double>(tally.failed);
@@ -125,7 +128,7 @@ class PageWriter {
       bar.length /= full;
       bar.pale_length /= full;
     }
-    return bar_chart(all) + (left_out == 0 ? "" : fmt::format("<p>And {} more, with fewer CPU-hours.</p>", left_out));
+    return bar_chart(all) + (left_out == 0 ? "" : fmt::format("<p>And {} that were used less.</p>", left_out));
   }
 
   std::string waits() const {
@@ -167,7 +170,7 @@ class PageWriter {
   const Summary& summary_;
   Month first_;
   std::vector<std::string> months_;  // with those between that had no job
-  std::vector<Cluster> clusters_;    // most CPU-hours first
+  std::vector<Cluster> clusters_;    // by their parts of the CPU- and GPU-hours, largest first
 };
 
 }  // namespace

@@ -4,11 +4,13 @@
 set -eu
 ip link set lo up
 
-export HOME="$PWD" CYLC_RUN_DIR="$PWD/cylc-run"
-mkdir -p .cylc/flow source
+mkdir -p cylc-run source ~/.cylc/flow
+ln -s "$PWD/cylc-run" ~/cylc-run
 cp flow.cylc source
-cat >.cylc/flow/global.cylc <<END
+cat >~/.cylc/flow/global.cylc <<END
 [scheduler]
+    [[events]]
+        stall timeout = PT0S
     [[host self-identification]]
         method = hardwired
         host = localhost
@@ -17,10 +19,10 @@ cat >.cylc/flow/global.cylc <<END
         hosts = localhost
         install target = localhost
         job runner = pbs
+        job runner command template = env -C $PWD qsub '%(job)s'
         communication method = poll
         submission polling intervals = PT3S
         execution polling intervals = PT3S
-        copyable environment variables = CYLC_RUN_DIR
         cylc path = $(dirname "$(command -v cylc)")
 END
 

@@ -1,9 +1,12 @@
 """DPDispatcher, as the kind of scheduler given: tasks that succeed, one that fails, and one that it gives up on."""
 
+import logging
 import sys
 from pathlib import Path
 
 from dpdispatcher import Machine, Resources, Submission, Task
+
+logging.disable()  # it logs to standard output
 
 
 def run(name, commands, **strategy):

@@ -27,9 +27,13 @@ pytestmark = [
 
 
 @pytest.fixture
-def run(cjs, make_cluster, shared):
+def sites(make_cluster):
+    return [make_cluster("slurm", name, visible=[VENV]) for name in SITES]
+
+
+@pytest.fixture
+def run(cjs, sites, shared):
     """Runs a client in a directory that the clusters share. Afterwards no job may be left anywhere."""
-    sites = [make_cluster("slurm", name, visible=[VENV]) for name in SITES]
     cjs.configure(*(site.entry(shared_paths=[str(shared.path), str(VENV)]) for site in sites))
     cjs.env["PATH"] = f"{VENV}/bin:{cjs.env['PATH']}"
     shutil.copytree(USES, shared.path, dirs_exist_ok=True)
@@ -85,14 +89,15 @@ def test_snakemake(cjs, run, shared):
 
 @pytest.mark.parametrize("batch_type", ["PBS", "Torque"])
 def test_dpdispatcher(cjs, run, batch_type):
-    said = run("python", "use_dpdispatcher.py", batch_type).stdout
-    said = dict(line.rsplit(" ", 1) for line in said.splitlines() if " - " not in line)  # the others are its log
+    said = facts(run("python", "use_dpdispatcher.py", batch_type))
     assert said.pop("ran on") in SITES
     assert said == {"square": "49", "failure": "True"}
     assert sorted(job["Exit_status"] for job in finished(cjs)) == [0, 0, 0, 1, 271]
 
 
-def test_cylc(cjs, run):
+def test_cylc(cjs, run, sites, shared):
+    for site in sites:
+        site.run(f"ln -s {shared.path}/cylc-run cylc-run")
     cjs.status()  # the core starts here, where it can reach the clusters
     said = facts(run("unshare", "--map-current-user", "--keep-caps", "--net", "sh", "use_cylc.sh"))
     assert said.pop("ran on") in SITES
