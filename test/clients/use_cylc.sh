@@ -19,7 +19,6 @@ cat >~/.cylc/flow/global.cylc <<END
         hosts = localhost
         install target = localhost
         job runner = pbs
-        job runner command template = env -C $PWD qsub '%(job)s'
         communication method = poll
         submission polling intervals = PT3S
         execution polling intervals = PT3S
