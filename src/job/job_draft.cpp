@@ -209,8 +209,10 @@ void add_variables(JobDraft& draft, const Option& option) {
       draft.job.variables[name] = item.substr(equals + 1);
     } else if (inherited != draft.context.environment.end()) {
       draft.job.variables[name] = inherited->second;
-    } else if (draft.job.dialect == Dialect::pbspro) {
+    } else if (draft.job.dialect == Dialect::pbspro && (option.place.empty() || !draft.has_typed_variables)) {
       throw refuse(R"(not set here; export it or give NAME=VALUE, and write a comma in a value as \,)");
+    } else {  // OpenPBS does not read the script's list if the command line has one
+      draft.unset_variables.push_back({"-v", name, option.place});
     }
   }
 }
@@ -225,6 +227,17 @@ void add_dependencies(JobDraft& draft, const Option& option) {
   if (parts.size() < 2) throw BadValue("write it as afterok:ID[:ID...]");
   const Dependency::Kind kind = dependency_kind(trim(parts[0]));
   for (std::size_t at = 1; at < parts.size(); ++at) add_dependency(draft, kind, parts[at]);
+}
+
+void add_excluded(JobDraft& draft, const Option& option) {
+  std::vector<std::string>& excluded = draft.job.excluded;
+  for (const std::string& item : split(replace_all(option.value, "+", ":"), ':')) {
+    const std::string name(trim(item));
+    if (name.empty()) throw BadValue("write it as exclude=CLUSTER:CLUSTER");
+    if (std::ranges::count(excluded, name) == 0) excluded.push_back(name);
+  }
+  draft.job.attributes["exclude"] = join(excluded, ":");
+  if (excluded.empty()) draft.job.attributes.erase("exclude");
 }
 
 void add_staged_files(JobDraft& draft, const Option& option) {
@@ -252,6 +265,10 @@ void add_mark(JobDraft& draft, const Option& option, std::vector<std::string>& p
 
 void finish_draft(JobDraft& draft) {
   JobSpec& job = draft.job;
+  for (const Option& unset : draft.unset_variables) {
+    if (job.variables.contains(unset.value)) continue;
+    draft.submission.warnings.push_back(one_line(unset.explain("not set here, so the job does not get it")));
+  }
   if (draft.max_running) {
     if (!job.array) throw Mistake("Attribute has to be set on an array job", 1, "max_run_subjobs needs -J");
     job.array->max_running = draft.max_running;

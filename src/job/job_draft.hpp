@@ -14,6 +14,8 @@ struct JobDraft {
   std::optional<std::int64_t> max_running;
   bool has_topology = false;  // NQSV's -T
   bool cancel_after = false;
+  bool has_typed_variables = false;     // the command line has a -v
+  std::vector<Option> unset_variables;  // each names one that -v wants from here
 };
 
 void set_job_name(JobDraft& draft, const Option& option);
@@ -36,6 +38,7 @@ void set_umask(JobDraft& draft, const Option& option);
 void set_block(JobDraft& draft, const Option& option);
 void add_variables(JobDraft& draft, const Option& option);
 void add_dependencies(JobDraft& draft, const Option& option);
+void add_excluded(JobDraft& draft, const Option& option);
 void add_staged_files(JobDraft& draft, const Option& option);
 void add_mark(JobDraft& draft, const Option& option, std::vector<std::string>& patterns);
 

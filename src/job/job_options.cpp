@@ -15,6 +15,7 @@ namespace cjs {
 namespace {
 
 constexpr int kUndefinedAttribute = 154;
+constexpr std::size_t kMostWarnings = 20;
 
 enum Trait : unsigned {
   kAlterable = 1,
@@ -102,6 +103,7 @@ constexpr Rule kRules[] = {
     {"-W scratch", "PATTERN,...", "results to throw away", kListed, add_marks<&FileMarks::scratch>},
     {"-W readonly", "PATTERN,...", "inputs that are sent once, and that all jobs there share", kListed, add_marks<&FileMarks::read_only>},
     {"-W use", "PATTERN,...", "inputs that the script does not name: ../x, or what has stayed", kListed, add_marks<&FileMarks::use>},
+    {"-W exclude", "CLUSTER:...", "clusters or pools to keep away from", kAlterable | kAddsUp, add_excluded},
     {"-W umask", "MASK", "the job's umask; default 077", kAlterable, set_umask},
     {"-W group_list", "GROUP", "the group to run in", kAlterable, set_text<&JobSpec::group>},
     {"-W max_run_subjobs", "N", "as %LIMIT", kAlterable, set_max_running},
@@ -185,6 +187,9 @@ void itemize_resources(const Option& list, std::vector<Option>& items) {
     const auto equals = item.find('=');
     const std::string name = resource_name(std::string_view(item).substr(0, equals));
     if (name.empty()) throw list.illegal("write it as NAME=VALUE,NAME=VALUE, with no blank after a comma");
+    if (std::ranges::any_of(item, [](unsigned char letter) { return letter > '~'; })) {
+      throw list.illegal("it has a character that is not ASCII, as text from a word processor may: type it again");
+    }
     if (!is_identifier(name.substr(0, 1)) && equals == std::string::npos && items.size() > before) {
       items.back().value += "," + item;  // NQS's "maximum,warning"
       continue;
@@ -225,8 +230,8 @@ Mistake unknown_attribute(const Option& option) {
           option.explain("cjs has no such attribute; the nearest is " + nearest(option.name, known))};
 }
 
-// The options that no later one overrides.
-std::vector<Option> in_effect(const std::vector<Option>& options, Dialect dialect) {
+// The options that no other overrides. That the command line overrides the script needs no word.
+std::vector<Option> in_effect(const std::vector<Option>& options, Dialect dialect, std::vector<std::string>& warnings) {
   std::map<std::string, const Option*> winners;
   for (const Option& option : options) {
     const Option*& winner = winners[option.name];
@@ -242,6 +247,9 @@ std::vector<Option> in_effect(const std::vector<Option>& options, Dialect dialec
     const bool same_source = winner->place.empty() == option.place.empty();
     if (winner == &option || (traits & kAddsUp) != 0 || ((traits & kListed) != 0 && same_source)) {
       result.push_back(option);
+    } else if (same_source && !option.place.empty() && option.value != winner->value &&
+               warnings.size() < kMostWarnings) {
+      warnings.push_back(one_line(option.explain("ignored, since it is also given at " + winner->place)));
     }
   }
   return result;
@@ -250,6 +258,7 @@ std::vector<Option> in_effect(const std::vector<Option>& options, Dialect dialec
 void clear_altered_lists(const std::vector<Option>& options, JobSpec& job) {
   for (const Option& option : options) {
     if (option.name == "-W depend") job.dependencies.clear();
+    if (option.name == "-W exclude") job.excluded.clear();
     if (option.name != "-W stagein" && option.name != "-W stageout") continue;
     (option.name == "-W stagein" ? job.stage_in : job.stage_out).clear();
     job.attributes.erase(option.name.substr(3));
@@ -328,7 +337,10 @@ void apply_job_options(const std::vector<Option>& options, const SubmitContext& 
   JobSpec& job = submission.spec;
   JobDraft draft{context, submission, job};
   if (occasion == Occasion::alter) clear_altered_lists(options, job);
-  for (const Option& option : in_effect(options, job.dialect)) apply_option(draft, option, occasion);
+  draft.has_typed_variables =
+      std::ranges::any_of(options, [](const Option& option) { return option.name == "-v" && option.place.empty(); });
+  for (const Option& option : in_effect(options, job.dialect, submission.warnings))
+    apply_option(draft, option, occasion);
 
   if (occasion == Occasion::submit) {
     if (draft.max_running && job.array && job.array->max_running) {

@@ -19,6 +19,7 @@ constexpr int kNodesBesideSelect = 6;
 constexpr int kPlaceWithoutSelect = 7;
 constexpr int kTwiceInChunk = 12;
 constexpr int kIllegalResource = 166;
+constexpr int kUnknownResource = 187;
 constexpr int kBadNodes = 241;
 
 constexpr std::int64_t kMaxAmount = 1'000'000;  // of chunks in a job, and of CPUs, ranks or GPUs in a chunk
@@ -61,6 +62,8 @@ class ResourceReader {
     job_.resource_list = {};
     job_.resources.chunks.clear();
     read_walltime();
+    refuse_misplaced();
+    job_.resources.sized = true;
     if (const auto select = take("select")) {
       read_select(*select);
     } else if (has("place")) {
@@ -122,6 +125,13 @@ class ResourceReader {
     return option;
   }
 
+  // Otherwise it would be taken for a site's own resource, and some cluster would call it unknown.
+  void refuse_misplaced() const {
+    if (!has("ppn")) return;
+    throw Mistake("Unknown resource Resource_List.ppn", kUnknownResource,
+                  requests_.at("ppn").explain("it is part of nodes=, after a colon: nodes=2:ppn=8"));
+  }
+
   void set_place(const std::string& place) { job_.resource_list["place"] = job_.resources.place = place; }
 
   void read_walltime() {
@@ -157,7 +167,7 @@ class ResourceReader {
   Chunk read_chunk(const std::string& text, const Option& select) {
     const auto parts = split(text, ':');
     if (parts.empty()) throw illegal_resource("", select, "a chunk is empty");
-    Chunk chunk;
+    Chunk chunk{.default_cpus = true};
     std::set<std::string> seen;
     for (const std::string& part : parts) {
       const auto [name, value] = name_and_value(part);
@@ -165,6 +175,10 @@ class ResourceReader {
       if (is_among(name, kJobWideNames)) {
         throw Mistake(R"(Resource invalid in "select" specification: )" + name, kNotInSelect,
                       select.explain("it belongs to the whole job: give it a -l of its own"));
+      }
+      if (name == "ppn" || name == "procs") {
+        throw Mistake("Unknown resource: " + name, kUnknownResource,
+                      select.explain("that is Torque's word; in select=, write ncpus=8:mpiprocs=8"));
       }
       if (!seen.insert(name).second) {
         throw Mistake("duplicated resource within a section of a select specification, resource is: " + name,
@@ -186,6 +200,7 @@ class ResourceReader {
   void set_amount(Chunk& chunk, const std::string& name, const std::string& value) {
     if (name == "ncpus") {
       chunk.cpus = parse_count(value, kMaxAmount);
+      chunk.default_cpus = false;
     } else if (name == "mpiprocs") {
       chunk.ranks = parse_count(value, kMaxAmount);
     } else if (name == "ompthreads") {
@@ -220,11 +235,12 @@ class ResourceReader {
     job_.resources.chunks.push_back(std::move(chunk));
   }
 
-  // COUNT or HOST, then :ppn=N, :gpus=N and :PROPERTY.
-  static Chunk read_node(const std::string& text) {
+  // COUNT or HOST, then :ppn=N, :gpus=N and :PROPERTY. A chunk's amounts, such as :mem=, mean what they do in select=.
+  Chunk read_node(const std::string& text) {
     const auto parts = split(text, ':');
     if (parts.empty() || std::ranges::count(parts, "") > 0) throw BadValue("write it as nodes=COUNT:ppn=CPUS");
-    Chunk chunk;
+    Chunk chunk{.default_cpus = true};
+    std::int64_t cpus_per_rank = 1;
     if (parts[0].find_first_not_of("0123456789") == std::string::npos) {
       chunk.count = parse_count(parts[0], kMaxAmount);
     } else {
@@ -233,15 +249,41 @@ class ResourceReader {
     for (std::size_t at = 1; at < parts.size(); ++at) {
       const auto [name, value] = name_and_value(parts[at]);
       if (name == "ppn") {
-        chunk.cpus = chunk.ranks = parse_count(value, kMaxAmount);
-      } else if (name == "gpus" || name == "ngpus") {
-        chunk.gpus = parse_count(value, kMaxAmount);
+        set_amount(chunk, "mpiprocs", value);
+        if (chunk.ranks == 0) throw BadValue("a job needs at least one node and one CPU");
+      } else if (name == "cpp") {
+        cpus_per_rank = parse_count(value, kMaxAmount);
+      } else if (name == "gpus" || is_among(name, kChunkNames)) {
+        set_amount(chunk, name == "gpus" ? "ngpus" : name, value);
+      } else if (is_among(name, kJobWideNames) || name == "vmem") {
+        throw BadValue(fmt::format("{} belongs to the whole job: put a comma before it, not a colon", name));
       } else {
         chunk.other[name] = value;
       }
     }
+    if (chunk.ranks > 0 || cpus_per_rank != 1) {
+      chunk.cpus = std::max(chunk.cpus, std::min(std::max<std::int64_t>(chunk.ranks, 1) * cpus_per_rank, kMaxAmount));
+      chunk.default_cpus = false;
+    }
     if (chunk.count == 0 || chunk.cpus == 0) throw BadValue("a job needs at least one node and one CPU");
     return chunk;
+  }
+
+  // What follows a # is for all the nodes.
+  std::vector<Chunk> read_nodes(const Option& source) {
+    const auto parts = split(source.value, '#');
+    std::string common;
+    for (std::size_t at = 1; at < parts.size(); ++at) {
+      if (parts[at] == "excl") {
+        requests_["exclusive"] = source;
+      } else if (parts[at] != "shared") {
+        common += ":" + parts[at];
+      }
+    }
+    std::vector<Chunk> chunks;
+    for (const std::string& node : split(parts.empty() ? "" : parts[0], '+'))
+      chunks.push_back(read_node(node + common));
+    return chunks;
   }
 
   void read_torque() {
@@ -251,7 +293,7 @@ class ResourceReader {
     std::int64_t count = 0;
     try {
       if (form == "procs") chunks.push_back({.count = parse_count(source.value, kMaxAmount), .ranks = 1});
-      if (form == "nodes") std::ranges::transform(split(source.value, '+'), std::back_inserter(chunks), read_node);
+      if (form == "nodes") chunks = read_nodes(source);
       for (const Chunk& chunk : chunks) count += chunk.count;
       if (count == 0) throw BadValue("a job needs at least one node and one CPU");
     } catch (const BadValue& bad) {
@@ -262,16 +304,22 @@ class ResourceReader {
     // These are for the whole job, but pmem, which is for each process.
     const auto cpus = take_count("ncpus");
     const auto gpus = take_count("ngpus");
+    const auto ranks = take_count("mpiprocs");
+    const auto threads = take_count("ompthreads");
     auto memory = take_size("mem");
     const auto per_process = take_size("pmem");
     if (!memory && !per_process) memory = take_size("vmem");
     for (Chunk& chunk : chunks) {
       if (cpus) chunk.cpus = std::max(chunk.cpus, divide_up(*cpus, count));
+      if (cpus) chunk.default_cpus = false;
+      if (ranks) chunk.ranks = divide_up(*ranks, count);
+      if (threads) chunk.threads = *threads;
       if (gpus) chunk.gpus = std::max(chunk.gpus, divide_up(*gpus, count));
       if (memory || per_process) {
         const std::int64_t share = memory ? divide_up(memory->bytes, count) : 0;
         const std::int64_t each = per_process ? std::min(per_process->bytes, kMaxJobBytes / chunk.cpus) : 0;
-        set_memory(chunk, {divide_up(std::max(share, each * chunk.cpus), kKilobyte) * kKilobyte, kKilobyte});
+        const std::int64_t most = std::max({share, each * chunk.cpus, chunk.memory_bytes});
+        set_memory(chunk, {divide_up(most, kKilobyte) * kKilobyte, kKilobyte});
       }
       add_chunk(chunk, source);
     }
@@ -283,10 +331,19 @@ class ResourceReader {
   void read_nqs() {
     const Option source = has("lhosts") ? requests_.at("lhosts") : Option{"-b"};
     Chunk chunk{.count = take_count("lhosts").value_or(1)};
-    chunk.cpus = take_count("cpunum_job").value_or(take_count("ncpus").value_or(1));
-    chunk.gpus = take_count("gpunum_job").value_or(take_count("ngpus").value_or(0));
-    for (const std::string name : {"process_memory", "mem", "memsz_job"}) {
-      if (const auto size = take_size(name)) set_memory(chunk, *size);
+    const auto cpus = std::max(take_count("cpunum_job"), take_count("ncpus"));
+    chunk.cpus = cpus.value_or(1);
+    chunk.default_cpus = !cpus;
+    chunk.gpus = std::max(take_count("gpunum_job"), take_count("ngpus")).value_or(0);
+    chunk.ranks = take_count("mpiprocs").value_or(0);
+    chunk.threads = take_count("ompthreads").value_or(0);
+    // A limit per process stands in only where the job has none.
+    const auto each = take_size("process_memory");
+    for (const std::string name : {"mem", "memsz_job"}) {
+      if (const auto size = take_size(name); size && size->bytes > chunk.memory_bytes) set_memory(chunk, *size);
+    }
+    if (const std::int64_t processes = std::max<std::int64_t>(chunk.cpus, 1); each && chunk.memory_bytes == 0) {
+      set_memory(chunk, {std::min(each->bytes, kMaxJobBytes / processes) * processes, each->unit});
     }
     add_chunk(chunk, source);
     list_select();
@@ -295,7 +352,7 @@ class ResourceReader {
   }
 
   void read_totals() {
-    Chunk chunk;
+    Chunk chunk{.default_cpus = true};
     StringMap select{{"ncpus", "1"}};
     for (const std::string& name : split_words(kChunkNames)) {
       const auto option = take(name);
@@ -304,7 +361,8 @@ class ResourceReader {
       select[name] = name == "mem" ? format_size(parse_size(option->value)) : option->value;
       job_.resources.totals = true;
     }
-    add_chunk(chunk, Option{"-l"});
+    job_.resources.sized = job_.resources.totals;
+    add_chunk(job_.resources.totals ? chunk : Chunk{}, Option{"-l"});
     std::string& text = job_.resource_list["select"] = "1";
     for (const auto& [name, value] : select) text += fmt::format(":{}={}", name, value);
     job_.resource_list["place"] = "pack";
@@ -340,6 +398,10 @@ class ResourceReader {
   std::optional<std::int64_t> memory_unit_;  // the smallest that was used
 };
 
+bool names_no_size(const Resources& resources) {
+  return !resources.sized && (resources.chunks == Resources{}.chunks || resources.chunks.at(0).default_cpus);
+}
+
 // The requests that give a job its present size, in the form that `changes` uses.
 StringMap present_size(const JobSpec& job, const ResourceRequests& changes) {
   const auto changed = [&](std::string_view names) {
@@ -351,14 +413,14 @@ StringMap present_size(const JobSpec& job, const ResourceRequests& changes) {
   } else if (changed("cpunum_job gpunum_job memsz_job")) {
     const Chunk& node = job.resources.chunks.at(0);
     return {{"lhosts", std::to_string(node.count)},
-            {"cpunum_job", std::to_string(node.cpus)},
+            {"cpunum_job", node.default_cpus ? "" : std::to_string(node.cpus)},
             {"gpunum_job", std::to_string(node.gpus)},
             {"memsz_job", node.memory_bytes > 0 ? format_size(exact_size(node.memory_bytes)) : ""}};
   } else if (changed("nodes procs")) {
     names = "mem";
   } else if (job.resource_list.contains("nodes") || job.resource_list.contains("procs")) {
     names = "nodes procs mem";
-  } else if (job.resources.totals || job.resources.chunks == Resources{}.chunks) {
+  } else if (job.resources.totals || names_no_size(job.resources)) {
     names = changed("place") ? "select" : job.resources.totals ? kChunkNames : "";
   }
   StringMap size;
@@ -406,6 +468,7 @@ void change_resources(const ResourceRequests& changes, JobSpec& job) {
   job.resources.chunks = before.resources.chunks;
   job.resources.place = before.resources.place;
   job.resources.totals = before.resources.totals;
+  job.resources.sized = before.resources.sized;
   for (const auto& [name, value] : before.resource_list) {
     if (is_among(name, kChunkNames) || is_among(name, kSizeNames)) job.resource_list[name] = value;
   }

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "job/mistake.hpp"
+#include "job/pasted_text.hpp"
 
 namespace cjs {
 namespace {
@@ -63,7 +64,7 @@ class Lines {
     const std::string_view line = rest_.substr(0, rest_.find('\n'));
     rest_.remove_prefix(std::min(line.size() + 1, rest_.size()));
     ++number_;
-    return trim(line);
+    return trim_pasted(line);
   }
 
  private:
@@ -79,9 +80,24 @@ std::string with_continuations(std::string_view first, Lines& lines, std::string
     text.pop_back();
     text += line;
   }
-  // Pages on the web, from which directives are pasted, have no-break spaces.
-  return replace_all(text, "\xc2\xa0", " ");
+  return as_typed(text);
 }
+
+// The word after << in a line that begins a here-document.
+std::string here_document_end(std::string_view line) {
+  const auto start = line.find("<<");
+  if (start == line.npos || line.substr(start).starts_with("<<<") || contains(line.substr(0, start), "((")) return "";
+  std::string word(trim(line.substr(start + (line.substr(start).starts_with("<<-") ? 3 : 2))));
+  word.erase(std::min(word.find_first_of(" \t;|&<>)"), word.size()));
+  std::erase_if(word, [](char letter) { return letter == '"' || letter == '\'' || letter == '\\'; });
+  return word;
+}
+
+bool has_option_after(std::string_view line, std::string_view prefix) {
+  return line.starts_with(prefix) && trim(as_typed(line.substr(prefix.size()))).starts_with('-');
+}
+
+bool is_command(std::string_view line) { return !line.empty() && line[0] != '#' && line[0] != ':'; }
 
 }  // namespace
 
@@ -111,7 +127,7 @@ std::vector<Directive> read_directives(std::string_view script, const std::strin
     const bool pbs = line.starts_with(prefix);
     const auto rest = pbs ? line.substr(prefix.size()) : classic_ended ? std::nullopt : after_classic_prefix(line);
     if (!rest) {
-      if (line.empty() || line[0] == '#' || line[0] == ':') continue;
+      if (!is_command(line)) continue;
       break;
     }
     if (!pbs && rest->empty()) classic_ended = true;
@@ -124,6 +140,31 @@ std::vector<Directive> read_directives(std::string_view script, const std::strin
       directives.push_back({std::move(words), place, !pbs});
   }
   return directives;
+}
+
+std::vector<std::string> ignored_directives(std::string_view script, const std::string& name, std::string_view prefix) {
+  constexpr std::size_t kMostNamed = 10;
+  std::vector<std::string> warnings;
+  std::size_t first_command = 0;
+  std::string here_end;  // a script that writes another has that one's directives in it
+  for (Lines lines(script); lines.more() && !prefix.empty() && warnings.size() < kMostNamed;) {
+    const std::string_view line = lines.next();
+    const auto warn = [&](const std::string& why) {
+      warnings.push_back(one_line(fmt::format("{}:{}: this directive is ignored: {}", name, lines.number(), why)));
+    };
+    if (!here_end.empty()) {
+      if (line == here_end) here_end.clear();
+    } else if (is_command(line) && !line.starts_with(prefix)) {
+      if (first_command == 0) first_command = lines.number();
+      here_end = here_document_end(line);
+    } else if (first_command > 0) {
+      if (has_option_after(line, prefix) || after_classic_prefix(line).value_or("").starts_with('-'))
+        warn(fmt::format("move it above the first command, on line {}", first_command));
+    } else if (!line.starts_with(prefix) && has_option_after(lower(line), lower(prefix))) {
+      warn(fmt::format("it must begin with {}", prefix));
+    }
+  }
+  return warnings;
 }
 
 }  // namespace cjs

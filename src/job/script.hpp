@@ -20,5 +20,7 @@ struct Directive {
 
 // Those before the first command. An empty prefix turns them all off. Throws Mistake.
 std::vector<Directive> read_directives(std::string_view script, const std::string& name, std::string_view prefix);
+// A warning for each of the first few lines that look like directives, but that are not read as such.
+std::vector<std::string> ignored_directives(std::string_view script, const std::string& name, std::string_view prefix);
 
 }  // namespace cjs

@@ -31,6 +31,18 @@ TEST_CASE("one request in four dialects is one size") {
   CHECK(job.resources.chunks[0].memory_bytes == 8 * kGigabyte);
 }
 
+TEST_CASE("no amount is lost, wherever it is written") {
+  const auto chunk = [](const std::string& header) { return job_of(header + "\n").resources.chunks.at(0); };
+  CHECK(chunk("#PBS -l nodes=2:ppn=1:mem=1gb") == Chunk{.count = 2, .ranks = 1, .memory_bytes = kGigabyte});
+  CHECK(chunk("#PBS -l nodes=1:ncpus=4").cpus == 4);
+  CHECK(chunk("#PBS -l nodes=1:ppn=2:cpp=3") == Chunk{.cpus = 6, .ranks = 2});
+  CHECK(chunk("#PBS -l nodes=2:ppn=8,mpiprocs=4,ompthreads=4") == Chunk{2, 8, 2, 4});
+  CHECK(chunk("#PBS -l cpunum_job=2,ncpus=4").cpus == 4);
+  CHECK(chunk("#@$-c 4 -lm 1gb").memory_bytes == 4 * kGigabyte);
+  CHECK(chunk("#PBS -l nodes=1:ppn=2#fast#excl").other == StringMap{{"fast", ""}});
+  CHECK(job_of("#PBS -l nodes=1:ppn=2#excl\n").resources.place == "excl");
+}
+
 TEST_CASE("NQSV starts the script on each node unless a topology is named") {
   CHECK(job_of("#PBS -b 2\n").once_per_node);
   CHECK(job_of("#PBS -b 2 -T distrib\n").once_per_node);

@@ -21,7 +21,11 @@ TEST_CASE("a mistake names its file, line and cause") {
   const auto [script, message] = GENERATE(table<std::string, std::string>({
       {"#!/bin/sh\n\n#PBS -l walltime=1h\n", "job.sh:3: -l walltime=1h: write a time as"},
       {"#PBS -N a/b\n", "job.sh:1: -N a/b: a name is part of a file name"},
-      {"#PBS \xe2\x80\x93N x\n", "job.sh:1: '\xe2\x80\x93N' is not an option"},
+      {"#PBS -l walltime\uff1d60\n", "job.sh:1: -l walltime\uff1d60: it has a character that is not ASCII"},
+      {"#PBS -N \u201cmy job\n", "job.sh:1: close the quote"},
+      {"#PBS -l nodes=1:ppn=4:walltime=60\n", "walltime belongs to the whole job: put a comma before it"},
+      {"#PBS -l nodes=1,ppn=4\n", "job.sh:1: -l ppn=4: it is part of nodes=, after a colon"},
+      {"#PBS -l select=1:ppn=4\n", "that is Torque's word"},
       {"#PBS -Y\n", "job.sh:1: invalid option -- 'Y'"},
       {"#PBS -W depnd=afterok:1\n", "the nearest is -W depend"},
       {"#PBS -W depend=beforeok:1\n", "cjs has no 'beforeok' dependency"},
@@ -52,6 +56,47 @@ TEST_CASE("lists of variables add up, and commas can be kept") {
   CHECK(job.variables ==
         StringMap{
             {"A", "1,2"}, {"B", "it's"}, {"C", "3"}, {"D", "4"}, {"E", "5,6"}, {"F", "7,8"}, {"GIVEN", "x,y \"z\""}});
+}
+
+TEST_CASE("a script may list variables that the command line gives") {
+  const Submission submission = parse_submission({"-v", "A=5", "job.sh"}, context_with("#PBS -v A,B\n"));
+  CHECK(submission.spec.variables == StringMap{{"A", "5"}});
+  CHECK(submission.warnings == std::vector<std::string>{"job.sh:1: -v B: not set here, so the job does not get it"});
+  CHECK_THROWS_WITH(job_of("#PBS -v A=1\n", {"-v", "B"}), Contains("-v B: not set here"));
+}
+
+TEST_CASE("directives that are pasted from a word processor mean what was typed") {
+  const JobSpec job = job_of(
+      "#!/bin/sh\n\u00a0\n\u200b#PBS\u00a0\u2013N \u201cBob\u2019s 1\u20132\u201d\n\u3000#PBS "
+      "\u2212l\u2009wall\u00adtime=60\n"
+      "#PBS \u2014exclusive -v A=\u2018x y\u2019,B=1\n#PBS \x96"
+      "A \x93p q\x94\n#PBS -P \uc791\uc5c5\u00e0\n");
+  CHECK(job.name == "Bob\u2019s 1\u20132");
+  CHECK(job.resources.walltime == 60);
+  CHECK(job.resources.place == "excl");
+  CHECK(job.variables == StringMap{{"A", "x y"}, {"B", "1"}});
+  CHECK(job.account == "p q");
+  CHECK(job.project == "\uc791\uc5c5\u00e0");
+}
+
+TEST_CASE("a directive that has no effect is named") {
+  const auto warnings = [](const std::string& script, const std::string& option = "-V") {
+    return join(parse_submission({option, "job.sh"}, context_with(script)).warnings, "\n");
+  };
+  CHECK(warnings("#!/bin/sh\nset -e\n#PBS -l walltime=48:00:00\n") ==
+        "job.sh:3: this directive is ignored: move it above the first command, on line 2");
+  CHECK_THAT(warnings("true\n#@$-q long\n"), Contains("job.sh:2: this directive is ignored"));
+  CHECK(warnings("#pbs -N a\n") == "job.sh:1: this directive is ignored: it must begin with #PBS");
+  CHECK(warnings("#PBS -l walltime=1\n#PBS -l walltime=2\n") ==
+        "job.sh:2: -l walltime=2: ignored, since it is also given at job.sh:1");
+  CHECK(warnings("#PBS -N a\n#PBS -N a\n##PBS -N b\n# PBS -N c\nqsub <<'END'\n#PBS -N d\nEND\n#PBS is fine\n").empty());
+  CHECK(warnings("#PBS -N a\n", "-Nb").empty());
+}
+
+TEST_CASE("clusters to keep away from add up") {
+  const JobSpec job = job_of("#PBS -W exclude=a:b\n", {"-W", "exclude=b+c,d,umask=22"});
+  CHECK(job.excluded == std::vector<std::string>{"a", "b", "c", "d"});
+  CHECK(job.attributes.at("exclude") == "a:b:c:d");
 }
 
 TEST_CASE("staged files are here or on a cluster") {
