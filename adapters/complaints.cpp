@@ -47,6 +47,8 @@ SubmitResult as_refusal(SubmitResult::Kind kind, const std::string& words) {
       {"No partition specified or system default partition", 189},
       {"Job rejected by all possible destinations*", 191},
       {"Bad GID for job execution*", 197},
+      {R"(NQS*: \[??? EACCTAUTH]*)", 175},
+      {"Invalid syntax following -l flag.", 166},
       {"Invalid account*", 201}};
   const std::string text =
       bare_messages(words, {"qsub:", "submit error (", "sbatch:", "error:", "Batch job submission failed:"});
@@ -133,12 +135,16 @@ SubmitResult::Kind slurm_complaint(std::string_view output) {
   return complaint;
 }
 
-// NQSV says "NQScall: [API or BSV, then a code] text". No source shows its code for too many requests.
+// NQSV says "NQScall: [API or BSV, then a code] text". Sources show ESYSCAL, EACCTAUTH, EINVAL, EWRNGTYP and
+// ENMAPDB, and no code for too many requests. The others are taken to mean what they do in errno.h.
 SubmitResult::Kind nqs_complaint(std::string_view output) {
-  if (has_line(output, {R"(NQS*: \[??? ESYSCAL]*)"})) return unknown;
-  if (has_line(output, {R"(NQS*: \[??? EACCTAUTH]*)", R"(NQS*: \[??? EINVAL]*)", R"(NQS*: \[??? EWRNGTYP]*)",
-                        "Invalid syntax following -* flag."})) {
-    return mistake;
+  for (const std::string& line : lines_of(output)) {
+    if (fits(line, {"Invalid syntax following -* flag."})) return mistake;
+    if (!fits(line, {R"(NQS*: \[??? E*]*)"})) continue;
+    const std::string code = split_words(line.substr(0, line.find(']'))).back();
+    if (fits(code, {"ESYSCAL", "ETIME*", "E*CONN*"})) return unknown;
+    if (fits(code, {"EAGAIN", "EBUSY", "ENOMEM", "ENOSPC"})) return trouble;
+    if (fits(code, {"EACCTAUTH", "EINVAL", "EWRNGTYP", "ENMAPDB", "EPERM", "EACCES*"})) return mistake;
   }
   return complaint;
 }

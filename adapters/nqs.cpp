@@ -35,13 +35,16 @@ ListedJob nqs_job(const Words& before, const std::string& id, const Words& after
   return job;
 }
 
+// Its scale is not PBS's.
+bool passes_priority(const SiteRequest& request) { return request.dialect == Dialect::nqs && request.priority != 0; }
+
 class Nqs final : public NqsFamily {
  public:
   using NqsFamily::NqsFamily;
 
   Objection cannot_express(const SiteRequest& request) const override {
     const Resources& resources = request.resources;
-    if (is_scattered(resources)) return "classic NQS runs a request on one node";
+    if (is_scattered(resources) && request.dialect != Dialect::nqs) return "classic NQS runs a request on one node";
     if (resources.total(&Chunk::gpus) > 0) return "classic NQS has no GPUs";
     if (is_exclusive(resources)) return "classic NQS cannot reserve a whole node";
     return first_of({objection_to_text(request, ""), objection_to_options(request, Dialect::nqs)});
@@ -54,12 +57,15 @@ class Nqs final : public NqsFamily {
 
   std::string submit_command(const SiteRequest& request, const std::string& token,
                              const std::string& directory) const override {
-    const Chunk chunk = on_one_node(request.resources);
+    // Only a script that is written for a port with several nodes shows that this may be one.
+    const Chunk chunk = is_scattered(request.resources) ? request.resources.chunks[0] : on_one_node(request.resources);
     Words words{"-r", nqs_name(token)};
+    if (chunk.count > 1) add_option(words, "-lP", std::to_string(chunk.count));
+    if (passes_priority(request)) add_option(words, "-p", std::to_string(request.priority));
     add_option(words, "-q", request.queue);
     add_option(words, "-A", charged_to(request));
     if (!request.rerunnable) words.emplace_back("-nr");
-    if (chunk.cpus > 1) add_option(words, "-c", std::to_string(chunk.cpus));
+    if (chunk.cpus > 1 && !chunk.default_cpus) add_option(words, "-c", std::to_string(chunk.cpus));
     if (chunk.memory_bytes > 0) add_option(words, "-lM", fmt::format("{}mb", in_units(chunk.memory_bytes, kMebibyte)));
     if (const Seconds time = request.resources.walltime; time > 0) {
       add_option(words, "-lT", format_duration(request.dialect == Dialect::nqs ? time : time * chunk.cpus));
@@ -119,6 +125,14 @@ class Nqs final : public NqsFamily {
 
   std::string interactive_command(const SiteRequest&) const override {
     return "echo 'classic NQS has no interactive jobs' >&2; exit 1";
+  }
+
+ private:
+  Words not_passed_on(const SiteRequest& request) const override {
+    Words names = payers_but(request, {charged_to(request)});
+    if (request.priority != 0 && !passes_priority(request))
+      names.push_back(fmt::format("priority {}", request.priority));
+    return names;
   }
 };
 

@@ -5,6 +5,7 @@
 
 #include "adapters/kinds.hpp"
 #include "adapters/nqs_family.hpp"
+#include "adapters/nqsv_survey.hpp"
 #include "adapters/pbs_blocks.hpp"
 #include "base/text.hpp"
 #include "job/submission.hpp"
@@ -15,7 +16,9 @@ namespace {
 // Many sites charge for a whole node per logical host, so single CPUs that may go anywhere are put on one.
 Chunk nqsv_chunk(const Resources& resources) {
   const auto chunk = uniform_chunk(resources);
-  return chunk && (chunk->cpus > 1 || chunk->gpus > 0 || is_scattered(resources)) ? *chunk : on_one_node(resources);
+  return chunk && (chunk->default_cpus || chunk->cpus > 1 || chunk->gpus > 0 || is_scattered(resources))
+             ? *chunk
+             : on_one_node(resources);
 }
 
 bool names_an_mpi(const Words& words) {
@@ -41,8 +44,9 @@ Words nqsv_options(const SiteRequest& request) {
   StringMap limits = resources.other;
   limits.insert(chunk.other.begin(), chunk.other.end());
   // A script for NQSV that names no CPUs means the queue's default, which is often the whole node.
-  const bool names_cpus = request.dialect == Dialect::nqsv ? chunk.cpus > 1 : !has_default_size(resources);
-  if (names_cpus) limits["cpunum_job"] = std::to_string(chunk.cpus);
+  const bool is_unsaid = request.dialect == Dialect::nqsv && !resources.sized && chunk.cpus == 1;
+  if (!chunk.default_cpus && !is_unsaid && !has_default_size(resources))
+    limits["cpunum_job"] = std::to_string(chunk.cpus);
   if (chunk.gpus > 0) limits["gpunum_job"] = std::to_string(chunk.gpus);
   if (chunk.memory_bytes > 0) limits["memsz_job"] = fmt::format("{}mb", in_units(chunk.memory_bytes, kMebibyte));
   if (resources.walltime > 0) limits["elapstim_req"] = format_duration(resources.walltime);
@@ -52,17 +56,6 @@ Words nqsv_options(const SiteRequest& request) {
     add_option(words, "-l", fmt::format("{0}={2}{1}{2}", name, value, contains(value, ",") ? "\"" : ""));
   }
   return words + native;
-}
-
-// A row of `qstat -Q`. Tables of other kinds than execution queues have other columns.
-std::optional<QueueInfo> read_nqsv_queue(const Words& columns, const Words& row) {
-  const auto has = [&](const char* word) { return std::ranges::count(row, word) > 0; };
-  if (!has("ENA") && !has("DIS")) return std::nullopt;
-  const auto cell = [&](const char* name) {
-    const auto at = static_cast<std::size_t>(std::ranges::find(columns, name) - columns.begin());
-    return at < row.size() && columns.size() == row.size() ? count_in(row[at]) : 0;
-  };
-  return QueueInfo{.name = row[0], .open = has("ENA") && !has("INA"), .waiting = cell("QUE"), .running = cell("RUN")};
 }
 
 // `state` is the listing's code, or the word of `qstat -f`.
@@ -101,7 +94,7 @@ class Nqsv final : public NqsFamily {
   std::string submit_command(const SiteRequest& request, const std::string& token,
                              const std::string& directory) const override {
     const Words always{"-N", token, "-r", request.rerunnable ? "y" : "n", "-m", "n"};
-    return submit_with(always + nqsv_options(request), directory);
+    return submit_with(always + nqsv_options(request) + variable_options(request), directory);
   }
 
   std::optional<Jobs> parse_list(const Reply& reply) const override {
@@ -157,24 +150,13 @@ class Nqsv final : public NqsFamily {
     return preamble() + call("qsig", {"-s", with_sig(signal), id});
   }
 
-  std::string survey_command() const override { return preamble() + call("qstat", {"-Q"}); }
+  std::string survey_command() const override {
+    return fmt::format("{}{} && {{ echo cjs-section limits; {} 2>/dev/null || :; }}", preamble(), call("qstat", {"-Q"}),
+                       call("qstat", {"-Qf"}));
+  }
 
   std::optional<Survey> parse_survey(const Reply& reply) const override {
-    if (reply.status != 0) return std::nullopt;
-    Survey survey;
-    Words columns;
-    bool interactive = false;
-    for (const std::string& line : lines_of(reply.output)) {
-      const Words words = split_words(line);
-      if (line[0] == '[') {
-        interactive = line.starts_with("[INTERACTIVE");
-      } else if (words[0] == "QueueName") {
-        columns = words;
-      } else if (const auto queue = read_nqsv_queue(columns, words); queue && !interactive) {
-        survey.queues.push_back(*queue);
-      }
-    }
-    return survey;
+    return reply.status == 0 ? std::optional(read_nqsv_survey(reply.output)) : std::nullopt;
   }
 
   // PBS_JOBID is "NODE:ID".
@@ -195,6 +177,10 @@ class Nqsv final : public NqsFamily {
   }
 
  private:
+  Words not_passed_on(const SiteRequest& request) const override {
+    return payers_but(request, {charged_to(request), request.group});
+  }
+
   bool starts_on_all_nodes(const SiteRequest& request) const {
     return nqsv_chunk(request.resources).count > 1 && !names_an_mpi(request.native_options) &&
            !names_an_mpi(split_words(join(directives(), " ")));

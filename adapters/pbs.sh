@@ -18,12 +18,14 @@ pbs_submit() {
   return $code
 }
 
-# torque_submit SPREAD PACKED QUIET OLDER: as pbs_submit, with the second qsub if there are too few nodes for the first.
-torque_submit() {
-  first=$(pbs_submit "$1" "$3" "$4")
+# pbs_submit_either REFUSAL FIRST SECOND QUIET OLDER: as pbs_submit, with the second qsub if the first one's
+# "STATUS:REPLY" fits the pattern REFUSAL.
+pbs_submit_either() {
+  first=$(pbs_submit "$2" "$4" "$5")
   code=$?
+  # shellcheck disable=SC2254  # a pattern
   case $code:$first in
-    [1-9]*'cannot locate feasible nodes'*) pbs_submit "$2" "$3" "$4" ;;
+    $1) pbs_submit "$3" "$4" "$5" ;;
     *) printf '%s\n' "$first" && return $code ;;
   esac
 }
@@ -58,7 +60,8 @@ pbs_survey() {
   echo cjs-section server
   site_qstat -Bf
   echo cjs-section nodes
-  site_pbsnodes -a 2>/dev/null | grep -E '^[^ ]|^ +(state|np|gpus|jobs|status|resources_[a-z]*[.](ncpus|ngpus|mem)) ='
+  site_pbsnodes -a 2>/dev/null |
+    grep -E '^[^ ]|^ +(state|np|gpus|jobs|status|sharing|resources_[a-z]*[.](ncpus|ngpus|mem)) ='
   return 0
 }
 

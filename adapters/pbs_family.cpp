@@ -8,6 +8,7 @@
 #include "adapters/pbs_survey.hpp"
 #include "base/text.hpp"
 #include "job/submission.hpp"
+#include "job/values.hpp"
 
 namespace cjs::adapters {
 namespace {
@@ -17,10 +18,43 @@ bool has_failed(const Reply& reply) {
   return reply.status != 0 || has_line(reply.output, {"q*: cannot connect to server*", "Couldn't connect to cluster*"});
 }
 
+std::string joined_without_repeats(const std::string& first, const std::string& second, char separator) {
+  Words items = split(first, separator);
+  for (const std::string& item : split(second, separator)) {
+    if (std::ranges::count(items, item) == 0) items.push_back(item);
+  }
+  return join(items, {&separator, 1});
+}
+
+// A job's -l replaces the entry's of the same name, so it takes over what that one adds: file systems, a kind of node,
+// or nodes of its own.
+void keep_from_entry(const std::string& item, Resources& resources) {
+  if (!contains(item, "=")) return;
+  const std::string name = item.substr(0, item.find('='));
+  const std::string value = item.substr(name.size() + 1);
+  if (is_one_of(name, {"storage", "filesystems", "feature"}) && resources.other.contains(name)) {
+    resources.other[name] = joined_without_repeats(resources.other[name], value, name == "storage" ? '+' : ':');
+  }
+  for (const std::string& part : split(value.substr(0, value.find('+')), ':')) {
+    const std::string key = part.substr(0, part.find('='));
+    if (name == "place" && !resources.place.empty() && part.starts_with("excl") && !is_exclusive(resources) &&
+        !has_place(resources, "shared")) {
+      resources.place += ":" + part;
+    }
+    const bool is_amount =
+        is_number(key) || is_one_of(key, {"ncpus", "ppn", "mem", "mpiprocs", "ompthreads", "ngpus", "gpus"});
+    if (!is_one_of(name, {"select", "nodes"}) || is_amount || has_default_size(resources)) continue;
+    for (Chunk& chunk : resources.chunks) chunk.other.emplace(key, part.substr(std::min(key.size() + 1, part.size())));
+  }
+}
+
 }  // namespace
 
-Words PbsFamily::request_options(const SiteRequest& request) const {
-  Words words = own_options(request);
+Words PbsFamily::request_options(SiteRequest request) const {
+  for (const std::string& list : entry_values("-l")) {
+    for (const std::string& item : split_list(list)) keep_from_entry(item, request.resources);
+  }
+  Words words = own_options(request) + variable_options(request);
   add_option(words, "-q", request.queue);
   if (!request.group.empty()) add_option(words, "-W", "group_list=" + request.group);
   if (request.priority != 0) add_option(words, "-p", std::to_string(request.priority));

@@ -37,7 +37,7 @@ class PbsFamily : public Scheduler {
                             const std::string& directory) const;
 
  private:
-  Words request_options(const SiteRequest& request) const;
+  Words request_options(SiteRequest request) const;
   Words site_output_options(const std::string& directory) const;
 };
 

@@ -4,6 +4,7 @@
 
 #include "adapters/pbs_blocks.hpp"
 #include "adapters/replies.hpp"
+#include "adapters/request.hpp"
 #include "base/text.hpp"
 
 namespace cjs::adapters {
@@ -26,7 +27,18 @@ QueueInfo read_pbs_queue(const std::string& name, StringMap queue, const StringM
           .max_cpus = count_in(queue["resources_max.ncpus"]),
           .max_nodes = count_in(queue["resources_max.nodect"]),
           .waiting = count_in(labelled(queue["state_count"], "Queued:")),
-          .running = count_in(labelled(queue["state_count"], "Running:"))};
+          .running = count_in(labelled(queue["state_count"], "Running:")),
+          .default_chunk = {count_in(queue["default_chunk.ncpus"]), count_in(queue["default_chunk.ngpus"]),
+                            bytes_in(queue["default_chunk.mem"]), contains(queue["resources_default.place"], "excl")}};
+}
+
+// A chunk is a whole node if its queue or all the nodes are exclusive, or if it is as large as one by default.
+DefaultChunk as_given(DefaultChunk chunk, const std::vector<NodeInfo>& nodes, bool shares_nodes) {
+  if (const DefaultChunk node = whole_node_among(nodes, chunk.cpus); chunk.cpus > 1 && node.cpus > 0) return node;
+  if (const DefaultChunk node = whole_node_among(nodes, 0); node.cpus > 0 && (chunk.whole_node || !shares_nodes))
+    return node;
+  chunk.whole_node = chunk.whole_node && chunk.cpus > 1;
+  return chunk;
 }
 
 // Torque's "0-1/399.torque1,2,5/400.torque1"
@@ -73,9 +85,16 @@ Survey read_pbs_survey(std::string_view output) {
     if (!block.heading.starts_with(kQueue)) continue;
     survey.queues.push_back(read_pbs_queue(block.heading.substr(kQueue.size()), block.attributes, server));
   }
-  for (const PbsBlock& block : pbs_blocks(section(output, "nodes"))) {
-    if (block.attributes.contains("state")) survey.nodes.push_back(read_pbs_node(block.heading, block.attributes));
+  bool shares_nodes = false;
+  for (PbsBlock& block : pbs_blocks(section(output, "nodes"))) {
+    if (!block.attributes.contains("state")) continue;
+    survey.nodes.push_back(read_pbs_node(block.heading, block.attributes));
+    const std::string& sharing = block.attributes["sharing"];
+    const bool is_exclusive = sharing.starts_with("force_excl") || sharing.starts_with("default_excl");
+    shares_nodes = shares_nodes || (survey.nodes.back().cpus > 0 && !is_exclusive);
   }
+  for (QueueInfo& queue : survey.queues)
+    queue.default_chunk = as_given(queue.default_chunk, survey.nodes, shares_nodes);
   return survey;
 }
 

@@ -11,7 +11,8 @@ namespace cjs::adapters {
 namespace {
 
 Words pbs_amounts(const Chunk& chunk) {
-  Words amounts{fmt::format("ncpus={}", chunk.cpus)};
+  Words amounts;
+  if (!chunk.default_cpus) amounts.push_back(fmt::format("ncpus={}", chunk.cpus));
   if (chunk.ranks > 0) amounts.push_back(fmt::format("mpiprocs={}", chunk.ranks));
   if (chunk.threads > 0) amounts.push_back(fmt::format("ompthreads={}", chunk.threads));
   if (chunk.gpus > 0) amounts.push_back(fmt::format("ngpus={}", chunk.gpus));
@@ -34,8 +35,17 @@ class PbsPro final : public PbsFamily {
   // Never add `-R`: if the job is deleted just as it ends, OpenPBS then unlinks the output's path, as root.
   std::string submit_command(const SiteRequest& request, const std::string& token,
                              const std::string& directory) const override {
-    return submit_script(directory, qsub_function("submit", request, token, directory) +
-                                        "pbs_submit submit '-f -m n -k oed' '-f -m n -k n'");
+    const std::string submit = qsub_function("submit", request, token, directory);
+    const std::string quiet = " '-f -m n -k oed' '-f -m n -k n'";
+    if (!request.resources.totals || request.resources.chunk_count() == 1)
+      return submit_script(directory, submit + "pbs_submit submit" + quiet);
+    // PBS puts bare totals on one node, but some sites spread them by a hook that refuses select=.
+    SiteRequest bare = request;
+    bare.resources.chunks = {on_one_node(request.resources)};
+    bare.resources.chunks[0].ranks = 0;
+    bare.resources.place.clear();
+    return submit_script(directory, submit + qsub_function("bare", bare, token, directory) +
+                                        "pbs_submit_either '32:*' submit bare" + quiet);
   }
 
   std::string job_prelude(const SiteRequest&) const override {
@@ -63,7 +73,7 @@ class PbsPro final : public PbsFamily {
     } else if (!has_default_size(resources)) {
       Words chunks;
       for (const Chunk& chunk : resources.chunks) {
-        chunks.push_back(fmt::format("{}:{}", chunk.count, join(pbs_amounts(chunk), ":")));
+        chunks.push_back(join(Words{std::to_string(chunk.count)} + pbs_amounts(chunk), ":"));
       }
       add_option(words, "-l", "select=" + join(chunks, "+"));
       if (!resources.place.empty()) add_option(words, "-l", "place=" + resources.place);

@@ -45,7 +45,8 @@ bool is_scattered(const Resources& resources) {
 }
 
 bool has_default_size(const Resources& resources) {
-  return resources.chunks == Resources{}.chunks && resources.place.empty() && !resources.totals;
+  const bool is_plain = resources.chunks == Resources{}.chunks || resources.chunks.at(0).default_cpus;
+  return is_plain && !resources.sized && resources.place.empty() && !resources.totals;
 }
 
 std::int64_t node_lines(const Chunk& chunk) { return std::max<std::int64_t>(chunk.ranks, 1); }
@@ -54,6 +55,7 @@ Chunk on_one_node(const Resources& resources) {
   Chunk whole{.cpus = resources.total(&Chunk::cpus),
               .gpus = resources.total(&Chunk::gpus),
               .memory_bytes = resources.total(&Chunk::memory_bytes)};
+  whole.default_cpus = resources.chunk_count() == 1 && resources.chunks[0].default_cpus;
   for (const Chunk& chunk : resources.chunks) {
     whole.ranks += chunk.count * node_lines(chunk);
     whole.other.insert(chunk.other.begin(), chunk.other.end());
@@ -72,6 +74,18 @@ std::optional<Chunk> uniform_chunk(const Resources& resources) {
   return alike ? std::optional(first) : std::nullopt;
 }
 
+DefaultChunk whole_node_among(const std::vector<NodeInfo>& nodes, std::int64_t cpus) {
+  DefaultChunk size;
+  for (const NodeInfo& node : nodes) {
+    if (node.cpus == 0 || (cpus > 0 && node.cpus != cpus)) continue;
+    if (size.cpus == 0) size = {node.cpus, node.gpus, node.memory_bytes, true};
+    if (node.cpus != size.cpus) return {};
+    size.gpus = std::min(size.gpus, node.gpus);
+    size.memory_bytes = std::min(size.memory_bytes, node.memory_bytes);
+  }
+  return size;
+}
+
 bool is_property(const std::string& value) { return value.empty() || lower(value) == "true"; }
 
 const std::string& charged_to(const SiteRequest& request) {
@@ -84,6 +98,10 @@ std::int64_t in_units(std::int64_t bytes, std::int64_t unit) { return (bytes + u
 Objection objection_to_text(const SiteRequest& request, std::string_view job_wide_separators) {
   for (const Chunk& chunk : request.resources.chunks) {
     if (auto objection = objection_to_values(chunk.other, kChunkSeparators)) return objection;
+  }
+  for (const auto& [name, value] : request.variables) {
+    if (objection_to_value(name, value, " ,'\"\\"))
+      return fmt::format("the value of {} has a character that its scheduler's -v would misread", name);
   }
   return first_of({objection_to_value("the queue", request.queue, " ,"),
                    objection_to_value("the account", request.account, ""),

@@ -28,6 +28,9 @@ std::optional<Chunk> uniform_chunk(const Resources& resources);
 // A Torque node property, or a PBS boolean that is true.
 bool is_property(const std::string& value);
 
+// The size of the nodes that have this many CPUs; for 0, of all if they have the same number. None if there are none.
+DefaultChunk whole_node_among(const std::vector<NodeInfo>& nodes, std::int64_t cpus);
+
 // The name of the first that is not `known`.
 std::optional<std::string> resource_outside(const StringMap& resources, Phrases known = {});
 

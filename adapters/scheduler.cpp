@@ -2,16 +2,20 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cctype>
 
 #include "base/shell_library.hpp"
 #include "base/text.hpp"
+#include "cjs/error.hpp"
 #include "config/config.hpp"
 #include "embedded/host.hpp"
 #include "embedded/nqs.hpp"
 #include "embedded/pbs.hpp"
 #include "embedded/scheduler.hpp"
 #include "embedded/slurm.hpp"
+#include "job/script.hpp"
+#include "job/values.hpp"
 
 namespace cjs::adapters {
 namespace {
@@ -24,23 +28,78 @@ std::int64_t ulimit_value(const Resources& resources, const std::string& name) {
   return is_one_of(name, {"vmem", "pvmem"}) ? in_units(bytes_in(found->second), kKibibyte) : 0;
 }
 
+// None of a line that only the site itself can make sense of.
+Words words_after(const std::string& prefix, const std::string& line) {
+  try {
+    const auto directives = read_directives(line, "", prefix);
+    return directives.empty() ? Words{} : directives[0].words;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 }  // namespace
 
 Scheduler::Scheduler(const ClusterConfig& cluster)
     : kind_(to_string(cluster.kind)),
       preamble_("export CJS_AGENT=1\n"),
       commands_(cluster.commands),
-      directives_(cluster.directives) {
+      directives_(cluster.directives),
+      syntax_(traits_of(cluster).submit_syntax) {
   if (!cluster.path.empty()) preamble_ += fmt::format("PATH={}:$PATH\n", remote_path_word(cluster.path));
 }
 
 // The job's own options go on the command line, where they are quoted. Some schedulers ignore the first line and
 // give the rest to the user's login shell, so it means the same in csh.
-std::string Scheduler::batch_script(const SiteRequest&, const std::string& token, const std::string& directory) const {
+std::string Scheduler::batch_script(const SiteRequest& request, const std::string& token,
+                                    const std::string& directory) const {
   const std::string wrapper = sh_quote(directory + "/wrapper");
   const Words commands{fmt::format("test -r {} || exit 0", wrapper),
                        fmt::format("exec /bin/sh {} {}\n", wrapper, sh_quote(token))};
-  return join(Words{"#!/bin/sh"} + directives_ + commands, "\n");
+  Words remarks = not_passed_on(request);
+  if (!remarks.empty()) remarks = {"# This scheduler is not told of: " + one_line(join(remarks, ", "))};
+  return join(Words{"#!/bin/sh"} + directives_ + remarks + commands, "\n");
+}
+
+Words Scheduler::entry_values(const std::string& option) const {
+  if (syntax_ == nullptr) return {};
+  const std::string glued = option.starts_with("--") ? option + "=" : option;
+  Words values;
+  for (const std::string& line : directives_ + Words{syntax_->prefix + " " + call(syntax_->program)}) {
+    const Words words = words_after(syntax_->prefix, line);
+    for (std::size_t at = 0; at < words.size(); ++at) {
+      if (words[at] == option && at + 1 < words.size()) {
+        values.push_back(words[++at]);
+      } else if (words[at].starts_with(glued)) {
+        values.push_back(words[at].substr(glued.size()));
+      }
+    }
+  }
+  return values;
+}
+
+Words Scheduler::variable_options(const SiteRequest& request) const {
+  if (request.variables.empty()) return {};
+  Words items;
+  for (const std::string& list : entry_values("-v")) {
+    for (const std::string& item : split_list(list)) {
+      const std::string name = item.substr(0, item.find('='));
+      if (request.variables.contains(name)) continue;
+      items.push_back(item != name && contains(item, ",") ? fmt::format("{}='{}'", name, item.substr(name.size() + 1))
+                                                          : item);
+    }
+  }
+  for (const auto& [name, value] : request.variables) items.push_back(fmt::format("{}={}", name, value));
+  return {"-v", join(items, ",")};
+}
+
+Words payers_but(const SiteRequest& request, const Words& passed) {
+  Words names;
+  for (const auto& [what, name] :
+       StringMap{{"account", request.account}, {"project", request.project}, {"group", request.group}}) {
+    if (!name.empty() && std::ranges::count(passed, name) == 0) names.push_back(fmt::format("{} {}", what, name));
+  }
+  return names;
 }
 
 std::string Scheduler::ask_command(const Words&) const { return list_command(); }

@@ -38,16 +38,25 @@ class Scheduler : public Adapter {
   // The same after the preamble.
   std::string script(const std::string& commands) const { return preamble_ + with_functions(commands); }
   const Words& directives() const { return directives_; }
+  // What the entry's `directives` and `commands` give to an option of the submit command, such as "-l" or "--gres".
+  Words entry_values(const std::string& option) const;
+  // "-v" and its list, if the scheduler is to see any variables. One list replaces another, so it has the entry's too.
+  Words variable_options(const SiteRequest& request) const;
+  // What the job asks for and this scheduler has no word for, though the job can do without.
+  virtual Words not_passed_on(const SiteRequest&) const { return {}; }
 
  private:
   std::string kind_;
   std::string preamble_;
   StringMap commands_;
   Words directives_;
+  const SubmitSyntax* syntax_;
 };
 
 inline constexpr std::string_view kThisUser = "\"$(id -un)\"";
 
+// For not_passed_on(): those of the job's account, project and group that are none of `passed`.
+Words payers_but(const SiteRequest& request, const Words& passed);
 // Adds the option and its value as two words, if there is a value.
 void add_option(Words& words, const std::string& option, const std::string& value);
 Words operator+(Words words, const Words& more);

@@ -24,12 +24,15 @@ QueueInfo read_partition(const std::string& line) {
   }
   const std::int64_t limit = count_in(fields["MaxNodes"]);
   const std::int64_t present = count_in(fields["TotalNodes"]);
+  const std::int64_t cpus = count_in(fields["TotalCPUs"]);
+  const bool gives_nodes = fields["OverSubscribe"] == "EXCLUSIVE" && present > 0 && cpus % present == 0;
   return {.name = fields["PartitionName"],
           .open = fields["State"] == "UP",
           .is_default = fields["Default"] == "YES",
           .max_walltime = slurm_seconds(fields["MaxTime"]),
-          .max_cpus = count_in(fields["TotalCPUs"]),
+          .max_cpus = cpus,
           .max_nodes = limit > 0 ? std::min(limit, present) : present,
+          .default_chunk = {.cpus = gives_nodes ? cpus / present : 0},
           .nodes = fields["Nodes"]};
 }
 
@@ -79,6 +82,9 @@ Survey read_slurm_survey(std::string_view output) {
                             .gpus_used = gpus_in(words[6]),
                             .memory_bytes = count_in(words[3]) * kMebibyte,
                             .memory_used_bytes = count_in(words[4]) * kMebibyte});
+  }
+  for (QueueInfo& queue : survey.queues) {
+    if (queue.default_chunk.cpus > 0) queue.default_chunk = whole_node_among(survey.nodes, queue.default_chunk.cpus);
   }
   return survey;
 }

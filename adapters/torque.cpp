@@ -16,9 +16,10 @@ std::vector<Chunk> torque_chunks(const Resources& resources) {
 
 std::string torque_node(const Chunk& chunk) {
   const auto host = chunk.other.find("host");
-  std::string text = fmt::format("{}:ppn={}", host == chunk.other.end() ? std::to_string(chunk.count) : host->second,
-                                 chunk.cpus * (host == chunk.other.end() ? 1 : chunk.count));
-  if (chunk.gpus > 0) text += fmt::format(":gpus={}", chunk.gpus * (host == chunk.other.end() ? 1 : chunk.count));
+  const std::int64_t on_each = host == chunk.other.end() ? 1 : chunk.count;
+  std::string text = host == chunk.other.end() ? std::to_string(chunk.count) : host->second;
+  if (!chunk.default_cpus || on_each > 1) text += fmt::format(":ppn={}", chunk.cpus * on_each);
+  if (chunk.gpus > 0) text += fmt::format(":gpus={}", chunk.gpus * on_each);
   for (const auto& [name, value] : chunk.other) {
     if (name != "host") text += is_property(value) ? ":" + name : fmt::format(":{}={}", name, value);
   }
@@ -57,14 +58,17 @@ class Torque final : public PbsFamily {
     // would be accepted, but can leave the job stuck in state R.
     SiteRequest packed = request;
     packed.resources.place += ":pack";
-    return submit_script(
-        directory, submit + qsub_function("packed", packed, token, directory) + "torque_submit submit packed" + quiet);
+    return submit_script(directory, submit + qsub_function("packed", packed, token, directory) +
+                                        "pbs_submit_either '[1-9]*cannot locate feasible nodes*' submit packed" +
+                                        quiet);
   }
 
   // Torque's node file has a line per CPU. Where that is not a line per rank, the wrapper is made to write its own.
   std::string job_prelude(const SiteRequest& request) const override {
     const std::vector<Chunk> chunks = torque_chunks(request.resources);
-    const bool fits = std::ranges::all_of(chunks, [](const Chunk& chunk) { return node_lines(chunk) == chunk.cpus; });
+    const bool fits = std::ranges::all_of(chunks, [](const Chunk& chunk) {
+      return (chunk.default_cpus && chunk.ranks == 0) || node_lines(chunk) == chunk.cpus;
+    });
     Words shapes;
     for (const Chunk& chunk : chunks)
       shapes.push_back(fmt::format("{} {} {}", chunk.count, chunk.cpus, node_lines(chunk)));
@@ -79,6 +83,10 @@ class Torque final : public PbsFamily {
   }
 
  private:
+  Words not_passed_on(const SiteRequest& request) const override {
+    return payers_but(request, {charged_to(request), request.group});
+  }
+
   Words comment_options() const override { return {"-s"}; }
 
   // The node expands the path as a shell would, but for its spaces.

@@ -33,6 +33,24 @@ const SubmitSyntax* submit_syntax(ClusterKind kind) {
   return kind == ClusterKind::slurm ? &slurm : nullptr;
 }
 
+std::optional<Dialect> dialect_for(ClusterKind kind) {
+  switch (kind) {
+    case ClusterKind::pbspro:
+      return Dialect::pbspro;
+    case ClusterKind::torque:
+      return Dialect::torque;
+    case ClusterKind::nqsv:
+      return Dialect::nqsv;
+    case ClusterKind::nqs:
+      return Dialect::nqs;
+    case ClusterKind::slurm:
+      return Dialect::slurm;
+    case ClusterKind::host:
+      break;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 SchedulerTraits traits_of(const ClusterConfig& cluster) {
@@ -41,7 +59,8 @@ SchedulerTraits traits_of(const ClusterConfig& cluster) {
           .lists_queues = cluster.kind != host && cluster.kind != nqs,
           .sets_pbs_jobid = cluster.kind == pbspro || cluster.kind == torque || cluster.kind == nqsv,
           .shows_job_its_id = cluster.kind != host && cluster.kind != slurm,
-          .submit_syntax = submit_syntax(cluster.kind)};
+          .submit_syntax = submit_syntax(cluster.kind),
+          .dialect = dialect_for(cluster.kind)};
 }
 
 }  // namespace cjs

@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "base/text.hpp"
+#include "config/config.hpp"
 #include "config/yaml.hpp"
 #include "job/submission.hpp"
 
@@ -16,6 +17,36 @@ namespace {
 std::int64_t widest_limit(const std::vector<QueueInfo>& queues, std::int64_t QueueInfo::*limit) {
   if (queues.empty() || std::ranges::count(queues, 0, limit) > 0) return 0;
   return std::ranges::max(queues, {}, limit).*limit;
+}
+
+std::string size_fields(const DefaultChunk& size) {
+  constexpr std::int64_t kMebibyte = 1 << 20;
+  constexpr std::int64_t kGibibyte = 1 << 30;
+  std::string text = fmt::format("cpus: {}", size.cpus);
+  if (size.gpus > 0) text += fmt::format(", gpus: {}", size.gpus);
+  if (size.memory_bytes >= kGibibyte) return text + fmt::format(", memory: {}GiB", size.memory_bytes / kGibibyte);
+  return size.memory_bytes < kMebibyte ? text : text + fmt::format(", memory: {}MiB", size.memory_bytes / kMebibyte);
+}
+
+// The value of `whole_nodes` or of `default_chunk`: the default queue's size, then the queues that differ from it.
+std::string sizes_text(const std::vector<QueueInfo>& queues, bool whole_node) {
+  const auto fields_of = [&](const QueueInfo& queue) {
+    const DefaultChunk& size = queue.default_chunk;
+    return size.whole_node == whole_node && size.cpus > 1 ? size_fields(size) : "";
+  };
+  const auto is_like_first = [&](const QueueInfo& queue) { return fields_of(queue) == fields_of(queues[0]); };
+  auto usual = std::ranges::find_if(queues, &QueueInfo::is_default);
+  if (usual == queues.end() && std::ranges::all_of(queues, is_like_first)) usual = queues.begin();
+  const std::string usual_fields = usual == queues.end() ? "" : fields_of(*usual);
+  std::vector<std::string> others;
+  for (const QueueInfo& queue : queues) {
+    const std::string fields = fields_of(queue);
+    if (fields != usual_fields)
+      others.push_back(yaml_word(one_line(queue.name)) + ": " + (fields.empty() ? "false" : "{" + fields + "}"));
+  }
+  std::string text = usual_fields;
+  if (!others.empty()) text += fmt::format("{}queues: {{{}}}", text.empty() ? "" : ", ", join(others, ", "));
+  return text.empty() ? "" : "{" + text + "}";
 }
 
 // How many lines come before the new entry: all up to the next top-level key, less the remarks that lead up to it.
@@ -61,6 +92,16 @@ std::vector<std::string> survey_lines(const Survey& survey) {
   }
   if (const auto limit = widest_limit(survey.queues, &QueueInfo::max_nodes)) {
     lines.push_back(fmt::format("max_nodes: {}", limit));
+  }
+  // Copies may all go to the one queue, so the narrowest counts.
+  std::int64_t max_queued = ClusterConfig{}.max_queued;
+  for (const QueueInfo& queue : survey.queues) {
+    if (queue.max_queued > 0) max_queued = std::min(max_queued, queue.max_queued);
+  }
+  if (max_queued != ClusterConfig{}.max_queued) lines.push_back(fmt::format("max_queued: {}", max_queued));
+  for (const bool whole_node : {true, false}) {
+    const std::string sizes = sizes_text(survey.queues, whole_node);
+    if (!sizes.empty()) lines.push_back((whole_node ? "whole_nodes: " : "default_chunk: ") + sizes);
   }
   return lines;
 }

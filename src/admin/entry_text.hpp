@@ -12,7 +12,8 @@ namespace cjs {
 std::string yaml_word(const std::string& text);
 std::string yaml_list(const std::vector<std::string>& texts);
 
-// "key: value" lines for the queues that it lists, and for limits that hold in all of them.
+// "key: value" lines for the queues that it lists, for limits that hold in all of them, and for the size of their
+// nodes.
 std::vector<std::string> survey_lines(const Survey& survey);
 
 // `text` with one more entry at the end of `clusters`, and every other byte as it was. `file` is for messages.

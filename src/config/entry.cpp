@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
 #include <set>
 
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "cjs/error.hpp"
+#include "config/default_chunks.hpp"
 #include "config/submit_options.hpp"
 #include "config/window.hpp"
 
@@ -115,8 +117,28 @@ std::string time_zone_name(const Yaml& value) {
 }
 
 ClusterKind cluster_kind(const Yaml& value) {
-  if (lower(value.text()) == "openpbs") return ClusterKind::pbspro;
+  const std::string kind = lower(value.text());
+  if (kind == "openpbs") return ClusterKind::pbspro;
+  if (kind == "nqsii") return ClusterKind::nqsv;
+  if (contains(kind, "pbs") && kind != "pbspro") {
+    value.fail(fmt::format("'{}' could be either of two: write pbspro for PBS Professional and OpenPBS, or torque",
+                           value.scalar));
+  }
+  if (kind == "moab" || kind == "maui") value.fail("name the resource manager below it: torque or slurm");
+  if (kind == "local" || kind == "ssh" || kind == "none") value.fail("a machine without a scheduler is 'host'");
+  if (contains(" sge uge gridengine lsf condor htcondor flux pjm oar ", " " + kind + " ")) {
+    value.fail(fmt::format("cjs cannot speak to {}; it knows {}", value.scalar, join(kind_names(), ", ")));
+  }
   return static_cast<ClusterKind>(value.choice(kind_names()));
+}
+
+std::vector<std::string> variable_names(const Yaml& value) {
+  for (const Yaml& item : value.items()) {
+    const std::string name = item.text();
+    const auto in_name = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+    if (!std::ranges::all_of(name, in_name)) item.fail("list whole names in brackets, such as [RTYPE, USE_SSH]");
+  }
+  return value.texts();
 }
 
 Yaml::Fields cluster_fields(ClusterConfig& cluster) {
@@ -149,6 +171,9 @@ Yaml::Fields cluster_fields(ClusterConfig& cluster) {
       {"directives", [&](V v) { cluster.directives = directive_lines(v); }},
       {"setup", [&](V v) { cluster.setup = text_lines(v); }},
       {"commands", [&](V v) { cluster.commands = v.text_map(); }},
+      {"scheduler_variables", [&](V v) { cluster.scheduler_variables = variable_names(v); }},
+      {"whole_nodes", [&](V v) { read_default_chunks(v, true, cluster); }},
+      {"default_chunk", [&](V v) { read_default_chunks(v, false, cluster); }},
       {"max_walltime", [&](V v) { cluster.max_walltime = v.duration(); }},
       {"max_cpus", [&](V v) { cluster.max_cpus = v.integer(); }},
       {"max_nodes", [&](V v) { cluster.max_nodes = v.integer(); }},
@@ -172,6 +197,9 @@ ClusterConfig read_cluster(const Yaml& entry) {
   if (traits.submit_syntax != nullptr) check_submit_options(entry, *traits.submit_syntax);
   if (!cluster.login.ssh.empty() && !cluster.login.command.empty()) {
     entry.require("command").fail("takes the place of 'ssh': give one of them");
+  }
+  if (!cluster.scheduler_variables.empty() && !traits.sets_pbs_jobid) {
+    entry.require("scheduler_variables").fail("only for a qsub that has -v: pbspro, torque or nqsv");
   }
   if (!traits.has_queue) {
     if (entry.find("poll") == nullptr) cluster.poll = kHostPoll;

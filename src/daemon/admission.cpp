@@ -5,6 +5,8 @@
 
 #include "base/text.hpp"
 #include "job/values.hpp"
+#include "route/launch.hpp"
+#include "route/sizes.hpp"
 #include "stage/paths.hpp"
 #include "view/views.hpp"
 
@@ -144,6 +146,7 @@ struct RouteSearch {
     State& state = daemon.state();
     if (!state.configuration.error.empty()) throw Error(state.configuration.error);
     settle_names(*state.configuration.config, spec);
+    settle_size(*state.configuration.config, spec);
     while (std::exchange(routed_at, state.placing.facts) != state.placing.facts) {
       routes = current_routes(state, spec, needs);
       daemon.step(
@@ -168,6 +171,7 @@ bool tell_finished(const Daemon& daemon, const JobDetails& job) {
 }
 
 std::vector<Route> await_routes(Daemon& daemon, JobSpec& spec, const std::vector<Need>& needs, bool need_all) {
+  read_launch(spec);
   RouteSearch search{daemon, spec, needs, need_all};
   daemon.await(need_all ? 4 * kPatience : kPatience, [&] { return search.is_over(); });
   return search.routes;
@@ -179,6 +183,7 @@ void require_route(const JobSpec& spec, const std::vector<Route>& routes) {
 
 Accepted admit(Daemon& daemon, Submission submission, const std::string& key, const std::optional<Parent>& parent) {
   JobSpec& spec = submission.spec;
+  read_launch(spec);
   AddJob add{.key = key, .parent = parent};
   std::shared_ptr<const Config> config;
   std::optional<JobId> known;

@@ -135,6 +135,7 @@ Submission read_submission(const std::vector<std::string>& arguments, const Subm
     job.script = clean_script(context.read_script(path), name);
     if (job.script.empty()) job.script = "\n";
     directives = read_directives(job.script, name, directive_prefix(line, context));
+    submission.warnings = ignored_directives(job.script, name, directive_prefix(line, context));
     options.push_back({"-N", name.substr(name.rfind('/') + 1)});
     const bool is_for_slurm = directives.empty() && !line.has("-I") && !directive_prefix(line, context).empty();
     if (is_for_slurm && apply_sbatch_lines(name, line.last("-N"), context, submission)) {

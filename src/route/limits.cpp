@@ -77,7 +77,7 @@ std::optional<std::string> beyond_nodes(const Resources& asked, const std::vecto
                     .gpus = asked.total(&Chunk::gpus),
                     .memory_bytes = asked.total(&Chunk::memory_bytes)};
   if (chunks_that_fit(whole, as_one_node(nodes)) == 0) return "in all it has less than " + chunk_text(whole);
-  if (asked.totals) return std::nullopt;  // some sites spread bare totals over nodes
+  if (asked.totals) return std::nullopt;  // some sites spread memory over nodes too
   const bool scatter = is_scatter(asked);
   for (const Chunk& chunk : asked.chunks) {
     std::int64_t room = 0;
@@ -91,6 +91,17 @@ std::optional<std::string> beyond_nodes(const Resources& asked, const std::vecto
 
 }  // namespace
 
+DefaultChunk default_chunk_in(const ClusterConfig& cluster, const std::string& queue) {
+  auto found = cluster.default_chunks.find(queue);
+  if (found == cluster.default_chunks.end()) found = cluster.default_chunks.find("");
+  return found == cluster.default_chunks.end() ? DefaultChunk{} : found->second;
+}
+
+std::int64_t nodes_that_hold(const Chunk& chunk, const std::vector<NodeInfo>& nodes) {
+  return std::ranges::count_if(nodes,
+                               [&](const NodeInfo& node) { return node.cpus > 0 && chunks_that_fit(chunk, node) > 0; });
+}
+
 std::optional<std::string> beyond_limits(const SiteRequest& request, const ClusterConfig& cluster,
                                          const std::optional<Survey>& survey) {
   const Resources& asked = request.resources;
@@ -98,6 +109,12 @@ std::optional<std::string> beyond_limits(const SiteRequest& request, const Clust
       .max_walltime = cluster.max_walltime, .max_cpus = cluster.max_cpus, .max_nodes = cluster.max_nodes};
   if (auto reason = beyond(asked, own, "its")) return reason;
   if (auto reason = beyond(asked, {.max_cpus = cluster.slots}, "its slots'")) return reason;
+  if (const DefaultChunk node = default_chunk_in(cluster, request.queue);
+      node.whole_node && (!survey || survey->nodes.empty())) {
+    for (const Chunk& chunk : asked.chunks) {
+      if (chunk.cpus > node.cpus) return fmt::format("its `whole_nodes` have {} CPUs, not {}", node.cpus, chunk.cpus);
+    }
+  }
   if (!survey) return std::nullopt;
   if (auto reason = beyond_queues(request, survey->queues)) return reason;
   if (survey->nodes.empty()) return std::nullopt;

@@ -42,23 +42,18 @@ StringMap site_resource_names(const StringMap& names, const StringMap& resources
   return result;
 }
 
-Resources site_resources(const StringMap& names, Resources resources) {
-  const auto rename_amount = [&](const char* name, std::int64_t& amount, const char* unit, StringMap& into) {
-    if (amount != 0 && rename_resource(names, name, std::to_string(amount) + unit, into)) amount = 0;
-  };
-  resources.other = site_resource_names(names, resources.other);
-  rename_amount("walltime", resources.walltime, "", resources.other);
-  if (!resources.place.empty() && rename_resource(names, "place", resources.place, resources.other)) {
-    resources.place.clear();
+// Only names that are known to be no secret, since a scheduler shows its jobs' variables to others. ABCI's hook reads
+// RTYPE, and Tsukuba's prologues the USE_ ones. NQSV chooses its MPI by -v, and gives ranks on other nodes only those.
+StringMap scheduler_variables(const ClusterConfig& cluster, const JobSpec& job) {
+  std::vector<std::string> names = cluster.scheduler_variables;
+  names.insert(names.end(), {"RTYPE", "NQSV_MPI_VER", "NQSV_MPI_MODULE", "USE_DEVDAX", "USE_PMEM_BEEOND"});
+  if (job.dialect == Dialect::nqsv && job.variables.contains("OMP_NUM_THREADS")) names.emplace_back("OMP_NUM_THREADS");
+  StringMap variables;
+  for (const std::string& name : names) {
+    if (job.exported.contains(name)) variables[name] = job.exported.at(name);
+    if (job.variables.contains(name)) variables[name] = job.variables.at(name);
   }
-  for (Chunk& chunk : resources.chunks) {
-    chunk.other = site_resource_names(names, chunk.other);
-    rename_amount("mem", chunk.memory_bytes, "b", chunk.other);
-    rename_amount("ngpus", chunk.gpus, "", chunk.other);
-    rename_amount("mpiprocs", chunk.ranks, "", chunk.other);
-    rename_amount("ompthreads", chunk.threads, "", chunk.other);
-  }
-  return resources;
+  return variables;
 }
 
 // The command as the cluster spells it, or nothing if its `modules` do not touch it.
@@ -123,6 +118,25 @@ bool starts_path(std::string_view before) {
   return !is_name_letter(before.back()) && !contains("/~})*?]", before.substr(before.size() - 1));
 }
 
+Resources site_resources(const StringMap& names, Resources resources) {
+  const auto rename_amount = [&](const char* name, std::int64_t& amount, const char* unit, StringMap& into) {
+    if (amount != 0 && rename_resource(names, name, std::to_string(amount) + unit, into)) amount = 0;
+  };
+  resources.other = site_resource_names(names, resources.other);
+  rename_amount("walltime", resources.walltime, "", resources.other);
+  if (!resources.place.empty() && rename_resource(names, "place", resources.place, resources.other)) {
+    resources.place.clear();
+  }
+  for (Chunk& chunk : resources.chunks) {
+    chunk.other = site_resource_names(names, chunk.other);
+    rename_amount("mem", chunk.memory_bytes, "b", chunk.other);
+    rename_amount("ngpus", chunk.gpus, "", chunk.other);
+    rename_amount("mpiprocs", chunk.ranks, "", chunk.other);
+    rename_amount("ompthreads", chunk.threads, "", chunk.other);
+  }
+  return resources;
+}
+
 SiteRequest site_request(const ClusterConfig& cluster, const JobSpec& job) {
   return {.account = site_account(cluster, job),
           .project = mapped(cluster.accounts, job.project),
@@ -133,7 +147,8 @@ SiteRequest site_request(const ClusterConfig& cluster, const JobSpec& job) {
           .once_per_node = job.once_per_node,
           .dialect = job.dialect,
           .native_options = job.native_options,
-          .sbatch_options = sbatch_options_for_site(job)};
+          .sbatch_options = sbatch_options_for_site(job),
+          .variables = scheduler_variables(cluster, job)};
 }
 
 std::vector<std::string> site_modules(const ClusterConfig& cluster, const std::string& module) {

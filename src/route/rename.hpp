@@ -11,6 +11,7 @@ namespace cjs {
 
 // All but the queue.
 SiteRequest site_request(const ClusterConfig& cluster, const JobSpec& job);
+Resources site_resources(const StringMap& names, Resources resources);
 // The modules that stand for it there: none if it is dropped.
 std::vector<std::string> site_modules(const ClusterConfig& cluster, const std::string& module);
 bool is_name_letter(char letter);

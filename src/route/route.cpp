@@ -10,6 +10,7 @@
 #include "job/sbatch_size.hpp"
 #include "route/limits.hpp"
 #include "route/rename.hpp"
+#include "route/sizes.hpp"
 
 namespace cjs {
 namespace {
@@ -63,12 +64,13 @@ bool could_overload_host(const Resources& asked, const ClusterConfig& cluster) {
   return may_not_fit && !traits_of(cluster).has_queue;
 }
 
-Route route_to_queue(const JobSpec& job, const std::string& queue, const ClusterConfig& cluster,
+Route route_to_queue(const JobSpec& job, const std::string& queue, const ClusterConfig& cluster, const Config& config,
                      const std::optional<Survey>& survey) {
   Route route = find_queue(queue, cluster, survey);
   if (route.verdict == Verdict::no) return route;
   SiteRequest request = site_request(cluster, job);
   request.queue = route.request.queue;
+  const auto too_small = fit_size(job, cluster, config, survey, request);
   const auto adapter = make_adapter(cluster);
   if (const auto reason = adapter->cannot_express(request)) return {.reason = *reason};
   if (const auto name = adapter->unknown_resource(request)) {
@@ -76,7 +78,9 @@ Route route_to_queue(const JobSpec& job, const std::string& queue, const Cluster
                 fmt::format("Unknown resource: {} (the cluster's `resources` can rename or drop it)", one_line(*name)),
             .unknown_resource = *name};
   }
+  if (too_small && too_small->verdict == Verdict::no) return *too_small;
   if (const auto reason = beyond_limits(request, cluster, survey)) return {.reason = *reason, .too_large = true};
+  if (too_small) return *too_small;
   if (!survey && could_overload_host(request.resources, cluster)) {
     return {.verdict = Verdict::unknown, .reason = "it has not yet said what CPUs, memory and GPUs it has"};
   }
@@ -93,7 +97,7 @@ Route route_to_cluster(const JobSpec& job, const ClusterConfig& cluster, const C
   std::optional<Route> best;
   for (const Destination& destination : job.destinations.empty() ? std::vector<Destination>(1) : job.destinations) {
     if (!is_named(destination.cluster, cluster, config)) continue;
-    Route route = route_to_queue(job, destination.queue, cluster, survey);
+    Route route = route_to_queue(job, destination.queue, cluster, config, survey);
     if (route.verdict == Verdict::yes) return route;
     if (!best || route.verdict == Verdict::unknown || (best->unknown_queue && !route.unknown_queue)) best = route;
   }

@@ -98,6 +98,60 @@ TEST_CASE("a size that the script leaves to the site, or gives as totals, stays 
              Contains("-l|ncpus=96|"));
 }
 
+TEST_CASE("a chunk that names no CPUs is sent without them") {
+  SiteRequest request{.resources = {.chunks = {{.count = 2, .cpus = 48, .default_cpus = true}}, .sized = true}};
+  CHECK_THAT(submitted(ClusterKind::pbspro, request), Contains("-l|select=2|"));
+  CHECK_THAT(submitted(ClusterKind::torque, request), Contains("-l|nodes=2|"));
+  CHECK_THAT(submitted(ClusterKind::nqsv, request), Contains("-b|2|") && !Contains("cpunum"));
+  request.resources.chunks = {{.default_cpus = true}};
+  CHECK_THAT(submitted(ClusterKind::pbspro, request), Contains("-l|select=1|"));
+  request = {.resources = {.sized = true}, .dialect = Dialect::nqsv};
+  CHECK_THAT(submitted(ClusterKind::pbspro, request), Contains("-l|select=1:ncpus=1|"));
+  CHECK_THAT(submitted(ClusterKind::nqsv, request), Contains("cpunum_job=1|"));
+}
+
+TEST_CASE("totals over several nodes are left bare only for a site whose hook refuses select") {
+  const CopyDirectory directory;
+  const SiteRequest request{.resources = {.chunks = {{.count = 2, .cpus = 8}}, .place = "scatter", .totals = true}};
+  CHECK_THAT(submitted(ClusterKind::pbspro, request), Contains("-l|select=2:ncpus=8|-l|place=scatter|"));
+  const auto after_refusal = [&](const std::string& status) {
+    const std::string qsub = "sh -c 'case $* in *select*) exit " + status + ";; esac; echo \"$@\"' qsub";
+    const auto adapter = make_adapter({.kind = ClusterKind::pbspro, .commands = {{"qsub", qsub}}});
+    return run_shell(adapter->submit_command(request, kToken, directory.path)).output;
+  };
+  CHECK_THAT(after_refusal("32"), Contains(" -l ncpus=16 "));
+  CHECK(after_refusal("162") == "\n");  // the first may have been queued
+}
+
+TEST_CASE("what an entry adds is kept where the job's own option would replace it") {
+  const auto adapter =
+      make_adapter({.kind = ClusterKind::pbspro,
+                    .directives = {"#PBS -lstorage=scratch/ab12+gdata/x # spool",
+                                   "#PBS -l select=1:ncpus=2:model=rom,place=excl", "#PBS -v RTYPE=rt_C,LIST='a,b'"},
+                    .commands = {{"qsub", "qsub -l filesystems=home"}}});
+  const SiteRequest request{.resources = {.chunks = {{.count = 2, .cpus = 4}},
+                                          .place = "scatter",
+                                          .other = {{"storage", "gdata/x"}, {"filesystems", "eagle"}}},
+                            .variables = {{"RTYPE", "rt_HF"}}};
+  CHECK_THAT(adapter->submit_command(request, kToken, "/s/c"),
+             Contains("storage=gdata/x+scratch/ab12") && Contains("filesystems=eagle:home") &&
+                 Contains("select=2:ncpus=4:model=rom") && Contains("place=scatter:excl") &&
+                 Contains(sh_words({"-v", "LIST='a,b',RTYPE=rt_HF"})));
+}
+
+TEST_CASE("a variable for the scheduler is one item of -v") {
+  for (const ClusterKind kind : {ClusterKind::pbspro, ClusterKind::torque, ClusterKind::nqsv}) {
+    CHECK_THAT(submitted(kind, {.variables = {{"NQSV_MPI_VER", "4.1.6/gcc"}}}),
+               Contains("|-v|NQSV_MPI_VER=4.1.6/gcc|"));
+    CHECK_THAT(objection(kind, {.variables = {{"RTYPE", "a,PATH=b"}}}), Contains("RTYPE") && !Contains("PATH"));
+  }
+}
+
+TEST_CASE("the batch file names what the scheduler has no word for") {
+  CHECK_THAT(adapter_of(ClusterKind::nqs)->batch_script({.account = "a", .project = "p", .priority = 5}, kToken, "/s"),
+             Contains("\n# This scheduler is not told of: project p, priority 5\n"));
+}
+
 TEST_CASE("what a scheduler cannot be asked for is named") {
   const SiteRequest site_resource{.resources = {.other = {{"storage", "gdata/a1+scratch/a1"}}}};
   CHECK_THAT(submitted(ClusterKind::pbspro, site_resource), Contains("-l|storage=gdata/a1+scratch/a1|"));

@@ -196,6 +196,49 @@ TEST_CASE("the recorded queues and nodes") {
   CHECK(node.memory_bytes == (torque ? 24681184LL * 1024 : 16 * kGiB));
 }
 
+TEST_CASE("a survey tells which queues give whole nodes") {
+  const auto sizes = [](ClusterKind kind, const std::string& output) {
+    std::vector<DefaultChunk> chunks;
+    for (const QueueInfo& queue : adapter_of(kind)->parse_survey({0, output}).value_or(Survey{}).queues)
+      chunks.push_back(queue.default_chunk);
+    return chunks;
+  };
+  const auto pbs = [&](const std::string& sharing) {
+    return sizes(
+        ClusterKind::pbspro,
+        "cjs-section queues\nQueue: a\nQueue: b\n    default_chunk.ncpus = 4\nQueue: c\n"
+        "    default_chunk.ncpus = 8\nQueue: d\n    resources_default.place = scatter:excl\n"
+        "cjs-section server\nServer: s\n    default_chunk.ncpus = 1\ncjs-section nodes\nn1\n     state = free\n"
+        "     resources_available.ncpus = 8\n     resources_available.ngpus = 2\n     sharing = " +
+            sharing);
+  };
+  const DefaultChunk node{8, 2, 0, true};
+  CHECK(pbs("default_shared") == std::vector<DefaultChunk>{{1}, {4}, node, node});
+  CHECK(pbs("force_exclhost") == std::vector<DefaultChunk>(4, node));
+  CHECK(sizes(ClusterKind::slurm,
+              "cjs-section queues\nPartitionName=a OverSubscribe=NO TotalCPUs=8 TotalNodes=1\n"
+              "PartitionName=b OverSubscribe=EXCLUSIVE TotalCPUs=8 TotalNodes=1\n"
+              "cjs-section nodes\nn1 idle 0/8/0/8 1024 0 gpu:2 gpu:0\n") ==
+        std::vector<DefaultChunk>{{}, {8, 2, kGiB, true}});
+}
+
+// The labels and values are those that a user of Pegasus reports. No source shows the layout around them.
+TEST_CASE("the limits of NQSV's queues") {
+  const auto survey = adapter_of(ClusterKind::nqsv)
+                          ->parse_survey({0,
+                                          "gen_S 1 148 ENA ACT\ngen_M 1 148 ENA ACT\ncjs-section limits\n"
+                                          "Execution Queue: gen_S@nqsv\n  Submit User Number Limit = 20\n"
+                                          "    CPU Number = Min: 48 Max: 48 Std: 48\n"
+                                          "    (Per-Req) Elapse Time Limit = Max: 86400S Warn: 86400S\n"
+                                          "Interactive Queue: debug@nqsv\n  Submit User Number Limit = 1\n"});
+  REQUIRE(survey.value_or(Survey{}).queues.size() == 2);
+  const auto queues = survey.value_or(Survey{}).queues;
+  CHECK(queues[0].max_walltime == 86400);
+  CHECK(queues[0].max_queued == 20);
+  CHECK(queues[0].default_chunk == DefaultChunk{48, 0, 0, true});
+  CHECK(queues[1].max_queued == 0);
+}
+
 TEST_CASE("the queues and nodes of Slurm and NQSV") {
   const Survey slurm = adapter_of(ClusterKind::slurm)->parse_survey({0, kSlurmSurvey}).value_or(Survey{});
   REQUIRE((slurm.queues.size() == 2 && slurm.nodes.size() == 2));

@@ -44,6 +44,19 @@ TEST_CASE("a limit is written only if every queue has one") {
   CHECK(survey_lines({}).empty());
 }
 
+TEST_CASE("the sizes that are written read back") {
+  const DefaultChunk node{48, 4, std::int64_t{192} << 30, true};
+  const Survey survey{{{.name = "a", .is_default = true, .default_chunk = node},
+                       {.name = "b", .default_chunk = {4}},
+                       {.name = "c", .max_queued = 20, .default_chunk = node}}};
+  const std::vector<std::string> lines = survey_lines(survey);
+  CHECK(lines == std::vector<std::string>{"queues: [a, b, c]", "max_queued: 20",
+                                          "whole_nodes: {cpus: 48, gpus: 4, memory: 192GiB, queues: {b: false}}",
+                                          "default_chunk: {queues: {b: {cpus: 4}}}"});
+  const Config config = read_config({Yaml::parse(with_entry("", "c", "x", {"kind: pbspro", lines[2], lines[3]}), "c")});
+  CHECK(config.clusters[0].default_chunks == std::map<std::string, DefaultChunk>{{"", node}, {"b", {4}}});
+}
+
 TEST_CASE("schedulers are found once each, among a login's chatter") {
   CHECK(
       parse_discovery("Welcome\ncjs-found torque /a b\ncjs-found torque /a b\ncjs-found nqs /c\n") ==

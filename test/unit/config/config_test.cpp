@@ -86,6 +86,17 @@ TEST_CASE("CRLF, a BOM and the letter case of keys change nothing") {
   CHECK(config_from(saved).clusters == config_from(kSample).clusters);
 }
 
+TEST_CASE("a wrong kind or size is told what to write") {
+  const auto entry = [](const std::string& keys) { return mistake_in("clusters:\n  a: {" + keys + "}"); };
+  CHECK_THAT(entry("kind: pbs"), Catch::Contains("pbspro for PBS Professional and OpenPBS, or torque"));
+  CHECK_THAT(entry("kind: sge"), Catch::Contains("cannot speak to sge"));
+  CHECK_THAT(entry("kind: nqsv, whole_nodes: true"), Catch::Contains("give the size, such as 48"));
+  CHECK_THAT(entry("kind: nqsv, whole_nodes: {gpus: 4}"), Catch::Contains("'cpus' is missing"));
+  CHECK_THAT(entry("kind: nqsv, whole_nodes: {cpus: 4, memory: 192}"), Catch::Contains("with its unit"));
+  CHECK_THAT(entry("kind: nqsv, whole_nodes: 4, default_chunk: 2"), Catch::Contains("both give this size"));
+  CHECK_THAT(entry("kind: slurm, scheduler_variables: [A]"), Catch::Contains("only for a qsub that has -v"));
+}
+
 TEST_CASE("an option that would do harm beside our own is refused, however it is written") {
   const auto entry = [](const std::string& kind, const std::string& line) {
     return mistake_in("clusters:\n  a:\n    kind: " + kind + "\n    " + line);
