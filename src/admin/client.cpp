@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "job/sbatch.hpp"
 #include "job/script.hpp"
 
 namespace cjs {
@@ -34,7 +35,11 @@ Submission read_submission(const std::vector<std::string>& arguments, const std:
     std::error_code missing;
     return std::filesystem::is_directory(path, missing);
   };
-  return parse_submission(arguments, {directory, environment(), short_host_name(), now(), read_script, is_directory});
+  const SubmitContext context{directory,   environment(), short_host_name(), now(),
+                              read_script, is_directory,  read_script,       user_name};
+  if (!arguments.empty() && arguments[0] == "sbatch")
+    return parse_sbatch({arguments.begin() + 1, arguments.end()}, context);
+  return parse_submission(arguments, context);
 }
 
 std::vector<std::string> chosen_clusters(const Outline& config, const std::vector<std::string>& names) {

@@ -22,7 +22,8 @@ namespace {
 // cannot be of a later version than the one that is judged here.
 std::string replaceable_output(const Endpoint& endpoint, const JobSpec& spec, const std::string& path) {
   struct stat old {};
-  if ((path != spec.stdout_path && path != spec.stderr_path) || lstat(path.c_str(), &old) != 0) return "";
+  const bool may_be_noted = path == spec.stdout_path || path == spec.stderr_path || spec.dialect == Dialect::slurm;
+  if (!may_be_noted || lstat(path.c_str(), &old) != 0) return "";
   const Reply facts = endpoint.link->quick("file_facts " + sh_quote(path));
   const bool may_go = facts.status == 0 && lstat(path.c_str(), &old) == 0 && S_ISREG(old.st_mode) &&
                       Targets(spec.targets_seen).has(path, old);

@@ -5,6 +5,7 @@
 #include "cluster/client.hpp"
 #include "cluster/direct_output.hpp"
 #include "cluster/site_output.hpp"
+#include "job/sbatch_values.hpp"
 #include "job/submission.hpp"
 #include "stage/paths.hpp"
 
@@ -19,6 +20,12 @@ void add_walltime_line(std::string& text, Seconds seconds, Seconds limit) {
   constexpr std::string_view kWords = "=>> PBS: job killed: walltime";
   if (limit != 0 && !contains(text, kWords))
     text += fmt::format("{} {} exceeded limit {}\n", kWords, std::max(seconds, limit), limit);
+}
+
+// The same in Slurm's.
+void add_time_limit_line(std::string& text, JobId id) {
+  if (!contains(text, "DUE TO TIME LIMIT"))
+    text += fmt::format("slurmstepd: error: *** JOB {} CANCELLED DUE TO TIME LIMIT ***\n", slurm_job_number(id));
 }
 
 }  // namespace
@@ -82,7 +89,7 @@ engine::Collect::Result ClusterClient::perform(const engine::Collect& command, c
   CollectRequest request{.directory = command.directory,
                          .manifest = command.manifest,
                          .job_id = to_string(command.token.job, command.server),
-                         .append_output = command.append_output,
+                         .append_output = command.append_output || appends_to_output(spec),
                          .interim = command.interim_for.has_value(),
                          .only_live = command.only_live,
                          .brings_results = !command.only_live || (!spec.marks.live.empty() &&
@@ -106,12 +113,16 @@ engine::Collect::Result ClusterClient::perform(const engine::Collect& command, c
     request.began = command.seen.runs > 0;
     request.witness = exit ? exit->witness : "";
     request.last_try = command.last_try;
-    const OutputPaths paths = output_paths(spec, command.token.job, command.server);
+    const OutputPaths paths = output_paths(spec, command.token.job, command.server, command.seen.node);
     const bool succeeded = exit && exit->cause == race::Exit::Cause::finished && exit->status == 0;
     if (!succeeded || !contains(spec.remove, "o")) request.stdout_path = paths.out;
     if (!succeeded || !contains(spec.remove, "e")) request.stderr_path = paths.err;
   }
-  if (command.kill == Kill::walltime) add_walltime_line(texts[1].after, command.seconds, spec.resources.walltime);
+  if (command.kill == Kill::walltime && spec.dialect == Dialect::slurm) {
+    add_time_limit_line(texts[1].after, command.token.job);
+  } else if (command.kill == Kill::walltime) {
+    add_walltime_line(texts[1].after, command.seconds, spec.resources.walltime);
+  }
   for (const bool error : {false, true}) {
     (goes_to_error(spec, error) ? request.stderr_prefix : request.stdout_prefix) += texts.at(error).before;
     (goes_to_error(spec, error) ? request.stderr_suffix : request.stdout_suffix) += texts.at(error).after;

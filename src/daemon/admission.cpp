@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "job/sbatch_values.hpp"
 #include "job/values.hpp"
 #include "route/launch.hpp"
 #include "route/sizes.hpp"
@@ -61,8 +62,19 @@ Error refusal(const JobSpec& spec, const std::vector<Route>& routes) {
   return Error(start + name + details, pbs_status::kUnknownResource);
 }
 
+// To Slurm, one number may be a job's, an array's or a subjob's.
+void identify_dependencies(State& state, JobSpec& spec) {
+  for (Dependency& dependency : spec.dependencies) {
+    JobId& id = dependency.job;
+    if (!dependency.counts_any_end || id.index != JobId::kPlain || state.jobs.find(id)) continue;
+    const JobId array{id.number, JobId::kWholeArray};
+    id = state.jobs.find(array) ? array : subjob_numbered(id.number).value_or(id);
+  }
+}
+
 void check_dependencies(State& state, const Submission& submission, const std::optional<Parent>& parent) {
   for (std::size_t i = 0; i < submission.spec.dependencies.size(); ++i) {
+    if (submission.spec.dependencies[i].kind == Dependency::Kind::singleton) continue;
     const JobId id = submission.spec.dependencies[i].job;
     const std::string server = i < submission.dependency_servers.size() ? submission.dependency_servers[i] : "";
     const auto job = state.jobs.find(id);
@@ -211,7 +223,12 @@ Accepted admit(Daemon& daemon, Submission submission, const std::string& key, co
   spec.aliases = stager.find_aliases(*config, spec);
   add.needs = needs_of(spec);
   spec.targets_seen = Stager::note_targets(spec);
-  if (!spec.dependencies.empty()) daemon.call([&] { check_dependencies(daemon.state(), submission, parent); });
+  if (!spec.dependencies.empty()) {
+    daemon.call([&] {
+      identify_dependencies(daemon.state(), spec);
+      check_dependencies(daemon.state(), submission, parent);
+    });
+  }
   const bool is_eligible =
       !spec.held && spec.dependencies.empty() && spec.start_after <= now() && !(parent && parent->has_private_files);
   const auto lease = read_inputs(stager, *config, routes, is_eligible, spec, add.snapshot);

@@ -100,7 +100,7 @@ Job& JobTable::Edit::job(JobId id) {
 void JobTable::Edit::add(Job job, const JobSpec& spec, const std::string& key) {
   const JobId id = job.row.id;
   table_.store_.add_spec(id, spec, key);
-  for (const Dependency& dependency : job.waits_for) table_.store_.add_dependent(dependency.job, id);
+  for (const Dependency& dependency : job.waits_for) await(dependency.job, id);
   if (job.awaits_files_of) table_.store_.add_dependent(*job.awaits_files_of, id);
   entries_.emplace(id, Entry{.job = std::move(job)});
   unreckoned_.insert(id);
@@ -162,15 +162,70 @@ std::vector<JobId> JobTable::Edit::members(JobId id) {
   return ids;
 }
 
+void JobTable::Edit::await(JobId parent, JobId job) {
+  if (parent.number != 0) table_.store_.add_dependent(parent, job);
+  if (parent.is_subjob()) table_.store_.add_dependent(array_of(parent), job);  // it may end without a record
+}
+
+// A singleton waits for one earlier job of its name at a time, the latest first.
+bool JobTable::Edit::awaits_namesake(const Job& job, Dependency& dependency) {
+  const auto is_namesake = [&](JobId id) {
+    const auto other = id.is_subjob() ? std::nullopt : peek(id);
+    return other && !other->is_finished() && other->row.name == job.row.name;
+  };
+  if (is_namesake(dependency.job)) return true;
+  auto earlier = table_.store_.unfinished_up_to(job.row.id.number - 1);
+  std::ranges::sort(earlier, std::greater{});
+  const auto found = std::ranges::find_if(earlier, is_namesake);
+  if (found != earlier.end()) await(dependency.job = *found, job.row.id);
+  return found != earlier.end();
+}
+
+// For aftercorr, once the parent array has ended: a subjob whose counterpart there has failed is deleted.
+Met JobTable::Edit::follow_subjobs(Job& array, JobId parent) {
+  const auto ours = table_.spec(array.row.id.number);
+  const auto theirs = table_.spec(parent.number);
+  std::vector<IndexRange> failed;
+  for (const IndexRange& range : ours->array->ranges) {
+    for (std::int64_t index = range.first; index <= range.last; index += range.step) {
+      const auto other = has_index(theirs->array->ranges, index) ? peek({parent.number, index}) : std::nullopt;
+      if (!other || !has_succeeded(*other)) failed.push_back({index, index});
+    }
+  }
+  if (std::ssize(failed) == array.array->size) return Met::never;
+  if (!failed.empty()) delete_unrecorded(array.row.id, failed);
+  return Met::yes;
+}
+
+Met JobTable::Edit::judge(Job& job, Dependency& dependency) {
+  if (dependency.kind == Dependency::Kind::singleton) return awaits_namesake(job, dependency) ? Met::not_yet : Met::yes;
+  auto parent = peek(dependency.job);
+  if (const auto array = !parent && dependency.job.is_subjob() ? peek(array_of(dependency.job)) : std::nullopt)
+    parent = subjob_of(*array, dependency.job.index);
+  const Met met = parent ? is_met(dependency, *parent) : Met::not_yet;
+  if (met == Met::never && dependency.kind == Dependency::Kind::aftercorr && job.array && parent->array)
+    return follow_subjobs(job, dependency.job);
+  if (met == Met::yes && dependency.delay > 0) {
+    const Seconds began = parent->row.started != 0 ? parent->row.started : parent->row.ended;
+    job.start_after = std::max(job.start_after, began + dependency.delay);
+  }
+  return met;
+}
+
 void JobTable::Edit::settle_waits(Job& job) {
   if (job.is_finished()) return;
   std::optional<JobId> hopeless;
-  std::erase_if(job.waits_for, [&](const Dependency& dependency) {
-    const auto parent = peek(dependency.job);
-    const Met met = parent ? is_met(dependency.kind, *parent) : Met::not_yet;
+  bool has_one_of_several = false;
+  std::vector<Dependency> left;
+  for (Dependency dependency : job.waits_for) {
+    const Met met = judge(job, dependency);
     if (met == Met::never) hopeless = dependency.job;
-    return met == Met::yes;
-  });
+    if (met == Met::not_yet || (met == Met::never && !dependency.is_alternative)) left.push_back(dependency);
+    has_one_of_several = has_one_of_several || (met == Met::yes && dependency.is_alternative);
+  }
+  if (has_one_of_several) left.clear();
+  if (has_one_of_several || (!left.empty() && left.front().is_alternative)) hopeless.reset();
+  job.waits_for = std::move(left);
   if (const auto parent = job.awaits_files_of ? peek(*job.awaits_files_of) : std::nullopt) {
     if (parent->race.outcome == race::Outcome::unknown) hopeless = parent->row.id;
     if (parent->race.winner() == nullptr) job.awaits_files_of.reset();

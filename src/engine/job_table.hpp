@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "model/lifecycle.hpp"
 #include "model/storage.hpp"
 
 namespace cjs {
@@ -41,6 +42,10 @@ class JobTable {
     };
     Edit(JobTable& table, Seconds now) : table_(table), now_(now) {}
     std::optional<Job> peek(JobId id);
+    void await(JobId parent, JobId job);
+    bool awaits_namesake(const Job& job, Dependency& dependency);
+    Met follow_subjobs(Job& array, JobId parent);
+    Met judge(Job& job, Dependency& dependency);
     void settle_waits(Job& job);
     void settle_alteration(Job& job);
     void count_in_array(const std::optional<Job>& before, const Job& job);

@@ -162,9 +162,12 @@ void derive(Job& job, Seconds now) {
   job.wake_at = wake_time(job, now);
 }
 
-Met is_met(Dependency::Kind kind, const Job& parent) {
+Met is_met(const Dependency& dependency, const Job& parent) {
   using enum Dependency::Kind;
+  const Dependency::Kind kind = dependency.kind;
   if (kind == after && parent.row.started != 0) return Met::yes;
+  if (dependency.counts_any_end && parent.is_finished())
+    return kind == after || kind == afterany || has_succeeded(parent) == (kind != afternotok) ? Met::yes : Met::never;
   // Deleting a job that never started decides nothing for those that wait for it.
   if (!parent.is_finished() || (parent.ending == Ending::deleted && parent.row.started == 0)) return Met::not_yet;
   if (kind == after || parent.ending == Ending::dependency) return Met::never;

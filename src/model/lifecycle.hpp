@@ -33,7 +33,7 @@ std::int64_t subjobs_to_place(const Job& array);
 void derive(Job& job, Seconds now);
 
 enum class Met { not_yet, yes, never };
-Met is_met(Dependency::Kind kind, const Job& parent);
+Met is_met(const Dependency& dependency, const Job& parent);
 
 // Of the copy's latest run. Where that left no record of its end, we know only when we noticed, or gave up on it.
 Seconds seconds_run(const Job& job, const race::Copy& copy, Seconds now);

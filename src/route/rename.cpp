@@ -4,7 +4,6 @@
 #include <cctype>
 
 #include "base/text.hpp"
-#include "job/sbatch_size.hpp"
 #include "route/route.hpp"
 #include "route/shell_scan.hpp"
 
@@ -54,6 +53,17 @@ StringMap scheduler_variables(const ClusterConfig& cluster, const JobSpec& job) 
     if (job.variables.contains(name)) variables[name] = job.variables.at(name);
   }
   return variables;
+}
+
+// Less those of Slurm's that the cluster's `resources` drop, as with `hint: ""`.
+std::vector<std::string> site_options(const StringMap& names, const JobSpec& job) {
+  std::vector<std::string> words = job.native_options;
+  std::erase_if(words, [&](const std::string& word) {
+    const auto is_dropped = [&](const std::string& name) { return names.contains(name) && names.at(name).empty(); };
+    return job.dialect == Dialect::slurm &&
+           (is_dropped(word.substr(2)) || is_dropped(word.substr(2, word.find('=') - 2)));
+  });
+  return words;
 }
 
 // The command as the cluster spells it, or nothing if its `modules` do not touch it.
@@ -137,16 +147,16 @@ Resources site_resources(const StringMap& names, Resources resources) {
   return resources;
 }
 
-SiteRequest site_request(const ClusterConfig& cluster, const JobSpec& job) {
+SiteRequest site_request(const ClusterConfig& cluster, const JobSpec& job, NodeSize node) {
   return {.account = site_account(cluster, job),
           .project = mapped(cluster.accounts, job.project),
           .group = mapped(cluster.accounts, job.group),
-          .resources = site_resources(cluster.resources, job.resources),
+          .resources = site_resources(cluster.resources, spread_over_nodes(job, node)),
           .priority = job.priority,
           .rerunnable = job.rerunnable,
           .once_per_node = job.once_per_node,
           .dialect = job.dialect,
-          .native_options = job.native_options,
+          .native_options = site_options(cluster.resources, job),
           .sbatch_options = sbatch_options_for_site(job),
           .variables = scheduler_variables(cluster, job)};
 }

@@ -64,11 +64,19 @@ bool could_overload_host(const Resources& asked, const ClusterConfig& cluster) {
   return may_not_fit && !traits_of(cluster).has_queue;
 }
 
+NodeSize largest_node(const ClusterConfig& cluster, const std::optional<Survey>& survey) {
+  NodeSize largest;
+  if (!survey || !traits_of(cluster).has_queue) return largest;
+  for (const NodeInfo& node : survey->nodes)
+    largest = {std::max(largest.cpus, node.cpus), std::max(largest.gpus, node.gpus)};
+  return largest;
+}
+
 Route route_to_queue(const JobSpec& job, const std::string& queue, const ClusterConfig& cluster, const Config& config,
                      const std::optional<Survey>& survey) {
   Route route = find_queue(queue, cluster, survey);
   if (route.verdict == Verdict::no) return route;
-  SiteRequest request = site_request(cluster, job);
+  SiteRequest request = site_request(cluster, job, largest_node(cluster, survey));
   request.queue = route.request.queue;
   const auto too_small = fit_size(job, cluster, config, survey, request);
   const auto adapter = make_adapter(cluster);
@@ -88,7 +96,7 @@ Route route_to_queue(const JobSpec& job, const std::string& queue, const Cluster
   return route;
 }
 
-// Leaving needs aside. Of several destinations, the first that works there.
+// Leaving needs aside. Of several destinations, the first that works there; Slurm can take them all.
 Route route_to_cluster(const JobSpec& job, const ClusterConfig& cluster, const Config& config,
                        const std::optional<Survey>& survey) {
   if (!job.cluster_accounts.empty() && !job.cluster_accounts.contains(cluster.name)) {
@@ -98,8 +106,15 @@ Route route_to_cluster(const JobSpec& job, const ClusterConfig& cluster, const C
   for (const Destination& destination : job.destinations.empty() ? std::vector<Destination>(1) : job.destinations) {
     if (!is_named(destination.cluster, cluster, config)) continue;
     Route route = route_to_queue(job, destination.queue, cluster, config, survey);
-    if (route.verdict == Verdict::yes) return route;
-    if (!best || route.verdict == Verdict::unknown || (best->unknown_queue && !route.unknown_queue)) best = route;
+    if (best && best->verdict == Verdict::yes) {
+      if (route.verdict != Verdict::yes || route.request.queue == best->request.queue) continue;
+      best->request.sbatch_options.emplace("partition", best->request.queue).first->second += "," + route.request.queue;
+      continue;
+    }
+    if (route.verdict == Verdict::yes && job.dialect != Dialect::slurm) return route;
+    if (!best || route.verdict == Verdict::yes || route.verdict == Verdict::unknown ||
+        (best->unknown_queue && !route.unknown_queue))
+      best = route;
   }
   return best.value_or(Route{.reason = "-q names other clusters"});
 }

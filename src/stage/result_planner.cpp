@@ -186,7 +186,8 @@ Arrival* ResultPlanner::add_output(const std::string& name, const std::string& p
     landing_.notes().push_back(path + " is not a file, so the output is in " + place.path);
   } else {
     // A name with the job's number in it may belong to an old result, since numbers start again in a new store.
-    place = named_place(path, path == asked ? LocalPlace::Replaces::noted : LocalPlace::Replaces::nothing);
+    const bool may_be_noted = path == asked || job_.dialect == Dialect::slurm;
+    place = named_place(path, may_be_noted ? LocalPlace::Replaces::noted : LocalPlace::Replaces::nothing);
   }
   const Landed* earlier = survey_.earlier(MergeSurvey::name_for({.remote = {.path = name}, .asked_path = place.path}));
   if (request_.interim && (!is_there || (earlier != nullptr && is_dealt_with(*earlier, *listed)))) return nullptr;

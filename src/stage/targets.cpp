@@ -8,6 +8,7 @@
 
 #include "base/system.hpp"
 #include "base/text.hpp"
+#include "job/submission.hpp"
 #include "stage/checksum.hpp"
 #include "stage/paths.hpp"
 
@@ -50,8 +51,7 @@ Targets::Targets(const std::string& text) {
 
 Targets Targets::here(const JobSpec& job) {
   Targets targets;
-  targets.add_file(job.stdout_path);
-  targets.add_file(job.stderr_path);
+  for (const std::string& path : replaceable_outputs(job)) targets.add_file(path);
   for (const StagedFile& file : job.stage_out) {
     if (!file.cluster.empty()) continue;
     const std::string inside = path_from(file.path, name_of(path_from(job.workdir, file.job_path)));

@@ -90,7 +90,9 @@ void run_explain(const std::vector<std::string>& arguments) {
 const CommandGroup kExplainCommand([](CLI::App& app) {
   CLI::App* explain =
       app.add_subcommand("explain", "Show what each cluster would be sent for a script or job, or why not");
-  explain->footer("  cjs explain [qsub's options] SCRIPT\n  cjs explain ID\nIt submits nothing.");
+  explain->footer(
+      "  cjs explain [qsub's options] SCRIPT\n  cjs explain sbatch [its options] SCRIPT\n  cjs explain ID\nIt submits "
+      "nothing.");
   explain->set_help_flag("--help", "Print this help");  // -h is one of qsub's
   explain->prefix_command()->callback([explain] { run_explain(explain->remaining()); });
 });
