@@ -43,7 +43,7 @@ _cjs_pbs() {
     qstat:*) _cjs_jobs; _cjs_queues ;;
     qrls:*) _cjs_jobs -s H ;;
     qsig:* | qrerun:*) _cjs_jobs -s RB ;;
-    qdel:* | qhold:* | qalter:*) _cjs_jobs ;;
+    qdel:* | qhold:* | qalter:* | tracejob:*) _cjs_jobs ;;
     pbsnodes:*) _cjs_clusters @ ;;
   esac
 }
@@ -57,7 +57,7 @@ _cjs() {
     _cjs_subcommands "${command[@]}" | grep -qxF -- "$word" && command+=("$word")
   done
   case ${command[1]-}:$2 in
-    q*:* | pbsnodes:*) _cjs_pbs "${command[1]}" "$2" "$3"; return ;;
+    q*:* | tracejob:* | pbsnodes:*) _cjs_pbs "${command[1]}" "$2" "$3"; return ;;
     *:-*) _cjs_options "${command[@]}" ;;
     tail:* | ls:* | get:*) [[ $3 == [0-9]* && ${COMP_WORDS[COMP_CWORD - 2]} != -n ]] || _cjs_jobs -T -s R ;;
     clean:*) [ "$3" != --cluster ] || _cjs_clusters ;;

@@ -54,9 +54,9 @@ Show jobs, queues or the server, from what this machine knows.
   -a          the table with sizes and times
   -s          that table, and why each job waits
   -n          that table, and each job's node
-  -T          that table, with each waiting job's estimated start and likeliest cluster
+  -T          that table, with each queued job's estimated start and likeliest cluster
   -l          accepted, as in Torque: no effect
-  -1          put -s and -n on the job's own line
+  -1          put -s, -n and -T on the job's own line
   -G          memory in gigabytes
   -M          memory in megawords
   -p          the share done in place of CPU time

@@ -624,6 +624,11 @@ qstat-json-awkward-values:
     run: qstat -f -F json 605.pbs1 | ...
     why: json
     may change: ^-UnicodeDecodeError|^\+valid$
+qstat-list-T:
+  3:
+    run: qstat -T
+    why: estimates
+    may change: no estimate|likeliest on|(queued|array) .* [QB]
 qstat-list-u:
   16:
     run: qstat -u pbsother

@@ -18,7 +18,7 @@ struct HelpGroup {
 
 // A command that is named nowhere here is shown under "Others".
 constexpr std::array kHelpGroups{
-    HelpGroup{"Everyday", "qsub qstat qdel explain sync"},
+    HelpGroup{"Everyday", "qsub qstat qdel explain sync report"},
     HelpGroup{"A job's files", "ls tail get undo clean"},
     HelpGroup{"Clusters", "cluster host login doctor nodes top"},
     HelpGroup{"More of PBS", "qhold qrls qalter qsig qrerun qselect tracejob pbsnodes"},
