@@ -61,7 +61,6 @@ void Columns::read_names(Call& call, const std::string& format) {
         fields_, [&](const FieldName& known) { return contains(fmt::format(" {} ", known.names), wanted); });
     if (field == fields_.end()) {
       call.warn("Invalid job format specification: " + one_line(name));
-      column.width = 0;
     } else {
       column.field = field - fields_.begin();
     }
@@ -69,20 +68,25 @@ void Columns::read_names(Call& call, const std::string& format) {
   }
 }
 
-std::string Columns::titles() const {
-  return line([&](std::size_t field) { return std::string(fields_[field].title); });
-}
-
-std::string Columns::line(const std::function<std::string(std::size_t)>& text) const {
+std::string Columns::laid_out(const std::function<std::string(std::size_t)>& text, bool cuts_all) const {
   std::string line;
   for (const Column& column : columns_) {
-    std::string cell = column.field ? one_line(text(*column.field)) : "";
-    if (column.is_right_aligned && cell.size() < column.width) line.append(column.width - cell.size(), ' ');
-    if (column.width != 0 && (!column.is_right_aligned || cell.size() > column.width)) cell.resize(column.width, ' ');
-    line.append(cell).append(column.suffix);
+    if (column.field) {
+      std::string cell = one_line(text(*column.field));
+      if (column.width != 0 && cell.size() > column.width && (cuts_all || fields_[*column.field].is_cut)) cell.resize(column.width);
+      const std::size_t padding = column.width - std::min(column.width, cell.size());
+      column.is_right_aligned ? line.append(padding, ' ').append(cell) : line.append(cell).append(padding, ' ');
+    }
+    line += column.suffix;
   }
   return line;
 }
+
+std::string Columns::titles() const {
+  return laid_out([&](std::size_t field) { return std::string(fields_[field].title); }, true);
+}
+
+std::string Columns::line(const std::function<std::string(std::size_t)>& text) const { return laid_out(text, false); }
 
 std::vector<std::size_t> Columns::fields_shown() const {
   std::vector<std::size_t> shown;

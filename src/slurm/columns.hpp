@@ -14,6 +14,7 @@ struct FieldName {
   char letter = 0;         // 0: -o has none for it
   std::string_view names;  // in lower case, with blanks between
   std::string_view title;
+  bool is_cut = true;  // to its width
 };
 
 template <class Subject>
@@ -46,6 +47,7 @@ class Columns {
     bool is_right_aligned = false;
     std::string suffix;
   };
+  std::string laid_out(const std::function<std::string(std::size_t)>& text, bool cuts_all) const;
   static Column read_shape(std::string_view text);
   void read_letters(Call& call, const std::string& format);
   void read_names(Call& call, const std::string& format);

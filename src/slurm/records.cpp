@@ -33,9 +33,16 @@ void add_times(Words& lines, const JobView& job) {
       fmt::format("SuspendTime=None SecsPreSuspend=0 LastSchedEval={} Scheduler=Main", date(job.details().modified)));
 }
 
+// While it waits, the least and the most.
+std::string nodes_text(const JobView& job) {
+  const std::string asked = job.given("nodes");
+  if (job.has_run() || asked.empty()) return std::to_string(job.nodes());
+  return fmt::format("{}-{}", job.nodes(), contains(asked, "-") ? split(asked, '-').back() : std::to_string(job.nodes()));
+}
+
 void add_request(Words& lines, const JobView& job) {
   const auto given = [&](const char* option, const char* nothing) { return or_else(job.given(option), nothing); };
-  lines.push_back(fmt::format("NumNodes={} NumCPUs={} NumTasks={} CPUs/Task={} ReqB:S:C:T=0:0:{}:{}", job.nodes(),
+  lines.push_back(fmt::format("NumNodes={} NumCPUs={} NumTasks={} CPUs/Task={} ReqB:S:C:T=0:0:{}:{}", nodes_text(job),
                               job.row.cpus, job.tasks(), job.cpus_per_task(), given("cores-per-socket", "*"),
                               given("threads-per-core", "*")));
   lines.push_back("TRES=" + job.tres());

@@ -103,7 +103,8 @@ void show_configuration(Call& call) {
 }
 
 void show_host_names(Call& call, const std::optional<std::string>& list) {
-  const Words names = expand_hostlist(list.value_or(call.variable("SLURM_JOB_NODELIST").value_or("")));
+  const std::string of_job = call.variable("SLURM_JOB_NODELIST").value_or(call.variable("SLURM_NODELIST").value_or(""));
+  const Words names = expand_hostlist(list.value_or(of_job));
   if (names.empty()) call.warn("host list is empty");
   for (const std::string& name : names) call.print_line(name);
 }

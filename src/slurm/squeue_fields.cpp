@@ -10,6 +10,7 @@ namespace {
 
 using J = const JobView&;
 using JobText = std::function<std::string(J)>;
+constexpr bool kNeverCut = false;
 
 JobText always(const char* text) {
   return [=](J) { return text; };
@@ -82,7 +83,7 @@ JobFields fields_with_letters(char memory_unit) {
       {{'i', "jobarrayid", "JOBID"}, &JobView::id},
       {{'j', "name", "NAME"}, [](J job) { return job.row.name; }},
       {{'k', "comment", "COMMENT"}, as_given("comment", "(null)")},
-      {{'l', "timelimit", "TIME_LIMIT"}, [](J job) { return limit_text(job, job.row.walltime); }},
+      {{'l', "timelimit", "TIME_LIMIT", kNeverCut}, [](J job) { return limit_text(job, job.row.walltime); }},
       {{'m', "minmemory", "MIN_MEMORY"}, [=](J job) { return memory_text(job.least_memory_bytes(), memory_unit); }},
       {{'n', "reqnodes", "REQ_NODES"}, as_given("nodelist", "")},
       {{'o', "command", "COMMAND"}, worded(&JobView::command, "(null)")},
@@ -109,8 +110,8 @@ JobFields fields_with_letters(char memory_unit) {
       {{'I', "cores", "CORES_PER_SOCKET"}, as_given("cores-per-socket", "*")},
       {{'J', "threads", "THREADS_PER_CORE"}, as_given("threads-per-core", "*")},
       {{'K', "arraytaskid", "ARRAY_TASK_ID"}, worded(&JobView::task_id, "N/A")},
-      {{'L', "timeleft", "TIME_LEFT"}, [](J job) { return limit_text(job, time_left(job)); }},
-      {{'M', "timeused", "TIME"}, [](J job) { return short_time_text(job.elapsed()); }},
+      {{'L', "timeleft", "TIME_LEFT", kNeverCut}, [](J job) { return limit_text(job, time_left(job)); }},
+      {{'M', "timeused", "TIME", kNeverCut}, [](J job) { return short_time_text(job.elapsed()); }},
       {{'N', "nodelist", "NODELIST"}, &JobView::first_node},
       {{'O', "contiguous", "CONTIGUOUS"}, flag_given("contiguous")},
       {{'P', "partition", "PARTITION"}, [](J job) { return job.row.queue; }},
