@@ -73,7 +73,8 @@ std::string Columns::laid_out(const std::function<std::string(std::size_t)>& tex
   for (const Column& column : columns_) {
     if (column.field) {
       std::string cell = one_line(text(*column.field));
-      if (column.width != 0 && cell.size() > column.width && (cuts_all || fields_[*column.field].is_cut)) cell.resize(column.width);
+      if (column.width != 0 && cell.size() > column.width && (cuts_all || fields_[*column.field].is_cut))
+        cell.resize(column.width);
       const std::size_t padding = column.width - std::min(column.width, cell.size());
       column.is_right_aligned ? line.append(padding, ' ').append(cell) : line.append(cell).append(padding, ' ');
     }

@@ -7,8 +7,8 @@
 #include <csignal>
 
 #include "base/text.hpp"
+#include "job/paths.hpp"
 #include "job/sbatch_values.hpp"
-#include "job/submission.hpp"
 #include "slurm/values.hpp"
 
 namespace cjs::slurm {
@@ -109,8 +109,7 @@ std::string JobView::reason() const {
   if (has_ended(row)) return reason_at_end(details(), exit_code());
   if (row.is_running()) return "None";
   if (row.state == 'W') return "BeginTime";
-  if (row.state == 'H')
-    return spec().held ? "JobHeldUser" : spec().dependencies.empty() ? "JobHeldAdmin" : "Dependency";
+  if (row.state == 'H') return row.is_dependent ? "Dependency" : "JobHeldUser";
   if (!row.id.is_subjob()) return "Resources";
   const auto& progress = details().array;
   const std::int64_t limit = spec().array.value_or(ArraySpec{}).max_running.value_or(INT64_MAX);
@@ -170,13 +169,6 @@ Seconds JobView::waited() const {
   return eligible() == 0 ? 0 : std::max<Seconds>((is_pending(row) ? call.now : start()) - eligible(), 0);
 }
 
-// Chunks that may share a node count as one, which is what Slurm shows of a job that names only its tasks.
-std::int64_t JobView::nodes() const {
-  const bool may_share =
-      row.nodes > 1 && spec().dialect == Dialect::slurm && !contains(spec().resources.place, "scatter");
-  return may_share ? 1 : row.nodes;
-}
-
 std::int64_t JobView::tasks() const { return std::max(spec().resources.total(&Chunk::ranks), row.nodes); }
 
 std::int64_t JobView::cpus_per_task() const { return std::max<std::int64_t>(row.cpus / tasks(), 1); }
@@ -223,9 +215,9 @@ std::string JobView::directory() const { return spec().start_dir.empty() ? spec(
 std::string JobView::stream_file(char stream) const {
   if (stream == 'i') return or_else(given("input"), "/dev/null");
   if (spec().workdir.empty()) return "";  // another user's
-  const auto paths = output_paths(spec(), row.id, call.server_name);
-  const std::string& own = stream == 'o' ? paths.out : paths.err;
-  return !own.empty() ? own : stream == 'o' ? paths.err : paths.out;
+  const char file = spec().join == "oe" ? 'o' : spec().join == "eo" ? 'e' : stream;
+  const JobId id = entry.indices.empty() ? row.id : JobId{row.id.number, JobId::kWholeArray};
+  return stream_path(spec(), file, id, call.server_name);
 }
 
 }  // namespace cjs::slurm

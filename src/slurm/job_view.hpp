@@ -67,7 +67,7 @@ class JobView {
   std::string dependency() const;
   ExitCode exit_code() const;
   bool has_run() const { return !is_pending(row) && row.started != 0; }
-  bool is_held() const { return row.state == 'H' && spec().held; }
+  bool is_held() const { return row.state == 'H' && !row.is_dependent; }
   std::int64_t priority() const;
   std::int64_t restarts() const;
 
@@ -80,7 +80,7 @@ class JobView {
 
   std::string cluster() const { return has_run() ? row.cluster : call.server_name; }
   std::string first_node() const { return has_run() ? details().exec_host : ""; }
-  std::int64_t nodes() const;
+  std::int64_t nodes() const { return row.nodes; }
   std::int64_t tasks() const;
   std::int64_t cpus_per_task() const;
   std::int64_t cpus_per_node() const;

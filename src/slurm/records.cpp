@@ -37,7 +37,8 @@ void add_times(Words& lines, const JobView& job) {
 std::string nodes_text(const JobView& job) {
   const std::string asked = job.given("nodes");
   if (job.has_run() || asked.empty()) return std::to_string(job.nodes());
-  return fmt::format("{}-{}", job.nodes(), contains(asked, "-") ? split(asked, '-').back() : std::to_string(job.nodes()));
+  return fmt::format("{}-{}", job.nodes(),
+                     contains(asked, "-") ? split(asked, '-').back() : std::to_string(job.nodes()));
 }
 
 void add_request(Words& lines, const JobView& job) {

@@ -116,6 +116,8 @@ std::optional<Words> as_qalter_option(Call& call, const std::string& key, const 
 
 void scontrol_control(Call& call, Control control, const Words& words) {
   const std::string failure = change_each(call, words, control == Control::requeue, [&](const JobRow& row) {
+    if (control == Control::requeue_and_hold && is_pending(row) && row.state != 'B')
+      throw Error("", pbs_status::kWrongState);
     // The hold comes first, or the job might start again before it.
     if (control != Control::requeue) call.server.hold(row.id, control != Control::release);
     if (control == Control::requeue || control == Control::requeue_and_hold) call.server.rerun(row.id);

@@ -53,11 +53,14 @@ bool is_on(const JobView& job, const Words& clusters) {
 class SubjobGroups {
  public:
   SubjobGroups(const JobRow& array, Seconds ended_since, const EntryVisitor& visit)
-      : array_state_(array.state), ended_since_(ended_since), visit_(visit) {}
+      : array_(array), ended_since_(ended_since), visit_(visit) {}
 
   void add(JobRow row) {
     if (has_ended(row) && row.ended < ended_since_) return;
-    if (is_pending(row) && (array_state_ == 'H' || array_state_ == 'W')) row.state = array_state_;
+    if (is_pending(row) && (array_.state == 'H' || array_.state == 'W')) {
+      row.state = array_.state;
+      row.is_dependent = array_.is_dependent;
+    }
     if (row.started != 0 || row.is_running()) return visit_({std::move(row)});
     Entry& group = groups_[row.ended];
     group.indices.push_back(row.id.index);
@@ -73,7 +76,7 @@ class SubjobGroups {
   }
 
  private:
-  char array_state_;
+  const JobRow& array_;
   Seconds ended_since_;
   const EntryVisitor& visit_;
   std::map<Seconds, Entry> groups_;  // by when they ended

@@ -1,12 +1,13 @@
-"""dask-jobqueue's PBSCluster: results, a task that fails, and workers cancelled by scaling down."""
+"""dask-jobqueue's PBSCluster or SLURMCluster: results, a task that fails, and workers cancelled by scaling down."""
 
 import os
+import sys
 
-from dask_jobqueue import PBSCluster
+import dask_jobqueue
 from distributed import Client
 
 if __name__ == "__main__":
-    cluster = PBSCluster(
+    cluster = getattr(dask_jobqueue, sys.argv[1] if sys.argv[1:] else "PBSCluster")(
         cores=1,
         memory="500MB",
         walltime="00:20:00",

@@ -15,6 +15,8 @@ OTHERS = Path(__file__).resolve().parents[1]
 ROWS = {
     "qsub": commands.qsub,
     "qstat": commands.qstat,
+    "sbatch": commands.sbatch,
+    "squeue": commands.squeue,
     "start": latency.first_line,
     "gate": latency.gate,
     "end": latency.finish,

@@ -1,4 +1,4 @@
-"""qsub and qstat, beside the cluster's own commands run on the cluster."""
+"""qsub, qstat, sbatch and squeue, beside the cluster's own commands run on the cluster."""
 
 import contextlib
 import shlex
@@ -72,3 +72,35 @@ def qstat(bench):
                 shell(f"for _ in $(seq {jobs // 20}); do {submit} || exit; done")
             theirs = median_seconds(shell, status, **pacing)
             yield beside(f"`qstat` with {jobs:,} jobs, on {label}", ours, theirs, status)
+
+
+def sbatch(bench):
+    runs = bench.size(100, 5)
+    (cluster,) = bench.slurm(1)
+    with busy(cluster) as (shell, submit, _), bench.user(cluster) as desk:
+        theirs = median_seconds(shell, submit, runs)
+        submit_many(desk, 1, "#!/bin/sh\ntrue\n")
+        ours = median_seconds(shell_of(desk), f"{desk.bin}/slurm/{submit}", runs)
+        desk.delete_all()
+        yield beside("`sbatch`", ours, theirs, submit)
+
+
+def squeue(bench):
+    jobs, runs = bench.size(2000, 20), bench.size(21, 3)
+    (cluster,) = bench.slurm(1)
+    for what, options in {"waiting jobs": "", "held jobs of 4 tasks": "-H -n4"}.items():
+        with busy(cluster) as (shell, submit, status), bench.user(cluster.entry(poll="60s")) as desk:
+            fill = f"for _ in $(seq {jobs // 20}); do {submit.replace('sbatch', 'sbatch ' + options)} || exit; done"
+            desk.env["PATH"] = f"{desk.bin}/slurm:{desk.env['PATH']}"
+            desk.write("job.sh", "#!/bin/sh\ntrue\n")
+            for _ in range(20):
+                shell_of(desk)(fill)
+            wait_until(lambda held=options: held or len(cluster.queue()) == min(jobs, 100), "the first copies")
+            ours = median_seconds(shell_of(desk), status, runs)
+            desk.delete_all()
+            cluster.wait_queue(0)
+            for _ in range(20):
+                shell(fill)
+            yield beside(f"`squeue` with {jobs:,} {what}", ours, median_seconds(shell, status, runs), status)
+        cluster.wait_queue(0)
+        cluster.free()
