@@ -18,9 +18,9 @@ struct HelpGroup {
 
 // A command that is named nowhere here is shown under "Others".
 constexpr std::array kHelpGroups{
-    HelpGroup{"Everyday", "qsub qstat qdel explain sync report"},
+    HelpGroup{"Everyday", "qsub qstat qdel explain retry sync report"},
     HelpGroup{"A job's files", "ls tail get undo clean"},
-    HelpGroup{"Clusters", "cluster host login doctor nodes top"},
+    HelpGroup{"Clusters", "cluster host login doctor nodes top pause resume"},
     HelpGroup{"More of PBS", "qhold qrls qalter qsig qrerun qselect tracejob pbsnodes"},
     HelpGroup{"Slurm's commands", "sbatch squeue scancel sacct sinfo scontrol"},
     HelpGroup{"Larger work", "flow pipeline template stripe"},

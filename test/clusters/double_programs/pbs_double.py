@@ -112,6 +112,12 @@ class PbsFamily(BatchSystem):
         return status
 
     def pbsdsh(self, arguments):
+        if arguments[0] == "-n":  # as the real ones: none of the caller's variables, and none of its output
+            kept = {name: os.environ[name] for name in ("HOME", "USER", "PBS_JOBID")} | {"PATH": "/usr/bin:/bin"}
+            nowhere = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)]
+            os.chdir(kept["HOME"])
+            os.waitpid(os.posix_spawn(arguments[3], arguments[3:], kept, file_actions=nowhere), 0)
+            return
         with open(os.environ["PBS_NODEFILE"]) as nodes:
             hosts = nodes.read().split()
         for _ in set(hosts) if arguments[0] == "-u" else hosts:
