@@ -6,8 +6,10 @@
 #include "base/text.hpp"
 #include "job/sbatch_values.hpp"
 #include "job/values.hpp"
+#include "model/lifecycle.hpp"
 #include "route/launch.hpp"
 #include "route/sizes.hpp"
+#include "software/software.hpp"
 #include "stage/paths.hpp"
 #include "view/views.hpp"
 
@@ -25,7 +27,7 @@ bool has_verdict(const std::vector<Route>& routes, Route::Verdict verdict) {
 }
 
 bool is_hopeless(const std::vector<Route>& routes) {
-  return !has_verdict(routes, Route::Verdict::yes) && !has_verdict(routes, Route::Verdict::unknown);
+  return std::ranges::count(routes, Route::Verdict::no, &Route::verdict) == std::ssize(routes);
 }
 
 void settle_names(const Config& config, JobSpec& spec) {
@@ -46,6 +48,46 @@ void settle_names(const Config& config, JobSpec& spec) {
     }
   }
 }
+
+// Needs that no cluster meets, and clusters that the job is kept from. On the loop.
+std::vector<std::string> warnings_for(State& state, const Job& job, const std::vector<Route>& routes) {
+  std::vector<std::string> warnings;
+  if (std::string unmet = job.needs.empty() ? "" : unmet_needs(state, routes, job.needs); !unmet.empty())
+    warnings.push_back(std::move(unmet));
+  const bool must_wait = !has_verdict(routes, Route::Verdict::yes) && !has_verdict(routes, Route::Verdict::unknown);
+  if (!must_wait && !state.avoiding.failing.contains(job.likeness)) return warnings;
+  for (const Route& route : routes_of(state, job)) {
+    if (route.verdict == Route::Verdict::not_now && (must_wait || route.is_distrusted))
+      warnings.push_back(route.cluster + ": " + route.reason);
+  }
+  return warnings;
+}
+
+// Until one cluster has all the needs, or none is left to answer. The job is already on its way.
+struct NeedSearch {
+  Daemon& daemon;
+  const std::vector<Need>& needs;
+  const std::vector<Route>& routes;
+  std::vector<Route> unanswered;
+  std::uint64_t asked_at = 0;
+
+  // On the loop.
+  bool is_over() {
+    State& state = daemon.state();
+    while (!needs.empty() && std::exchange(asked_at, state.placing.facts) != state.placing.facts) {
+      unanswered = routes_to_probe(state, routes, needs);
+      if (!unanswered.empty()) daemon.step(Pursue{unanswered});
+    }
+    return !awaits_clusters(state, unanswered);
+  }
+
+  void await() {
+    // A login node that hangs holds up one prompt, and not each of a loop.
+    static std::atomic<std::int64_t> vain_until = 0;
+    if (steady_milliseconds() > vain_until && !daemon.await(kPatience, [&] { return is_over(); }))
+      vain_until = steady_milliseconds() + 60'000;
+  }
+};
 
 // In OpenPBS's words, and then each cluster's.
 Error refusal(const JobSpec& spec, const std::vector<Route>& routes) {
@@ -186,7 +228,23 @@ std::vector<Route> await_routes(Daemon& daemon, JobSpec& spec, const std::vector
   read_launch(spec);
   RouteSearch search{daemon, spec, needs, need_all};
   daemon.await(need_all ? 4 * kPatience : kPatience, [&] { return search.is_over(); });
+  if (need_all) {
+    const std::string likeness = likeness_of(outline_of(spec), needs);
+    daemon.call([&] { keep_new_job_away(daemon.state(), likeness, search.routes, clocks()); });
+  }
   return search.routes;
+}
+
+void check_excluded(const Config& config, const JobSpec& spec) {
+  for (const std::string& name : spec.excluded) {
+    if (config.find(name) == nullptr && std::ranges::count(config.clusters, name, &ClusterConfig::pool) == 0)
+      throw Error("-W exclude: " + no_such_cluster(config, name), pbs_status::kUnknownServer);
+  }
+}
+
+std::vector<Need> needs_left(const JobSpec& spec) {
+  if (spec.software.empty()) return needs_of(spec);
+  return needs_of(spec, [&](const std::string& name) { return !provided_by_software(spec, {name}).empty(); });
 }
 
 void require_route(const JobSpec& spec, const std::vector<Route>& routes) {
@@ -199,6 +257,7 @@ Accepted admit(Daemon& daemon, Submission submission, const std::string& key, co
   AddJob add{.key = key, .parent = parent};
   std::shared_ptr<const Config> config;
   std::optional<JobId> known;
+  std::string parents_software;
   bool can_be_judged = false;
   // A need never rules out the last cluster, so it is nothing to keep the user waiting for.
   RouteSearch search{daemon, spec};
@@ -209,6 +268,7 @@ Accepted admit(Daemon& daemon, Submission submission, const std::string& key, co
     config = state.configuration.config;
     if (!key.empty() && (known = daemon.store().submitted_under(key))) return true;
     add.configuration = configuration_for(state, key, parent);
+    if (parent) parents_software = state.jobs.spec(parent->id.number)->software;
     if (spec.array && count_indices(spec.array->ranges) > kMaxSubjobs)
       throw Error("Array job exceeds server or queue size limit", 3);
     // What is configured now is no reason to refuse it: it can wait for its own clusters.
@@ -217,11 +277,14 @@ Accepted admit(Daemon& daemon, Submission submission, const std::string& key, co
   });
   if (known) return {*known, to_string(*known, config->server)};
   if (!is_routed) daemon.await(kPatience, [&] { return search.is_over(); });
+  if (can_be_judged) check_excluded(*config, spec);
   if (can_be_judged) require_route(spec, routes);
   add.had_route = !can_be_judged || has_verdict(routes, Route::Verdict::yes);
   Stager& stager = daemon.executor().stager;
   spec.aliases = stager.find_aliases(*config, spec);
-  add.needs = needs_of(spec);
+  const std::vector<std::string> software_warnings = find_software(*config, spec, parents_software);
+  add.needs = needs_left(spec);
+  add.outline = outline_of(spec);
   spec.targets_seen = Stager::note_targets(spec);
   if (!spec.dependencies.empty()) {
     daemon.call([&] {
@@ -242,6 +305,13 @@ Accepted admit(Daemon& daemon, Submission submission, const std::string& key, co
   std::int64_t number = std::max(daemon.last_number.load(), last_given) + 1;
   for (const auto& extension : daemon.extensions) number = extension->job_number(number).value_or(number);
   const JobId id = add.id = {last_given = number, spec.array ? JobId::kWholeArray : JobId::kPlain};
+  Accepted accepted{id, to_string(id, config->server), software_warnings};
+  NeedSearch need_search{daemon, add.needs, routes};
+  bool awaits_needs = false;
+  const auto add_warnings = [&] {
+    if (const auto job = daemon.state().jobs.find(id))
+      std::ranges::move(warnings_for(daemon.state(), *job, routes), std::back_inserter(accepted.warnings));
+  };
   try {
     for (const auto& extension : daemon.extensions) extension->admit(id, spec);
     if (can_be_judged && !spec.cluster_accounts.empty()) require_route(spec, await_routes(daemon, spec, {}, false));
@@ -249,17 +319,26 @@ Accepted admit(Daemon& daemon, Submission submission, const std::string& key, co
     daemon.call([&] {
       State& state = daemon.state();
       check_dependencies(state, submission, parent);
-      add.at_the_prompt = key.empty() && is_worth_awaiting(state, route_key(spec, add.needs), routes);
+      add.at_the_prompt = key.empty() && is_worth_awaiting(state, route_key(spec), routes);
       daemon.mark_busy(true);
       daemon.step(add);
+      if (!key.empty()) return;
+      attempt("asking for a job's needs", [&] { awaits_needs = !need_search.is_over(); });
+      if (!awaits_needs) add_warnings();
     });
   } catch (...) {
     tell_finished(daemon, {.row = {.id = id}});
     throw;
   }
   one_at_a_time.unlock();
+  if (awaits_needs) {
+    attempt("asking for a job's needs", [&] {
+      need_search.await();
+      daemon.call(add_warnings);
+    });
+  }
   if (add.at_the_prompt) await_first_answer(daemon, id, spec, routes);
-  return {id, to_string(id, config->server)};
+  return accepted;
 }
 
 }  // namespace cjs

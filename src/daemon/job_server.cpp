@@ -148,6 +148,8 @@ void JobServer::alter(JobId id, const JobSpec& changed) {
     before.dependencies = job.waits_for;
   });
   JobSpec& spec = event.spec;
+  if (spec.excluded != before.excluded)
+    daemon_.call([&] { check_excluded(*daemon_.state().configuration.config, spec); });
   if (spec.stdout_path != before.stdout_path || spec.stderr_path != before.stderr_path)
     spec.targets_seen = Stager::note_targets(spec);
   if (event.was_waiting && engine::changes_copies(before, spec)) {

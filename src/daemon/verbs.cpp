@@ -209,6 +209,7 @@ void serve_core_verbs(Daemon& daemon, CoreServices& services) {
                    return clean_up(daemon, request);
                  }));
   serve_file_verbs(daemon, services);
+  serve_placement_verbs(daemon, services);
 }
 
 }  // namespace cjs

@@ -9,6 +9,7 @@ namespace cjs {
 
 void serve_core_verbs(Daemon& daemon, CoreServices& services);
 void serve_file_verbs(Daemon& daemon, CoreServices& services);
+void serve_placement_verbs(Daemon& daemon, CoreServices& services);
 CleanReport clean_up(Daemon& daemon, const CleanRequest& request);
 // On the loop. Of all jobs if none is named; empty if nothing is under way.
 std::string describe_transfers(engine::State& state, const std::vector<std::string>& typed_ids);

@@ -31,7 +31,9 @@ Cluster& set_up_cluster(State& state, const ClusterConfig& config, const Entries
 void set_up_clusters(State& state) {
   for (auto& [key, cluster] : state.clusters) cluster.is_former = true;
   for (const ClusterConfig& config : state.configuration.config->clusters) {
-    set_up_cluster(state, config, state.configuration.entries->entries.at(config.name)).is_former = false;
+    Cluster& cluster = set_up_cluster(state, config, state.configuration.entries->entries.at(config.name));
+    cluster.is_former = false;
+    cluster.paused_until = parse_integer(state.store.setting("paused " + config.name)).value_or(0);
   }
   for (const auto& [id, job] : state.jobs.active()) {
     for (const race::Copy& copy : job.race.copies) {

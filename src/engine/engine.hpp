@@ -10,6 +10,7 @@
 #include "race/complaints.hpp"
 #include "race/forecast.hpp"
 #include "race/placement.hpp"
+#include "race/standing.hpp"
 
 namespace cjs::engine {
 
@@ -38,7 +39,8 @@ struct Cluster {
   bool has_queue = true;
   bool is_former = false;
   HostUse use = HostUse::free;
-  bool is_full = false;  // it is up, and had no room at the last count
+  Seconds paused_until = 0;  // by the user
+  bool is_full = false;      // it is up, and had no room at the last count
   std::int64_t copies = 0;
   std::int64_t queued = 0;                               // those of them that wait in the site's queue
   std::array<int, std::variant_size_v<Work>> running{};  // commands, by kind
@@ -72,6 +74,13 @@ struct Cluster {
     Milliseconds survey_tried = 0;
     bool wants_survey = false;
     std::map<Need, bool> has;
+    struct Probed {
+      Milliseconds answered = 0;
+      Milliseconds doubted = 0;  // when a submission last had it asked for again
+      Milliseconds lack_stands_for = 0;
+    };
+    std::map<Need, Probed> probed;
+    bool probe_failed = false;  // the last
     std::vector<Need> to_probe;
     Seconds last_start = 0;
     Seconds newest_started = 0;
@@ -163,8 +172,9 @@ struct State {
   std::set<Token> unsubmitted;  // this core prepared them, and knows that no scheduler has them
 
   struct Placing {
-    std::uint64_t facts = 1;                                 // goes up whenever routes may have changed
-    std::map<std::string, std::vector<Route>> routes;        // by route key, while the facts stand
+    std::uint64_t facts = 1;  // goes up whenever routes may have changed
+    // By route key and needs, while the facts stand.
+    std::map<std::tuple<std::string, std::vector<Need>>, std::vector<Route>, std::less<>> routes;
     std::map<std::string, Backlogs::key_type> backlog_keys;  // by name
     Backlogs unrouted;
     std::map<Verdicts, Backlogs> routed;
@@ -179,6 +189,15 @@ struct State {
     bool wants_pass = true;
     bool is_placed = false;  // the last pass placed all it could, and awaits no cluster's first answer
   } placing;
+
+  struct Avoiding {
+    // By likeness. Only those that have failed lately are stored.
+    std::map<std::string, race::Standings> failing;
+    std::map<std::string, race::Standings> passing;
+    bool wants_review = false;
+    bool is_unsaved = false;
+    std::uint64_t withdrawn_at = 0;  // of Placing::facts
+  } avoiding;
 
   struct Snapshots {
     std::set<JobId> wanted;
@@ -220,6 +239,11 @@ Output step(State& state, const Event& event, Now now);
 std::vector<Route> current_routes(State& state, const JobSpec& spec, const std::vector<Need>& needs);
 // Less the clusters that have refused this job or that it may not use, and without their requests.
 std::vector<Route> routes_of(State& state, const Job& job);
+// Heeds how like jobs have done, as routes_of() will once the job is there.
+void keep_new_job_away(State& state, const std::string& likeness, std::vector<Route>& routes, Now now);
+// Those that have yet to answer for the needs, as Pursue takes them; none, if one cluster has them all.
+std::vector<Route> routes_to_probe(State& state, const std::vector<Route>& routes, const std::vector<Need>& needs);
+std::string unmet_needs(State& state, const std::vector<Route>& routes, const std::vector<Need>& needs);
 // Whether an answer that the routes need is still to come from a cluster that may be reachable.
 bool awaits_clusters(State& state, const std::vector<Route>& routes);
 // "hamel: why not", a line for each.
@@ -246,6 +270,15 @@ bool changes_copies(const JobSpec& before, const JobSpec& after);
 // These throw what the event of that name would.
 void check(State& state, const AlterJob& event);
 void check(State& state, const RerunJob& event);
+
+struct RetryPlan {
+  std::vector<JobId> jobs;
+  std::int64_t never_placed = 0;  // subjobs of a deleted array that have no records
+  std::string why_not;            // follows the job's id
+
+  std::int64_t count() const { return std::ssize(jobs) + never_placed; }
+};
+RetryPlan plan_retry(State& state, JobId id);
 
 // Whether anything is under way that has not failed yet.
 bool is_progressing(State& state);

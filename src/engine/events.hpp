@@ -48,6 +48,7 @@ struct AddJob {
   bool at_the_prompt = false;  // the user waits to hear whether any cluster takes it
   std::optional<Parent> parent;
   std::string snapshot;  // of a job that is eligible at once
+  std::string outline;   // from outline_of()
 };
 struct PromptEnded {
   JobId id;
@@ -72,6 +73,11 @@ struct RerunJob {
   JobId id;
   JobSpec spec;
 };
+struct RetryJob {
+  JobId id;
+  JobSpec spec;           // counts only if all of the job has finished
+  bool anywhere = false;  // also where it has failed
+};
 struct ForgetJob {
   JobId id;
 };
@@ -91,6 +97,11 @@ struct Settled {
 struct Park {  // cjs sync, or its end when this machine has slept
   bool parked = true;
 };
+inline constexpr Seconds kUntilResumed = INT64_MAX;
+struct PauseCluster {
+  std::string cluster;
+  Seconds until = 0;  // 0: it takes jobs again, and what was held against it is forgotten
+};
 struct UseHost {
   std::string cluster;
   HostUse use = HostUse::free;
@@ -105,11 +116,11 @@ struct Want {
   std::string entry;
 };
 
-using Event =
-    std::variant<Advance, Started, Configured, LinkLost, Progressed, AddJob, PromptEnded, DeleteJob, HoldJob, AlterJob,
-                 RerunJob, ForgetJob, AddNote, Settled, Park, UseHost, Pursue, Want, Done<LogIn>, Done<WorkGates>,
-                 Done<TakeSnapshot>, Done<SendInputs>, Done<MakeCopy>, Done<Submit>, Done<Cancel>, Done<List>,
-                 Done<Ask>, Done<TakeSurvey>, Done<Probe>, Done<AnswerRequests>, Done<ReadSiteOutput>, Done<Collect>,
-                 Done<BringSiteOutput>, Done<ListCopies>, Done<Tidy>, Done<WriteRefusal>>;
+using Event = std::variant<Advance, Started, Configured, LinkLost, Progressed, AddJob, PromptEnded, DeleteJob, HoldJob,
+                           AlterJob, RerunJob, RetryJob, PauseCluster, ForgetJob, AddNote, Settled, Park, UseHost,
+                           Pursue, Want, Done<LogIn>, Done<WorkGates>, Done<TakeSnapshot>, Done<SendInputs>,
+                           Done<MakeCopy>, Done<Submit>, Done<Cancel>, Done<List>, Done<Ask>, Done<TakeSurvey>,
+                           Done<Probe>, Done<AnswerRequests>, Done<ReadSiteOutput>, Done<Collect>,
+                           Done<BringSiteOutput>, Done<ListCopies>, Done<Tidy>, Done<WriteRefusal>>;
 
 }  // namespace cjs::engine

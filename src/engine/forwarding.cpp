@@ -56,6 +56,18 @@ void start_cancelling(Turn& turn, Cluster& cluster) {
   turn.ask(cluster, std::move(cancel));
 }
 
+// What they wait for, such as an environment that one copy builds for all, may be there now.
+void hurry_waiting_copies(Turn& turn, const Cluster& cluster) {
+  State& state = turn.state;
+  for (const Token token : state.unprepared) {
+    const auto task = state.tasks.find({token, race::Action::prepare});
+    const race::Copy* copy = task != state.tasks.end() && task->second.retry_at != 0 ? state.copy(token) : nullptr;
+    if (copy == nullptr || copy->allocation.entry != cluster.key) continue;
+    task->second.retry_at = 0;
+    state.to_dispatch.insert(token.job);
+  }
+}
+
 // Returns whether the refusal is final.
 bool note_refusal(Turn& turn, Cluster& cluster, const Job& job, const SubmitResult& result) {
   Cluster::Pauses& pauses = cluster.pauses;
@@ -118,6 +130,7 @@ void on(Turn& turn, Cluster& cluster, const Done<SendInputs>& done) {
   const Token token = done.asked.token;
   const Task task{token, race::Action::prepare};
   if (!is_wanted(state, task)) return end_task(turn, task);
+  if (done.result) hurry_waiting_copies(turn, cluster);
   if (!done.result && done.failure.kind == Failure::Kind::waits) return end_task(turn, task, done.failure.words);
   const bool has_changed = !done.result && done.failure.kind == Failure::Kind::changed;
   if (has_changed) hold_for_changed_input(turn, done);

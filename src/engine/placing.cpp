@@ -50,6 +50,8 @@ Verdicts verdicts_of(const std::vector<Route>& routes) {
   return verdicts;
 }
 
+bool is_in_race(Route::Verdict verdict) { return verdict == Route::Verdict::yes || verdict == Route::Verdict::unknown; }
+
 class Pass {
  public:
   explicit Pass(Turn& turn)
@@ -107,8 +109,8 @@ class Pass {
     const auto is_preferred = [&](std::size_t i) { return clusters_[i]->config->name == job.preferred_cluster; };
     bool only_preferred = false;
     for (std::size_t i = 0; i < verdicts.size() && turn_.now.wall < job.eligible + job.preferred_for; ++i) {
-      only_preferred = only_preferred ||
-                       (is_preferred(i) && verdicts[i] != Route::Verdict::no && clusters_[i]->login.trouble.empty());
+      only_preferred =
+          only_preferred || (is_preferred(i) && is_in_race(verdicts[i]) && clusters_[i]->login.trouble.empty());
     }
     for (const std::size_t i : with_room_) {
       const auto is_there = [&](const race::Copy& copy) {
@@ -146,7 +148,7 @@ class Pass {
   // They come in the order of their first jobs, so the clusters' room is filled from the first few that fit.
   void consider_backlogs(const Verdicts& verdicts, const Backlogs& backlogs) {
     for (std::size_t i = 0; i < pursued_.size(); ++i) {
-      if (pursued_[i] != Route::Verdict::unknown && verdicts[i] != Route::Verdict::no) pursued_[i] = verdicts[i];
+      if (pursued_[i] != Route::Verdict::unknown && is_in_race(verdicts[i])) pursued_[i] = verdicts[i];
     }
     std::vector<std::size_t> to_fill = with_room_;
     std::erase_if(to_fill, [&](std::size_t i) { return verdicts[i] != Route::Verdict::yes; });

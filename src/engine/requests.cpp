@@ -34,7 +34,8 @@ void on(Turn& turn, const AddJob& event) {
           .waits_for = spec.dependencies,
           .snapshot = event.snapshot,
           .needs = event.needs,
-          .route_key = route_key(spec, event.needs),
+          .route_key = route_key(spec),
+          .likeness = likeness_of(event.outline, event.needs),
           .configuration = event.configuration,
           .had_route = event.had_route};
   if (spec.array) job.array = ArrayState{.size = count_indices(spec.array->ranges)};
@@ -46,6 +47,8 @@ void on(Turn& turn, const AddJob& event) {
     if (const auto parent = state.jobs.find(event.parent->id))
       job.race.frozen = job.race.is_shared = parent->race.frozen;
   }
+  refresh_needs(turn, job.needs);
+  give_another_chance(turn, job.likeness);
   state.last_number = std::max(state.last_number, event.id.number);
   state.store.set_setting("last_number", std::to_string(state.last_number));
   turn.edit([&](JobTable::Edit& change) { change.add(std::move(job), spec, event.key); });
@@ -128,7 +131,7 @@ void on(Turn& turn, const AlterJob& event) {
       Job& job = change.job(member);
       if (state.configuration.error.empty()) job.configuration = state.configuration.entries->digest;
       if (!needs_new_copies) continue;
-      job.route_key = route_key(event.spec, job.needs);
+      job.route_key = route_key(event.spec);
       if (job.race.winner() != nullptr) continue;
       if (member == event.id) job.waits_for = event.spec.dependencies;
       change.apply(member, race::Withdraw{});

@@ -55,8 +55,8 @@ std::string shape_of(std::optional<Survey> survey) {
 
 // Null if the route rules it out, or it has left the configuration since.
 Cluster* cluster_along(State& state, const Route& route) {
-  const bool is_open =
-      route.verdict != Route::Verdict::no && state.configuration.entries->entries.contains(route.cluster);
+  const bool is_open = route.verdict != Route::Verdict::no && route.verdict != Route::Verdict::not_now &&
+                       state.configuration.entries->entries.contains(route.cluster);
   return is_open ? &state.cluster(route.cluster) : nullptr;
 }
 
@@ -79,17 +79,29 @@ std::vector<Route> current_routes(State& state, const JobSpec& spec, const std::
   std::map<std::string, ClusterFacts> facts;
   for (const auto& [key, cluster] : state.clusters) {
     if (!cluster.is_former)
-      facts[cluster.config->name] = {cluster.login.trouble.empty(), cluster.facts.survey, cluster.facts.has};
+      facts[cluster.config->name] = {cluster.login.trouble.empty() && cluster.paused_until == 0, cluster.facts.survey,
+                                     answers_on(cluster, needs)};
   }
-  return routes_for(spec, needs, *state.configuration.config, facts);
+  std::vector<Route> routes = routes_for(spec, needs, *state.configuration.config, facts);
+  for (Route& route : routes) {
+    const Cluster& cluster = state.cluster(route.cluster);
+    if (route.verdict != Route::Verdict::no && cluster.paused_until != 0)
+      route = {.cluster = route.cluster,
+               .verdict = Route::Verdict::not_now,
+               .reason = "it is paused; `cjs resume " + route.cluster + "` ends that"};
+  }
+  return routes;
 }
 
 std::vector<Route> routes_of(State& state, const Job& job) {
   auto& cache = state.placing.routes;
   if (cache.size() > kCachedRoutes) cache.clear();
-  auto cached = cache.find(job.route_key);
+  auto cached = cache.find(std::tie(job.route_key, job.needs));
   if (cached == cache.end()) {
-    cached = cache.emplace(job.route_key, current_routes(state, *state.jobs.spec(job.row.id.number), job.needs)).first;
+    cached = cache
+                 .emplace(std::tuple(job.route_key, job.needs),
+                          current_routes(state, *state.jobs.spec(job.row.id.number), job.needs))
+                 .first;
     for (Route& route : cached->second) route.request = {};
   }
   std::vector<Route> routes = cached->second;
@@ -104,6 +116,7 @@ std::vector<Route> routes_of(State& state, const Job& job) {
       route = {.cluster = route.cluster, .reason = "a job that ran elsewhere may start nothing on this machine"};
     }
   }
+  keep_away(state, job, routes);
   return routes;
 }
 
@@ -173,13 +186,6 @@ void on(Turn& turn, Cluster& cluster, const Done<TakeSurvey>& done) {
   if (!done.result) return;
   turn.state.store.set_setting("survey " + cluster.digest, encode(*facts.survey));
   turn.state.store.set_setting("surveyed " + cluster.digest, std::to_string(facts.surveyed));
-}
-
-void on(Turn& turn, Cluster& cluster, const Done<Probe>& done) {
-  facts_changed(turn.state);
-  if (!cluster.login.is_up) return;
-  for (const Need& need : done.asked.needs)
-    cluster.facts.has[need] = done.result && done.result->contains(need) && done.result->at(need);
 }
 
 std::string reasons_against(const std::vector<Route>& routes) {

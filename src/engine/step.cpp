@@ -37,7 +37,9 @@ void take_news(Turn& turn) {
 
 void recheck(Turn& turn) {
   State& state = turn.state;
+  end_pauses(turn);
   state.next_recheck = turn.now.steady + kTick;
+  state.avoiding.wants_review = true;
   state.placing.wants_pass = true;
   for (const auto& [id, job] : state.jobs.active()) state.to_dispatch.insert(id);
   const std::vector<JobId> due = state.store.due(turn.now.wall);
@@ -75,6 +77,7 @@ void on(Turn& turn, const Advance& /*event*/) {
   State::Placing& placing = state.placing;
   state.wake_at = INT64_MAX;
   if (turn.now.steady >= state.next_recheck) recheck(turn);
+  avoid_clusters(turn);
   const auto dispatch_all = [&] {
     for (take_news(turn); !state.to_dispatch.empty(); take_news(turn)) {
       for (const JobId id : std::exchange(state.to_dispatch, {})) dispatch(turn, id);
@@ -173,6 +176,7 @@ State::State(Storage& storage, const std::string& epoch)
       last_number(parse_integer(storage.setting("last_number")).value_or(0)),
       lineage{.epoch = epoch, .inherited_number = last_number} {
   for (std::string& name : store.backlogs()) placing.changed_backlogs.insert(std::move(name));
+  load_standings(*this);
 }
 
 Output step(State& state, const Event& event, Now now) {
@@ -204,6 +208,7 @@ void facts_changed(State& state) {
   state.placing.routes.clear();
   for (auto& [verdicts, backlogs] : state.placing.routed) state.placing.unrouted.merge(backlogs);
   state.placing.is_placed = false;
+  state.placing.wants_pass = true;
   state.next_recheck = 0;
 }
 

@@ -93,8 +93,7 @@ void forget_old_things(Turn& turn) {
     const auto is_old = [&](const auto& pause) { return pause.second.until + kPausesKnownFor < turn.now.steady; };
     std::erase_if(cluster.pauses.requests, is_old);
     std::erase_if(cluster.pauses.jobs, is_old);
-    // A module or directory that was missing may have been made since.
-    if (std::erase_if(cluster.facts.has, [](const auto& need) { return !need.second; }) > 0) facts_changed(state);
+    forget_old_answers(turn, cluster);
   }
 }
 

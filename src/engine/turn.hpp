@@ -79,6 +79,21 @@ void refuse(Turn& turn, JobId id, const std::string& reason);
 // routing.cpp
 void pursue(Turn& turn, const std::vector<Route>& routes);
 void survey_again(Turn& turn, const std::vector<Route>& routes, Seconds if_older_than);
+// probing.cpp: a job with these needs is submitted; has failed for want of a command.
+void refresh_needs(Turn& turn, const std::vector<Need>& needs);
+void forget_met_needs(State& state, Cluster& cluster, const std::vector<Need>& needs);
+void forget_old_answers(Turn& turn, Cluster& cluster);
+std::map<Need, bool> answers_on(const Cluster& cluster, const std::vector<Need>& needs);
+// avoiding.cpp
+void load_standings(State& state);
+void count_ended_run(Turn& turn, Cluster& cluster, const Job& job, const race::Exit& exit);
+void give_another_chance(Turn& turn, const std::string& likeness);
+// `is_chosen` gets a likeness and a cluster's name.
+void forget_standings(State& state, const std::function<bool(const std::string&, const std::string&)>& is_chosen);
+void end_pauses(Turn& turn);
+// Judges the clusters, and withdraws copies from those that their jobs are to keep away from.
+void avoid_clusters(Turn& turn);
+void keep_away(State& state, const Job& job, std::vector<Route>& routes);
 // configuration.cpp
 bool has_stood(const Turn& turn);
 void see_to_former_clusters(Turn& turn);
@@ -97,6 +112,8 @@ void on(Turn& turn, const DeleteJob& event);
 void on(Turn& turn, const HoldJob& event);
 void on(Turn& turn, const AlterJob& event);
 void on(Turn& turn, const RerunJob& event);
+void on(Turn& turn, const RetryJob& event);
+void on(Turn& turn, const PauseCluster& event);
 void on(Turn& turn, const ForgetJob& event);
 void on(Turn& turn, const AddNote& event);
 void on(Turn& turn, const Settled& event);

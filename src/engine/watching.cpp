@@ -55,6 +55,7 @@ void observe(Turn& turn, Cluster& cluster, JobTable::Edit& change, Token token, 
   }
   if (job.row.started == 0 && copy->run.seen.runs > 0) job.start_was_seen = was_watched(cluster, *copy, turn.now.wall);
   if (copy->run.seen.runs > before.run.seen.runs) cluster.pauses.jobs.erase(token.job.number);
+  if (copy->run.seen.exit && !before.run.seen.exit) count_ended_run(turn, cluster, job, *copy->run.seen.exit);
   if (copy->run.kept && !before.run.kept && job.race.outcome == race::Outcome::unknown) add_note(job, kept_note(*copy));
 }
 

@@ -6,7 +6,6 @@
 #include "base/wire.hpp"
 
 namespace cjs {
-namespace {
 
 // FNV-1a. It is stored, so it must never change.
 std::string short_digest(std::string_view text) {
@@ -14,8 +13,6 @@ std::string short_digest(std::string_view text) {
   for (const unsigned char letter : text) hash = (hash ^ letter) * 0x100000001b3;
   return fmt::format("{:016x}", hash);
 }
-
-}  // namespace
 
 Entries entries_of(const Config& config, const std::string& choice) {
   Entries entries{choice};

@@ -22,6 +22,7 @@ struct Entries {
   std::string digest;
 };
 
+std::string short_digest(std::string_view text);
 Entries entries_of(const Config& config, const std::string& choice);
 
 // A job may go to the clusters that it was `accepted` under, and to those that the same files have gained since. It

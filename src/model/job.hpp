@@ -87,10 +87,12 @@ struct Job {
   bool has_live_files = false;           // some come home while it runs
   std::vector<Need> needs;
   std::string route_key;
-  std::string configuration;  // the digest of the Entries that say where it may go; empty: the store's first
-  bool had_route = true;      // when it was accepted, some cluster was known to fit it
-  bool not_here = false;      // submitted by a job that ran elsewhere
-  std::string confined_to;    // submitted by a job: the directory that it may reach
+  std::string likeness;                // shared by jobs that have the same needs and run the same programs
+  std::vector<std::string> failed_on;  // the clusters that cjs retry keeps it from, the latest last
+  std::string configuration;           // the digest of the Entries that say where it may go; empty: the store's first
+  bool had_route = true;               // when it was accepted, some cluster was known to fit it
+  bool not_here = false;               // submitted by a job that ran elsewhere
+  std::string confined_to;             // submitted by a job: the directory that it may reach
   std::string preferred_cluster;
   Seconds preferred_for = 0;
   std::optional<ArrayState> array;
@@ -106,7 +108,8 @@ struct Job {
   std::vector<std::string> notes;
   std::map<std::string, std::vector<std::string>> input_notes;  // by cluster; only the winner's will count
   bool stageout_failed = false;
-  std::int64_t earlier_runs = 0;  // by copies that are no longer the winner
+  std::int64_t earlier_runs = 0;          // by copies that are no longer the winner
+  std::int64_t runs_before_snapshot = 0;  // of a subjob: those that its array's snapshot shows the results of
   Seconds walltime_used = 0;
   std::map<std::string, Seconds> seconds_on;  // of walltime_used, by cluster
   bool start_was_seen = true;                 // false: it began while we were away, some time before `row.started`

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "job/values.hpp"
+#include "model/entries.hpp"
 
 namespace cjs {
 namespace {
@@ -49,8 +51,9 @@ JobState state_of(const Job& job, Seconds now) {
 std::string backlog_of(const Job& job, Seconds now) {
   const bool needs_copy = job.array ? subjobs_to_place(job) > 0 : job.race.is_open() && !job.race.has_live_copy();
   if (!needs_copy || !is_eligible(job, now)) return "";
-  std::string name = fmt::format("{:d}{:d}{:d} {} {} {}", job.not_here, job.race.rerunnable, job.had_route,
-                                 job.preferred_cluster, job.configuration, job.route_key);
+  std::string name = fmt::format("{:d}{:d}{:d} {} {} {} {}", job.not_here, job.race.rerunnable, job.had_route,
+                                 job.preferred_cluster, job.configuration, job.likeness, job.route_key);
+  for (const std::string& cluster : job.failed_on) name += " !" + cluster;
   for (const auto& [cluster, words] : job.race.refusals) name += " -" + cluster;
   return name;
 }
@@ -105,6 +108,48 @@ Job subjob_of(const Job& array, std::int64_t index) {
   return job;
 }
 
+std::string likeness_of(const std::string& outline, const std::vector<Need>& needs) {
+  if (outline.empty() && needs.empty()) return "";
+  std::string text = outline;
+  for (const Need& need : needs) {
+    text += fmt::format("\n{} {} {} {}", to_string(need), join(need.modules, " "), join(need.directories, ":"),
+                        need.is_here);
+  }
+  return short_digest(text);
+}
+
+void reopen(Job& job, bool anywhere) {
+  const bool has_failed = !job.row.cluster.empty() && job.ending != Ending::deleted && !has_succeeded(job);
+  if (has_failed || has_succeeded(job)) std::erase(job.failed_on, job.row.cluster);
+  if (has_failed) job.failed_on.push_back(job.row.cluster);
+  if (anywhere) job.failed_on.clear();
+  // Its earlier copies may still be being cleared away.
+  job.race = {.copies = std::move(job.race.copies),
+              .last_serial = job.race.last_serial,
+              .rerunnable = job.race.rerunnable,
+              .is_shared = job.race.is_shared,
+              .gate_seconds = job.race.gate_seconds};
+  job.ending = Ending::none;
+  job.kill = Kill::none;
+  job.exit_status.reset();
+  job.blocked_by.reset();
+  job.awaits_files_of.reset();
+  job.notes.clear();
+  job.reason = job.hold_reason = job.row.cluster = job.node = job.remote_id = "";
+  job.unsettled = job.held = job.stageout_failed = false;
+  job.eligible = job.deleted_at = 0;
+  if (!job.array) job.row.started = 0;
+}
+
+void rejoin_array(Job& subjob, const Job& array, const JobSpec& spec) {
+  adopt_spec(subjob, spec);
+  subjob.held = array.held;
+  subjob.waits_for = array.waits_for;
+  subjob.awaits_files_of = array.awaits_files_of;
+  subjob.route_key = array.route_key;
+  subjob.configuration = array.configuration;
+}
+
 void add_note(Job& job, const std::string& note) {
   if (job.notes.size() < kMaxNotes && std::ranges::count(job.notes, note) == 0) job.notes.push_back(note);
 }
@@ -119,7 +164,9 @@ bool is_eligible(const Job& job, Seconds now) {
 }
 
 JobId owner_of_snapshot(const Job& job) {
-  return job.row.id.is_subjob() && job.earlier_runs == 0 ? JobId{job.row.id.number, JobId::kWholeArray} : job.row.id;
+  return job.row.id.is_subjob() && job.earlier_runs == job.runs_before_snapshot
+             ? JobId{job.row.id.number, JobId::kWholeArray}
+             : job.row.id;
 }
 
 bool needs_snapshot(const Job& job, Seconds now) {

@@ -17,6 +17,13 @@ void adopt_spec(Job& job, const JobSpec& spec);
 // A subjob as it is before anything has happened to it alone.
 JobSummary subjob_summary(const Job& array, std::int64_t index);
 Job subjob_of(const Job& array, std::int64_t index);
+// For Job::likeness. `outline` is from outline_of().
+std::string likeness_of(const std::string& outline, const std::vector<Need>& needs);
+
+// Makes a finished job wait again. What it has used stays counted.
+void reopen(Job& job, bool anywhere);
+// Gives a subjob that was reopened what has changed in its array since it finished.
+void rejoin_array(Job& subjob, const Job& array, const JobSpec& spec);
 
 // Up to a few; the files themselves tell the rest.
 void add_note(Job& job, const std::string& note);

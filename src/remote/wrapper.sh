@@ -228,6 +228,14 @@ start_timekeeper() {
 }
 
 # finish STATUS
+# A broken cluster would start subjob after subjob faster than the core can withdraw them. So one that fails at once
+# keeps its place until the core has seen to it, or for five seconds.
+keep_node_after_quick_failure() {
+  case $1-$terminated$cjs_is_host-$cjs_jobid in [1-9]*--*\[*) ;; *) return ;; esac
+  [ $(($(date +%s) - began)) -le 60 ] || return
+  for _ in 1 2 3 4 5; do [ ! -d "$gate" ] || sleep 1; done
+}
+
 finish() {
   # The script may have had its SIGTERM a moment before we get ours.
   case $1-$terminated in 137- | 143-) sleep 0.1 ;; esac
@@ -245,6 +253,7 @@ finish() {
   remove_own_tmpdir
   # As a scheduler would, end what the script left running.
   [ -z "$cjs_is_host" ] || signal_session KILL
+  keep_node_after_quick_failure "$1"
   exit "$1"
 }
 

@@ -99,6 +99,8 @@ Route route_to_queue(const JobSpec& job, const std::string& queue, const Cluster
 // Leaving needs aside. Of several destinations, the first that works there; Slurm can take them all.
 Route route_to_cluster(const JobSpec& job, const ClusterConfig& cluster, const Config& config,
                        const std::optional<Survey>& survey) {
+  const auto names_it = [&](const std::string& name) { return name == cluster.name || name == cluster.pool; };
+  if (std::ranges::any_of(job.excluded, names_it)) return {.reason = "-W exclude leaves it out"};
   if (!job.cluster_accounts.empty() && !job.cluster_accounts.contains(cluster.name)) {
     return {.reason = "the job's account cannot be used there"};
   }
@@ -136,6 +138,12 @@ std::string needs_text(const std::vector<Need>& needs, const std::set<Need>& but
     if (!but.contains(need)) texts.push_back(to_string(need));
   }
   return join(texts, ", ");
+}
+
+std::string few_of(const std::vector<std::string>& names) {
+  constexpr std::ptrdiff_t kNamed = 4;
+  if (std::ssize(names) <= kNamed + 1) return join(names, ", ");
+  return fmt::format("{} and {} more", join({names.begin(), names.begin() + kNamed}, ", "), names.size() - kNamed);
 }
 
 // A cluster is excluded only if another meets all the needs that it meets, and more. So a need that no cluster meets
@@ -176,8 +184,21 @@ void weigh_needs(std::vector<Route>& routes, const std::vector<Need>& needs, con
 }  // namespace
 
 std::string to_string(const Need& need) {
-  if (need.kind == Need::Kind::module) return "module " + need.name;
-  return need.kind == Need::Kind::processor ? "the " + need.name + " processor" : need.name;
+  switch (need.kind) {
+    case Need::Kind::module:
+      return "module " + need.name;
+    case Need::Kind::processor:
+      return "the " + need.name + " processor";
+    case Need::Kind::command:
+      return "the command " + need.name;
+    case Need::Kind::library:
+      return "the library " + need.name + (need.version.empty() ? "" : " with " + need.version);
+    case Need::Kind::glibc:
+      return "glibc " + need.name;
+    case Need::Kind::directory:
+      break;
+  }
+  return need.name;
 }
 
 std::vector<Route> routes_for(const JobSpec& job, const std::vector<Need>& needs, const Config& config,
@@ -193,21 +214,43 @@ std::vector<Route> routes_for(const JobSpec& job, const std::vector<Need>& needs
   return routes;
 }
 
-std::string route_key(const JobSpec& job, const std::vector<Need>& needs) {
-  std::string key = encode(JobSpec{.dialect = job.dialect,
-                                   .once_per_node = job.once_per_node,
-                                   .native_options = job.native_options,
-                                   .sbatch_options = sbatch_options_for_site(job),
-                                   .destinations = job.destinations,
-                                   .resources = job.resources,
-                                   .account = job.account,
-                                   .project = job.project,
-                                   .group = job.group,
-                                   .priority = job.priority,
-                                   .rerunnable = job.rerunnable,
-                                   .cluster_accounts = job.cluster_accounts});
-  for (const Need& need : needs) key += "\n" + to_string(need);
-  return key;
+std::string route_key(const JobSpec& job) {
+  return encode(JobSpec{.dialect = job.dialect,
+                        .once_per_node = job.once_per_node,
+                        .native_options = job.native_options,
+                        .sbatch_options = sbatch_options_for_site(job),
+                        .destinations = job.destinations,
+                        .excluded = job.excluded,
+                        .resources = job.resources,
+                        .account = job.account,
+                        .project = job.project,
+                        .group = job.group,
+                        .priority = job.priority,
+                        .rerunnable = job.rerunnable,
+                        .cluster_accounts = job.cluster_accounts});
+}
+
+std::string unmet_needs(const std::vector<Route>& routes, const std::vector<Need>& needs, const AllFacts& facts) {
+  std::map<std::string, std::vector<std::string>> lacking;  // by what they lack
+  std::vector<std::string> silent;
+  for (const Route& route : routes) {
+    if (route.verdict == Verdict::no) continue;
+    const ClusterFacts& known = facts_about(facts, route.cluster);
+    const auto met = needs_met(known, needs);
+    if (met && met->size() == needs.size()) return "";
+    if (!met || known.probe_failed) {
+      silent.push_back(route.cluster);
+    } else {
+      lacking[needs_text(needs, *met)].push_back(route.cluster);
+    }
+  }
+  if (lacking.empty()) return "";
+  std::vector<std::string> parts;
+  for (const auto& [lacks, clusters] : lacking)
+    parts.push_back(fmt::format("{} {} {}", few_of(clusters), clusters.size() == 1 ? "lacks" : "lack", lacks));
+  if (!silent.empty()) parts.push_back(fmt::format("no answer yet from {}", few_of(silent)));
+  return fmt::format("no cluster {} all that the script needs, so it may fail: {}",
+                     silent.empty() ? "has" : "is known to have", join(parts, "; "));
 }
 
 }  // namespace cjs

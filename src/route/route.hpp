@@ -2,6 +2,7 @@
 #pragma once
 
 #include <compare>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -18,9 +19,14 @@ inline const std::string kDefaultQueue = "workq";
 
 // Something that a script plainly cannot do without, in our names.
 struct Need {
-  enum class Kind { module, directory, processor };
+  enum class Kind { module, directory, processor, command, library, glibc };
   Kind kind = Kind::module;
-  std::string name;
+  std::string name;  // a directory or file is absolute, or starts with ~/
+  // Of a command or library.
+  std::string version;                   // the newest that is asked of a library, such as GLIBCXX_3.4.30
+  std::vector<std::string> modules;      // that the script has loaded by then
+  std::vector<std::string> directories;  // that it has added to the search
+  bool is_here = false;                  // -V or -v brings it into view, for a job that runs on this machine
   auto operator<=>(const Need&) const = default;
 };
 
@@ -31,6 +37,7 @@ struct ClusterFacts {
   bool reachable = false;  // connected, or not yet tried: an answer from it is worth waiting for
   std::optional<Survey> survey;
   std::map<Need, bool> has;
+  bool probe_failed = false;  // so what it seems to lack is only not known
 };
 
 struct Route {
@@ -38,6 +45,7 @@ struct Route {
     yes,
     no,
     unknown,  // until the cluster is surveyed, or `ask` is answered: its own or, if that is empty, another's
+    not_now,  // it could run there, but is kept away for the time being
   };
   std::string cluster;
   Verdict verdict = Verdict::no;
@@ -47,18 +55,27 @@ struct Route {
   bool unknown_queue = false;
   bool too_large = false;
   std::string unknown_resource;
+  bool is_distrusted = false;  // like jobs have failed there
 };
 
-// Reads the first bytes of programs that the script starts as ./name, and nothing else.
-std::vector<Need> needs_of(const JobSpec& job);
+// Whether the job's own software has that command, or what is at that path.
+using IsProvided = std::function<bool(const std::string&)>;
+// It reads the programs that the job brings and the files that it sources, and looks through -V's PATH.
+std::vector<Need> needs_of(const JobSpec& job, const IsProvided& is_provided = {});
+// Equal for jobs that run the same programs, whatever their data: the subjobs of an array, or a loop over qsub.
+std::string outline_of(const JobSpec& job);
 
 // One route per cluster, in the configuration's order. It looks at no more of the job than route_key() does.
+// No verdict is `not_now`.
 std::vector<Route> routes_for(const JobSpec& job, const std::vector<Need>& needs, const Config& config,
                               const std::map<std::string, ClusterFacts>& facts);
-// Jobs with equal keys have equal verdicts.
-std::string route_key(const JobSpec& job, const std::vector<Need>& needs);
+// Jobs with equal keys ask the same of a scheduler, and with equal needs too they have equal verdicts.
+std::string route_key(const JobSpec& job);
+// For the user. Empty if a cluster that is still in the race has them all, or if none has answered.
+std::string unmet_needs(const std::vector<Route>& routes, const std::vector<Need>& needs,
+                        const std::map<std::string, ClusterFacts>& facts);
 
-// sh for the login node that looks for the needs, and its answer.
+// sh for the login node that looks for the needs, and its answer. That throws if it is cut short.
 std::string probe_command(const ClusterConfig& cluster, const std::vector<Need>& needs);
 std::map<Need, bool> parse_probe(const Reply& reply, const std::vector<Need>& needs);
 

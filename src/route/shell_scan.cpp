@@ -134,32 +134,65 @@ class ShellScanner {
     ShellWord word = take_word();
     const std::string_view first = current_.words.empty() ? script_.substr(word.begin, word.end - word.begin) : "";
     if (among(first, {"if", "case", "switch", "for", "foreach", "while", "until", "{"})) {
-      if (first != "if" || !after_else_) ++depth_;  // csh's `else if` shares one endif
+      if (first != "if" || !after_else_) open_block(first);  // csh's `else if` shares one endif
     } else if (among(first, {"fi", "endif", "esac", "endsw", "done", "end", "}"})) {
-      depth_ = std::max(depth_ - 1, 0);
+      if (!branches_.empty()) branches_.pop_back();
     } else if (!among(first, {"then", "else", "elif", "do", "!"})) {
-      if (word.text == "{" && !current_.words.empty() && current_.words[0].text == "function") ++depth_;
+      if (word.text == "{" && !current_.words.empty() && current_.words[0].text == "function") open_block("{");
       current_.words.push_back(std::move(word));
     }
     after_else_ = first == "else";
   }
 
+  void open_block(std::string_view keyword) {
+    const bool is_loop = keyword == "for" || keyword == "foreach";
+    branches_.push_back(!is_loop || is_in_branch() || behind_test_);
+    if (is_loop) in_the_middle_ = true;
+  }
+  bool is_in_branch() const { return !branches_.empty() && branches_.back(); }
+
+  // What stands in the brackets of a=(b c), f() or <(d), and what follows them, is not at the start of a command.
+  void follow_brackets(std::string_view separator, bool follows_word) {
+    const bool is_inside = !brackets_.empty() && brackets_.back();
+    if (separator == "(") brackets_.push_back(follows_word || in_the_middle_);
+    if (separator == ")" && !brackets_.empty()) brackets_.pop_back();
+    in_the_middle_ = is_inside || (separator == "(" && brackets_.back());
+  }
+
   void finish_command(std::string_view separator) {
     ShellCommand command = std::exchange(current_, {});
     after_else_ = false;
-    if (command.words.empty() && command.redirected.empty()) return;
+    command.plain = !in_the_middle_ && !is_in_branch() && !behind_test_;
+    follow_brackets(separator, behind_test_ || !command.words.empty() || !command.redirected.empty());
+    if (command.words.empty() && command.redirected.empty()) {
+      // As after `(a)`, `((a))` or `fi`. A line may also end in && or ||.
+      if (separator == "||" || (separator == "&&" && last_separator_ != ")")) behind_test_ = true;
+      if (separator == "||" && !commands_.empty()) commands_.back().plain = false;
+      if (among(separator, {"\n", ";"}) && among(last_separator_, {")", ";"})) behind_test_ = false;
+      if (separator != "\n") last_separator_ = separator;
+      return;
+    }
+    last_separator_ = separator;
     if (command.words.empty()) command.words.push_back({":", true, at_, at_});
     const std::string& name = command.words[0].text;
-    if (after_or_ && !among(name, {"exit", "echo", "die"})) commands_.back().certain = false;
-    command.certain = depth_ == 0 && !guarded_;
+    if (after_or_ && !among(name, {"exit", "echo", "die"})) commands_.back().certain = commands_.back().plain = false;
+    command.certain = branches_.empty() && !guarded_;
+    command.is_function_name = name == "function" || (separator == "(" && script_.substr(at_).starts_with(')'));
     after_or_ = separator == "||";
+    const bool is_test = among(name, {"[", "[[", "]]", "test", "command", "which", "type", "hash", "grep", "false"});
+    const bool is_bracket = separator == "(" || separator == ")";
+    behind_test_ = after_or_ || ((is_bracket || among(separator, {"&&", "|"})) && (behind_test_ || is_test));
     guarded_ = after_or_ || (separator == "&&" && (guarded_ || !among(name, {"module", "ml", "cd", "mkdir"})));
     commands_.push_back(std::move(command));
   }
 
   std::string_view script_;
   std::size_t at_ = 0;
-  int depth_ = 0;
+  std::vector<bool> branches_;  // for each open block: whether the script may pass it by
+  std::vector<bool> brackets_;  // for each open bracket: whether it is in the middle of a command
+  bool in_the_middle_ = false;
+  bool behind_test_ = false;
+  std::string_view last_separator_;
   bool after_else_ = false;
   bool after_or_ = false;
   bool guarded_ = false;  // the next command runs only if the last one says so

@@ -18,6 +18,9 @@ struct ShellCommand {
   std::vector<ShellWord> redirected;
   std::vector<ShellWord> here_documents;  // only where they begin and end
   bool certain = true;                    // not in a branch, loop or function, and with no fallback after ||
+  // It is a command, and runs unless an earlier one fails: perhaps in a `for` loop or after &&, but behind no test.
+  bool plain = true;
+  bool is_function_name = false;  // name() or `function name`
 };
 
 // None, if the #! line names something other than a shell.

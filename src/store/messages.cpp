@@ -20,7 +20,7 @@ CJS_FIELDS(Race, copies, last_serial, holder, unattended, rerunnable, deleted, r
 
 namespace cjs {
 
-CJS_FIELDS(Need, kind, name)
+CJS_FIELDS(Need, kind, name, version, modules, directories, is_here)
 CJS_FIELDS(DeletedSubjobs, ranges, at)
 CJS_FIELDS(ArrayState, size, max_running, next, live, running, finished, failed, deleted)
 CJS_FIELDS(SiteStream, bytes_home, path, stamp)
@@ -29,7 +29,7 @@ CJS_FIELDS(Job, created, modified, eligible, held, start_after, waits_for, await
            confined_to, preferred_cluster, preferred_for, array, race, spec_before_alter, ending, kill, exit_status,
            blocked_by, reason, notes, input_notes, stageout_failed, earlier_runs, walltime_used, run_began, node,
            remote_id, directory, configuration, had_route, memory_used_bytes, site_streams, snapshot, hold_reason,
-           deleted_at, has_live_files, history, seconds_on, start_was_seen)
+           deleted_at, has_live_files, history, seconds_on, start_was_seen, likeness, failed_on, runs_before_snapshot)
 
 CJS_WIRE(Job)
 CJS_WIRE(race::Allocation)

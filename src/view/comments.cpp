@@ -55,6 +55,8 @@ std::string task_words(State& state, Token token, race::Action action, const std
 std::string why_no_copy(State& state, const Job& job, const Route& route) {
   if (route.verdict == Route::Verdict::no) return route.cluster + ": " + route.reason;
   const Cluster& cluster = state.cluster(route.cluster);
+  if (cluster.paused_until != 0) return route.cluster + " is " + pause_words(cluster);
+  if (route.verdict == Route::Verdict::not_now) return route.cluster + ": " + route.reason;
   const ClusterConfig& config = *cluster.config;
   const auto open = open_for(config, now());
   if (open == 0) return config.name + " is outside its window";
@@ -66,6 +68,18 @@ std::string why_no_copy(State& state, const Job& job, const Route& route) {
   if (open && *open < job.row.walltime) return "the window of " + config.name + " closes too soon";
   if (!cluster.has_queue) return "waiting for free slots on " + config.name;
   return fmt::format("waiting for its turn at {} (max_queued is {})", config.name, config.max_queued);
+}
+
+// For a job that has copies elsewhere, or needs none any more.
+std::string bad_clusters_of(State& state, const Job& job) {
+  if (!state.avoiding.failing.contains(job.likeness)) return "";
+  std::string text;
+  std::size_t named = 0;
+  for (const Route& route : routes_of(state, job)) {
+    if (route.is_distrusted && route.verdict == Route::Verdict::not_now && ++named <= kClustersNamed)
+      text += "; " + route.cluster + ": " + route.reason;
+  }
+  return text;
 }
 
 std::string why_held(State& state, const Job& job) {
@@ -120,7 +134,7 @@ std::string why_waiting(State& state, const Job& job) {
   for (const auto& [cluster, setback] : job.race.setbacks) {
     if (!parts.empty()) parts.push_back("earlier on " + cluster + ", " + setback.why);
   }
-  if (!parts.empty()) return join(parts, "; ");
+  if (!parts.empty()) return join(parts, "; ") + bad_clusters_of(state, job);
   if (const auto missing = missing_clusters(state.accepted_under(job), *state.configuration.entries);
       !missing.empty()) {
     const bool is_few = missing.size() <= kClustersNamed;
@@ -169,7 +183,10 @@ std::string how_it_ended(State& state, const Job& job) {
   if (const std::string reason = reason_of(state, job); !reason.empty())
     parts.push_back(replace_all(replace_all(reason, ":\n", ": "), "\n", "; "));
   parts.insert(parts.end(), job.notes.begin(), job.notes.end());
-  return join(parts, "; ");
+  const std::string bad = job.ending == Ending::exited && !has_succeeded(job) ? bad_clusters_of(state, job) : "";
+  if (bad.empty()) return join(parts, "; ");
+  return fmt::format("{}{}; `cjs retry {}` runs {} again", join(parts, "; "), bad, state.name_of(job.row.id),
+                     job.array ? "the failed subjobs" : "it");
 }
 
 }  // namespace
@@ -181,7 +198,7 @@ std::string reason_of(State& state, const Job& job) {
 std::string comment_on(State& state, const Job& job) {
   if (job.is_finished()) return one_line(how_it_ended(state, job));
   if (job.row.is_running()) return one_line(while_running(state, job));
-  if (job.row.state == JobState::array_running) return where_it_ran(job);
+  if (job.row.state == JobState::array_running) return where_it_ran(job) + bad_clusters_of(state, job);
   return one_line("Not Running: " + why_waiting(state, job));
 }
 
@@ -215,12 +232,18 @@ std::string state_of_copy(State& state, const Job& job, const race::Copy& copy) 
   return "being deleted";
 }
 
+std::string pause_words(const Cluster& cluster) {
+  const bool has_end = cluster.paused_until != kUntilResumed;
+  return "paused until " + (has_end ? pbs_moment(cluster.paused_until) : "`cjs resume " + cluster.config->name + "`");
+}
+
 void describe_link(const Cluster& cluster, ClusterView& view) {
   using enum ClusterView::Link;
   const Cluster::Login& login = cluster.login;
   const bool is_wanted = cluster.copies > 0 || login.wanted_until > steady_milliseconds();
   view.link = login.is_up ? up : !login.trouble.empty() ? down : is_wanted ? connecting : idle;
   std::string trouble = view.link == down ? ": " + login.trouble : "";
+  if (cluster.paused_until != 0) trouble += "; " + pause_words(cluster);
   if (login.is_up && cluster.pauses.all.until > steady_milliseconds())
     trouble += "; takes no jobs for now: " + cluster.pauses.all.reason;
   if (login.is_up && cluster.strangers > 0) {

@@ -42,7 +42,8 @@ const char* ending_of(const Job* job, const Truth& truth) {
 
 class History {
  public:
-  History(std::uint64_t seed, bool tracing, Tally& tally) : world_(seed, tracing), tally_(tally) {}
+  History(std::uint64_t seed, bool tracing, Tally& tally)
+      : world_(seed, tracing), tally_(tally), is_about_placement_(seed % 4 == 0) {}
 
   std::string run() {
     try {
@@ -75,13 +76,17 @@ class History {
     const std::vector<Fault> all = faults();
     std::vector<const Fault*> chosen(1 + world_.below(6));
     for (const Fault*& fault : chosen) fault = &*world_.any_of(all);
+    const std::vector<Fault> of_placement = placement_faults();
+    for (const Fault& fault : of_placement) {
+      if (is_about_placement_ && !world_.one_in(4)) chosen.insert(chosen.end(), 1 + world_.below(2), &fault);
+    }
     network_.hangs = world_.one_in(3);
     const Milliseconds pace = 4000 << world_.below(4);
-    std::int64_t jobs_left = world_.below(3);
+    std::int64_t jobs_left = world_.below(is_about_placement_ ? 6 : 3);
     run_until(1);
     user_.qsub();
     for (const Milliseconds end = world_.below(std::min(kLongestStorm, 8 * pace));
-         world_.now < end && (jobs_left > 0 || !is_over());) {
+         world_.now < end && (jobs_left > 0 || is_about_placement_ || !is_over());) {
       if (jobs_left > 0 && world_.one_in(2)) {
         user_.qsub();
         --jobs_left;
@@ -148,6 +153,13 @@ class History {
     }
   }
 
+  // These need more jobs, and some that have finished.
+  std::vector<Fault> placement_faults() {
+    return {{"cluster broken", [this](Site& site) { site.is_broken = world_.now + kLongestTrouble; }},
+            {"cjs retry", [this](Site&) { user_.retry(); }},
+            {"cjs pause or resume", [this](Site&) { user_.pause(); }}};
+  }
+
   std::vector<Fault> faults() {
     const auto for_a_while = [this] { return world_.now + world_.span(kLongestTrouble); };
     const auto of_a_scheduler = [=](Milliseconds Site::*trouble) {
@@ -191,6 +203,7 @@ class History {
 
   World world_;
   Tally& tally_;
+  const bool is_about_placement_;
   MemoryStorage store_;
   Referee referee_{world_, store_};
   std::deque<Site> sites_ = make_sites(world_, referee_);  // the last is this machine

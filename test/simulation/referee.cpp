@@ -98,6 +98,12 @@ void Referee::job_changed(JobId id, const Config& config) {
   check_refusals(record, its);
   require(record.race.setbacks.empty() || its.mishaps > 0 || jobs_were_denied, "no end on a guess", id,
           "had a sound copy written off");
+  for (const race::Copy& copy : record.race.copies) {
+    const auto pause = pauses.find(copy.allocation.cluster);
+    const Seconds placed = copy.allocation.placed_at;
+    require(pause == pauses.end() || placed <= pause->second.from || placed >= pause->second.until || clock_jumped,
+            "only where it may", id, "was given a copy on a paused cluster");
+  }
   const auto copies = std::ranges::count_if(record.race.copies, &race::Copy::is_live);
   require(config.max_copies == 0 || copies <= config.max_copies || copies_were_held || was_reconfigured,
           "within limits", id, "has more than max_copies");
@@ -122,7 +128,8 @@ void Referee::check_end(const Job& job, const Truth& truth) {
   require(job.ending != Ending::unknown || !job.notes.empty(), "nothing lost", id, "does not say where its files are");
   require(job.ending != Ending::deleted || truth.stopped, "nothing lost", id, "was deleted by no one");
   require(!has_succeeded(job) || (truth.succeeded && truth.is_home), "a true result", id, "passes for a success");
-  const bool is_plain = truth.recorded_end && truth.starts == 1 && !truth.purged && !truth.stopped && !truth.requeued;
+  const bool is_plain = truth.recorded_end && truth.starts == 1 && !truth.met_breakage && !truth.purged &&
+                        !truth.stopped && !truth.requeued;
   require(!is_plain || may_pass_for_dead(truth) || job.exit_status == truth.submission->exit_status, "a true result",
           id, "has lost its exit status");
   require(job.ending != Ending::exited || truth.passed_gate || truth.purged, "once", id, "ended without having run");

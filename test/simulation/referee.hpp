@@ -28,8 +28,9 @@ struct Truth {
   bool purged = false;
   bool suspended = false;
   bool requeued = false;
-  bool stopped = false;  // by qdel or qrerun
-  bool forced = false;   // by qdel -W force
+  bool stopped = false;       // by qdel or qrerun
+  bool met_breakage = false;  // a run failed for its cluster's sake
+  bool forced = false;        // by qdel -W force
 };
 
 // One qsub.
@@ -76,6 +77,12 @@ class Referee {
   bool may_pass_for_dead(const Truth& truth) const;
 
   std::deque<Submission> submissions;
+
+  struct Pause {
+    Seconds from = 0;
+    Seconds until = 0;
+  };
+  std::map<std::string, Pause> pauses;  // by cluster, as the user was told
 
   std::string broken;  // the first promise to be
 

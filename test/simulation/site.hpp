@@ -39,6 +39,7 @@ struct Batch {
   bool traps_signals = false;
   bool is_in_script = false;
   bool began_script = false;
+  int status = 0;  // of its script
   bool signalled = false;
   bool requeuing = false;
   bool cancelled = false;
@@ -85,7 +86,8 @@ class Site {
   Milliseconds denies_jobs = 0;  // its listings and answers lack them all
   Milliseconds complains = 0;    // of every request, in its own words
   Milliseconds at_limit = 0;
-  Milliseconds lags = 0;  // the login node does not show what the nodes write
+  Milliseconds is_broken = 0;  // every script fails at once
+  Milliseconds lags = 0;       // the login node does not show what the nodes write
 
   const std::string name;
   const bool is_host;

@@ -36,7 +36,8 @@ void User::qsub() {
     submission.members.push_back({&submission, {id.number, spec.array ? index : JobId::kPlain}});
   }
   world_.trace("qsub {}", to_string(id, "sim"));
-  if (!core_.step(engine::AddJob{.id = id, .spec = spec, .configuration = state->configuration.entries->digest})) {
+  if (!core_.step(engine::AddJob{
+          .id = id, .spec = spec, .configuration = state->configuration.entries->digest, .outline = "sim"})) {
     referee_.submissions.pop_back();
   }
 }
@@ -103,6 +104,34 @@ void User::qrerun() {
   member.stopped = true;
 }
 
+void User::retry() {
+  Submission* submission = any_submission();
+  if (submission == nullptr) return;
+  engine::State& state = *core_.state();
+  const JobId id = world_.one_in(2) ? submission->id : world_.any_of(submission->members)->id;
+  const engine::RetryPlan plan = plan_retry(state, id);
+  // It then goes by the configuration as it is now.
+  submission->may_run_here = submission->may_run_here || state.configuration.config->find("local") != nullptr;
+  world_.trace("cjs retry {}", to_string(id, "sim"));
+  if (!core_.step(engine::RetryJob{id, *state.jobs.spec(id.number), world_.one_in(4)})) return;
+  for (const JobId member : plan.jobs) {
+    Truth& truth = referee_.truth(member);
+    // Of one that never began, no more than the first start is asked for.
+    if (truth.passed_gate || truth.purged || referee_.was_restored) ++truth.starts_allowed;
+  }
+}
+
+void User::pause() {
+  if (core_.state() == nullptr) return;
+  const auto config = core_.state()->configuration.config;
+  if (!config || config->clusters.empty()) return;
+  const std::string name = world_.any_of(config->clusters)->name;
+  const Seconds until = world_.one_in(4) ? 0 : world_.wall() + 1 + world_.below(120);
+  world_.trace("cjs {} {}", until == 0 ? "resume" : "pause", name);
+  referee_.pauses.erase(name);
+  if (core_.step(engine::PauseCluster{name, until})) referee_.pauses[name] = {world_.wall(), until};
+}
+
 void User::sync() {
   world_.trace("cjs sync");
   core_.step(engine::Park{});
@@ -121,6 +150,13 @@ bool User::waits_for_the_user(const Job& job) {
 }
 
 void User::see_to_jobs() {
+  // A clock that has jumped back makes a pause that much longer.
+  if (core_.state() != nullptr && referee_.clock_jumped) {
+    for (const auto& [name, entry] : std::map(core_.state()->configuration.entries->entries)) {
+      if (core_.state() != nullptr && core_.state()->cluster(name).paused_until != 0)
+        core_.step(engine::PauseCluster{name});
+    }
+  }
   for (Submission& submission : referee_.submissions) {
     if (submission.is_forgotten || core_.state() == nullptr) continue;
     JobTable& jobs = core_.state()->jobs;

@@ -15,6 +15,8 @@ class User {
   void qhold();
   void qalter();
   void qrerun();
+  void retry();
+  void pause();
   void sync();
   // Once the faults have stopped: releases what is held, and deletes what is meant to wait for the user.
   void see_to_jobs();

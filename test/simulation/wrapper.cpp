@@ -69,7 +69,11 @@ Process Site::run_script(Batch& batch) {
   if (found != nullptr && !batch.began_script && !referee_.may_pass_for_dead(truth))
     found->has_output_to_collect = true;
   batch.is_in_script = batch.began_script = true;
-  for (Milliseconds left = truth.submission->run_time; !batch.signalled && (left > 0 || is_left_to_the_core(batch));) {
+  const bool breaks = has(is_broken);
+  truth.met_breakage = truth.met_breakage || breaks;
+  batch.status = breaks ? 127 : truth.submission->exit_status;
+  for (Milliseconds left = breaks ? 0 : truth.submission->run_time;
+       !batch.signalled && (left > 0 || is_left_to_the_core(batch));) {
     co_yield beat(batch, left > 0 ? std::min(left, kBeat) : kBeat);
     if (world_.calm) batch.suspended = false;
     if (!batch.suspended) left -= kBeat;
@@ -78,7 +82,7 @@ Process Site::run_script(Batch& batch) {
   --truth.running;
   if (batch.signalled) co_return;
   world_.trace("{}: its script ends", batch.directory);
-  truth.succeeded = truth.submission->exit_status == 0;
+  truth.succeeded = truth.succeeded || batch.status == 0;
   if ((found = directory(batch.directory)) == nullptr) co_return;
   found->has_result_to_collect = true;
   if (has(lags)) found->result_shows_at = lags;
@@ -116,7 +120,7 @@ Process Site::wrapper(Batch& batch) {
     Process script = run_script(batch);
     co_await script;
   }
-  const int status = batch.signalled ? 143 : batch.truth->submission->exit_status;
+  const int status = batch.signalled ? 143 : batch.status;
   std::string cause = !batch.signalled ? "finished" : rerunnable ? "interrupted" : "terminated";
   if (const Directory* found = directory(path); found != nullptr && found->records.contains("stop")) {
     cause = found->records.at("stop");

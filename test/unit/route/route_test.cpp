@@ -152,9 +152,11 @@ TEST_CASE("whatever the clusters have, once the reachable ones have answered som
 }
 
 TEST_CASE("the key tells apart what routing does, and nothing else") {
-  CHECK(route_key({.name = "a", .script = "x"}, {}) == route_key({}, {}));
-  CHECK(route_key({}, {kGcc}) != route_key({}, {}));
-  CHECK(route_key(asking({.walltime = 1}), {}) != route_key({}, {}));
+  CHECK(route_key({.name = "a", .script = "x", .sbatch_options = {{"job-name", "a"}, {"output", "o"}}}) ==
+        route_key({}));
+  CHECK(route_key({.sbatch_options = {{"constraint", "a100"}}}) != route_key({}));
+  CHECK(route_key({.excluded = {"a"}}) != route_key({}));
+  CHECK(route_key(asking({.walltime = 1})) != route_key({}));
 }
 
 TEST_CASE("-V leaves this machine's variables behind, and -v nothing") {

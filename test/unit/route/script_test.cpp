@@ -27,7 +27,8 @@ TEST_CASE("modules and directories that a script surely uses are needs") {
         "module gcc/12; module fftw; module R; module b");
   CHECK(needs_in("cd \"/proj/a b\" || exit 1\nsource /opt/env.sh\n/apps/x/run -v") ==
         "/proj/a b; /opt/env.sh; /apps/x/run");
-  CHECK(needs_in("cd /scratch/$USER/run\nsim /data/set/1/in > /tmp/log 2>/dev/null") == "/scratch; /data/set");
+  CHECK(needs_in("cd /scratch/$USER/run\nsim /data/set/1/in > /tmp/log 2>/dev/null") ==
+        "/scratch; /data/set; the command sim");
   CHECK(needs_in("mkdir -p /scratch/me/1\ncd /scratch/me/1") == "/scratch");
   CHECK(needs_in("if ($a) then\nelse if ($b) then\n module load x\nendif\nmodule load \\\n y") == "module y");
   CHECK(needs_in("cat <<-'E'\ncd /a\n\tE\n((n = 1 << 2))\ncd /b") == "/b");
@@ -37,8 +38,8 @@ TEST_CASE("what a script may do without is no need") {
   for (const char* script :
        {"# module load x", "echo 'module load x; cd /a'", "if true; then module load x; fi", "[ -d /a/b ] && cd /a/b",
         "module load x || true", "module load x ||\n module load y", "f() {\n cd /a\n}", "function f {\n cd /a\n}",
-        "case $h in a) cd /a;; esac", "module use mine; module load x", "#!/usr/bin/env python3\nmodule load x",
-        "/bin/sleep 1", "cd $PBS_O_WORKDIR", "ml purge"}) {
+        "case $h in a) cd /a;; esac", "module use mine; module load x", "#!/bin/cat\nmodule load x", "/bin/sleep 1",
+        "cd $PBS_O_WORKDIR", "ml purge"}) {
     CHECK(needs_in(script).empty());
   }
 }
@@ -48,8 +49,8 @@ TEST_CASE("a program in the submit directory needs its processor, unless the scr
   std::filesystem::create_directory(directory);
   write_file(directory + "/sim", std::string("\177ELF\2\1\1\0\0\0\0\0\0\0\0\0\2\0\xb7\0", 20));
   write_file(directory + "/run.sh", "#!/bin/sh\necho a script for any processor\n");
-  CHECK(needs_in("mpirun -n 2 ./sim", directory) == "the aarch64 processor");
-  CHECK(needs_in("make\n./sim", directory).empty());
+  CHECK(needs_in("mpirun -n 2 ./sim", directory) == "the command mpirun; the aarch64 processor");
+  CHECK(needs_in("make\n./sim", directory) == "the command make");
   CHECK(needs_in("./run.sh ./missing ./", directory).empty());
   std::filesystem::remove_all(directory);
 }
