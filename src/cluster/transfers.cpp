@@ -7,6 +7,7 @@
 #include "cluster/site_output.hpp"
 #include "job/sbatch_values.hpp"
 #include "job/submission.hpp"
+#include "software/supply.hpp"
 #include "stage/paths.hpp"
 
 namespace cjs {
@@ -31,7 +32,9 @@ void add_time_limit_line(std::string& text, JobId id) {
 }  // namespace
 
 engine::SendInputs::Result ClusterClient::perform(const engine::SendInputs& command, const Progress& progress) const {
-  SentInputs sent = stager_.send(*command.config, endpoint_, *command.spec, progress, command.snapshot);
+  SentInputs sent =
+      stager_.send(*command.config, endpoint_, *command.spec, progress, command.snapshot,
+                   [&](const Supply& supply) { supply_software(stager_, endpoint_, *command.spec, supply, progress); });
   return {std::move(sent.script), std::move(sent.manifest), std::move(sent.notes), std::move(sent.targets_seen),
           sent.lease};
 }

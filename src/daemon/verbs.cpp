@@ -9,6 +9,8 @@
 #include "daemon/job_server.hpp"
 #include "pbs/job_id.hpp"
 #include "slurm/slurm.hpp"
+#include "software/software.hpp"
+#include "software/supply.hpp"
 #include "view/views.hpp"
 
 namespace cjs {
@@ -74,10 +76,21 @@ Printout sync_jobs(Daemon& daemon, const Connection& caller) {
   return report;
 }
 
+void explain_software_on(Daemon& daemon, const JobSpec& spec, Explanation& explanation) {
+  try {
+    SoftwareOutlook outlook = explain_software(daemon.client_named(explanation.cluster)->endpoint(), spec);
+    explanation.software = std::move(outlook.lines);
+    explanation.why_not = std::move(outlook.refusal);
+  } catch (const LinkError& error) {
+    explanation.software = {std::string("not known while it cannot be reached: ") + error.what()};
+  }
+}
+
 std::vector<Explanation> explain_job(Daemon& daemon, JobSpec spec) {
-  spec.aliases =
-      daemon.executor().stager.find_aliases(*daemon.call([&] { return daemon.state().configuration.config; }), spec);
-  const std::vector<Route> routes = await_routes(daemon, spec, needs_of(spec), true);
+  const auto config_at_first = daemon.call([&] { return daemon.state().configuration.config; });
+  spec.aliases = daemon.executor().stager.find_aliases(*config_at_first, spec);
+  find_software(*config_at_first, spec);
+  const std::vector<Route> routes = await_routes(daemon, spec, needs_left(spec), true);
   std::string token;
   StringMap spools;
   const auto config = daemon.call([&] {
@@ -109,6 +122,7 @@ std::vector<Explanation> explain_job(Daemon& daemon, JobSpec spec) {
                    directory,
                    inputs.contents,
                    inputs.named_paths};
+    if (!spec.software.empty() && !cluster->login.is_local()) explain_software_on(daemon, spec, explanation);
   }
   return explanations;
 }

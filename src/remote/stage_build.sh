@@ -8,11 +8,11 @@ stage_fail() {
   exit "$1"
 }
 
-# stage_cached NAME...: a parcel's name starts with its size. A data set, or another cluster's file, has stage_whole.
+# stage_cached NAME...: a parcel's name starts with its size. What else is cached has checks of its own.
 stage_cached() {
   for stage_name; do
     shift
-    case $stage_name in [dr]-*) ;; *) set -- "$@" "./$stage_name" ;; esac
+    case $stage_name in [der]-*) ;; *) set -- "$@" "./$stage_name" ;; esac
   done
   [ $# = 0 ] || [ $# = "$({ cd "$stage_cache" && file_facts "$@"; } 2>/dev/null |
     awk 'index($5, "./" $2 "-") == 1 { right++ } END { print right + 0 }')" ] ||

@@ -27,6 +27,11 @@ constexpr std::string_view kOfThisMachine =
     "JAVA_HOME CUDA_HOME CUDA_PATH *LIBRARY_PATH *_INCLUDE_PATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH LD_* DYLD_* "
     "VIRTUAL_ENV* CONDA_* _CONDA_* _CE_* MAMBA_* PYENV_* SPACK_* MODULEPATH* MODULESHOME MODULES_* __MODULES_* "
     "MODULE_VERSION* LOADEDMODULES* _LMFILES_* LMOD_* __LMOD_* _ModuleTable*";
+// They may hold passwords, and packages are fetched here.
+constexpr std::string_view kOfPackageIndexes =
+    "PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_FIND_LINKS PIP_PROXY PIP_CONFIG_FILE UV_INDEX* UV_DEFAULT_INDEX "
+    "UV_EXTRA_INDEX_URL UV_FIND_LINKS UV_PUBLISH_* UV_GITHUB_TOKEN UV_PYTHON* UV_PROJECT_ENVIRONMENT UV_CACHE_DIR "
+    "UV_CONFIG_FILE POETRY_HTTP_BASIC_* POETRY_PYPI_TOKEN_* PDM_PYPI_* TWINE_* ANACONDA_API_TOKEN BINSTAR_API_TOKEN";
 
 bool matches_any(const std::string& name, const std::vector<std::string>& patterns) {
   return std::ranges::any_of(patterns, [&](std::string_view pattern) {
@@ -45,7 +50,7 @@ bool is_shell_name(const std::string& name) {
 
 StringMap variables_for(const ClusterConfig& cluster, const JobSpec& job) {
   static const auto of_another_job = split_words(kOfAnotherJob);
-  static const auto of_this_machine = split_words(kOfThisMachine);
+  static const auto of_this_machine = split_words(std::string(kOfThisMachine) + " " + std::string(kOfPackageIndexes));
   StringMap result = job.variables;
   for (const auto& [name, value] : job.exported) {
     const bool stays =

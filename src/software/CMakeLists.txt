@@ -1,1 +1,6 @@
+foreach(script build check conda conda_program)
+  cjs_embed(software_${script} ../remote/software_${script}.sh)
+endforeach()
+cjs_embed(software_tools tools.sh)
 cjs_library(software cjs_stage cjs_process)
+cjs_unit_test(software cjs_software)

@@ -84,6 +84,13 @@ class ContentsFinder {
            std::ranges::any_of(scope_.beside.read, [&](const auto& top) { return is_within(path, top); });
   }
 
+  // An environment or a conda installation, which the job is given in another way.
+  bool is_software(const std::string& path) const {
+    return !job_.software.empty() && std::ranges::any_of(job_.left_out, [&](const std::string& top) {
+      return job_.aliases.contains(top) && is_within(path, top);
+    });
+  }
+
   bool holds_a_root(const std::string& path) const {
     return std::ranges::any_of(scope_.roots, [&](const std::string& root) { return is_within(root, path); });
   }
@@ -196,6 +203,7 @@ class ContentsFinder {
   void look_at(const Mention& mention) {
     if (mention.is_clusters || !seen_.emplace(mention.pattern, mention.use).second) return;
     const std::string fixed = fixed_part(mention.pattern);
+    if (is_software(fixed)) return;
     const bool is_needed = mention.use == Mention::Use::read && mention.certain;
     for (const auto& [link, cause] : unfollowed_) {
       if (is_needed && is_within(fixed, link)) refuse(mention, cause);
@@ -295,6 +303,7 @@ class ContentsFinder {
 
   std::string fate_of(const Mention& mention) const {
     const std::string path = fixed_part(mention.pattern);
+    if (is_software(path)) return "part of its software";
     if (mention.is_clusters || is_systems(path)) return "the cluster's own";
     if (used_in_place(request_.cluster, path)) return "used in place";
     const auto stayed = std::ranges::find_if(

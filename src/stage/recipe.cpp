@@ -101,6 +101,12 @@ void Recipe::unpack(const std::string& directory, const Parcels& parcels) {
   }
 }
 
+void Recipe::write_script(const std::string& path, const std::string& text) {
+  make_directory(path_in_build(parent_of(path)));
+  placing_ +=
+      fmt::format("printf %s {0} >{1} && chmod u+x {1} || exit\n", sh_quote(text), sh_quote(path_in_build(path)));
+}
+
 void Recipe::link(const std::string& target, const std::string& path) {
   placing_ += fmt::format("stage_link {} || exit\n", sh_words({target, path_in_build(path)}));
 }

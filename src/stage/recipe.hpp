@@ -24,13 +24,16 @@ class Recipe {
   void make_directory(const std::string& directory) { directories_.insert(directory); }
   // The parcels are in the cache.
   void unpack(const std::string& directory, const Parcels& parcels);
-  // These two take a path of this machine.
+  // These three take a path of this machine.
+  void write_script(const std::string& path, const std::string& text);
   void link(const std::string& target, const std::string& path);
   void make_empty_directory(const std::string& path);
   // Files that any purge which takes an input takes too: as old as the oldest, and as large as the largest.
   void set_bait(Seconds oldest, std::int64_t largest);
   // `kept` is empty for a file of the user's own.
   void require(const std::string& path, const Kept& kept);
+  // `command` is sh that calls stage_fail if the node lacks something.
+  void require_on_node(const std::string& command) { present_ += command + "\n"; }
   // Keeps a directory in the cache from being pruned.
   void name_cached(const std::string& name) { cached_.push_back(name); }
   void copy(const std::string& path, const std::string& item, std::int64_t bytes);

@@ -12,6 +12,7 @@
 #include "stage/scripts.hpp"
 #include "stage/stage_out.hpp"
 #include "stage/stager_state.hpp"
+#include "stage/supply.hpp"
 
 namespace cjs {
 namespace {
@@ -28,11 +29,12 @@ class Sender {
         progress_(progress),
         manifest_{.snapshot = snapshot} {}
 
-  SentInputs send() {
+  SentInputs send(const Supplier& supplier) {
     open_snapshot();
     for (std::size_t index = 0; index < job_.stage_out.size(); ++index) add_stage_out(index);
     std::string targets = note_remote_targets(shared_, endpoint_, job_, manifest_.stage_out);
     if (snapshot_) add_snapshot();
+    if (supplier) supplier({recipe_, *lease_, notes_, [this](const std::string& path) { return is_in_copy(path); }});
     for (const std::string& directory : {job_.workdir, job_.start_dir}) {
       if (!directory.empty() && !used_in_place(cluster_, directory)) recipe_.make_directory(path_in_build(directory));
     }
@@ -62,6 +64,13 @@ class Sender {
     Parcels parcels;
     bool is_staged = false;
   };
+
+  bool is_in_copy(const std::string& path) const {
+    const std::string* root = manifest_.scope.root_of(path);
+    if (root != nullptr && *root == path) return true;
+    const bool is_sent = root != nullptr || manifest_.scope.root_of(job_.workdir) != nullptr;
+    return snapshot_ && is_sent && snapshot_->find(path) != nullptr;
+  }
 
   void open_snapshot() {
     Scope& scope = manifest_.scope = scope_of(config_, cluster_, job_, shared_.state_directory);
@@ -151,12 +160,7 @@ class Sender {
     const NamedLocks::Hold hold(shared_.senders, {spool_key(endpoint_) + " " + entry}, [&] { meter_.advance(0); });
     Kept kept = inspect_kept(place);
     if (kept.seal.empty() || !kept.is_whole()) {
-      fill_cache(endpoint_, {&parcels}, shared_.saved, shared_.senders, *lease_, meter_);
-      std::int64_t bytes = 0;
-      for (const auto& parcel : parcels) bytes += parcel->size;
-      const std::string script = stage_script(data_set_script(cache_directory(endpoint_), place.path, parcels));
-      output_of(meter_.await(start_script(endpoint_, script, time_limit(bytes) + std::chrono::hours(1))),
-                "cannot unpack the read-only files");
+      unpack_read_only(shared_, endpoint_, place.path, parcels, *lease_, meter_);
       kept = seal_kept(place, false);
     }
     recipe_.require(place.path, kept);
@@ -258,16 +262,26 @@ class Sender {
 
 }  // namespace
 
+void unpack_read_only(StagerState& shared, const Endpoint& endpoint, const std::string& directory, Parcels& parcels,
+                      PruneGuard& lease, Meter& meter) {
+  fill_cache(endpoint, {&parcels}, shared.saved, shared.senders, lease, meter);
+  std::int64_t bytes = 0;
+  for (const auto& parcel : parcels) bytes += parcel->size;
+  const std::string script = stage_script(data_set_script(cache_directory(endpoint), directory, parcels));
+  output_of(meter.await(start_script(endpoint, script, time_limit(bytes) + std::chrono::hours(1))),
+            "cannot unpack the read-only files");
+}
+
 SentInputs send_inputs(StagerState& shared, const Config& config, const Endpoint& endpoint, const JobSpec& job,
-                       const Progress& progress, const std::string& snapshot) {
+                       const Progress& progress, const std::string& snapshot, const Supplier& supplier) {
   try {
     Sender first(shared, config, endpoint, job, progress, snapshot);
     try {
-      return first.send();
+      return first.send(supplier);
     } catch (const NoRoom&) {
       prune_spool(endpoint, std::nullopt);  // while `first` lives, what it has sent or found stays
     }
-    return Sender(shared, config, endpoint, job, progress, snapshot).send();
+    return Sender(shared, config, endpoint, job, progress, snapshot).send(supplier);
   } catch (const NoRoom&) {
     prune_spool(endpoint, std::nullopt);  // half of the inputs would only keep other jobs out
     throw;

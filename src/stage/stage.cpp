@@ -12,6 +12,7 @@
 #include "stage/spool.hpp"
 #include "stage/stager_state.hpp"
 #include "stage/stayed.hpp"
+#include "stage/supply.hpp"
 #include "stage/targets.hpp"
 
 namespace cjs {
@@ -135,6 +136,7 @@ std::int64_t Stager::saved_bytes() const {
 void Stager::prune_saved(const Config& config) {
   // A job that runs for longer than `history` still needs the ledger.
   constexpr Seconds kShortestLedger = Seconds{30} * 86400;
+  prune_workshop(state_->state_directory, now() - config.cache_lifetime);
   if (!state_->store.exists()) return;
   state_->prune_snapshots(true);
   state_->aside.trim(INT64_MAX, now() - config.history);
@@ -148,10 +150,23 @@ void Stager::free_saved() {
 }
 
 SentInputs Stager::send(const Config& config, const Endpoint& endpoint, const JobSpec& job, const Progress& progress,
-                        const std::string& snapshot) {
-  SentInputs sent = send_inputs(*state_, config, endpoint, job, progress, snapshot);
+                        const std::string& snapshot, const Supplier& supplier) {
+  SentInputs sent = send_inputs(*state_, config, endpoint, job, progress, snapshot, supplier);
   sent.notes = at_most_a_screen(std::move(sent.notes));
   return sent;
+}
+
+void Stager::lay_out(const Endpoint& endpoint, const std::string& directory, const StringMap& files,
+                     const Progress& progress) {
+  Tree tree;
+  for (const auto& [name, path] : files) {
+    tree.files.push_back(walk_stage_in(Config(), path, state_->state_directory).files.front());
+    tree.files.back().name = name;
+  }
+  Parcels parcels = state_->snapshots.pin("laid out", tree);
+  PruneGuard lease(endpoint);
+  Meter meter(progress);
+  unpack_read_only(*state_, endpoint, directory, parcels, lease, meter);
 }
 
 std::string Stager::note_targets(const JobSpec& job) { return Targets::here(job).text(); }

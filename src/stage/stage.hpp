@@ -124,6 +124,9 @@ struct Collected {
   std::vector<std::string> array_notes;  // those of `notes` that concern all subjobs
 };
 
+// Adds what else the job is to find on the cluster: see stage/supply.hpp.
+using Supplier = std::function<void(const struct Supply&)>;
+
 // Where the script sees `path` of this machine: the path itself if the cluster uses it in place.
 std::string path_in_job(const ClusterConfig& cluster, const std::string& directory, const std::string& path);
 
@@ -147,7 +150,10 @@ class Stager {
   // Brings the cluster's cache up to date. It does not touch the copy's directory, which does not exist yet.
   // Without a snapshot, it takes one.
   SentInputs send(const Config& config, const Endpoint& endpoint, const JobSpec& job, const Progress& progress,
-                  const std::string& snapshot = "");
+                  const std::string& snapshot = "", const Supplier& supplier = {});
+  // Makes `directory` there anew, through the cache, of these names and the files here that they stand for.
+  void lay_out(const Endpoint& endpoint, const std::string& directory, const StringMap& files,
+               const Progress& progress);
   // For JobSpec::targets_seen: what is now at the job's -o, -e and local stage-out paths.
   static std::string note_targets(const JobSpec& job);
   // If the result is whole, all that the script made or changed is on disk at home, and the directory may go.

@@ -8,6 +8,7 @@
 #include "stage/seal.hpp"
 #include "stage/set_aside.hpp"
 #include "stage/snapshot_store.hpp"
+#include "stage/spool.hpp"
 
 namespace cjs {
 
@@ -53,7 +54,10 @@ struct StagerState {
 std::string transfer_note(const std::string& from, const std::string& to, const Moved& moved);
 
 SentInputs send_inputs(StagerState& shared, const Config& config, const Endpoint& endpoint, const JobSpec& job,
-                       const Progress& progress, const std::string& snapshot);
+                       const Progress& progress, const std::string& snapshot, const Supplier& supplier);
+// Sends what the cache lacks of the parcels, and makes `directory` of them.
+void unpack_read_only(StagerState& shared, const Endpoint& endpoint, const std::string& directory, Parcels& parcels,
+                      PruneGuard& lease, Meter& meter);
 Collected collect_results(StagerState& shared, const Endpoint& endpoint, const JobSpec& job,
                           const CollectRequest& request, const Progress& progress);
 

@@ -49,6 +49,14 @@ bool is_named_as_key(const std::string& name) {
   return name.starts_with("id_") || name.ends_with(".pem") || name.ends_with(".key") || name.ends_with(".ppk");
 }
 
+bool is_environment(const DirectoryListing& listing) {
+  const auto has = [&](const char* name) {
+    return std::ranges::binary_search(listing.entries, name, {}, &DirectoryListing::Entry::name);
+  };
+  // `python -m venv .` makes one of a project's own directory.
+  return has("bin") && (has("conda-meta") || has("pyvenv.cfg")) && !has("pyproject.toml") && !has(".git");
+}
+
 class Walker {
  public:
   Walker(const Config& config, const ClusterConfig* cluster, const Scope& scope, std::string root)
@@ -59,6 +67,7 @@ class Walker {
     left_out_.insert(job.left_out.begin(), job.left_out.end());
     if (!job.marks.read_only.empty()) read_only_.emplace(job.marks.read_only, job.workdir);
     follow_ = std::move(follow);
+    leaves_environments_ = !job.script.empty() || !job.command.empty();  // a pipeline's code is given none
   }
   Tree& tree() { return tree_; }
 
@@ -85,8 +94,9 @@ class Walker {
     }
   }
 
-  void walk(const std::string& directory, const std::string& name, ListingsAhead* ahead = nullptr) {
-    const DirectoryListing listing = ahead != nullptr ? ahead->take(directory) : list_directory(directory);
+  void walk(const std::string& directory, const std::string& name) { walk(directory, name, list_directory(directory)); }
+
+  void walk(const std::string& directory, const std::string& name, const DirectoryListing& listing) {
     if (listing.error != 0) return could_not_read(directory, listing.error);
     const std::size_t inherited = rules_.size();
     if (std::ranges::binary_search(listing.entries, ".cjsignore", {}, &DirectoryListing::Entry::name))
@@ -182,6 +192,13 @@ class Walker {
            !(is_beside_ && S_ISREG(file.mode) && is_named_as_key(name_of(file.path)) && is_private_key(file.path));
   }
 
+  // As if it were ignored, so that one which the job makes there takes its place.
+  void leave_environment(const LocalFile& file) {
+    IgnoreRule& rule = tree_.rules.emplace_back();
+    for (const std::string& level : split(file.name, '/')) rule.parts.push_back(literal_glob(level));
+    tree_.notes.push_back(file.path + " was not sent: it is an environment that the job is not seen to use");
+  }
+
   bool is_shared(const std::string& path) const { return cluster_ != nullptr && used_in_place(*cluster_, path); }
 
   void visit(LocalFile file, const struct stat& status, ListingsAhead* ahead = nullptr) {
@@ -196,8 +213,11 @@ class Walker {
       if (gone) return;
       file.target_there = target_there(file);
     } else if (S_ISDIR(file.mode)) {
+      const DirectoryListing listing = ahead != nullptr ? ahead->take(file.path) : list_directory(file.path);
+      // Its programs would not start there. One that the job uses is built there, and is left out before this.
+      if (leaves_environments_ && is_environment(listing)) return leave_environment(file);
       add(file);
-      return walk(file.path, file.name, ahead);
+      return walk(file.path, file.name, listing);
     } else if (!S_ISREG(file.mode)) {
       return;
     } else if (status.st_nlink > 1 && access(file.path.c_str(), R_OK) == 0 &&
@@ -240,6 +260,7 @@ class Walker {
   std::string root_;
   const std::int64_t now_ = nanoseconds_now();
   bool is_beside_ = false;
+  bool leaves_environments_ = false;
   std::optional<Marked> read_only_;
   LinkFollower follow_;
   std::map<std::pair<dev_t, ino_t>, std::string> first_names_;

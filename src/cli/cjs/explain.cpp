@@ -52,6 +52,7 @@ void print_explanation(const Explanation& there, const JobSpec& job, const std::
   for (const StagedFile& file : job.stage_in) {
     fmt::print("  stage in: {}\n", one_line((file.cluster.empty() ? "" : file.cluster + ":") + file.path));
   }
+  print_indented("software", join(there.software, "\n"));
   print_indented("what goes", join(there.contents, "\n"));
   print_indented("paths", join(there.named_paths, "\n"));
   print_indented("changed in the script", with_placeholders(changed_lines(job.script, there.script), there.directory));
