@@ -54,7 +54,7 @@ has_library() {
     PATH=$PATH:/sbin:/usr/sbin ldconfig -p 2>/dev/null | sed -n 's,.* => \(.*\)/.*,\1,p' | sort -u
   } | (
     while IFS= read -r place; do
-      [ -n "$place" ] && [ -r "$place/$wanted" ] || continue
+      [ -r "${place:-/nowhere}/$wanted" ] || continue
       if [ -z "$version" ] || LC_ALL=C grep -qF -e "$version" "$place/$wanted"; then exit 0; fi
     done
     exit 1
