@@ -191,8 +191,8 @@ class NeedFinder {
   // Any of these may be an output, but nobody can make /project/abc.
   void look_at_paths(const ShellCommand& command, const std::string& program) {
     const auto look_at_top = [&](const ShellWord& word) {
-      const std::string& path = word.text;
-      if (!path.starts_with('/') || is_no_need(path) || is_below_any(path, {"/tmp", "/var/tmp"})) return;
+      const std::string path = word.text.substr(0, word.text.find_first_of(":,"));
+      if (!path.starts_with('/') || is_no_need(path)) return;
       add({Need::Kind::directory, top_of(directory_part(path), made_.contains(top_of(path, 2)) ? 1 : 2)});
     };
     std::ranges::for_each(command.redirected, look_at_top);
@@ -201,6 +201,7 @@ class NeedFinder {
     const std::vector<std::size_t> programs = program_words(command);
     for (std::size_t i = 0; i < command.words.size(); ++i) {
       const ShellWord& word = command.words[i];
+      if (word.text == "apptainer" || word.text == "singularity") break;  // behind a launcher's unknown options
       const bool must_exist = std::ranges::count(programs, i) > 0 || (i == 1 && enters);
       if (!must_exist || made_.contains(top_of(word.text, 2))) {
         look_at_top(word);
@@ -212,7 +213,11 @@ class NeedFinder {
 
   void look_at_programs(const ShellCommand& command, const std::vector<std::size_t>& programs) {
     for (const std::size_t at : programs) {
-      if (const auto program = values_.of(command.words[at])) look_at_program(*program);
+      const auto program = values_.of(command.words[at]);
+      if (!program) continue;
+      // srun and mpirun also look in the working directory.
+      const bool is_launched = at != programs[0] && !contains(*program, "/");
+      look_at_program(is_launched && (builds_ || find_file({directory_}, *program)) ? "./" + *program : *program);
     }
     // It may be a launcher that we do not know.
     const std::string& first = command.words[programs.empty() ? 0 : programs.back()].text;
@@ -336,7 +341,7 @@ class NeedFinder {
   }
 
   bool is_no_need(const std::string& path) {
-    return is_below_any(path, {"/bin", "/sbin", "/usr/bin", "/etc", "/dev", "/proc", "/sys"}) || brought(path) ||
+    return is_below_any(path, {"/bin", "/sbin", "/usr/bin", "/etc", "/dev", "/proc", "/sys", "/tmp", "/var/tmp"}) || brought(path) ||
            is_profile(path) || is_provided(path);
   }
 

@@ -53,6 +53,7 @@ TEST_CASE("commands that a script plainly runs are needs") {
   CHECK(needs_of_script("mpirun --unheard-of value vasp") == "mpirun");
   CHECK(needs_of_script("apptainer exec /images/a.sif inside --data /in/there") == "apptainer");
   CHECK(needs_of_script("[ a ] && (x; y)\n(cd d && first)\nsecond") == "first; second");
+  CHECK(needs_of_script("mpicc -o hello hello.c\nmpirun hello") == "mpicc; mpirun");
   CHECK(needs_of_script("./image.sif") == "singularity");
   CHECK(needs_of_script("#!/usr/bin/env python3\nimport os") == "python3");
   CHECK(needs_of_script("#!/bin/tcsh\nset names = (a b)\nforeach n ($names)\n g16 $n\nend") == "/bin/tcsh; g16");
@@ -89,7 +90,7 @@ TEST_CASE("what only looks like a command, or may come into view, is no need") {
       "[ a ] &&\n x", "cat <<E\nsome words\nE", "exit 0\nnotes follow", "exec 3<&0", "source env.sh\nx",
       "eval \"$(y init)\"\nx", "module load $M\nx", "if a; then module load b; fi\nx",
       "export PATH=$OTHER/bin:$PATH\nx", "set path = ($path /a)\nx", "$PROGRAM a", "P=a\nread P\n$P",
-      "if a; then P=b; fi\n$P", "tar xf a.tar -C ~/code\n~/code/run", "label:", "a[1]=b", "n+=1",
+      "if a; then P=b; fi\n$P", "tar xf a.tar -C ~/code\n~/code/run", "label:", "cd /tmp/work/$USER", "a[1]=b", "n+=1",
       "[ -d ~/env ] || sh install.sh\n. ~/env/activate", "for a in b; do if c; then d; fi; done");
   CAPTURE(script);
   CHECK(needs_of_script(script).empty());
