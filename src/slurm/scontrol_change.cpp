@@ -1,9 +1,13 @@
 #include <fmt/format.h>
 
+#include <set>
+
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "job/mistake.hpp"
+#include "job/paths.hpp"
 #include "job/sbatch_values.hpp"
+#include "job/values.hpp"
 #include "slurm/scontrol.hpp"
 #include "slurm/values.hpp"
 
@@ -26,7 +30,7 @@ std::string in_slurm_words(const Error& error) {
     case pbs_status::kWrongState:
       return "Job is pending execution";
     default:
-      return error.what();
+      return replace_all(error.what(), "\n", "; ");
   }
 }
 
@@ -72,44 +76,78 @@ std::string change_each(Call& call, const Words& words, bool takes_subjobs,
   return failure;
 }
 
-void change_dependencies(Call& call, const JobRow& row, std::vector<Dependency> dependencies) {
+// What one KEY=VALUE of `update` does.
+struct Update {
+  std::function<void(JobSpec&, JobId)> apply;
+  bool suits_running_job = false;
+};
+
+Update new_name(const Call& call, const std::string& name) {
+  if (name.empty()) throw BadValue("it is empty");
+  const auto rename = [&call, name](JobSpec& spec, JobId id) {
+    // The output files keep their names.
+    if (spec.stdout_path.empty()) spec.stdout_path = stream_path(spec, 'o', id, call.server_name);
+    if (spec.stderr_path.empty()) spec.stderr_path = stream_path(spec, 'e', id, call.server_name);
+    spec.name = name;
+  };
+  return {rename, true};
+}
+
+Update new_time_limit(const std::string& typed) {
+  if (typed.starts_with('+') || typed.starts_with('-')) throw BadValue("give the whole limit");
+  return {[limit = parse_slurm_time(typed)](JobSpec& spec, JobId) {
+    spec.resources.walltime = limit;
+    spec.resource_list.erase("walltime");
+    if (limit > 0) spec.resource_list["walltime"] = format_duration(limit);
+  }};
+}
+
+// The job keeps to the clusters that it named, if any.
+Update new_partitions(const std::string& typed) {
+  if (typed.empty()) throw BadValue("it is empty");
+  return {[queues = split(typed, ',')](JobSpec& spec, JobId) {
+    std::set<std::string> clusters;
+    for (const Destination& place : std::exchange(spec.destinations, {})) clusters.insert(place.cluster);
+    if (clusters.empty()) clusters = {""};
+    for (const std::string& queue : queues) {
+      for (const std::string& cluster : clusters) spec.destinations.push_back({queue, cluster});
+    }
+  }};
+}
+
+Update new_dependencies(Call& call, const std::string& typed) {
+  std::vector<Dependency> dependencies = parse_slurm_dependencies(typed);
   for (Dependency& awaited : dependencies) {
-    if (awaited.kind > Dependency::Kind::afterany) throw Error("aftercorr and singleton can be given only to sbatch");
+    if (awaited.kind > Dependency::Kind::afterany) throw BadValue("only sbatch takes aftercorr and singleton");
     const auto parent = row_numbered(call.server, awaited.job.number);
     if (parent && !awaited.job.is_subjob()) awaited.job = parent->id;
-    if (!call.server.row(awaited.job)) throw Error("Job dependency problem");
+    if (!call.server.row(awaited.job)) throw BadValue(fmt::format("there is no job {}", awaited.job.number));
   }
-  if (row.is_running()) throw Error("", pbs_status::kRunning);
-  const auto job = call.server.details(row.id);
-  if (!job) throw Error(kInvalidJobId);
-  JobSpec spec = job->spec;
-  spec.dependencies = std::move(dependencies);
-  call.server.alter(row.id, spec);
+  return {[dependencies](JobSpec& spec, JobId) { spec.dependencies = dependencies; }};
 }
 
-void change_by_qalter(Call& call, const JobRow& row, Words options) {
-  options.push_back(to_string(row.id, call.server_name));
-  const Printout answer = run_pbs_command({"qalter", std::move(options)}, call.server);
-  // Its last line has the cause.
-  if (answer.status != 0) throw Error(replace_all(split(trim(answer.err), '\n').back(), "qalter: ", ""), answer.status);
+Update new_throttle(const std::string& typed) {
+  const auto throttle = [limit = parse_count(typed, kMaxSubjobs)](JobSpec& spec, JobId) {
+    if (!spec.array) throw Error("Invalid job array specification");
+    spec.array->max_running = limit > 0 ? std::optional(limit) : std::nullopt;
+  };
+  return {throttle, true};
 }
 
-// What one KEY=VALUE of `update` means to qalter, whose checks it then gets. Nothing if the key is none of these.
-std::optional<Words> as_qalter_option(Call& call, const std::string& key, const std::string& value) {
+// Nothing if cjs does not know the key. Throws BadValue.
+std::optional<Update> update_for(Call& call, const std::string& key, const std::string& value) {
   const auto is = [&](std::string_view name, std::size_t least) { return abbreviates(key, name, least); };
-  if (is("JobName", 4) || is("Name", 2)) return Words{"-N", value};
-  if (is("TimeLimit", 5)) {
-    if (value.starts_with('+') || value.starts_with('-')) throw BadValue("give the whole limit");
-    return Words{"-l", fmt::format("walltime={}", parse_slurm_time(value))};
-  }
-  if (is("Partition", 2)) return Words{"-q", value};
-  if (is("Account", 1)) return Words{"-A", value};
-  if (is("StartTime", 8) || is("EligibleTime", 2))
-    return Words{"-a", date_text(parse_slurm_date(value, call.now), "%Y%m%d%H%M.%S", call.now)};
-  if (is("ArrayTaskThrottle", 10)) return Words{"-W", "max_run_subjobs=" + value};
-  if (is("MailUser", 5)) return Words{"-M", value};
-  if (is("Requeue", 4)) return Words{"-r", value == "0" ? "n" : "y"};
-  return std::nullopt;
+  if (one_line(value) != value) throw BadValue("it has a control character");
+  if (is("JobName", 4) || is("Name", 2)) return new_name(call, value);
+  if (is("TimeLimit", 5)) return new_time_limit(value);
+  if (is("Partition", 2)) return new_partitions(value);
+  if (is("Dependency", 1)) return new_dependencies(call, value);
+  if (is("ArrayTaskThrottle", 10)) return new_throttle(value);
+  if (is("Account", 1)) return Update{[value](JobSpec& spec, JobId) { spec.account = value; }};
+  if (is("Requeue", 4))
+    return Update{[may = parse_count(value, 1) == 1](JobSpec& spec, JobId) { spec.rerunnable = may; }};
+  if (!is("StartTime", 8) && !is("EligibleTime", 2)) return std::nullopt;
+  return Update{[time = parse_slurm_date(value, call.now)](JobSpec& spec, JobId) { spec.start_after = time; }};
 }
 
 }  // namespace
@@ -128,31 +166,33 @@ void scontrol_control(Call& call, Control control, const Words& words) {
 
 void scontrol_update(Call& call, const Words& words) {
   Words jobs;
-  Words options;
-  std::optional<std::vector<Dependency>> dependencies;
+  std::vector<Update> updates;
   for (const std::string& word : words) {
     const std::size_t equals = word.find('=');
     const std::string key = equals == std::string::npos ? "" : word.substr(0, equals);
-    const std::string value = word.substr(equals + 1);
+    if (abbreviates(key, "JobId", 3)) {
+      jobs.push_back(word);
+      continue;
+    }
     try {
-      if (abbreviates(key, "JobId", 3)) {
-        jobs.push_back(word);
-      } else if (abbreviates(key, "Dependency")) {
-        dependencies = parse_slurm_dependencies(value);
-      } else if (const auto option = as_qalter_option(call, key, value)) {
-        options.insert(options.end(), option->begin(), option->end());
-      } else {
+      auto update = update_for(call, key, word.substr(equals + 1));
+      if (!update)
         throw Verbatim(fmt::format("Update of this parameter is not supported: {}\nRequest aborted", one_line(word)));
-      }
+      updates.push_back(std::move(*update));
     } catch (const BadValue& bad) {
-      throw Error(fmt::format("Invalid {} value: {}", key, bad.what()));
+      throw Error(fmt::format("Invalid {} value: {}", one_line(key), bad.what()));
     }
   }
   if (jobs.empty()) throw Verbatim("No valid entity in update command\nInput line must include \"JobId\"");
-  if (options.empty() && !dependencies) throw Verbatim("No changes specified");
+  if (updates.empty()) throw Verbatim("No changes specified");
   change_each(call, jobs, false, [&](const JobRow& row) {
-    if (!options.empty()) change_by_qalter(call, row, options);
-    if (dependencies) change_dependencies(call, row, *dependencies);
+    auto job = call.server.details(row.id);
+    if (!job) throw Error(kInvalidJobId);
+    for (const Update& update : updates) {
+      if (job->row.is_running() && !update.suits_running_job) throw Error("", pbs_status::kRunning);
+      update.apply(job->spec, row.id);
+    }
+    call.server.alter(row.id, job->spec);
   });
 }
 

@@ -43,9 +43,10 @@ bool lists(const Words& wanted, std::string_view word, bool in_any_case) {
 
 bool is_on(const JobView& job, const Words& clusters) {
   if (job.has_run()) return lists(clusters, job.row.cluster, false);
-  const auto& places = job.spec().destinations;
+  const auto waiting = job.call.details_of(job.row.id);  // a subjob has copies of its own
+  const auto& places = waiting->spec.destinations;
   return std::ranges::any_of(places, [&](const Destination& place) { return lists(clusters, place.cluster, false); }) ||
-         std::ranges::any_of(job.details().copies,
+         std::ranges::any_of(waiting->copies,
                              [&](const CopyView& copy) { return lists(clusters, copy.cluster, false); });
 }
 
@@ -161,10 +162,12 @@ std::optional<Words> clusters_named(Call& call, const std::string& list) {
   const Words names = split(list, ',');
   bool means_all = false;
   for (const std::string& name : names) {
-    if (std::ranges::count(call.clusters(), name, &ClusterView::name) > 0) continue;
-    if (lower(name) != "all" && name != "-1" && name != call.server_name)
-      throw Error(fmt::format("No cluster '{}' known by database.", one_line(name)));
-    means_all = true;
+    if (lower(name) == "all" || name == "-1") {
+      means_all = true;
+    } else if (std::ranges::count(call.clusters(), name, &ClusterView::name) == 0) {
+      if (name != call.server_name) throw Error(fmt::format("No cluster '{}' known by database.", one_line(name)));
+      means_all = true;
+    }
   }
   return means_all ? std::nullopt : std::optional(names);
 }

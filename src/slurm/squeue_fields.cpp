@@ -66,7 +66,8 @@ std::string likeliest_cluster(J job) { return is_pending(job.row) ? job.details(
 
 std::string clusters_with_copies(J job) {
   std::vector<std::string> names;
-  for (const CopyView& copy : job.details().copies) names.push_back(copy.cluster);
+  const auto own = job.call.details_of(job.row.id);  // not its array's
+  for (const CopyView& copy : own->copies) names.push_back(copy.cluster);
   return join(names, ",");
 }
 

@@ -214,13 +214,14 @@ def test_mistakes_and_host_lists(pair):
 
 def test_changes(pair):
     pair.agree("""
-        scontrol update JobId=4 JobName=renamed TimeLimit=2:00:00
-        squeue -j 4 -o '%j %l'
+        scontrol update JobId=4 JobName='new name' TimeLimit=2:00:00 Partition=workq Requeue=1
+        squeue -j 4 -O Name,TimeLimit,Partition,Requeue
+        scontrol update jobid=3 partition=long
         scontrol update job=6 dependency=afterany:3,afterok:8
         squeue -j 6 -o %E
         scontrol uhold 6
         squeue -j 6 -o %r
-        scontrol release name=renamed
+        scontrol release name='new name'
         scancel '8_[3-4]'
         squeue -j 8 -t PD
         scancel -t PD -n many
@@ -244,6 +245,12 @@ def test_they_are_subcommands_and_know_pbs_jobs(cjs, shared):
     assert cjs.run("cjs", "sbatch", "--parsable", "--wait", "--wrap", "exit 4", check=False).returncode == 4
     accounts = cjs.run("cjs", "sacct", "-nXP", "-o", "jobid,state,exitcode").stdout
     assert accounts == "1|COMPLETED|0:0\n2|FAILED|4:0\n"
+
+    cjs.run("cjs", "sbatch", "--begin=now+1hour", "--array=1-2%1", "--wrap", "true")
+    refused = cjs.run("cjs", "scontrol", "update", "jobid=3", "partition=unheard", check=False)
+    assert refused.returncode == 1 and "no queue unheard" in refused.stderr
+    cjs.run("cjs", "scontrol", "update", "jobid=3", "ArrayTaskThrottle=0", "StartTime=now")
+    assert cjs.wait("3[]")["Exit_status"] == 0
 
     with cjs.popen("cjs", "squeue", "-h", "-i1", "-tall", "-j1", "-o%t", stdout=subprocess.PIPE) as watch:
         assert [watch.stdout.readline() for _ in range(3)] == ["CD\n", "\n", "CD\n"]

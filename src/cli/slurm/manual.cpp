@@ -124,7 +124,7 @@ Show or change jobs. With -o, each record is one line.
   hold IDS, release IDS          keep jobs from starting, or let them start
   requeue IDS, requeuehold IDS   stop running jobs and queue them again
   update JobId=ID KEY=VALUE...   JobName, TimeLimit, Partition, Account, StartTime, Dependency,
-                                 ArrayTaskThrottle, MailUser or Requeue
+                                 ArrayTaskThrottle or Requeue
   ping                           whether the core answers
 )"},
     SlurmPage{"sacctmgr", R"(usage: sacctmgr [-n] [-p|-P] list|show cluster|account|association|qos|user [format=LIST]
