@@ -153,7 +153,9 @@ void JobServer::alter(JobId id, const JobSpec& changed) {
   if (spec.stdout_path != before.stdout_path || spec.stderr_path != before.stderr_path)
     spec.targets_seen = Stager::note_targets(spec);
   if (event.was_waiting && engine::changes_copies(before, spec)) {
+    spec.script = daemon_.call([&] { return daemon_.store().script(id.number); });  // its ranks may follow the size
     require_route(spec, await_routes(daemon_, spec, {}, false));
+    spec.script.clear();
     for (const auto& extension : daemon_.extensions) extension->admit(id, spec);
   }
   change(id, [&](const Job&) { daemon_.step(event); });

@@ -7,7 +7,6 @@
 
 #include "base/text.hpp"
 #include "base/wire.hpp"
-#include "job/sbatch_size.hpp"
 #include "route/limits.hpp"
 #include "route/rename.hpp"
 #include "route/sizes.hpp"
@@ -64,19 +63,11 @@ bool could_overload_host(const Resources& asked, const ClusterConfig& cluster) {
   return may_not_fit && !traits_of(cluster).has_queue;
 }
 
-NodeSize largest_node(const ClusterConfig& cluster, const std::optional<Survey>& survey) {
-  NodeSize largest;
-  if (!survey || !traits_of(cluster).has_queue) return largest;
-  for (const NodeInfo& node : survey->nodes)
-    largest = {std::max(largest.cpus, node.cpus), std::max(largest.gpus, node.gpus)};
-  return largest;
-}
-
 Route route_to_queue(const JobSpec& job, const std::string& queue, const ClusterConfig& cluster, const Config& config,
                      const std::optional<Survey>& survey) {
   Route route = find_queue(queue, cluster, survey);
   if (route.verdict == Verdict::no) return route;
-  SiteRequest request = site_request(cluster, job, largest_node(cluster, survey));
+  SiteRequest request = site_request(cluster, job);
   request.queue = route.request.queue;
   const auto too_small = fit_size(job, cluster, config, survey, request);
   const auto adapter = make_adapter(cluster);
