@@ -85,6 +85,7 @@ struct Job {
   std::string hold_reason;               // if it was not the user who held it
   std::int64_t deleted_at = 0;           // the last job's number when it was deleted
   bool has_live_files = false;           // some come home while it runs
+  bool is_exclusive = false;             // it wants its nodes to itself
   std::vector<Need> needs;
   std::string route_key;
   std::string likeness;                // shared by jobs that have the same needs and run the same programs

@@ -29,7 +29,8 @@ CJS_FIELDS(Job, created, modified, eligible, held, start_after, waits_for, await
            confined_to, preferred_cluster, preferred_for, array, race, spec_before_alter, ending, kill, exit_status,
            blocked_by, reason, notes, input_notes, stageout_failed, earlier_runs, walltime_used, run_began, node,
            remote_id, directory, configuration, had_route, memory_used_bytes, site_streams, snapshot, hold_reason,
-           deleted_at, has_live_files, history, seconds_on, start_was_seen, likeness, failed_on, runs_before_snapshot)
+           deleted_at, has_live_files, history, seconds_on, start_was_seen, likeness, failed_on, runs_before_snapshot,
+           is_exclusive)
 
 CJS_WIRE(Job)
 CJS_WIRE(race::Allocation)
