@@ -61,7 +61,8 @@ _cjs() {
     *:-*) _cjs_options "${command[@]}" ;;
     tail:* | ls:* | get:*) [[ $3 == [0-9]* && ${COMP_WORDS[COMP_CWORD - 2]} != -n ]] || _cjs_jobs -T -s R ;;
     clean:*) [ "$3" != --cluster ] || _cjs_clusters ;;
-    login:* | doctor:*) _cjs_clusters ;;
+    login:* | doctor:* | pause:* | resume:*) _cjs_clusters ;;
+    retry:*) _cjs_jobs -H ;;
     *) _cjs_offer < <(_cjs_subcommands "${command[@]}") ;;
   esac
   [ ${#COMPREPLY[@]} -gt 0 ] || compopt -o default

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import arrays, commands, connections, files, latency, scale, throughput
+from . import arrays, commands, connections, files, latency, scale, software, throughput
 from .bench import Bench
 
 OTHERS = Path(__file__).resolve().parents[1]
@@ -25,6 +25,7 @@ ROWS = {
     "snapshot": files.snapshots,
     "array_files": files.array_of_results,
     "readonly": files.read_only_data,
+    "software": software.second_job,
     "backlog": scale.backlog,
     "load": scale.load_on_a_site,
     "walltimes": scale.differing_walltimes,
