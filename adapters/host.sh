@@ -74,3 +74,7 @@ host_survey() {
   echo host "$(uname -n)" "$(getconf _NPROCESSORS_ONLN || nproc)" $gpus \
     "$(awk '/^MemTotal:/ { print $2 "kb" }' /proc/meminfo)"
 }
+
+host_on_node() { shift && "$@"; }
+
+host_time_limit() { :; }

@@ -39,3 +39,16 @@ nqsv_node_number() {
 
 # nqsv_node_file RANKS. NQSV's own has a line per node.
 nqsv_node_file() { { cat "${cjs_nqsv_nodes-}" 2>/dev/null || uname -n; } | repeat_lines "$1"; }
+
+# nqsv_on_node HOST COMMAND...: NQSV has no launcher of its own. Sites let a job's nodes log in to each other for MPI.
+nqsv_on_node() {
+  host=$1
+  shift
+  ssh -n -o BatchMode=yes "$host" "$(printf '%s\n' "$@" | sed "s/'/'\\\\''/g; s/.*/'&'/" | paste -s -d ' ' -)"
+}
+
+nqsv_time_limit() { :; }
+
+nqs_on_node() { shift && "$@"; }
+
+nqs_time_limit() { :; }

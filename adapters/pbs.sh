@@ -79,3 +79,19 @@ torque_node_file() {
       }
     }' "$cjs_torque_nodes"
 }
+
+# pbs_on_node HOST COMMAND...: pbsdsh counts the lines of the scheduler's own node file.
+pbs_on_node() {
+  export PBS_JOBID="$cjs_site_jobid" PBS_NODEFILE="$cjs_site_nodefile"
+  line=$(awk -v host="$1" '$1 == host { print NR - 1; exit }' "$PBS_NODEFILE")
+  shift
+  site_pbsdsh -n "$line" -- "$@"
+}
+
+pbspro_on_node() { pbs_on_node "$@"; }
+
+torque_on_node() { pbs_on_node "$@"; }
+
+pbspro_time_limit() { site_qstat -f "$cjs_site_jobid" | sed -n 's/^ *Resource_List.walltime = //p'; }
+
+torque_time_limit() { pbspro_time_limit; }

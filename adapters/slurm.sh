@@ -84,3 +84,15 @@ slurm_node_file() {
     BEGIN { split(counts, count, ",") }
     { for (i = 0; i < count[NR]; i++) print }'
 }
+
+# slurm_on_node HOST COMMAND...: beside other steps, with all that the job has there. Older releases ignore the variables.
+# shellcheck disable=SC2154  # see on_node_command()
+slurm_on_node() {
+  host=$1
+  shift
+  unset SLURM_NTASKS_PER_NODE SLURM_CPUS_PER_TASK SRUN_CPUS_PER_TASK SLURM_TRES_PER_TASK SLURM_TASK_PROLOG
+  export SLURM_JOB_ID="$cjs_site_jobid" SLURM_JOBID="$cjs_site_jobid" SLURM_OVERLAP=1 SLURM_WHOLE=1
+  site_srun --nodes=1 --ntasks=1 --nodelist="$host" --mpi=none --cpu-bind=none --input=none --quiet "$@"
+}
+
+slurm_time_limit() { slurm_forget_defaults && site_squeue --noheader --format=%l --jobs="$cjs_site_jobid"; }

@@ -8,6 +8,8 @@
 
 #include "base/text.hpp"
 #include "cluster/gate_protocol.hpp"
+#include "cluster/job_commands.hpp"
+#include "cluster/slurm_variables.hpp"
 #include "embedded/ask.hpp"
 #include "embedded/enter.hpp"
 #include "embedded/hazards.hpp"
@@ -17,6 +19,8 @@
 #include "embedded/wrapper.hpp"
 #include "route/rename.hpp"
 #include "route/route.hpp"
+#include "route/srun.hpp"
+#include "software/software.hpp"
 #include "stage/aliases.hpp"
 #include "stage/mentions.hpp"
 
@@ -25,18 +29,13 @@ namespace {
 
 // Not a name that a shell keeps for itself, or that the wrapper sets or reads.
 bool can_export(const std::string& name) {
-  static const std::set<std::string> reserved{
-      "UID",    "EUID",  "PPID", "SHELLOPTS", "BASHOPTS",     "BASH_VERSINFO", "OPTIND",        "IFS",      "PWD",
-      "OLDPWD", "SHLVL", "_",    "PBS_JOBID", "PBS_NODEFILE", "CJS_AGENT",     "CJS_DIRECTORY", "CJS_START"};
+  static const std::set<std::string> reserved{"UID",           "EUID",      "PPID",        "SHELLOPTS",    "BASHOPTS",
+                                              "BASH_VERSINFO", "OPTIND",    "IFS",         "PWD",          "OLDPWD",
+                                              "SHLVL",         "_",         "PBS_JOBID",   "PBS_NODEFILE", "CJS_AGENT",
+                                              "CJS_DIRECTORY", "CJS_START", "CJS_COMMANDS"};
   constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
   return !name.empty() && name.find_first_not_of(kLetters) == std::string::npos && (name[0] < '0' || name[0] > '9') &&
          !reserved.contains(name) && !name.starts_with("cjs_");
-}
-
-std::string assignments(const StringMap& values) {
-  std::string text;
-  for (const auto& [name, value] : values) text += fmt::format("cjs_{}={}\n", name, sh_quote(value));
-  return text;
 }
 
 std::string login_shell_of(const CopyPlan& plan) { return plan.spec.shell.empty() ? plan.user.shell : plan.spec.shell; }
@@ -50,6 +49,7 @@ std::string variables_file(const CopyPlan& plan) {
   StringMap variables = job_variables(plan);
   variables["CJS_DIRECTORY"] = plan.directory;
   const StringMap defaults{{"CJS_START", plan.spec.start_dir.empty() ? plan.user.home : start_directory(plan)},
+                           {"NCPUS", variables["NCPUS"]},
                            {"PBS_JOBID", variables["CJS_JOBID"]},
                            {"PBS_NODEFILE", plan.directory + "/nodefile"},
                            {"PBS_NODENUM", "0"},
@@ -80,11 +80,12 @@ std::string filled_in(std::string_view text, const CopyPlan& plan) {
   const bool bourne = std::ranges::any_of(plan.cluster.setup, is_bourne_only);
   std::string filled = replace_all(text, "@SETUP_IS_BOURNE@", bourne ? "1" : "0");
   filled = replace_all(filled, "@SHELL@", sh_quote(login_shell_of(plan)));
-  return replace_all(filled, "@DIRECTORY@", sh_quote(plan.directory));
+  filled = replace_all(filled, "@DIRECTORY@", sh_quote(plan.directory));
+  return contains(filled, "@RUN@") ? replace_all(filled, "@RUN@", script_starter(plan)) : filled;
 }
 
 void add_dialect_variables(const CopyPlan& plan, StringMap& variables) {
-  const Resources& resources = plan.spec.resources;
+  const Resources& resources = plan.request.resources;
   const std::string index = std::to_string(plan.id.index);
   if (plan.id.is_subjob()) {
     variables["PBS_ARRAY_ID"] = to_string({plan.id.number, JobId::kWholeArray}, plan.server);
@@ -92,11 +93,12 @@ void add_dialect_variables(const CopyPlan& plan, StringMap& variables) {
     if (plan.spec.dialect == Dialect::torque) variables["PBS_ARRAYID"] = index;
     if (plan.spec.dialect == Dialect::nqsv) variables["PBS_SUBREQNO"] = index;
   }
+  variables["PBS_NCPUS"] = std::to_string(resources.total(&Chunk::cpus));
   if (const auto gpus = resources.total(&Chunk::gpus); gpus > 0) variables["PBS_NGPUS"] = std::to_string(gpus);
   if (plan.spec.dialect == Dialect::torque) {
     variables["PBS_NP"] = std::to_string(resources.total(&Chunk::cpus));
     variables["PBS_NUM_NODES"] = std::to_string(resources.chunk_count());
-    variables["PBS_NUM_PPN"] = variables["NCPUS"];
+    variables["PBS_NUM_PPN"] = std::to_string(resources.chunks.front().cpus);
     variables["PBS_O_SERVER"] = plan.server;
     if (resources.walltime > 0) variables["PBS_WALLTIME"] = std::to_string(resources.walltime);
   } else if (plan.spec.dialect == Dialect::nqs) {
@@ -104,6 +106,8 @@ void add_dialect_variables(const CopyPlan& plan, StringMap& variables) {
     variables["QSUB_REQNAME"] = plan.spec.name;
     variables["QSUB_WORKDIR"] = variables["PBS_O_WORKDIR"];
     variables["QSUB_HOST"] = variables["PBS_O_HOST"];
+  } else if (plan.spec.dialect == Dialect::slurm) {
+    for (const auto& [name, value] : slurm_variables(plan)) variables[name] = value;
   }
 }
 
@@ -133,18 +137,32 @@ std::string wrapper_settings(const CopyPlan& plan) {
       {"requeueable", flag(spec.rerunnable && !is_host)},
       {"nodes",
        spec.once_per_node && spec.resources.chunk_count() > 1 ? std::to_string(spec.resources.chunk_count()) : ""},
+      {"threads", default_threads(plan)},
+      {"own_ncpus", flag(spec.dialect != Dialect::pbspro || traits.dialect != Dialect::pbspro)},
+      {"has_other_nodes", flag(!is_host && plan.request.resources.chunk_count() > 1)},
       {"is_host", flag(is_host)},
       {"walltime", std::to_string(spec.resources.walltime)},
       {"closes", std::to_string(plan.closes_at)}});
-  return fmt::format("{}{}\n{}{}{}", assignments(settings), plan.adapter.job_prelude(plan.request), plan.direct_output,
-                     embedded::hazards, embedded::start);
+  return fmt::format("{}{}{}\n{}{}{}", sh_settings(settings), wrapper_hooks(plan),
+                     plan.adapter.job_prelude(plan.request), plan.direct_output, embedded::hazards, embedded::start);
 }
 
 }  // namespace
 
+std::string sh_settings(const StringMap& values) {
+  std::string text;
+  for (const auto& [name, value] : values) text += fmt::format("cjs_{}={}\n", name, sh_quote(value));
+  return text;
+}
+
+std::string value_in_job(const CopyPlan& plan, const std::string& value) {
+  return with_copy_paths(with_site_paths(sparing_aliases(plan.cluster, plan.spec), value), TextKind::value, plan.spec,
+                         plan.cluster, plan.directory);
+}
+
 StringMap job_variables(const CopyPlan& plan) {
   const JobSpec& spec = plan.spec;
-  const Chunk first = spec.resources.chunks.empty() ? Chunk{} : spec.resources.chunks.front();
+  const Chunk first = plan.request.resources.chunks.empty() ? Chunk{} : plan.request.resources.chunks.front();
   const std::string queue = plan.request.queue.empty() ? kDefaultQueue : plan.request.queue;
   StringMap variables = variables_for(sparing_aliases(plan.cluster, spec), spec);
   for (auto& [name, value] : variables)
@@ -152,23 +170,25 @@ StringMap job_variables(const CopyPlan& plan) {
   for (const std::string& name : submit_directory_variables()) {
     if (contains(spec.script, name)) variables[name] = path_in_job(plan.cluster, plan.directory, spec.workdir);
   }
-  variables.emplace("OMP_NUM_THREADS",
-                    std::to_string(std::max<std::int64_t>(1, first.threads > 0 ? first.threads : first.cpus)));
+  // To Slurm a task's CPUs are not its threads. Where the job names none, launch.sh lets the site have the first word.
+  if (first.threads > 0 && spec.dialect != Dialect::slurm)
+    variables.emplace("OMP_NUM_THREADS", std::to_string(first.threads));
   for (const auto& [name, value] : spec.origin) variables[name] = value;
   if (!plan.cluster.login.is_local()) {
     variables["PBS_O_HOME"] = plan.user.home;
     variables["PBS_O_LOGNAME"] = plan.user.name;
   }
-  const StringMap fixed{{"CJS_JOBID", to_string(plan.id, plan.server)},
-                        {"CJS_CLUSTER", plan.cluster.name},
-                        {"ENVIRONMENT", "BATCH"},
-                        {"NCPUS", std::to_string(first.cpus)},
-                        {"PBS_ENVIRONMENT", "PBS_BATCH"},
-                        {"PBS_JOBDIR", plan.user.home},
-                        {"PBS_JOBNAME", spec.name},
-                        {"PBS_O_QUEUE", queue},
-                        {"PBS_O_WORKDIR", path_in_job(plan.cluster, plan.directory, spec.workdir)},
-                        {"PBS_QUEUE", queue}};
+  const StringMap fixed{
+      {"CJS_JOBID", to_string(plan.id, plan.server)},
+      {"CJS_CLUSTER", plan.cluster.name},
+      {"ENVIRONMENT", "BATCH"},
+      {"NCPUS", std::to_string(std::max<std::int64_t>(first.threads > 0 ? first.threads : first.cpus, 1))},
+      {"PBS_ENVIRONMENT", "PBS_BATCH"},
+      {"PBS_JOBDIR", plan.user.home},
+      {"PBS_JOBNAME", spec.name},
+      {"PBS_O_QUEUE", queue},
+      {"PBS_O_WORKDIR", path_in_job(plan.cluster, plan.directory, spec.workdir)},
+      {"PBS_QUEUE", queue}};
   for (const auto& [name, value] : fixed) variables[name] = value;
   add_dialect_variables(plan, variables);
   std::erase_if(variables, [](const auto& variable) { return !can_export(variable.first); });
@@ -177,8 +197,10 @@ StringMap job_variables(const CopyPlan& plan) {
 
 std::string script_to_run(const ClusterConfig& cluster, const JobSpec& spec, const std::string& directory) {
   const ClusterConfig sparing = sparing_aliases(cluster, spec);
-  if (spec.command.empty())
-    return with_copy_paths(script_for(sparing, spec.script), TextKind::script, spec, cluster, directory);
+  if (spec.command.empty()) {
+    const std::string script = with_provided_commands(spec, script_for(sparing, script_with_software(cluster, spec)));
+    return with_copy_paths(script, TextKind::script, spec, cluster, directory);
+  }
   std::string script = "#!/bin/sh\nexec";
   for (const std::string& word : spec.command) {
     script +=
@@ -201,12 +223,8 @@ std::vector<PackedFile> copy_files(const CopyPlan& plan) {
                                 {"script", script_to_run(plan.cluster, plan.spec, plan.directory), 0700},
                                 {"batch", plan.adapter.batch_script(plan.request, token, plan.directory), 0700},
                                 {"submit", plan.adapter.submit_command(plan.request, token, plan.directory) + "\n"},
-                                {"ask", assignments(spool_settings(plan)) + std::string(embedded::ask)}};
-  for (const char* program : {"qsub", "qstat", "qdel"}) {
-    files.push_back({fmt::format("bin/{}", program),
-                     fmt::format("#!/bin/sh\ncjs_program={}\n. {}\n", program, sh_quote(plan.directory + "/ask")),
-                     0700});
-  }
+                                {"ask", sh_settings(spool_settings(plan)) + std::string(embedded::ask)}};
+  std::ranges::move(job_commands(plan), std::back_inserter(files));
   return files;
 }
 

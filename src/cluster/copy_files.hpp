@@ -35,5 +35,9 @@ std::string script_to_run(const ClusterConfig& cluster, const JobSpec& spec, con
 std::vector<PackedFile> copy_files(const CopyPlan& plan);
 // The variables that the script starts with, beside those of the login shell and the scheduler.
 StringMap job_variables(const CopyPlan& plan);
+// A variable's value or an argument, with the job's paths in it leading into the copy.
+std::string value_in_job(const CopyPlan& plan, const std::string& value);
+// sh that sets cjs_NAME for each.
+std::string sh_settings(const StringMap& values);
 
 }  // namespace cjs

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "route/srun.hpp"
 
 namespace cjs {
 namespace {
@@ -41,13 +42,28 @@ std::string with_own_id(const std::string& word, const InnerNames& names) {
   return join(clauses, ",");
 }
 
+// In Slurm's commands an id stands alone, after -j or "=", or in a list with commas, colons or question marks.
+std::string with_own_number(const std::string& word, const InnerNames& names) {
+  std::string result;
+  for (std::size_t at = 0; at < word.size();) {
+    const bool has_letter = at == 0 && (word.starts_with("-j") || word.starts_with("-d"));
+    const std::size_t end = has_letter ? 2 : std::min(word.find_first_of("=,:?+", at), word.size());
+    const std::string part = word.substr(at, end - at);
+    result += part == names.slurm_id ? names.own_number : part;
+    at = end;
+    if (!has_letter && at < word.size()) result += word[at++];
+  }
+  return result;
+}
+
 }  // namespace
 
 InnerRequest parse_inner_request(std::string_view bytes) {
   InnerRequest request;
   request.invocation.directory = take_field(bytes);
   const std::vector<std::string> words = take_fields(bytes);
-  if (words.empty() || (words[0] != "qsub" && words[0] != "qstat" && words[0] != "qdel"))
+  const std::vector<std::string> programs = provided_commands({.dialect = Dialect::slurm});
+  if (words.empty() || words[0] == "srun" || std::ranges::count(programs, words[0]) == 0)
     throw Error("the request is damaged");
   request.invocation.program = words[0];
   request.invocation.arguments.assign(words.begin() + 1, words.end());
@@ -66,8 +82,15 @@ InnerRequest in_our_names(InnerRequest request, const InnerNames& names) {
   unmirror(invocation.directory);
   unmirror(request.script);
   for (auto& [name, value] : invocation.environment) unmirror(value);
+  const auto shown = invocation.environment.find("SLURM_JOB_ID");
+  const bool knows_site_number = shown != invocation.environment.end() && shown->second == names.slurm_id;
   for (std::string& word : invocation.arguments) {
     unmirror(word);
+    if (invocation.program.starts_with('s')) {
+      if (knows_site_number && (invocation.program != "sbatch" || contains(word, "after")))
+        word = with_own_number(word, names);
+      continue;
+    }
     const bool may_be_id = invocation.program != "qsub" || contains(word, "depend=");
     if (may_be_id && !names.remote_id.empty()) word = with_own_id(word, names);
   }

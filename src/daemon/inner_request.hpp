@@ -1,4 +1,5 @@
-// A qsub, qstat or qdel typed inside a job (remote/ask.sh), which is data from a cluster and is held to limits.
+// A qsub, sbatch or one of their like, typed inside a job (remote/ask.sh), which is data from a cluster and is held to
+// limits.
 #pragma once
 
 #include <string>
@@ -21,6 +22,8 @@ struct InnerNames {
   std::string mirror;     // where this machine's "/" is there; empty if it runs in place
   std::string remote_id;  // its $PBS_JOBID
   std::string own_id;
+  std::string slurm_id;    // Slurm's number for it, which a script sees only in a few cases
+  std::string own_number;  // the $SLURM_JOB_ID that it has otherwise
 };
 // The request as it would have been typed here.
 InnerRequest in_our_names(InnerRequest request, const InnerNames& names);

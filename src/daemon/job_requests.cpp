@@ -8,6 +8,9 @@
 #include "daemon/admission.hpp"
 #include "daemon/inner_request.hpp"
 #include "daemon/job_server.hpp"
+#include "job/sbatch.hpp"
+#include "job/sbatch_values.hpp"
+#include "slurm/slurm.hpp"
 #include "stage/scope.hpp"
 
 namespace cjs {
@@ -34,7 +37,9 @@ std::optional<Asker> find_asker(engine::State& state, const std::shared_ptr<cons
   return Asker{{token.job, job.chain, cluster->login.is_local(), has_private_files, job.confined_to},
                spec,
                {directory + "/files", traits_of(*cluster).shows_job_its_id ? copy->allocation.remote_id : "",
-                state.name_of(token.job)},
+                state.name_of(token.job),
+                traits_of(*cluster).dialect == Dialect::slurm ? sequence_of(copy->allocation.remote_id) : "",
+                std::to_string(slurm_job_number(token.job))},
                directory,
                state.configuration.config,
                cluster,
@@ -50,9 +55,10 @@ Printout submit_from_job(Daemon& daemon, const Asker& asker, const InnerRequest&
   }
   // A job starts in the home directory of the cluster, which means nothing here.
   const bool is_in_root = is_within(invocation.directory, parent.root);
+  const bool is_sbatch = invocation.program == "sbatch";
   Submission submission;
   try {
-    submission = parse_submission(
+    submission = (is_sbatch ? parse_sbatch : parse_submission)(
         invocation.arguments, {.directory = is_in_root ? invocation.directory : asker.spec.workdir,
                                .environment = invocation.environment,
                                .host = short_host_name(),
@@ -62,11 +68,18 @@ Printout submit_from_job(Daemon& daemon, const Asker& asker, const InnerRequest&
                                    [&](const std::string& path) {
                                      std::error_code error;
                                      return is_within(path, parent.root) && std::filesystem::is_directory(path, error);
-                                   }});
+                                   },
+                               .user = user_name,
+                               .umask = asker.spec.umask});
   } catch (const Error& error) {
     return {.err = error.what() + std::string("\n"), .status = error.status()};
   }
-  if (submission.interactive || submission.block) throw Error("-I and -W block=true cannot be used inside a job");
+  const StringMap& options = submission.spec.sbatch_options;
+  if (options.contains("version")) return {fmt::format("slurm {}\n", kSlurmVersion)};
+  if (options.contains("help") || options.contains("usage")) return {sbatch_help()};
+  if (submission.interactive || submission.block || options.contains("test-only"))
+    throw Error((is_sbatch ? "--wait and --test-only" : "-I and -W block=true") +
+                std::string(" cannot be used inside a job"));
   require_confined(submission.spec, parent.root, &asker.spec);
   std::error_code no_home;
   if (!parent.ran_here &&
@@ -81,9 +94,15 @@ Printout submit_from_job(Daemon& daemon, const Asker& asker, const InnerRequest&
   std::erase_if(submission.spec.exported, [](const auto& variable) {
     return variable.first.starts_with("SLURM") || variable.first.starts_with("CJS_") || variable.first == "TMPDIR";
   });
-  const bool quiet = submission.quiet;
-  const Accepted job = admit(daemon, std::move(submission), key, parent);
-  return {quiet ? "" : job.text + "\n"};
+  if (!is_sbatch) {
+    const Accepted job = admit(daemon, submission, key, parent);
+    return {submission.quiet ? "" : job.text + "\n"};
+  }
+  try {
+    return {submitted_text(submission.spec, admit(daemon, submission, key, parent).id)};
+  } catch (const Error& error) {
+    throw Error("Batch job submission failed: " + slurm_refusal(error));
+  }
 }
 
 Printout carry_out(Daemon& daemon, const Asker& asker, const std::string& bytes, const std::string& key) {
@@ -93,10 +112,11 @@ Printout carry_out(Daemon& daemon, const Asker& asker, const std::string& bytes,
       throw Error("the request is larger than " + human_bytes(kMaxInnerRequestBytes));
     const InnerRequest request = in_our_names(parse_inner_request(bytes), asker.names);
     program = request.invocation.program;
-    if (program == "qsub") return submit_from_job(daemon, asker, request, key);
+    if (program == "qsub" || program == "sbatch") return submit_from_job(daemon, asker, request, key);
     JobServer chain(daemon, {.chain = asker.parent.chain});
-    return run_pbs_command(request.invocation, chain);
+    return (is_slurm_view(program) ? run_slurm_command : run_pbs_command)(request.invocation, chain, {});
   } catch (const Error& error) {
+    if (program.starts_with('s')) return {.err = fmt::format("{}: error: {}\n", program, error.what()), .status = 1};
     return {.err = fmt::format("{}: {}\n", program, error.what()), .status = error.status()};
   }
 }
@@ -111,7 +131,7 @@ Nothing answer_requests(Daemon& daemon, const ClusterClient& client, Token token
     const Printout printout =
         carry_out(daemon, *asker, client.read_request(asker->directory, name, kMaxInnerRequestBytes), key + name);
     // The job may have stopped waiting for the answer long ago.
-    if (printout.status != 0 && printout.err.starts_with("qsub")) {
+    if (printout.status != 0 && (printout.err.starts_with("qsub") || printout.err.starts_with("sbatch"))) {
       daemon.send(engine::AddNote{token.job, "inside the job, " + split(printout.err, '\n').front()});
     }
     client.reply(asker->directory, name, printout);

@@ -1,4 +1,4 @@
-// Answers the qsub, qstat and qdel that a running job has left in its directory.
+// Answers the qsub, sbatch and other commands that a running job has left in its directory.
 #pragma once
 
 #include "daemon/daemon.hpp"

@@ -1,5 +1,5 @@
-# shellcheck shell=sh disable=SC2154
-# qsub, qstat and qdel inside a job: leaves the request in the copy's directory and prints the core's reply.
+# shellcheck shell=sh disable=SC2154,SC2317
+# qsub, sbatch and their like inside a job: leaves the request in the copy's directory and prints the core's reply.
 # It is read by bin/qsub and its like, which set the cjs_* variables.
 # A request is fields of the form "LENGTH:BYTES": the directory, the number of words, the program and its
 # arguments, the number of variables, the variables, and then, to the end of the file, the script.
@@ -32,7 +32,8 @@ print_request() {
       field(count + 0)
       for (i = 1; i <= count; i++) field(variable[i])
     }' "$(pwd -P)" "$cjs_program" "$@" || return
-  [ "$cjs_program" != qsub ] || print_script "$@"
+  [ "$cjs_program" != qsub ] || cjs_script_printer=print_script
+  ${cjs_script_printer:-:} "$@"
 }
 
 cjs_request=$(date +%s).$$.$(uname -n)
@@ -49,6 +50,7 @@ is_answered() { true <"$cjs_directory" && true <"$cjs_reply" && [ -s "$cjs_reply
 cjs_waited_ms=0
 until is_answered; do
   if [ "$cjs_waited_ms" -ge $((cjs_gate_seconds * 1000)) ]; then
+    ${cjs_out_of_reach:-:} "$@"
     if [ "$cjs_program" = qstat ]; then
       echo "qstat: cannot connect to server: cjs is out of reach" >&2
       exit 162

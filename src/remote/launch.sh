@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC1091,SC2016,SC2154,SC2317,SC3044,SC3045,SC3047
+# shellcheck shell=sh disable=SC1091,SC2004,SC2016,SC2154,SC2317,SC3044,SC3045,SC3047
 # Read by a Bourne-style shell after its profile, so it counts on no option, variable, PATH or command being as usual.
 # launch.csh also runs it, with cjs_step set. copy_files.cpp fills in the @WORDS@.
 
@@ -49,8 +49,16 @@ cjs_read_setup() {
   { cjs_undo_profile; } 2>/dev/null
 }
 
+# The profile and `setup` have had the site's own number for the job, and their say on threads.
+cjs_set_last_variables() {
+  [ ! -r "$cjs_directory/files/.cjs-part-software/enter" ] || . "$cjs_directory/files/.cjs-part-software/enter"
+  [ -n "${OMP_NUM_THREADS-}" ] || [ -z "${cjs_kept_threads-}" ] || export OMP_NUM_THREADS=$(($cjs_kept_threads))
+  [ -z "${cjs_site_shown_id-}" ] || export SLURM_JOB_ID="$cjs_site_shown_id" SLURM_JOBID="$cjs_site_shown_id"
+}
+
 cjs_offer_commands() {
-  cjs_export_with_care PATH "${cjs_kept_bin:-$cjs_directory/bin}:${cjs_forced_PATH:-${PATH:-/usr/bin:/bin}}"
+  export CJS_COMMANDS="${cjs_kept_bin:-$cjs_directory/bin}"
+  cjs_export_with_care PATH "$CJS_COMMANDS:${cjs_forced_PATH:-${PATH:-/usr/bin:/bin}}"
   # A script that starts a login shell of its own may reset PATH.
   if [ -n "${BASH_VERSION-}" ]; then
     cjs_define() { eval "function $1 { /bin/sh \"\$CJS_DIRECTORY/bin/$1\" \"\$@\"; }; export -f $1"; }
@@ -81,7 +89,7 @@ cjs_exec_script() {
     esac
   fi
   [ -z "$cjs_forced" ] || eval "set -- /usr/bin/env $cjs_forced \"\$@\""
-  exec "$@" </dev/null
+  cjs_run "$@"
 }
 
 cjs_start_script() {
@@ -89,7 +97,7 @@ cjs_start_script() {
   command -p rm "${cjs_files}pending" </dev/null || exit 254
   cjs_parent=${cjs_kept_parent:-$PPID}
   unset cjs_kept_PBS_JOBID cjs_kept_PBS_NODEFILE cjs_kept_PBS_QUEUE cjs_kept_PBS_NODENUM cjs_kept_PBS_TASKNUM \
-    cjs_kept_CJS_START cjs_kept_prefix cjs_kept_bin cjs_kept_parent
+    cjs_kept_CJS_START cjs_kept_prefix cjs_kept_bin cjs_kept_parent cjs_kept_NCPUS cjs_kept_threads
   [ "$cjs_parent" != "$PPID" ] || cjs_exec_script
   # The profile has started this shell and waits for it, as with newgrp. It need not pass the status on.
   trap : HUP INT QUIT TERM USR1 USR2
@@ -98,6 +106,8 @@ cjs_start_script() {
   : >"${cjs_files}ended.$cjs_status"
   exit "$cjs_status"
 }
+
+@RUN@
 
 cjs_undo_profile
 cjs_directory=@DIRECTORY@ cjs_shell=@SHELL@ cjs_step=${cjs_step-} cjs_forced=
@@ -122,5 +132,6 @@ if [ "$cjs_step" != after-setup ]; then
   cjs_restore_variables
   cjs_read_setup
 fi
+cjs_set_last_variables
 cjs_offer_commands
 cjs_start_script

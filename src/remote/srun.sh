@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2034,SC2016
+# shellcheck shell=sh disable=SC2154,SC2034,SC2016,SC2030,SC2031
 # srun in a job that was written for Slurm: the site's own where there is one, and elsewhere a step (steps.sh).
 
 # cjs_expand PATTERN LETTER=VALUE...: sets cjs_path to a file's name, as srun fills it in. Other letters stay, and then
@@ -163,10 +163,13 @@ cjs_wait_for_cpus() {
 
 # Sets cjs_total, cjs_nnodes, cjs_hosts and cjs_counts from the plan.
 cjs_describe_step() {
-  read -r cjs_total cjs_nnodes cjs_hosts cjs_counts <<END
-$(awk '{ if (!tasks[$4]++) hosts = hosts "," $3; last = $4 }
-    END { for (i = 0; i <= last; i++) counts = counts "," tasks[i]; print NR, last + 1, substr(hosts, 2), substr(counts, 2) }' "$cjs_step/plan")
-END
+  # shellcheck disable=SC2046  # four words
+  set -- $(awk '{ if (!tasks[$4]++) hosts = hosts "," $3; last = $4 }
+    END {
+      for (i = 0; i <= last; i++) counts = counts "," tasks[i]
+      print NR, last + 1, substr(hosts, 2), substr(counts, 2)
+    }' "$cjs_step/plan")
+  cjs_total=$1 cjs_nnodes=$2 cjs_hosts=$3 cjs_counts=$4
 }
 
 # cjs_find_mpiexec PROGRAM: without Slurm's PMI, only MPI's own launcher can make one job of the tasks. Any script or
@@ -181,7 +184,7 @@ cjs_find_mpiexec() {
     *) cjs_own=mpiexec ;;
   esac
   for cjs_mpiexec in "${cjs_library%/*}/../bin/mpiexec" "$cjs_own" mpiexec mpirun; do
-    case $cjs_mpiexec in /../* | /lib*/../* | /usr/lib*/../*) [ "$cjs_own" = mpiexec ] && [ -n "$cjs_library" ] || continue ;; esac
+    case $cjs_mpiexec in /../* | /lib*/../* | /usr/lib*/../*) continue ;; esac
     ! command -v "$cjs_mpiexec" >/dev/null || return 0
   done
   cjs_mpiexec=''

@@ -18,10 +18,14 @@ cjs_become_job() {
     exit 254
   fi
   [ -z "$cjs_own_jobid" ] || unset PBS_JOBID
+  # Only PBS gives a job both, and the same. What a site has chosen, its profile sets again.
+  [ "${OMP_NUM_THREADS-}" != "${NCPUS-}" ] || unset OMP_NUM_THREADS
+  [ -z "$cjs_own_ncpus" ] || unset NCPUS
   export HOME="${HOME:-$cjs_home}"
   export cjs_kept_PBS_JOBID="${PBS_JOBID-}" cjs_kept_PBS_NODEFILE="${PBS_NODEFILE-}" cjs_kept_PBS_QUEUE="${cjs_queue-}" \
     cjs_kept_PBS_NODENUM="${PBS_NODENUM-}" cjs_kept_PBS_TASKNUM="${PBS_TASKNUM-}" \
-    cjs_kept_CJS_START="${cjs_start:-$HOME}" cjs_kept_prefix="$cjs_prefix" cjs_kept_bin="$cjs_bin" cjs_kept_parent=$$
+    cjs_kept_CJS_START="${cjs_start:-$HOME}" cjs_kept_prefix="$cjs_prefix" cjs_kept_bin="$cjs_bin" cjs_kept_parent=$$ \
+    cjs_kept_NCPUS="${NCPUS-}" cjs_kept_threads="$cjs_threads"
   # shellcheck source=/dev/null
   . ./env
   cd "$CJS_START" && return
@@ -92,13 +96,14 @@ cjs_name_hazards() {
 run_script() {
   cjs_prefix=$1 cjs_bin='' cjs_hung_up=''
   [ -z "$cjs_is_host" ] || trap cjs_hung_up=yes HUP
+  cjs_before_script
   [ -x script ] || cjs_copy_commands
   case $cjs_shell in
     *csh) cjs_through_profile cjs_log_in_to_csh ;;
     *fish | */nologin | */false) cjs_shell=/bin/sh && cjs_through_profile cjs_log_in ;;
     *sh) cjs_through_profile cjs_log_in ;;
     *)
-      (cjs_become_job && exec "$cjs_shell" "$cjs_directory/script") </dev/null
+      (cjs_become_job && cjs_export OMP_NUM_THREADS "${OMP_NUM_THREADS:-$NCPUS}" && exec "$cjs_shell" "$cjs_directory/script") </dev/null
       cjs_status=$?
       ;;
   esac

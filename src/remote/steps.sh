@@ -13,7 +13,7 @@ cjs_node_table() {
 
 # cjs_print_task all|none SETTING=VALUE... -- COMMAND...: sh that restores these, and defines cjs_restore_variables.
 cjs_print_task() {
-  cjs_locale=${LC_ALL-} LC_ALL=C awk '
+  env cjs_locale="${LC_ALL-}" LC_ALL=C awk '
     function quoted(text) { gsub(/\047/, "\047\"\047\"\047", text); return "\047" text "\047" }
     BEGIN {
       for (i = 2; ARGV[i] != "--"; i++) {

@@ -181,7 +181,7 @@ follow_first_node() {
   if [ -n "$cjs_nodes" ]; then
     run_on_this_node "$cjs_node"
   else
-    until look_up "exit.$runs" || [ ! -d "$gate" ]; do sleep 1; done
+    until look_up "exit.$runs" || [ ! -d "$gate" ]; do ${cjs_while_idle:-:}; sleep 1; done
   fi
 }
 
@@ -249,8 +249,12 @@ finish() {
   else
     value=terminated
   fi
+  cjs_after_script
   record_exit "$value" "$1"
   remove_own_tmpdir
+  # Slurm makes it on each node where a task runs, and so do our own steps.
+  [ -z "$own_tmpdir" ] || [ -z "$cjs_has_other_nodes" ] || [ -n "$terminated" ] ||
+    (cd / && unset TMPDIR && SLURM_OVERLAP=1 && export SLURM_OVERLAP && cjs_each_node rm -rf "$own_tmpdir")
   # As a scheduler would, end what the script left running.
   [ -z "$cjs_is_host" ] || signal_session KILL
   keep_node_after_quick_failure "$1"
