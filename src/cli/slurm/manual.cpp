@@ -55,9 +55,9 @@ An ID is 993, 993_4 or 993_[4-9]. A job must match every option too.
       --wckey=KEY         likewise
   -w, --nodelist=NODES    only jobs that started on one of these nodes
   -M, --clusters=LIST     only jobs that wait or run on these clusters
-  -s, --signal=SIGNAL     send this to the job's steps, and do not cancel it
-  -b, --batch             send it to the script's shell
-  -f, --full              send it to all the job's processes
+  -s, --signal=SIGNAL     send this to all the job's processes, and do not cancel it
+  -b, --batch             accepted: the script's shell gets the signal too
+  -f, --full              likewise
   -Q, --quiet             say nothing of jobs that have ended
   -v, --verbose           say what is done
 )"},
