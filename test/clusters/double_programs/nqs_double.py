@@ -44,7 +44,7 @@ class Nqsv(NqsFamily):
     LONG_OPTIONS = "accept-sigterm= exclusive group= use-hca= venode= venum-lhost= warning-signal=".split()
 
     def qsub(self, arguments):
-        script, pairs = self.read_request(arguments, "A:b:e:j:l:m:N:o:p:q:r:S:T:U:y:", self.LONG_OPTIONS)
+        script, pairs = self.read_request(arguments, "A:b:e:j:l:m:N:o:p:q:r:S:T:U:v:y:", self.LONG_OPTIONS)
         options = dict(pairs)
         limits = dict(value.replace('"', "").split(",")[0].partition("=")[::2] for name, value in pairs if name == "-l")
         if limits.keys() - set(NQSV_RESOURCES.split()):

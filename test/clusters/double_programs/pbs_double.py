@@ -127,7 +127,7 @@ class PbsFamily(BatchSystem):
 
 
 class PbsPro(PbsFamily):
-    LETTERS = "A:e:fj:k:l:m:N:o:p:P:q:r:R:S:W:"
+    LETTERS = "A:e:fj:k:l:m:N:o:p:P:q:r:R:S:v:W:"
     RESOURCES = set("cput mem mpiprocs ncpus ngpus ompthreads pcput place pmem pvmem select vmem walltime".split())
     CHUNK_RESOURCES = {"host", "mem", "mpiprocs", "ncpus", "ngpus", "ompthreads", "vmem"}
     UNKNOWN_QUEUE = (170, "qsub: Unknown queue")
@@ -205,7 +205,7 @@ Job ID                         Username        Queue           Jobname         S
 
 
 class Torque(PbsFamily):
-    LETTERS = "A:e:j:k:l:m:nN:o:p:q:r:S:W:"
+    LETTERS = "A:e:j:k:l:m:nN:o:p:q:r:S:v:W:"
     RESOURCES = set("cput mem ncpus nodes pcput pmem procs pvmem select vmem walltime".split())
     UNKNOWN_QUEUE = (172, "qsub: submit error (Unknown queue MSG=requested queue not found)")
     UNKNOWN_RESOURCE = (189, "qsub: submit error (Unknown resource type  Resource_List.{})")
