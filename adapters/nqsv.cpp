@@ -41,7 +41,7 @@ Words nqsv_options(const SiteRequest& request) {
   if (chunk.count > 1) add_option(words, "-b", std::to_string(chunk.count));
   if (is_exclusive(resources)) words.emplace_back("--exclusive");
 
-  StringMap limits = resources.other;
+  StringMap limits = beyond_process_limits(resources);
   limits.insert(chunk.other.begin(), chunk.other.end());
   // A script for NQSV that names no CPUs means the queue's default, which is often the whole node.
   const bool is_unsaid = request.dialect == Dialect::nqsv && !resources.sized && chunk.cpus == 1;
@@ -89,6 +89,14 @@ class Nqsv final : public NqsFamily {
     }
     return first_of({objection_to_text(request, "'\"\\"), objection_to_mixed_chunks(request.resources),
                      objection_to_grouping(request.resources), objection_to_options(request, Dialect::nqsv)});
+  }
+
+  // Its own are named as elapstim_req, memsz_job and coresz_prc are, and releases add more.
+  std::optional<std::string> unknown_resource(const SiteRequest& request) const override {
+    StringMap others = beyond_process_limits(request.resources);
+    others.merge(on_one_node(request.resources).other);
+    std::erase_if(others, [](const auto& other) { return fits(other.first, {"*_req", "*_job", "*_prc", "*_venode"}); });
+    return request.dialect == Dialect::nqsv ? std::nullopt : resource_outside(others);
   }
 
   std::string submit_command(const SiteRequest& request, const std::string& token,
@@ -163,7 +171,8 @@ class Nqsv final : public NqsFamily {
   std::string job_prelude(const SiteRequest& request) const override {
     const std::int64_t lines = node_lines(nqsv_chunk(request.resources));
     return Prelude{
-        .setup = fmt::format("cjs_nqsv_nodes=${{PBS_NODEFILE-}}\n{}", lines > 1 ? "unset PBS_NODEFILE\n" : "") +
+        .setup = process_limits(request.resources) +
+                 fmt::format("cjs_nqsv_nodes=${{PBS_NODEFILE-}}\n{}", lines > 1 ? "unset PBS_NODEFILE\n" : "") +
                  with_functions("cjs_nqsv_node=$(nqsv_node_number)\n"),
         .remote_id = "${PBS_JOBID#*:}",
         .node = "$cjs_nqsv_node",

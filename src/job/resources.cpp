@@ -464,6 +464,8 @@ void change_resources(const ResourceRequests& changes, JobSpec& job) {
   ResourceRequests requests = changes;
   for (const auto& [name, value] : present) requests.emplace(name, Option{"-l " + name, value});
   set_resources(std::move(requests), job);
+  job.resources.launch = before.resources.launch;
+  job.resources.whole_nodes = before.resources.whole_nodes;
   if (resized) return;
   job.resources.chunks = before.resources.chunks;
   job.resources.place = before.resources.place;

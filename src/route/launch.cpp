@@ -114,6 +114,14 @@ Start read_start(Arguments words) {
   return whole;
 }
 
+// As at Argonne and NASA, which give nothing less than a node.
+bool names_kind_of_node(const Resources& resources) {
+  const auto names_kind = [](const Chunk& chunk) {
+    return chunk.other.contains("system") || chunk.other.contains("model");
+  };
+  return resources.other.contains("filesystems") || std::ranges::any_of(resources.chunks, names_kind);
+}
+
 class LaunchFinder {
  public:
   explicit LaunchFinder(const JobSpec& job)
@@ -201,6 +209,7 @@ class LaunchFinder {
 }  // namespace
 
 void read_launch(JobSpec& job) {
+  if (job.script.empty() && job.command.empty()) return;  // a stored job, whose script is kept apart
   Resources& resources = job.resources;
   const std::string command = sh_words(job.command);
   const std::string& script = job.command.empty() ? job.script : command;
@@ -219,7 +228,8 @@ void read_launch(JobSpec& job) {
   const bool names_queue = std::ranges::any_of(job.destinations, [](const auto& to) { return !to.queue.empty(); });
   const bool hides_ranks = finder.is_unclear() && resources.total(&Chunk::ranks) == 0;
   resources.whole_nodes =
-      leaves_size && (hides_ranks || (finder.uses_gpus() && resources.total(&Chunk::gpus) == 0) ||
+      leaves_size && (hides_ranks || names_kind_of_node(resources) || launch.program == "aprun" ||
+                      (finder.uses_gpus() && resources.total(&Chunk::gpus) == 0) ||
                       (is_nqsv && (names_queue || !launch.program.empty())) || job.variables.contains("RTYPE"));
   // Jobs that differ in nothing else share their routes.
   resources.launch = leaves_size || !launch.program.empty() ? launch : Launch{};

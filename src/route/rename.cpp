@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "base/text.hpp"
+#include "job/sbatch_size.hpp"
 #include "route/route.hpp"
 #include "route/shell_scan.hpp"
 
@@ -147,11 +148,10 @@ Resources site_resources(const StringMap& names, Resources resources) {
   return resources;
 }
 
-SiteRequest site_request(const ClusterConfig& cluster, const JobSpec& job, NodeSize node) {
+SiteRequest site_request(const ClusterConfig& cluster, const JobSpec& job) {
   return {.account = site_account(cluster, job),
           .project = mapped(cluster.accounts, job.project),
           .group = mapped(cluster.accounts, job.group),
-          .resources = site_resources(cluster.resources, spread_over_nodes(job, node)),
           .priority = job.priority,
           .rerunnable = job.rerunnable,
           .once_per_node = job.once_per_node,

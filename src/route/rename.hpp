@@ -6,12 +6,11 @@
 
 #include "cjs/adapter.hpp"
 #include "config/config.hpp"
-#include "job/sbatch_size.hpp"
 
 namespace cjs {
 
-// All but the queue.
-SiteRequest site_request(const ClusterConfig& cluster, const JobSpec& job, NodeSize node = {});
+// All but the queue and the resources, which fit_size() sets.
+SiteRequest site_request(const ClusterConfig& cluster, const JobSpec& job);
 Resources site_resources(const StringMap& names, Resources resources);
 // The modules that stand for it there: none if it is dropped.
 std::vector<std::string> site_modules(const ClusterConfig& cluster, const std::string& module);

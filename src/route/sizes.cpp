@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "job/sbatch_size.hpp"
 #include "route/limits.hpp"
 #include "route/rename.hpp"
 
@@ -133,12 +134,24 @@ std::int64_t surveyed_cpus(const Survey& survey, const std::string& queue) {
   return cpus;
 }
 
+NodeSize largest_node(const ClusterConfig& cluster, const DefaultChunk& own, const std::optional<Survey>& survey) {
+  if (own.whole_node) return {own.cpus, own.gpus};
+  NodeSize largest;
+  if (!survey || !traits_of(cluster).has_queue) return largest;
+  for (const NodeInfo& node : survey->nodes)
+    largest = {std::max(largest.cpus, node.cpus), std::max(largest.gpus, node.gpus)};
+  return largest;
+}
+
 // Resources and options by which a site counts something other than chunks: Cray's processing elements, NEC's vector
 // engines, and whatever a port of classic NQS has.
-bool is_sized_in_other_words(const JobSpec& job) {
+bool is_sized_in_other_words(const JobSpec& job, const ClusterConfig& cluster) {
   const auto is_vector = [](const std::string& word) { return word.starts_with("--ve"); };
-  const auto& other = job.resources.other;
-  return other.contains("mppwidth") || other.contains("mppnodes") || other.contains("size") ||
+  const auto passes = [&](const char* name) {
+    return job.resources.other.contains(name) &&
+           !(cluster.resources.contains(name) && cluster.resources.at(name).empty());
+  };
+  return passes("mppwidth") || passes("mppnodes") || passes("size") ||
          std::ranges::any_of(job.native_options, is_vector) ||
          (job.dialect == Dialect::nqs && !job.native_options.empty());
 }
@@ -168,7 +181,7 @@ class Sizer {
         survey_(survey),
         own_(default_chunk_in(cluster, queue)),
         is_own_kind_(traits_of(cluster).dialect == job.dialect),
-        resources_(as_written(job.resources)) {}
+        resources_(as_written(spread_over_nodes(job, largest_node(cluster, own_, survey)))) {}
 
   const Resources& resources() const { return resources_; }
 
@@ -180,6 +193,14 @@ class Sizer {
       for (Chunk& chunk : resources_.chunks) chunk.default_cpus = false;
     }
     if (auto against = check_ranks()) return against;
+    // Some sites count a rank for each CPU unless told otherwise.
+    if (!is_own_kind_ && !resources_.totals && resources_.launch.ranks > resources_.chunk_count())
+      name_ranks(resources_);
+    // Slurm's tasks may fall unevenly on nodes, the first of which has most. NQSV's logical hosts are all alike.
+    if (job_.dialect == Dialect::slurm && traits_of(cluster_).dialect == Dialect::nqsv) {
+      resources_.chunks[0].count = resources_.chunk_count();
+      resources_.chunks.resize(1);
+    }
     return resources_.totals && resources_.sized ? spread_totals() : std::nullopt;
   }
 
@@ -198,7 +219,7 @@ class Sizer {
       spell_out(resources_, own_);
     } else if (is_exclusive() && resources_.launch.ranks > 0 && !resources_.whole_nodes) {
       spell_out(resources_, {share_of(resources_.launch.ranks, resources_.chunk_count())});
-    } else if (!is_sized_in_other_words(job_)) {
+    } else if (!is_sized_in_other_words(job_, cluster_)) {
       return homes.empty() ? unknown_size() : disputed_size(homes);
     }
     return std::nullopt;
@@ -230,7 +251,7 @@ class Sizer {
 
   std::optional<Route> check_ranks() {
     const std::int64_t ranks = resources_.launch.ranks;
-    if (ranks <= room_for_ranks(resources_) || is_sized_in_other_words(job_)) return std::nullopt;
+    if (ranks <= room_for_ranks(resources_) || is_sized_in_other_words(job_, cluster_)) return std::nullopt;
     const std::int64_t each = share_of(ranks, resources_.chunk_count());
     const bool has_node_each = resources_.chunk_count() == 1 || has_placing(resources_, "scatter");
     if (is_own_kind_ && own_.whole_node && has_node_each && each <= own_.cpus) return std::nullopt;

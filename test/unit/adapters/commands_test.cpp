@@ -156,6 +156,7 @@ TEST_CASE("what a scheduler cannot be asked for is named") {
   const SiteRequest site_resource{.resources = {.other = {{"storage", "gdata/a1+scratch/a1"}}}};
   CHECK_THAT(submitted(ClusterKind::pbspro, site_resource), Contains("-l|storage=gdata/a1+scratch/a1|"));
   CHECK_THAT(objection(ClusterKind::slurm, site_resource), Contains("storage"));
+  CHECK_THAT(objection(ClusterKind::nqsv, site_resource), Contains("storage"));
   CHECK_THAT(objection(ClusterKind::host, site_resource), Contains("storage"));
   CHECK_THAT(objection(ClusterKind::slurm, asking({{.cpus = 1}, {.cpus = 2}})), Contains("different sizes"));
   CHECK_THAT(submitted(ClusterKind::slurm, asking({{.cpus = 1}, {.cpus = 2}}, "pack")),

@@ -119,7 +119,8 @@ TEST_CASE("a size that cannot be known leaves a cluster out, with the key") {
       GENERATE("#PBS -l select=13\nmpirun -n 152 a", "#PBS -l select=1\nmpiexec -n $(./count) a",
                "#PBS -l select=1 -v RTYPE=rt_HF", "#PBS -l select=1\nmodule load cuda/12",
                "#PBS -l select=1\nexport OMP_NUM_THREADS=8", "#PBS -b 2 -q SQUID",
-               "#PBS -b 2 -T openmpi\nmpirun $NQSV_MPIOPTS a", "#PBS -l nodes=2\naprun -n 32 a", "mpirun -np 4 a");
+               "#PBS -b 2 -T openmpi\nmpirun $NQSV_MPIOPTS a", "#PBS -l nodes=2\naprun -n 32 a", "mpirun -np 4 a",
+               "#PBS -l nodes=2\naprun -n 2 a", "#PBS -l select=1:system=True");
   CAPTURE(script);
   CHECK_THAT(sizes_for(script, "s: {kind: slurm}")[0], Contains("give `whole_nodes`"));
   CHECK_THAT(sizes_for(script, "s: {kind: slurm, whole_nodes: 32}")[0], Contains("x32"));
@@ -145,6 +146,7 @@ TEST_CASE("ranks have room if the job names them, shares CPUs, or has nodes to i
   CHECK(on_slurm("#PBS -l select=1:ncpus=2\nmpirun --oversubscribe -n 4 a") == "1x2");
   CHECK(on_slurm("#PBS -l select=1:ncpus=2:mpiprocs=4\nmpirun -n 4 a") == "1x2 ranks=4");
   CHECK(on_slurm("#PBS -l select=2:mpiprocs=4:ompthreads=2") == "2x8 ranks=4");
+  CHECK(on_slurm("#PBS -l select=2:ncpus=8\nmpirun -n 16 a") == "2x8 ranks=8");
   CHECK(on_slurm("#PBS -l select=4\nmpirun -n 4 a") == "4x1");
   CHECK(on_slurm("#PBS -l select=2,place=scatter:excl\nmpirun -n 16 a") == "2x8 ranks=8 scatter:excl");
   CHECK_THAT(on_slurm("#PBS -l select=2,place=scatter:excl\nmpirun -n 18 a"), Contains("no node there has 9 CPUs"));
