@@ -30,6 +30,7 @@ clusters:
   vector:
     kind: nqsv
     command: [ssh, -T, vector]
+    whole_nodes: {cpus: 48, gpus: 1}   # what -b 1 gets there, and so asks for elsewhere
 
   lab:
     kind: host

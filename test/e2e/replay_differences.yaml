@@ -120,6 +120,19 @@ depend-unknown-and-syntax:
     run: qsub -W depend='afterokarray:726[].pbs1' job.sh
     why: dialects
     changes: ['-err: qsub: illegal -W value', -usage fa439dd1, '-exit: 2', +7.pbs1, '+exit: 0']
+directive-placement:
+  8:
+    run: qsub s1.sh
+    why: warnings
+    changes: ['+err: qsub: s1.sh:4: this directive is ignored: move it above the first command, on line 3']
+  55:
+    run: qsub s4.sh
+    why: warnings
+    changes: ['+err: qsub: s4.sh:4: this directive is ignored: it must begin with #PBS']
+  104:
+    run: qsub s8.sh
+    why: warnings
+    changes: ['+err: qsub: s8.sh:3: this directive is ignored: move it above the first command, on line 2']
 directive-precedence:
   59:
     run: qstat -f -x -w 563.pbs1 | ...
@@ -158,6 +171,14 @@ directive-syntax:
     changes:
     - '-    Output_Path = pbs1:HOME/pbs/directive-syntax/$HOME/x.$PBS_JOBID'
     - +    Output_Path = pbs1:HOME/x.10.pbs1
+  134:
+    run: qsub s12.sh
+    why: warnings
+    changes: ['+err: qsub: s12.sh:2: -N first: ignored, since it is also given at s12.sh:3']
+  148:
+    run: qsub s13.sh
+    why: warnings
+    changes: ['+err: qsub: s13.sh:3: -l walltime=200: ignored, since it is also given at s13.sh:2']
 exit-signal:
   56:
     run: find . -type f ! -name '*.sh' | sort | xargs -r -d '\n' tail -v -n +1
