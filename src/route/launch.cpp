@@ -144,7 +144,7 @@ class LaunchFinder {
         words, [](const std::string& word) { return is_listed_in(kLaunchers, program_name(word)); });
     if (found == words.end() || (found != words.begin() && !is_listed_in(kLaunchPrefixes, program_name(words[0]))))
       return;
-    note(read_start({found, words.end()}), command.certain);
+    note(read_start({found, words.end()}), command.plain);
   }
 
   Launch launch() const {

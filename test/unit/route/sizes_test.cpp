@@ -63,6 +63,7 @@ TEST_CASE("the ranks that a script plainly starts") {
       {"A=3; B=$(expr $A \\* 5); RUN=\"mpirun -np $B\"; $RUN ./a", 15},
       {"set a = 4\n@ b = $a * 3\nsetenv C $b\nmpirun -np $C ./a", 12},
       {"mpirun -np ${NP:-5} ./a", 5},
+      {"for i in 1 2; do mpirun -n 9 a; done; mpirun -n 3 b", 9},
       {"if a; then mpirun -n 4 a; else mpirun -n 99 a; fi", 4},
       {"N=4; if a; then N=99; fi; mpirun -n $N a", 0},
       {"n=99; for n in 1 2; do mpirun -n $n a; done", 0},
