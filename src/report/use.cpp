@@ -25,7 +25,7 @@ Seconds wait_of(const JobDetails& job) {
 void compare_with_request(const JobDetails& job, bool has_tasks, Use& use) {
   if (use.seconds < kShortestMeasured || use.outcome == Outcome::cancelled) return;
   use.walltime_asked = job.row.walltime;
-  if (job.row.nodes > 1 || has_tasks) return;
+  if (job.spec.resources.chunk_count() > 1 || has_tasks) return;
   // The time of processes that are killed together is added to nobody's.
   if (job.kill == Kill::none && job.ending == Ending::exited) use.cpu_asked = use.cpus * use.seconds;
   use.memory_used_bytes = job.memory_used_bytes;

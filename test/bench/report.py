@@ -26,7 +26,7 @@ def seconds_to_report(desk, jobs):
 
 
 def multiply(record, times):
-    """Repeats every row under new job numbers, over the past five years. Returns how long SQLite takes to add them up."""
+    """Repeats every row under new job numbers, over five years. Returns how long SQLite takes to add them up."""
     with contextlib.closing(sqlite3.connect(record)) as store, store:
         changed = {"number": "?1", "ended": "ended - ?1 % 60 * 30 * 86400"}
         values = ", ".join(changed.get(name, name) for _, name, *_ in store.execute("PRAGMA table_info(uses)"))

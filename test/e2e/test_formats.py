@@ -140,3 +140,14 @@ def test_stripes_of_format_1_open_whole(cjs):
     servers = [f"--server={FORMATS}/stripe-1/server{number}" for number in (0, 1)]
     cjs.run("cjs", "stripe", "cat", "-o", "c.npy", *servers, "c")
     assert np.load(cjs.work / "c.npy").tolist() == (2 * np.arange(256).reshape(16, 16)).tolist()
+
+
+def test_a_record_of_use_of_format_1_opens_whole(cjs):
+    restore(cjs, "report", 1)
+
+    keys = ("month", "cluster", "jobs", "failed", "cpu_hours", "races", "memory_percent", "walltime_percent")
+    rows = json.loads(cjs.run("cjs", "report", "--json", env={"TZ": "UTC"}).stdout)
+    assert [[row[key] for key in keys] for row in rows] == [
+        ["2026-12", "alpha", 0, 0, 0, 2, None, None],
+        ["2026-12", "beta", 2, 1, 0.0061, 2, 12, 11],
+    ]

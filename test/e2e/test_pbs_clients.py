@@ -1,5 +1,6 @@
 """Real workflow tools, unmodified, through cjs on two Slurm clusters. scripts/check-clients installs and runs them."""
 
+import getpass
 import os
 import shutil
 import signal
@@ -103,3 +104,12 @@ def test_cylc(cjs, run, sites, shared):
     assert said.pop("ran on") in SITES
     assert said == {"1/good": "succeeded", "1/bad": "failed", "1/endless": "failed"}
     assert [job["substate"] for job in finished(cjs)] == [92, 93, DELETED]
+
+
+@pytest.mark.skipif(not Path("/usr/lib/R/site-library/batchtools").exists(), reason="needs Debian's r-cran-batchtools")
+def test_batchtools(cjs, run):
+    said = facts(run("Rscript", "use_batchtools.R", env={"USER": getpass.getuser()}))
+    assert said.pop("ran on") in SITES
+    assert said == {"all succeeded": "FALSE", "failure": "TRUE", "killed": "TRUE"}
+    finished(cjs)
+    assert cjs.job("1[3]")["Exit_status"] == 271

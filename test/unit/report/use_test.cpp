@@ -44,7 +44,7 @@ TEST_CASE("what was not measured whole is left out, and its hours still count") 
   JobDetails job = finished_job();
   SECTION("several nodes, or tasks that the scheduler starts") {
     const bool has_tasks = GENERATE(true, false);
-    job.row.nodes = has_tasks ? 1 : 2;
+    job.spec.resources.chunks[0].count = has_tasks ? 1 : 2;
     const Tally tally = tally_of(job, has_tasks);
     CHECK((tally.cpu.jobs == 0 && tally.memory.jobs == 0 && tally.walltime.jobs == 1 && tally.cpu_hours == 4));
   }
