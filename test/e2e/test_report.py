@@ -106,3 +106,12 @@ print(time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
     assert row["cpu_percent"] / 100 * 2 * ran == pytest.approx(cpu, abs=2)
     assert row["memory_percent"] / 100 * 800 == pytest.approx(kilobytes / 1024, rel=0.1)
     assert row["walltime_percent"] == pytest.approx(100 * ran / 600, abs=0.1)
+
+
+def test_a_retry_is_another_job_and_no_second_counts_twice(cjs, shared):
+    job = cjs.submit(f"sleep 1; test -e {shared.path}/mended", "-W", "block=true", check=False)
+    (shared.path / "mended").touch()
+    cjs.run("cjs", "retry", "--anywhere", job)
+    ran = seconds(cjs.wait(job)["resources_used"]["walltime"])
+    (row,) = report(cjs, "--by", "cluster")
+    assert (row["jobs"], row["failed"], round(row["cpu_hours"] * 3600)) == (2, 1, ran)
