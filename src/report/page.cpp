@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "embedded/report_style.hpp"
 #include "report/charts.hpp"

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <functional>
 
 namespace cjs::report {
 namespace {
@@ -44,7 +45,10 @@ Table table_of(const std::vector<Line>& lines, Grouping grouping, const Cells& f
 std::string exact(std::int64_t count) { return std::to_string(count); }
 std::string exact(double hours) { return fmt::format("{:.4f}", hours); }
 std::string exact(std::optional<Seconds> wait) { return wait ? exact(*wait) : ""; }
-std::string exact(const Share& share) { return share.percent() ? fmt::format("{:.1f}", *share.percent()) : ""; }
+std::string exact(const Share& share) {
+  const auto percent = share.percent();
+  return percent ? fmt::format("{:.1f}", *percent) : "";
+}
 
 }  // namespace
 
@@ -119,7 +123,8 @@ std::string hours_text(double hours) {
 std::string wait_text(std::optional<Seconds> wait) { return wait ? short_duration(*wait) : "-"; }
 
 std::string percent_text(const Share& share) {
-  return share.percent() ? fmt::format("{:.0f}%", *share.percent()) : "-";
+  const auto percent = share.percent();
+  return percent ? fmt::format("{:.0f}%", *percent) : "-";
 }
 
 std::string racing_words(const Tally& all) {
