@@ -34,7 +34,7 @@ ROWS = {
     "callers": connections.blocking_callers,
     "hosts": connections.idle_hosts,
 }
-PROGRAMS = ["link_speed", "matsum", "flows", "pipelines", "withdrawal", "bank"]
+PROGRAMS = ["link_speed", "matsum", "flows", "pipelines", "withdrawal", "bank", "report"]
 
 
 def main():
