@@ -59,7 +59,10 @@ cjs_read_options() {
     if [ -n "$cjs_letters" ]; then
       cjs_value=${cjs_letters#?}
       cjs_option=${cjs_letters%"$cjs_value"} cjs_letters=''
-      case $cjs_table in *":$cjs_option:"*) cjs_option=${cjs_table%%":$cjs_option:"*} cjs_option=${cjs_option##* } ;; *) cjs_option=-$cjs_option ;; esac
+      case $cjs_table in
+        *":$cjs_option:"*) cjs_option=${cjs_table%%":$cjs_option:"*} && cjs_option=${cjs_option##* } ;;
+        *) cjs_option=-$cjs_option ;;
+      esac
       cjs_find_option "$cjs_option" "$cjs_table"
       case $cjs_entry in *:flag:*) cjs_letters=$cjs_value cjs_value='' ;; esac
       cjs_attached=$cjs_value
@@ -82,7 +85,9 @@ cjs_print_sbatch_script() {
     requeue: spread-job: test-only: usage: use-min-nodes: verbose:v version:V wait:W; do
     cjs_sbatch_options="$cjs_sbatch_options $cjs_entry:flag:"
   done
-  for cjs_entry in exclusive: get-user-env: nice: no-kill:k propagate:; do cjs_sbatch_options="$cjs_sbatch_options $cjs_entry:optional:"; done
+  for cjs_entry in exclusive: get-user-env: nice: no-kill:k propagate:; do
+    cjs_sbatch_options="$cjs_sbatch_options $cjs_entry:optional:"
+  done
   cjs_read_options "$cjs_sbatch_options" cjs_note_wrap "$@"
   shift "$cjs_count"
   [ -z "$cjs_has_no_script" ] || return 0
@@ -107,7 +112,7 @@ cjs_with_site_id() {
 
 # ask.sh calls it. A change is left for the core to make when it is back.
 cjs_slurm_out_of_reach() {
-  case $cjs_program:$cjs_scontrol_verb in sbatch:* | scancel:* | scontrol:hold | scontrol:release | scontrol:requeue) return ;; esac
+  case $cjs_program:${cjs_scontrol_verb:-show} in squeue:* | sacct:* | sinfo:* | scontrol:show) ;; *) return ;; esac
   [ -z "$cjs_is_slurm" ] || cjs_with_site_id "$cjs_program" "$@"
   echo "$cjs_program: error: Unable to contact slurm controller (cjs is out of reach)" >&2
   exit 1
@@ -138,7 +143,9 @@ cjs_warn() {
   trap '' HUP INT QUIT USR1 USR2
   cjs_limit=$cjs_walltime
   [ "$cjs_limit" != 0 ] || cjs_limit=$(PATH=$cjs_site_path && cjs_time_limit |
-    awk -F '[-:]' '/^[0-9][-0-9:]*$/ { print $NF + 60 * $(NF - 1) + (NF > 2 ? 3600 * $(NF - 2) : 0) + (NF > 3 ? 86400 * $1 : 0) }')
+    awk -F '[-:]' '/^[0-9][-0-9:]*$/ {
+      print $NF + 60 * $(NF - 1) + (NF > 2 ? 3600 * $(NF - 2) : 0) + (NF > 3 ? 86400 * $1 : 0)
+    }')
   cjs_due=$((${cjs_limit:-0} == 0 ? cjs_closes : cjs_site_began + ${cjs_limit:-0}))
   [ "$cjs_due" != 0 ] || return 0
   [ "$cjs_closes" = 0 ] || [ "$cjs_due" -le "$cjs_closes" ] || cjs_due=$cjs_closes

@@ -3,8 +3,8 @@
 
 # For the commands in bin/, which can count on none of the job's variables staying as they are.
 cjs_describe_site() {
-  export cjs_site_jobid="$cjs_remote_id" cjs_site_path="$PATH" cjs_site_nodefile cjs_site_ranks="${PBS_NODEFILE:-$cjs_directory/nodefile}" \
-    cjs_site_began=$((${began:-0} - waited_ms / 1000)) cjs_site_serves=''
+  export cjs_site_jobid="$cjs_remote_id" cjs_site_path="$PATH" cjs_site_began=$((${began:-0} - waited_ms / 1000)) \
+    cjs_site_nodefile cjs_site_ranks="${PBS_NODEFILE:-$cjs_directory/nodefile}" cjs_site_serves=''
   [ -n "$cjs_nodes" ] || cjs_site_serves=$cjs_starts_all
   [ -z "$cjs_nodes" ] || export cjs_this_node=unknown
 }
@@ -12,6 +12,8 @@ cjs_describe_site() {
 # cjs_show_slurm_id PLACE...: a site that has made a directory for the job, at PLACE and then its own number, must have
 # the script use that number.
 cjs_show_slurm_id() {
+  # It is how we asked for the site's own output, and would make srun append.
+  unset SLURM_OPEN_MODE
   cjs_site_shown_id=$cjs_slurm_id
   for cjs_place; do [ ! -d "$cjs_place$cjs_remote_id" ] || cjs_site_shown_id=$cjs_remote_id; done
   export cjs_site_shown_id
@@ -25,7 +27,11 @@ cjs_add_count() {
     *",$2(x"*")")
       cjs_last=${cjs_list##*,}
       cjs_times=${cjs_last##*x}
-      if [ "${cjs_last%%\(*}" = "$2" ]; then cjs_list="${cjs_list%x*}x$((${cjs_times%\)} + 1)))"; else cjs_list=$cjs_list,$2; fi
+      if [ "${cjs_last%%\(*}" = "$2" ]; then
+        cjs_list="${cjs_list%x*}x$((${cjs_times%\)} + 1)))"
+      else
+        cjs_list=$cjs_list,$2
+      fi
       ;;
     *) cjs_list=${cjs_list:+$cjs_list,}$2 ;;
   esac

@@ -24,7 +24,8 @@ cjs_enter_job() {
 cjs_forget_script() {
   # shellcheck disable=SC2046  # a word per name
   unset $(awk 'BEGIN {
-    kept = "^(cjs_.*|HOME|USER|LOGNAME|SHELL|PATH|PWD|TMPDIR|TZ|NCPUS|KRB5CCNAME|SHELLOPTS|BASHOPTS|PBS_.*|SLURM.*|.*_VISIBLE_DEVICES)$"
+    kept = "^(cjs_.*|HOME|USER|LOGNAME|SHELL|PATH|PWD|TMPDIR|TZ|NCPUS|KRB5CCNAME|SHELLOPTS|BASHOPTS|" \
+      "PBS_.*|SLURM.*|.*_VISIBLE_DEVICES)$"
     for (name in ENVIRON) if (name ~ /^[A-Za-z_][A-Za-z_0-9]*$/ && name !~ kept) print name
   }') 2>/dev/null
   PATH=$cjs_site_path
@@ -54,8 +55,8 @@ cjs_run_on_lines() {
   printf '%s\n' "$cjs_lines" | awk '
     !wanted { host[FNR - 1] = $1; if (!($1 in node)) node[$1] = nodes++; next }
     { print FNR - 1, node[host[$1]], host[$1], 0, $1 }' "$cjs_site_ranks" wanted=1 - >"$cjs_step/plan"
-  cjs_pbs_settings cjs_save_task "$cjs_exports" cjs_prepare=cjs_prepare_pbs_task "cjs_line_filter=$cjs_line_filter" cjs_label= \
-    "cjs_first_task=$(($$ % 32768 * 65536 + cjs_done))" -- "$@"
+  cjs_pbs_settings cjs_save_task "$cjs_exports" cjs_prepare=cjs_prepare_pbs_task cjs_label= \
+    "cjs_line_filter=$cjs_line_filter" "cjs_first_task=$(($$ % 32768 * 65536 + cjs_done))" -- "$@"
   if [ -n "$cjs_captures" ]; then
     cjs_run_step </dev/null
   else
@@ -175,8 +176,8 @@ cjs_ssh() {
   cjs_read_ssh_options "$@"
   if [ -n "$cjs_host" ] && [ -n "$(cjs_lines_of host "$cjs_host")" ] && (
     umask 077 && mkdir -p "$cjs_directory/steps" && cd "$cjs_directory/steps" && { [ -e ssh ] || {
-      { cjs_pbs_settings cjs_print_task none "cjs_directory=$cjs_directory" -- && printf '%s\n' "$cjs_ssh_ending"; } >"ssh.$$" &&
-        mv "ssh.$$" ssh
+      cjs_pbs_settings cjs_print_task none "cjs_directory=$cjs_directory" -- >"ssh.$$" &&
+        printf '%s\n' "$cjs_ssh_ending" >>"ssh.$$" && mv "ssh.$$" ssh
     }; }
   ); then
     cjs_insert_word "$cjs_count" '"$cjs_ssh_reader"' $#

@@ -44,7 +44,7 @@ cjs_site_srun() {
   fi
   [ ! -x "$cjs_prolog" ] || [ "${SLURM_TASK_PROLOG-}" = "$cjs_prolog" ] ||
     export cjs_own_prolog="${cjs_own_prolog:-${SLURM_TASK_PROLOG-}}" SLURM_TASK_PROLOG="$cjs_prolog"
-  export cjs_site_shown_id="${SLURM_JOB_ID:-$cjs_site_shown_id}" SLURM_JOB_ID="$cjs_site_jobid" SLURM_JOBID="$cjs_site_jobid"
+  export SLURM_JOB_ID="$cjs_site_jobid" SLURM_JOBID="$cjs_site_jobid"
   cjs_exec_site srun "$@"
 }
 
@@ -247,7 +247,8 @@ cjs_prepare_srun_task() {
   if [ -n "${SLURM_GPUS_PER_TASK-}" ]; then
     CUDA_VISIBLE_DEVICES=$(awk -v each="${SLURM_GPUS_PER_TASK##*:}" -v task="$cjs_local_rank" 'BEGIN {
       count = split(ENVIRON["CUDA_VISIBLE_DEVICES"], device, ",")
-      for (i = task * each; i < (task + 1) * each; i++) printf "%s%s", (i > task * each ? "," : ""), (count ? device[i % count + 1] : i)
+      for (i = task * each; i < (task + 1) * each; i++)
+        printf "%s%s", (i > task * each ? "," : ""), (count ? device[i % count + 1] : i)
     }')
     export CUDA_VISIBLE_DEVICES
   fi
@@ -293,7 +294,8 @@ cjs_exit_as_tasks() {
 cjs_srun() {
   cjs_ntasks='' cjs_nnodes='' cjs_cpus=${SRUN_CPUS_PER_TASK-} cjs_per_node='' cjs_nodelist='' cjs_excluded='' cjs_relative=''
   cjs_label='' cjs_output='' cjs_error='' cjs_input='' cjs_open_mode=${SLURM_OPEN_MODE-} cjs_chdir=. cjs_mpi=''
-  cjs_kills=${SLURM_KILL_BAD_EXIT:-0} cjs_overlaps=${cjs_in_step-}${SLURM_OVERLAP-} cjs_overcommits=${SLURM_OVERCOMMIT-} cjs_launched=0
+  cjs_kills=${SLURM_KILL_BAD_EXIT:-0} cjs_launched=0
+  cjs_overlaps=${cjs_in_step-}${SLURM_OVERLAP-} cjs_overcommits=${SLURM_OVERCOMMIT-}
   cjs_read_options "$cjs_srun_options" cjs_note_option "$@"
   shift "$cjs_count"
   [ $# -gt 0 ] || { echo 'srun: fatal: No command given to execute.' >&2 && exit 1; }
@@ -318,16 +320,18 @@ cjs_srun() {
   [ "$cjs_total" != 1 ] || [ "$cjs_mpi" = none ] || export OMPI_MCA_schizo="${OMPI_MCA_schizo:-^slurm}"
   cjs_share_input
   exec 7>&2
-  [ -z "$cjs_output" ] || cjs_is_per_task "$cjs_output" || { cjs_open 1 "$cjs_output" && { [ -n "$cjs_error" ] || exec 2>&1; }; }
+  [ -z "$cjs_output" ] || cjs_is_per_task "$cjs_output" ||
+    { cjs_open 1 "$cjs_output" && { [ -n "$cjs_error" ] || exec 2>&1; }; }
   [ -z "$cjs_error" ] || cjs_is_per_task "$cjs_error" || cjs_open 2 "$cjs_error"
   cd "$cjs_chdir" || exit 1
   # srun looks in the working directory before it looks on PATH.
   case $1 in */*) ;; *) if [ -f "$1" ] && [ -x "$1" ]; then cjs_word=./$1 && shift && set -- "$cjs_word" "$@"; fi ;; esac
   cjs_line_filter='' cjs_last=$((cjs_total - 1))
   [ "$cjs_total$cjs_label" = 1 ] || cjs_line_filter=$(cjs_find_line_filter)
-  cjs_save_task all cjs_prepare=cjs_prepare_srun_task "cjs_line_filter=$cjs_line_filter" "cjs_label=${cjs_label:+${#cjs_last}}" \
-    "cjs_cwd=$PWD" "cjs_output=$cjs_output" "cjs_error=$cjs_error" "cjs_input=$cjs_input" "cjs_only_reader=$cjs_only_reader" \
-    "cjs_open_mode=$cjs_open_mode" "cjs_kills=$cjs_kills" cjs_rank_runner=cjs_run_rank -- "$@"
+  cjs_save_task all cjs_prepare=cjs_prepare_srun_task "cjs_line_filter=$cjs_line_filter" cjs_rank_runner=cjs_run_rank \
+    "cjs_label=${cjs_label:+${#cjs_last}}" "cjs_cwd=$PWD" "cjs_output=$cjs_output" "cjs_error=$cjs_error" \
+    "cjs_input=$cjs_input" "cjs_only_reader=$cjs_only_reader" "cjs_open_mode=$cjs_open_mode" "cjs_kills=$cjs_kills" \
+    -- "$@"
   cjs_find_mpiexec "$1"
   if [ -n "$cjs_mpiexec" ]; then
     cjs_run_with_mpiexec 7>&-

@@ -103,7 +103,8 @@ run_script() {
     *fish | */nologin | */false) cjs_shell=/bin/sh && cjs_through_profile cjs_log_in ;;
     *sh) cjs_through_profile cjs_log_in ;;
     *)
-      (cjs_become_job && cjs_export OMP_NUM_THREADS "${OMP_NUM_THREADS:-$NCPUS}" && exec "$cjs_shell" "$cjs_directory/script") </dev/null
+      (cjs_become_job && export OMP_NUM_THREADS="${OMP_NUM_THREADS:-$NCPUS}" &&
+        exec "$cjs_shell" "$cjs_directory/script") </dev/null
       cjs_status=$?
       ;;
   esac

@@ -38,6 +38,8 @@ cjs_print_task() {
 }
 
 cjs_new_step() {
+  # MPICH starts its launcher with no standard input at all.
+  { true 3<&0; } 2>/dev/null || exec </dev/null
   cjs_step=$cjs_directory/steps/$$.$(uname -n)
   trap 'rm -rf "$cjs_step"' EXIT
   (umask 077 && mkdir -p "$cjs_step") || exit 1
@@ -93,7 +95,7 @@ cjs_follow() {
   trap '' HUP INT QUIT TERM USR1 USR2
   exec 2>/dev/null
   cjs_turns=0 cjs_sleeper=''
-  trap 'kill -s KILL $cjs_sleeper' VTALRM
+  trap 'kill -s KILL $cjs_sleeper 2>/dev/null' VTALRM
   while [ ! -e "$cjs_step/over" ] && [ -e "$1" ]; do
     sleep $(((cjs_turns += 1) < 30 ? 1 : 10)) >/dev/null &
     cjs_sleeper=$!
@@ -188,7 +190,9 @@ cjs_run_and_record() {
   cjs_outlive_signals
   # The shell's own word on a task that a signal has ended is not wanted.
   # shellcheck disable=SC2086  # commands and their options
-  { (exec $cjs_with_signals $cjs_interpreter "$cjs_directory/bin/cjs-task" exec "$cjs_step" "$1" "$2" 2>&4 4>&- 5>&-); } 4>&2 2>/dev/null
+  {
+    (exec $cjs_with_signals $cjs_interpreter "$cjs_directory/bin/cjs-task" exec "$cjs_step" "$1" "$2" 2>&4 4>&- 5>&-)
+  } 4>&2 2>/dev/null
   cjs_status=$?
   echo "$2 ended $cjs_status" >>"$cjs_step/tasks.$1.$cjs_machine"
   return "$cjs_status"
@@ -230,7 +234,8 @@ cjs_exec_task() {
   [ -z "$cjs_tmpdir" ] || [ -d "$cjs_tmpdir" ] || mkdir -m 700 "$cjs_tmpdir" 2>/dev/null
   umask "$cjs_task_umask"
   "$cjs_prepare"
-  command -v -- "$1" >/dev/null || [ -e "$1" ] || { echo "$cjs_not_found$1: No such file or directory" >&2 && exit "$cjs_not_found_status"; }
+  command -v -- "$1" >/dev/null || [ -e "$1" ] ||
+    { echo "$cjs_not_found$1: No such file or directory" >&2 && exit "$cjs_not_found_status"; }
   export cjs_this_node cjs_in_step=yes
   exec "$@"
 }

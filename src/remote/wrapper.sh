@@ -160,6 +160,12 @@ start_pulse() {
 
 remove_own_tmpdir() { [ -z "$own_tmpdir" ] || rm -rf "$own_tmpdir"; }
 
+# Slurm makes it on each node where a task runs, and so do our own steps.
+remove_tmpdir_on_other_nodes() {
+  [ -n "$own_tmpdir" ] && [ -n "$cjs_has_other_nodes" ] || return 0
+  (cd / && unset TMPDIR && export SLURM_OVERLAP=1 && cjs_each_node rm -rf "$own_tmpdir")
+}
+
 run_on_this_node() {
   run_script "node-$1."
   record "node.$runs.$1" $?
@@ -227,7 +233,6 @@ start_timekeeper() {
   fi
 }
 
-# finish STATUS
 # A broken cluster would start subjob after subjob faster than the core can withdraw them. So one that fails at once
 # keeps its place until the core has seen to it, or for five seconds.
 keep_node_after_quick_failure() {
@@ -236,6 +241,7 @@ keep_node_after_quick_failure() {
   for _ in 1 2 3 4 5; do [ ! -d "$gate" ] || sleep 1; done
 }
 
+# finish STATUS
 finish() {
   # The script may have had its SIGTERM a moment before we get ours.
   case $1-$terminated in 137- | 143-) sleep 0.1 ;; esac
@@ -252,9 +258,7 @@ finish() {
   cjs_after_script
   record_exit "$value" "$1"
   remove_own_tmpdir
-  # Slurm makes it on each node where a task runs, and so do our own steps.
-  [ -z "$own_tmpdir" ] || [ -z "$cjs_has_other_nodes" ] || [ -n "$terminated" ] ||
-    (cd / && unset TMPDIR && SLURM_OVERLAP=1 && export SLURM_OVERLAP && cjs_each_node rm -rf "$own_tmpdir")
+  [ -n "$terminated" ] || remove_tmpdir_on_other_nodes
   # As a scheduler would, end what the script left running.
   [ -z "$cjs_is_host" ] || signal_session KILL
   keep_node_after_quick_failure "$1"

@@ -249,14 +249,15 @@ std::string with_provided_commands(const JobSpec& job, const std::string& script
       const std::string_view text = as_typed(script, word);
       const std::string name(last_part(text));
       const bool is_ours = std::ranges::count(ours, name) > 0;
-      const bool is_the_sites = is_ours && (text.starts_with('/') || contains(text, "PBS_EXEC"));
+      const bool is_the_sites =
+          is_ours && !contains(text, "\n") && (text.starts_with('/') || contains(text, "PBS_EXEC"));
       if (at == program_at(command) && !contains(script, name + "()") && !contains(script, "function " + name)) {
         if (is_the_sites || (is_hidden && is_ours && text == name)) {
           replace(word.begin, word.end, std::string(kOursFirst) + name);
         } else if (is_hidden && (name.starts_with("mpirun") || name.starts_with("mpiexec"))) {
           replace(word.begin, word.begin, kOursFirst);
         }
-      } else if (is_ours && name == "pbs_tmrsh" && text != name && !contains(text, "\"") && !contains(text, "'")) {
+      } else if (is_ours && name == "pbs_tmrsh" && text != name && text.find_first_of("\"'`(\n") == text.npos) {
         replace(word.begin + (text.rfind('=') + 1), word.end, "\"${CJS_COMMANDS}/pbs_tmrsh\"");
       }
     }

@@ -45,18 +45,26 @@ def on(*usual, more=()):
 
 @pytest.fixture(scope="module")
 def pairs(lab):
+    """pairs(kind): a cluster with two nodes."""
     made = {}
-    yield made
+
+    def pair_of(kind):
+        if kind not in made:
+            # Slurm's PMIx needs a directory for each node.
+            options = {"slurm_conf": ["TmpFS=/tmp/%n"]} if kind == "slurm" else {}
+            made[kind] = lab.start(kind, f"two{kind}", nodes=2, **options)
+            made[kind].run("mkdir " + " ".join(f"/tmp/{node}" for node in made[kind].nodes))
+        return made[kind]
+
+    yield pair_of
     for cluster in made.values():
         lab.stop(cluster)
 
 
 @pytest.fixture
-def site(cjs, lab, pairs, each_kind):
+def site(cjs, pairs, each_kind):
     """A cluster of that kind, with two nodes if it can have several, as the only one."""
-    cluster, kind = each_kind, each_kind.kind
-    if not IS_NAMED and kind not in ("host", "nqs"):
-        cluster = pairs[kind] = pairs.get(kind) or lab.start(kind, f"two{kind}", nodes=2)
+    cluster = each_kind if IS_NAMED or each_kind.kind in ("host", "nqs") else pairs(each_kind.kind)
     cjs.configure(cluster)
     return cluster
 
@@ -112,7 +120,7 @@ PBSDSH_OUTPUT = (
 )
 
 
-@on("slurm", "pbspro", more=["torque", "nqsv"])
+@on("slurm", more=["pbspro", "torque", "nqsv"])
 def test_pbsdsh_tasks_have_the_jobs_variables_and_their_output_comes_home(cjs, site):
     options = f"-l {TWO_BY_TWO} -v FOO=bar"
     cjs.write("job.sh", PBSDSH_JOB)
@@ -131,11 +139,13 @@ def test_an_mpi_job_on_two_nodes_gives_what_it_does_natively(cjs, site, mpi):
         pytest.skip("needs the real pbs_tmrsh")
     build_mpi_program(cjs, f"mpicc.{mpi}")
     through_pbs = {
-        "openmpi": '--hostfile "$PBS_NODEFILE" --mca plm_rsh_agent pbs_tmrsh',
+        "openmpi": '--hostfile "$PBS_NODEFILE" --mca plm_rsh_agent "$PWD/agent"',
         "mpich": '-f "$PBS_NODEFILE" -launcher rsh -launcher-exec "$(command -v pbs_tmrsh)"',
     }
     launch = f"mpirun.{mpi} {through_pbs[mpi] if site.kind == 'pbspro' else ''} -n 4 ./ranks result | sort"
-    script = f'#!/bin/bash\n{MPI_SETTINGS}cd "${{PBS_O_WORKDIR:-.}}"\n{launch}\n'
+    # Open MPI's words are meant for a shell, and pbs_tmrsh starts none.
+    agent = """echo 'node=$1; shift; exec pbs_tmrsh $node sh -c "$*"' | sed '1i#!/bin/sh' >agent; chmod +x agent"""
+    script = f'#!/bin/bash\n{MPI_SETTINGS}cd "${{PBS_O_WORKDIR:-.}}"\n{agent}\n{launch}\n'
     output = cjs.output(cjs.submit(script, "-j", "oe", "-l", TWO_BY_TWO, "-v", "FOO=bar"))
     assert output == "".join(f"result: rank {rank} of 4, sum 6, FOO=bar\n" for rank in range(4))
     options = "-N2 -n4 -c2 --export=ALL,FOO=bar" if site.kind == "slurm" else f"-l {TWO_BY_TWO} -v FOO=bar"
@@ -174,17 +184,17 @@ READ_VARIABLES = """JOB_NAME JOB_NUM_NODES NNODES NTASKS NPROCS NTASKS_PER_NODE 
 SHOW_VARIABLES = "#!/bin/sh\n" + "".join(f"echo {name}=${{SLURM_{name}-unset}}\n" for name in READ_VARIABLES)
 
 
-@on("pbspro", more=["slurm", "torque", "nqsv"])
-def test_slurms_variables_are_those_that_slurm_sets(cjs, lab, pairs, site):
+@on("pbspro", more=["slurm", "torque"])
+def test_slurms_variables_are_those_that_slurm_sets(cjs, pairs, site):
     shapes = ["", "-N2 --ntasks-per-node=2 -c2 --mem=100 -J x", "-N2 -n3 --mem-per-cpu=10"]
-    reference = pairs["slurm"] = pairs.get("slurm") or lab.start("slurm", "twoslurm", nodes=2)
+    reference = pairs("slurm")
     jobs = [sbatch(cjs, SHOW_VARIABLES, *shape.split()) for shape in shapes]
     submit = "".join(f"sbatch --wait -o {at}.out {shape} job.sh >/dev/null &\n" for at, shape in enumerate(shapes))
     native = reference.run(f"printf %s {shlex.quote(SHOW_VARIABLES)} >job.sh\n{submit}wait; cat [0-2].out")
     assert "".join(finished(cjs, job) for job in jobs).split() == native.split()
 
 
-@on("slurm", "host", more=["pbspro", "torque", "nqsv", "nqs"])
+@on("slurm", more=["host", "pbspro", "torque", "nqsv", "nqs"])
 def test_a_job_and_its_tasks_know_it_by_the_number_that_sbatch_printed(cjs, site):
     cjs.submit("true", "-h")  # so that the numbers are not the site's by chance
     cjs.write("in", "read\n")
@@ -211,14 +221,14 @@ srun --mpi=none -n2 -N2 sh -c 'exit $((SLURM_PROCID * 3))' 2>/dev/null; echo "st
 echo fed | srun --mpi=none -n2 -N2 cat
 srun -N1 -n1 -w "$(scontrol show hostnames | tail -n 1)" sh -c 'echo "$1"; echo error >&2' sh 'a  $b' 2>/dev/null
 srun -n9 true 2>&1 | grep -c 'More processors requested than permitted'
-srun --mpi=none -n3 -N2 -o part.%t sh -c 'echo $SLURM_NODEID'; cat part.*
+srun --mpi=none -n3 -N2 -o part.%t sh -c 'echo $SLURM_NODEID' 2>/dev/null; cat part.*
 srun --mpi=none awk 'BEGIN { for (i = 0; i < 2000; i++) printf "%099d\\n", i }' | awk '{ print length }' | uniq -c
 """
 
 
 @on("pbspro", more=["slurm", "torque", "nqsv"])
-def test_srun_does_what_slurms_does(cjs, lab, pairs, site):
-    reference = pairs["slurm"] = pairs.get("slurm") or lab.start("slurm", "twoslurm", nodes=2)
+def test_srun_does_what_slurms_does(cjs, pairs, site):
+    reference = pairs("slurm")
     job = sbatch(cjs, SRUN_JOB)
     native, _ = natively(reference, SRUN_JOB, "")
     assert native.endswith("8000 99\n")
@@ -247,7 +257,7 @@ def test_an_mpi_array_runs_on_any_kind_of_cluster(cjs, site, mpi):
     direct = "srun --mpi=pmix ./ranks s$SLURM_ARRAY_TASK_ID | sort" if (site.kind, mpi) != ("slurm", "mpich") else ""
     script = f"#!/bin/bash\n{MPI_SETTINGS}export FOO=bar\nmpirun.{mpi} ./ranks m$SLURM_ARRAY_TASK_ID | sort\n{direct}\n"
     job = sbatch(cjs, script, "--array=1-2", *(["-n4"] if site.kind == "host" else ["-N2", "--ntasks-per-node=2"]))
-    assert cjs.wait(f"{job}[]", timeout=300)["Exit_status"] == 0
+    assert cjs.wait(f"{job}[]", timeout=180)["Exit_status"] == 0
     for index in (1, 2):
         names = [f"{how}{index}" for how in ("ms" if direct else "m")]
         lines = [f"{name}: rank {rank} of 4, sum 6, FOO=bar\n" for name in names for rank in range(4)]
@@ -257,7 +267,7 @@ def test_an_mpi_array_runs_on_any_kind_of_cluster(cjs, site, mpi):
 
 @on(more=["host", "slurm", "pbspro"])
 def test_the_script_is_warned_before_its_time_is_up_and_can_pass_that_on(cjs, site):
-    task = """trap "echo task warned; exit" USR1; touch up.$SLURM_PROCID; while :; do sleep 1; done 2>/dev/null"""
+    task = """trap "echo task warned; exit 0" USR1; touch up.$SLURM_PROCID; while :; do sleep 1; done 2>/dev/null"""
     script = f"""#!/bin/bash
         trap 'until [ -e up.0 -a -e up.1 ]; do sleep 1; done; echo script warned; kill -USR1 $step' USR1
         srun --mpi=none sh -c '{task}' & step=$!
@@ -269,7 +279,7 @@ def test_the_script_is_warned_before_its_time_is_up_and_can_pass_that_on(cjs, si
 
 @on(more=["host", "pbspro"])
 def test_without_b_only_the_tasks_are_warned(cjs, site):
-    task = """trap "echo warned; exit" USR2; while :; do sleep 1; done 2>/dev/null"""
+    task = """trap "echo warned; exit 0" USR2; while :; do sleep 1; done 2>/dev/null"""
     size = ["-n2"] if site.kind == "host" else ["-N2", "-n2"]
     job = sbatch(cjs, f"#!/bin/sh\nsrun sh -c '{task}'; echo after", *size, "--time=5", "--signal=USR2@280")
     assert finished(cjs, job) == "warned\nwarned\nafter\n"
@@ -339,3 +349,33 @@ def test_a_form_of_srun_that_the_script_does_not_show_fails_aloud(cjs, site):
     job = sbatch(cjs, "#!/bin/sh\nsrun $(echo --multi-prog) conf")
     assert cjs.wait(job)["Exit_status"] == 1
     assert re.search("does not have Slurm.* --multi-prog", (cjs.work / f"slurm-{job}.out").read_text())
+
+
+@on(more=["host", "pbspro"])
+def test_a_step_ends_with_its_tasks_and_can_be_ended_by_one(cjs, site):
+    script = """#!/bin/sh
+        srun --mpi=none sh -c 'sleep 600 & echo left behind'
+        for how in --mpi=none --mpi=pmix; do
+          srun $how -K sh -c '[ $SLURM_PROCID = 0 ] || exit 200; sleep 600' >/dev/null 2>&1; echo "status $?"
+        done
+        srun -n1 no-such-program 2>/dev/null; echo "status $?" """
+    size = ["-n2"] if site.kind == "host" else ["-N2", "-n2"]
+    assert finished(cjs, sbatch(cjs, script, *size)) == "left behind\n" * 2 + "status 200\n" * 2 + "status 2\n"
+
+
+@slow
+@pytest.mark.parametrize("shell", ["/bin/dash", "/usr/bin/tcsh"])
+def test_steps_need_no_bash_and_no_plain_path(cjs, make_cluster, shell):
+    cjs.configure(make_cluster("pbspro", nodes=2, shell=shell).entry(spool="~/it's a spool"))
+    script = (
+        """#!/bin/sh\nsrun -l sh -c 'echo $SLURM_JOB_NAME $SLURM_NODEID' | sort; pbsdsh -n 1 printenv SLURM_JOB_NAME"""
+    )
+    assert finished(cjs, sbatch(cjs, script, "-N2", "-n2", "-J", "a b")) == "0: a b 0\n1: a b 1\na b\n"
+
+
+@slow
+def test_a_form_of_srun_that_only_slurm_has_keeps_the_job_there(cjs, far):
+    cjs.write("job.sh", "#!/bin/sh\nsrun --multi-prog conf\n")
+    refused = cjs.run(cjs.bin / "slurm/sbatch", "job.sh", check=False)
+    assert refused.returncode == 1
+    assert "line 2: only Slurm has srun --multi-prog" in refused.stderr

@@ -16,7 +16,7 @@ TEST_CASE("a request is read field by field, whatever the fields hold") {
   CHECK(request.script == "#!/bin/sh\n");
 }
 
-TEST_CASE("a damaged request is refused or read as one of the three commands") {
+TEST_CASE("a damaged request is refused or read as one of our commands") {
   std::mt19937 random(3);  // NOLINT
   for (int round = 0; round < 3000; ++round) {
     std::string bytes = "2:/d1:24:qdel1:51:13:A=bscript";
@@ -61,4 +61,15 @@ TEST_CASE("from a home directory, a job's request names no new place") {
   CHECK_THROWS(require_same_places({.workdir = "/home/me/.ssh"}, parent));
   CHECK_THROWS(require_same_places({.workdir = "/home/me", .stderr_path = "/home/me/.bashrc"}, parent));
   CHECK_THROWS(require_same_places({.workdir = "/home/me", .stage_in = {{"k", "", "/home/me/.ssh/id_rsa"}}}, parent));
+}
+
+TEST_CASE("the site's number for the job becomes ours only if the script was shown it") {
+  const InnerNames names{"/s/files", "", "4.mars", "77", "4"};
+  const auto ours = [&](const std::string& program, const std::vector<std::string>& words, const std::string& shown) {
+    return join(in_our_names({{program, words, "/", {{"SLURM_JOB_ID", shown}}}}, names).invocation.arguments, " ");
+  };
+  CHECK(ours("squeue", {"-j77", "--jobs=177,77", "77"}, "77") == "-j4 --jobs=177,4 4");
+  CHECK(ours("sbatch", {"-t", "77", "--dependency=afterok:77?after:3+5"}, "77") ==
+        "-t 77 --dependency=afterok:4?after:3+5");
+  CHECK(ours("scancel", {"77"}, "4") == "77");
 }
