@@ -277,8 +277,8 @@ class SbatchJob {
       return std::ranges::find_first_of(types, wanted) != types.end();
     };
     job_.mail_points =
-        fmt::format("{}{}{}{}", wants("ALL FAIL INVALID_DEPEND TIME_LIMIT") ? "a" : "", wants("ALL BEGIN") ? "b" : "",
-                    wants("ALL END STAGE_OUT") ? "e" : "", wants("ARRAY_TASKS") && job_.array ? "j" : "");
+        fmt::format("{}{}{}{}", wants("FAIL INVALID_DEPEND TIME_LIMIT") ? "a" : "", wants("BEGIN") ? "b" : "",
+                    wants("END STAGE_OUT") ? "e" : "", wants("ARRAY_TASKS") && job_.array ? "j" : "");
     if (job_.mail_points.empty()) job_.mail_points = "n";
     // Templates leave it empty, or with a placeholder, where no mail is wanted.
     if (!text("mail-user").empty() && !types.empty())

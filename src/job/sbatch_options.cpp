@@ -192,18 +192,20 @@ std::string node_range(std::string_view text) {
   return least == most ? std::to_string(least) : fmt::format("{}-{}", least, most);
 }
 
-// As sbatch does, it passes over a word that it does not know if another is good.
+// As scontrol lists them. Like sbatch, it passes over a word that it does not know if another is good.
 std::string mail_types(std::string_view text) {
+  const auto typed = split(lower(text), ',');
+  const auto has = [&](std::string_view type) { return std::ranges::count(typed, lower(type)) > 0; };
+  if (has("NONE")) return "NONE";
   const auto known = split_words(
-      "NONE ALL BEGIN END FAIL REQUEUE INVALID_DEPEND STAGE_OUT TIME_LIMIT TIME_LIMIT_90 TIME_LIMIT_80 TIME_LIMIT_50 "
-      "ARRAY_TASKS");
+      "ARRAY_TASKS INVALID_DEPEND BEGIN END FAIL REQUEUE STAGE_OUT TIME_LIMIT_50 TIME_LIMIT_80 TIME_LIMIT_90 "
+      "TIME_LIMIT");
   std::vector<std::string> types;
-  for (const std::string& type : split(lower(text), ',')) {
-    const auto found = std::ranges::find(known, type, lower);
-    if (found != known.end()) types.push_back(*found);
+  for (const std::string& type : known) {
+    if (has(type) || (has("ALL") && type != "ARRAY_TASKS" && !type.starts_with("TIME_LIMIT"))) types.push_back(type);
   }
-  if (types.empty()) throw BadValue("use some of " + join(known, ", "));
-  return std::ranges::count(types, "NONE") > 0 ? "NONE" : join(types, ",");
+  if (types.empty()) throw BadValue("use NONE, ALL, or some of " + join(known, ", "));
+  return join(types, ",");
 }
 
 std::string usual_spelling(SbatchForm form, const std::string& typed, Seconds now) {
@@ -287,7 +289,9 @@ void SbatchOptions::give(const Option& option) {
       throw invalid_sbatch_value(*rule, given, bad.what());
     }
   }
-  if (const Option* earlier = name == "mail-type" ? find(name) : nullptr) given.value += "," + earlier->value;
+  // Slurm adds these up, so even a later NONE takes nothing back. Here it does, as whoever gives it means it to.
+  const Option* earlier = name == "mail-type" ? find(name) : nullptr;
+  if (earlier != nullptr && earlier->value != "NONE") given.value = mail_types(given.value + "," + earlier->value);
   if (name.ends_with("requeue")) given_.erase(name == "requeue" ? "no-requeue" : "requeue");
   given_[name] = std::move(given);
 }

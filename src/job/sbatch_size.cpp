@@ -180,8 +180,7 @@ StringMap sbatch_options_for_site(const JobSpec& job) {
   const auto mail = job.sbatch_options.find("mail-type");
   std::vector<std::string> types;
   for (const std::string& type : split(mail == job.sbatch_options.end() ? "" : mail->second, ',')) {
-    if (type == "ALL" || type == "REQUEUE") types.emplace_back("REQUEUE");
-    if (type.starts_with("TIME_LIMIT_")) types.push_back(type);
+    if (type == "REQUEUE" || type.starts_with("TIME_LIMIT_")) types.push_back(type);
   }
   if (!types.empty()) options["mail-type"] = join(types, ",");
   if (!types.empty() && !job.mail_users.empty()) options["mail-user"] = job.mail_users;
