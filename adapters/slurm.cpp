@@ -1,6 +1,3 @@
-// A job that was written for Slurm is asked for in its own words. For the others:
-// Slurm has no chunks. Where each chunk gets a node and its ranks share its CPUs evenly, a task is a rank.
-// Otherwise a task stands for a whole chunk, and the prelude tells srun and mpirun about the ranks.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,127 +5,13 @@
 #include "adapters/kinds.hpp"
 #include "adapters/scheduler.hpp"
 #include "adapters/slurm_jobs.hpp"
+#include "adapters/slurm_request.hpp"
 #include "adapters/slurm_survey.hpp"
 #include "base/text.hpp"
 #include "config/config.hpp"
-#include "job/sbatch_options.hpp"
-#include "job/sbatch_size.hpp"
 
 namespace cjs::adapters {
 namespace {
-
-struct TaskLayout {
-  explicit TaskLayout(const Resources& resources)
-      : chunk(uniform_chunk(resources).value_or(on_one_node(resources))),
-        node_each(chunk.count == 1 || is_scattered(resources) || chunk.gpus > 0),
-        tasks_per_chunk(node_each && chunk.cpus % node_lines(chunk) == 0 ? node_lines(chunk) : 1) {}
-
-  Chunk chunk;
-  bool node_each;
-  std::int64_t tasks_per_chunk;
-};
-
-Words slurm_size(const TaskLayout& layout) {
-  const Chunk& chunk = layout.chunk;
-  Words words{fmt::format("--ntasks={}", chunk.count * layout.tasks_per_chunk),
-              fmt::format("--cpus-per-task={}", chunk.cpus / layout.tasks_per_chunk)};
-  if (layout.node_each) {
-    words.push_back(fmt::format("--nodes={}", chunk.count));
-    words.push_back(fmt::format("--ntasks-per-node={}", layout.tasks_per_chunk));
-  }
-  if (chunk.memory_bytes > 0) {
-    words.push_back(layout.node_each
-                        ? fmt::format("--mem={}M", in_units(chunk.memory_bytes, kMebibyte))
-                        : fmt::format("--mem-per-cpu={}M", in_units(chunk.memory_bytes, kMebibyte * chunk.cpus)));
-  }
-  return words;
-}
-
-bool is_for_size(const std::string& option) { return role_of_sbatch_option(option) == SbatchRole::size; }
-
-// Whether the job's own options still say what it is to get there.
-bool has_own_size(const SiteRequest& request) {
-  const auto names_size = [](const auto& option) { return is_for_size(option.first); };
-  const bool is_filled_in = request.resources.whole_nodes && !request.resources.chunks.at(0).default_cpus &&
-                            sbatch_size(request.sbatch_options).chunks.at(0).default_cpus;
-  return std::ranges::any_of(request.sbatch_options, names_size) && !is_filled_in;
-}
-
-std::string gpu_type_of(const Chunk& chunk) {
-  return chunk.other.contains("gpu_type") ? chunk.other.at("gpu_type") : "";
-}
-
-// With the type of GPU as the cluster's `resources` have left it.
-std::string with_gpu_type(const std::string& name, const std::string& value, const Chunk& chunk) {
-  const GpuRequest asked = name == "gres" ? parse_gres(value) : parse_gpu_list(value);
-  const std::string type = gpu_type_of(chunk);
-  if (asked.type.empty() || asked.type == type) return value;
-  return fmt::format("{}{}{}{}", name == "gres" ? "gpu:" : "", type, type.empty() ? "" : ":", asked.count);
-}
-
-// The job's own options, less the amounts that the cluster's `resources` have dropped or renamed.
-std::map<std::string, Words> own_options(const SiteRequest& request, const Chunk& chunk) {
-  std::map<std::string, Words> options;
-  const bool has_size = has_own_size(request);
-  for (const auto& [name, value] : request.sbatch_options) {
-    const bool names_gpus = is_one_of(name, {"gres", "gpus", "gpus-per-node", "gpus-per-task"});
-    const bool is_dropped = name.starts_with("mem") ? chunk.memory_bytes == 0 && value != "0M" && name != "mem-per-gpu"
-                                                    : names_gpus && chunk.gpus == 0;
-    if (name == "constraint" || is_dropped || (is_for_size(name) && !has_size)) continue;
-    options[name] = {names_gpus ? with_gpu_type(name, value, chunk) : value};
-  }
-  return options;
-}
-
-// In the order in which the script named them.
-void order_features(const StringMap& given, Words& features) {
-  const auto constraint = given.find("constraint");
-  if (constraint == given.end()) return;
-  const Words order = split(constraint->second, '&');
-  std::ranges::stable_sort(features, {}, [&](const std::string& name) { return std::ranges::find(order, name); });
-}
-
-// The site's own resources, by the sbatch option that takes them.
-std::map<std::string, Words> slurm_extras(const SiteRequest& request, const Chunk& chunk) {
-  std::map<std::string, Words> options = own_options(request, chunk);
-  const std::string type = gpu_type_of(chunk);
-  if (chunk.gpus > 0 && !has_own_size(request))
-    options["gres"].push_back(fmt::format("gpu:{}{}{}", type, type.empty() ? "" : ":", chunk.gpus));
-  for (const auto& [name, value] : chunk.other) {
-    if (name == "gpu_type") continue;
-    options[is_property(value) ? "constraint"
-            : name == "host"   ? "nodelist"
-                               : name]
-        .push_back(is_property(value) ? name : value);
-  }
-  for (const auto& [name, value] : beyond_process_limits(request.resources)) {
-    if (name != "pmem") {
-      options[name].push_back(value);
-    } else if (chunk.memory_bytes == 0) {
-      const std::int64_t bytes = bytes_in(value);
-      options["mem-per-cpu"].push_back(bytes > 0 ? fmt::format("{}M", in_units(bytes, kMebibyte)) : value);
-    }
-  }
-  if (options.contains("constraint")) order_features(request.sbatch_options, options["constraint"]);
-  return options;
-}
-
-// Of two options with one name, sbatch takes the later.
-Words slurm_options(const SiteRequest& request) {
-  const TaskLayout layout(request.resources);
-  Words words = has_default_size(request.resources) || has_own_size(request) ? Words{} : slurm_size(layout);
-  if (!request.queue.empty() && !request.sbatch_options.contains("partition"))
-    words.push_back("--partition=" + request.queue);
-  if (!charged_to(request).empty()) words.push_back("--account=" + charged_to(request));
-  if (request.resources.walltime > 0) words.push_back(fmt::format("--time={}", (request.resources.walltime + 59) / 60));
-  if (is_exclusive(request.resources) && !has_own_size(request)) words.emplace_back("--exclusive");
-  if (request.priority < 0 && !request.sbatch_options.contains("nice"))
-    words.push_back(fmt::format("--nice={}", -request.priority));
-  for (const auto& [name, values] : slurm_extras(request, layout.chunk)) {
-    words.push_back(sbatch_word(name, join(values, name == "constraint" ? "&" : ",")));
-  }
-  return request.dialect == Dialect::slurm ? words + request.native_options : words;
-}
 
 Words sbatch_words(Words directives) {
   std::erase_if(directives, [](const std::string& line) { return !line.starts_with("#SBATCH"); });
@@ -179,7 +62,10 @@ class Slurm final : public Scheduler {
   explicit Slurm(const ClusterConfig& cluster)
       : Scheduler(cluster),
         clusters_in_command_(clusters_among(split_words(call("sbatch")))),
-        clusters_in_directives_(clusters_among(sbatch_words(directives()))) {}
+        clusters_in_directives_(clusters_among(sbatch_words(directives()))),
+        of_entry_{{"constraint", entry_values("--constraint") + entry_values("-C")},
+                  {"gres", entry_values("--gres")},
+                  {"licenses", entry_values("--licenses") + entry_values("-L")}} {}
 
   Objection cannot_express(const SiteRequest& request) const override {
     return first_of({objection_to_text(request, ""),
@@ -209,8 +95,9 @@ class Slurm final : public Scheduler {
     // A script for Slurm that says neither leaves it to the site.
     if (request.dialect != Dialect::slurm || !request.rerunnable)
       always.emplace_back(request.rerunnable ? "--requeue" : "--no-requeue");
-    return submit_script(directory, "slurm_forget_sbatch_habits\nslurm_export_file | " +
-                                        call("sbatch", always + slurm_options(request) + Words{directory + "/batch"}));
+    return submit_script(directory,
+                         "slurm_forget_sbatch_habits\nslurm_export_file | " +
+                             call("sbatch", always + slurm_options(request, of_entry_) + Words{directory + "/batch"}));
   }
 
   // "42" or "42;north"; or, from a wrapper that drops --parsable, "Submitted batch job 42 on cluster north".
@@ -309,10 +196,16 @@ class Slurm final : public Scheduler {
 
   std::string interactive_command(const SiteRequest& request) const override {
     return fmt::format("{}{} \"${{SHELL:-/bin/sh}}\" -l", preamble(),
-                       call("srun", slurm_options(request) + Words{"--pty"}));
+                       call("srun", slurm_options(request, of_entry_) + Words{"--pty"}));
   }
 
  private:
+  Words not_passed_on(const SiteRequest& request) const override {
+    Words names = payers_but(request, {charged_to(request)});
+    if (request.priority > 0) names.push_back(fmt::format("priority {}", request.priority));
+    return names;
+  }
+
   std::string asking(const std::string& commands) const { return script("slurm_forget_defaults\n" + commands); }
 
   std::string where_jobs_go() const {
@@ -328,6 +221,7 @@ class Slurm final : public Scheduler {
 
   std::string clusters_in_command_;
   std::string clusters_in_directives_;
+  OptionLists of_entry_;
 };
 
 }  // namespace

@@ -51,7 +51,11 @@ class SbatchJob {
     job_.rerunnable = !has("no-requeue");
     job_.account = text("account");
     submission_.block = has("wait");
-    if (!text("job-name").empty()) job_.name = text("job-name");
+    with("job-name", [&](const Option& option) {
+      constexpr std::size_t kLongestName = 1024;
+      if (option.value.size() > kLongestName) throw BadValue(fmt::format("the limit is {} bytes", kLongestName));
+      if (!option.value.empty()) job_.name = option.value;
+    });
     for (const auto& [name, option] : options_.all()) {
       if (role_of_sbatch_option(name) == SbatchRole::slurm_only && name != "umask") keep_to_slurm(name);
     }

@@ -44,6 +44,12 @@ def fields_of(text):
     return fields
 
 
+def filled_in(path, number, job_name):
+    """While a job waits, Slurm has filled in only some of the patterns in its file names."""
+    path = re.sub(r"%(\d*)[jJA]", lambda pattern: number.zfill(int(pattern[1] or 0)), path)
+    return os.path.normpath(re.sub(r"%\d*a|4294967294", "INDEX", path).replace("%x", job_name))
+
+
 @dataclass
 class Outcome:
     refusal: str = ""  # of Slurm's sbatch
@@ -63,14 +69,11 @@ class Comparison:
 
     def _show(self, text, directory, user):
         fields = fields_of(text.replace(str(directory), "DIRECTORY"))
-        for name in ("StdOut", "StdErr"):
-            # Slurm fills in only some patterns while a job waits.
-            path = re.sub(r"%\d*[jJA]|(?<![0-9])0*" + fields["JobId"].split("_")[0] + "(?![0-9])", "ID", fields[name])
-            path = re.sub(r"%\d*a|4294967294", "INDEX", path).replace("%x", fields["JobName"])
-            fields[name] = os.path.normpath(re.sub(f"%u|{user}", "USER", path))
         if fields.get("MailUser") == user:
             fields["MailUser"] = "USER"
-        return {name: value for name, value in fields.items() if name not in OF_THE_MOMENT}
+        for name in ("StdOut", "StdErr"):
+            fields[name] = re.sub(f"%u|{user}", "USER", fields[name])
+        return fields
 
     def _directly(self, words):
         command = f"cd {self.work}; {self.cluster.bin}/sbatch --parsable {shlex.join(words)} 2>&1; echo $?"
@@ -96,7 +99,7 @@ class Comparison:
         fields = {
             name: value for name, value in self._show(copy, "DIRECTORY", self.cluster.user).items() if name not in OURS
         }
-        return 0, fields | {name: ours[name] for name in OURS if name in ours}
+        return 0, fields | {name: ours[name] for name in OURS if name in ours} | {"JobId": job}
 
     def compare(self, script, *options):
         self.cjs.write("job.sh", script)
@@ -105,5 +108,8 @@ class Comparison:
         our_status, ours = self._through_cjs([*options, "job.sh"])
         if status or our_status:
             return Outcome(direct if status else "", ours if our_status else "", (status, our_status))
-        both = {name: (direct.get(name), ours.get(name)) for name in direct | ours}
+        for fields in (direct, ours):
+            for name in ("StdOut", "StdErr"):
+                fields[name] = filled_in(fields[name].replace(direct["JobId"], "%j"), ours["JobId"], direct["JobName"])
+        both = {name: (direct.get(name), ours.get(name)) for name in direct | ours if name not in OF_THE_MOMENT}
         return Outcome(differences={name: pair for name, pair in both.items() if pair[0] != pair[1]})

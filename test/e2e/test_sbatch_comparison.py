@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from sbatch_comparison import Comparison, add_large_nodes
 
+FIRST_ID = "FirstJobId=8765000"  # so that nothing else in a file's name looks like an id
 LETTERS = {"nodes": "N", "ntasks": "n", "cpus-per-task": "c", "time": "t", "partition": "p", "job-name": "J"}
 LETTERS |= {"account": "A", "constraint": "C", "output": "o", "error": "e", "gpus": "G", "array": "a", "licenses": "L"}
 SIZES = ["500", "2G", "1536m", "3gb", "4096K", "0", "1T"]
@@ -68,7 +69,7 @@ def generate(rng):
 
 @pytest.mark.parametrize("cases", [8, pytest.param(300, marks=pytest.mark.slow)])
 def test_generated_options_come_to_the_same(cjs, make_cluster, cases):
-    cluster = make_cluster("slurm", slurm_conf=["Licenses=matlab:9"])
+    cluster = make_cluster("slurm", slurm_conf=[FIRST_ID, "Licenses=matlab:9"])
     add_large_nodes(cluster, 8, ["rome", "milan", "ib"], ["a100", "v100"])
     comparison = Comparison(cjs, cluster)
     failures, accepted = [], 0
@@ -96,7 +97,9 @@ def test_other_peoples_scripts_come_to_the_same(cjs, make_cluster):
     texts = [path.read_text(errors="replace") for path in paths]
     licenses = ",".join(f"{name}:1000" for name in ["spare", *names_given(texts, "--licenses?|-L")])
     partitions = sorted({"workq", *names_given(texts, "--partition|-p")})
-    cluster = make_cluster("slurm", queues=partitions, slurm_conf=[f"Licenses={licenses}", "MaxArraySize=100000"])
+    cluster = make_cluster(
+        "slurm", queues=partitions, slurm_conf=[FIRST_ID, f"Licenses={licenses}", "MaxArraySize=100000"]
+    )
     gpu_types = {"a100", *names_given(texts, "--gres|--gpus[-a-z]*")} - {"gpu"}
     add_large_nodes(cluster, 600, ["spare", *names_given(texts, "--constraint|-C")], sorted(gpu_types))
     for name in names_given(texts, "--reservation"):

@@ -1,8 +1,10 @@
-// The first line is qsub's command line, and the rest is the script.
+// The first line is qsub's command line, or sbatch's after that word, and the rest is the script.
 #include <cstdlib>
 
 #include "../unit/job/submit.hpp"
 #include "base/text.hpp"
+#include "job/sbatch.hpp"
+#include "job/sbatch_size.hpp"
 #include "job/values.hpp"
 
 namespace {
@@ -12,7 +14,12 @@ void require(bool holds) {
 }
 
 void check(const cjs::JobSpec& job) {
-  require(!job.name.empty() && job.name.size() <= 230 && !cjs::contains(job.name, "/"));
+  if (job.dialect == cjs::Dialect::slurm) {
+    cjs::spread_over_nodes(job, {.cpus = 16, .gpus = 2});
+    cjs::sbatch_options_for_site(job);
+  } else {
+    require(!job.name.empty() && job.name.size() <= 230 && !cjs::contains(job.name, "/"));
+  }
   require(job.resources.chunk_count() >= 1 && job.resources.total(&cjs::Chunk::cpus) >= 1);
   require(job.resources.total(&cjs::Chunk::memory_bytes) >= 0 && job.resources.walltime >= 0);
   require(!job.array || cjs::count_indices(job.array->ranges) <= cjs::kMaxSubjobs);
@@ -29,7 +36,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const cjs::SubmitContext context = cjs::test::context_with(input.substr(std::min(line.size() + 1, size)));
   cjs::Submission submission;
   try {
-    submission = cjs::parse_submission(cjs::split(line, ' '), context);
+    submission = line.starts_with("sbatch ") ? cjs::parse_sbatch(cjs::split(line.substr(7), ' '), context)
+                                             : cjs::parse_submission(cjs::split(line, ' '), context);
   } catch (const cjs::Error& error) {
     require(error.status() != 0);
     return 0;
