@@ -158,6 +158,12 @@ class SbatchJob {
       submission_.warnings.push_back(
           fmt::format("Warning: can't run {0} processes on {1} nodes, setting nnodes to {0}", *tasks, *nodes));
     }
+    const auto most_nodes = parse_integer(text("nodes").substr(text("nodes").find('-') + 1));
+    const auto per_node = parse_integer(text("ntasks-per-node"));
+    if (tasks && most_nodes && per_node && *tasks > *most_nodes * *per_node) {
+      submission_.warnings.push_back(fmt::format("Warning: can't honor --ntasks-per-node={} with {} tasks on {} nodes",
+                                                 *per_node, *tasks, *most_nodes));
+    }
     try {
       return sbatch_size(job_.sbatch_options);
     } catch (const BadValue& bad) {

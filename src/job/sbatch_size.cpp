@@ -70,11 +70,7 @@ class TaskSizes {
     std::int64_t least = range.empty() ? 1 : parse_integer(range.front()).value_or(1);
     std::int64_t most = range.empty() ? kMostSbatchCount : parse_integer(range.back()).value_or(1);
     if (tasks_ > 0) most = std::min(most, tasks_);
-    if (tasks_ > 0 && tasks_per_node_ > 0) {
-      if (tasks_ > most * tasks_per_node_)
-        throw BadValue(fmt::format("{} nodes of {} tasks do not hold {}", most, tasks_per_node_, tasks_));
-      least = std::max(least, largest_share(tasks_, tasks_per_node_));
-    }
+    if (tasks_per_node_ > 0) least = std::max(least, largest_share(tasks_, tasks_per_node_));
     if (per_node_.count > 0) least = std::max(least, in_all_.count / per_node_.count);
     if (node.gpus > 0) least = std::max(least, largest_share(in_all_.count, node.gpus));
     std::int64_t tasks_that_fit = node.cpus > 0 && !has("overcommit") ? node.cpus / cpus_per_task_ : tasks_;

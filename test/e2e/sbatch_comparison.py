@@ -68,7 +68,7 @@ class Comparison:
         cjs.configure(cluster.entry(path=str(cluster.bin), max_queued=1))
 
     def _show(self, text, directory, user):
-        fields = fields_of(text.replace(str(directory), "DIRECTORY"))
+        fields = fields_of(text.replace(str(directory.parent), "/HOME"))
         if fields.get("MailUser") == user:
             fields["MailUser"] = "USER"
         for name in ("StdOut", "StdErr"):
@@ -76,7 +76,7 @@ class Comparison:
         return fields
 
     def _directly(self, words):
-        command = f"cd {self.work}; {self.cluster.bin}/sbatch --parsable {shlex.join(words)} 2>&1; echo $?"
+        command = f"cd {self.work}; sbatch --hold --parsable {shlex.join(words)} 2>&1; echo $?"
         *said, status = self.cluster.run(command).splitlines()
         if status != "0":
             return int(status), "\n".join(said)
@@ -97,7 +97,7 @@ class Comparison:
         self.cjs.run(self.cjs.bin / "slurm/scancel", job)
         wait_until(lambda: not self.cluster.run("squeue -h"), "the copy's deletion")
         fields = {
-            name: value for name, value in self._show(copy, "DIRECTORY", self.cluster.user).items() if name not in OURS
+            name: value for name, value in self._show(copy, self.work, self.cluster.user).items() if name not in OURS
         }
         return 0, fields | {name: ours[name] for name in OURS if name in ours} | {"JobId": job}
 
@@ -109,6 +109,7 @@ class Comparison:
         if status or our_status:
             return Outcome(direct if status else "", ours if our_status else "", (status, our_status))
         for fields in (direct, ours):
+            fields["WorkDir"] = os.path.normpath(fields["WorkDir"])
             for name in ("StdOut", "StdErr"):
                 fields[name] = filled_in(fields[name].replace(direct["JobId"], "%j"), ours["JobId"], direct["JobName"])
         both = {name: (direct.get(name), ours.get(name)) for name in direct | ours if name not in OF_THE_MOMENT}

@@ -77,7 +77,8 @@ def test_generated_options_come_to_the_same(cjs, make_cluster, cases):
         script, options = generate(random.Random(seed))
         outcome = comparison.compare(script, *options)
         accepted += not outcome.refusal
-        if outcome.differences or outcome.statuses[0] != outcome.statuses[1]:
+        could_never_run = "nodes are beyond queue" in outcome.our_refusal  # Slurm lets it wait for ever
+        if outcome.differences or (outcome.statuses[0] != outcome.statuses[1] and not could_never_run):
             failures.append(f"seed {seed}: {options}\n{script}{outcome}")
     assert not failures, "\n\n".join(failures)
     assert accepted > cases / 2

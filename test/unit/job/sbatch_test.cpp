@@ -134,6 +134,7 @@ TEST_CASE("tasks and nodes become chunks") {
                          {"-n 3 -c 2 --mem-per-cpu=1G", "3x(1r 2c 0g 2G)"},
                          {"-n 8 --mem=4G", "1x(8r 8c 0g 4G)"},
                          {"-N 2 -n 5", "1x(3r 3c 0g 0G)+1x(2r 2c 0g 0G) scatter"},
+                         {"-N 1 -n 6 --ntasks-per-node=2", "1x(6r 6c 0g 0G)"},
                          {"-N 4 -n 2", "2x(1r 1c 0g 0G) scatter"},
                          {"-n 8 --ntasks-per-node=4 --gres=gpu:2", "2x(4r 4c 2g 0G) scatter"},
                          {"-N 2 -G 3 --cpus-per-gpu=2 --mem-per-gpu=1G", "2x(1r 4c 2g 2G) scatter"},
