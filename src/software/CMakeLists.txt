@@ -1,4 +1,4 @@
-foreach(script build check conda conda_program)
+foreach(script build check conda conda_program uv)
   cjs_embed(software_${script} ../remote/software_${script}.sh)
 endforeach()
 cjs_embed(software_tools tools.sh)

@@ -45,7 +45,7 @@ std::string sync_project(Tools tools, const std::string& project, const UvComman
   const auto turn = turn_to_make(name);
   const std::string what = place + ": the project cannot be installed";
   tools.directory = project;
-  const std::string prefix = tools.run(
+  std::string prefix = tools.run(
       followed_by({command.extras.empty() ? "sync_project" : "sync_project_in", workshop_entry(name)}, command.options),
       what);
   if (!command.extras.empty()) tools.run(followed_by({"install_in", prefix}, command.extras), what);
@@ -56,7 +56,7 @@ std::string make_environment(Tools tools, const std::string& python, const std::
                              const std::string& place) {
   const std::string name = "project-" + recipe_of(python, installs);
   const auto turn = turn_to_make(name);
-  const std::string prefix = workshop_entry(name);
+  std::string prefix = workshop_entry(name);
   tools.run({"make_venv", prefix, python}, place + ": no environment can be made here");
   for (const InstallCommand& install : installs) {
     tools.directory = install.directory;

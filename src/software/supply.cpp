@@ -9,6 +9,7 @@
 #include "embedded/software_check.hpp"
 #include "embedded/software_conda.hpp"
 #include "embedded/software_conda_program.hpp"
+#include "embedded/software_uv.hpp"
 #include "software/builds.hpp"
 #include "stage/paths.hpp"
 
@@ -98,14 +99,8 @@ class SoftwareSupplier {
     for (const char* name : {"/bin/mamba", "/bin/micromamba"}) recipe_.link("conda", kSoftwarePath + name);
   }
 
-  // The project has been synced here.
   void add_uv(const std::string& prefix) const {
-    recipe_.write_script(
-        kSoftwarePath + "/bin/uv",
-        fmt::format("#!/bin/sh\ncase ${{1-}} in sync | lock) exit 0 ;; esac\n"
-                    "export UV_NO_SYNC=1 UV_NO_CACHE=1 UV_FROZEN=1 UV_PROJECT_ENVIRONMENT={0} VIRTUAL_ENV={0} "
-                    "UV_PYTHON={0}/bin/python\nexec {0}/libexec/uv \"$@\"\n",
-                    sh_quote(prefix)));
+    recipe_.write_script(kSoftwarePath + "/bin/uv", replace_all(embedded::software_uv, "@PREFIX@", sh_quote(prefix)));
   }
 
   const Endpoint& endpoint_;

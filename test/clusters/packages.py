@@ -56,11 +56,11 @@ def make_project(directory, dependencies=(), more=""):
     )
 
 
-def make_channel(directory, name, version):
-    """A conda channel with one package: a program of that name, which prints its version and its prefix."""
+def make_channel(directory, name, version, glibc=17):
+    """Adds a package to a conda channel: a program of that name, which prints its version and checks its prefix."""
     placeholder = "/opt/" + "placeholder_" * 20
-    index = {"name": name, "version": version, "build": "0", "build_number": 0, "depends": [], "subdir": "noarch"}
-    index["noarch"] = "generic"
+    index = {"name": name, "version": version, "build": str(glibc), "build_number": glibc, "subdir": "noarch"}
+    index |= {"noarch": "generic", "depends": [f"__glibc >=2.{glibc}"]}
     payload = {
         f"bin/{name}": f"#!/bin/sh\necho {name} {version} $({name}-home)\n",
         f"bin/{name}-home": f'#!/bin/sh\n[ -e "{placeholder}/bin/{name}" ] && echo at-home\n',
@@ -69,7 +69,7 @@ def make_channel(directory, name, version):
     paths = [{"_path": path, "path_type": "hardlink", "size_in_bytes": len(text)} for path, text in payload.items()]
     paths[1] |= {"prefix_placeholder": placeholder, "file_mode": "text"}
     info = {"info/index.json": json.dumps(index), "info/paths.json": json.dumps({"paths": paths, "paths_version": 1})}
-    archive = directory / "noarch" / f"{name}-{version}-0.tar.bz2"
+    archive = directory / "noarch" / f"{name}-{version}-{glibc}.tar.bz2"
     archive.parent.mkdir(parents=True, exist_ok=True)
     with tarfile.open(archive, "w:bz2") as tar:
         for member, text in (info | payload).items():
@@ -78,5 +78,7 @@ def make_channel(directory, name, version):
             tar.addfile(entry, io.BytesIO(text.encode()))
     data = archive.read_bytes()
     record = index | {"sha256": hashlib.sha256(data).hexdigest(), "size": len(data)}
-    (archive.parent / "repodata.json").write_text(json.dumps({"packages": {archive.name: record}}))
+    repodata = archive.parent / "repodata.json"
+    earlier = json.loads(repodata.read_text())["packages"] if repodata.exists() else {}
+    repodata.write_text(json.dumps({"packages": earlier | {archive.name: record}}))
     return directory

@@ -35,6 +35,14 @@ def wheels(cjs):
     return wheels
 
 
+@pytest.fixture
+def old(cjs, make_cluster):
+    """Its getconf is a test double."""
+    old = make_cluster(files={"/usr/bin/getconf": "#!/bin/sh\necho glibc 2.17\n"})
+    (old.root / "_usr_bin_getconf").chmod(0o755)
+    cjs.configure(old)
+
+
 def make_venv(cjs, path, *packages):
     cjs.run("uv", "venv", "-q", "--python", "/usr/bin/python3", path)
     install(cjs, path, *packages)
@@ -114,6 +122,7 @@ def test_every_way_to_reach_a_venv_leads_to_the_same_build(cjs, far, wheels):
     assert len(builds(far).splitlines()) == 1
 
 
+@slow
 def test_an_environment_that_is_not_used_costs_nothing(cjs, far, wheels):
     venv = make_venv(cjs, ".venv", "alpha==1.0")
     active = {"PATH": f"{venv}/bin:{cjs.env['PATH']}", "UV_INDEX_URL": "https://me:secret@index.invalid/simple"}
@@ -137,6 +146,8 @@ def test_a_uv_project_needs_no_venv_here_and_no_uv_there(cjs, far, wheels):
     cjs.write("sim.py", f"{SHOW}\nimport beta, mine; print(mine.WORD)\n")
     assert run(cjs, HERE + "uv sync --extra more\nuv run sim.py\n.venv/bin/alpha-tool") == "1.0\nfirst\nalpha 1.0\n"
     assert not (cjs.work / ".venv").exists()
+    cjs.write("runs/sim.py", SHOW)
+    assert run(cjs, HERE + "uv run --locked --extra more sim.py", cwd=cjs.work / "runs") == "1.0\n"
 
 
 def test_requirements_are_installed_once_and_their_password_stays_here(cjs, far, wheels):
@@ -149,6 +160,7 @@ def test_requirements_are_installed_once_and_their_password_stays_here(cjs, far,
     assert "line 4: its requirements cannot be installed" in refusal(cjs, script)
 
 
+@slow
 def test_the_clusters_own_environment_of_that_name_is_used_as_it_is(cjs, far, wheels):
     make_venv(cjs, cjs.home / "envs/sci", "alpha==1.0")
     make_venv(cjs, far.home / "envs/sci", "--link-mode=copy", "alpha==2.0")
@@ -228,10 +240,15 @@ def test_a_cluster_without_inodes_for_it_is_left_out_and_keeps_none_of_it(cjs, m
 
 
 @slow
-def test_another_build_of_the_same_version_is_fetched_for_an_older_glibc(cjs, make_cluster, wheels):
-    old = make_cluster(files={"/usr/bin/getconf": "#!/bin/sh\necho glibc 2.17\n"})  # a test double
-    (old.root / "_usr_bin_getconf").chmod(0o755)
-    cjs.configure(old)
+@needs_micromamba
+def test_another_build_of_a_conda_package_is_fetched_for_an_older_glibc(cjs, old, wheels):
+    make_channel(cjs.root / "channel1.0", "greet", "1.0", glibc=28)
+    assert list((make_conda(cjs, "sci") / "conda-meta").glob("greet-1.0-28.json"))
+    assert run(cjs, "conda activate sci; greet; conda list | tail -1") == "greet 1.0 at-home\ngreet 1.0 17\n"
+
+
+@slow
+def test_another_build_of_the_same_version_is_fetched_for_an_older_glibc(cjs, old, wheels):
     make_wheel(wheels, "fast", "1.0", {"fast/built": "new"}, f"py3-none-manylinux_2_28_{MACHINE}")
     make_venv(cjs, ".venv", "fast")
     script = HERE + "cat .venv/lib/*/site-packages/fast/built; .venv/bin/fast-tool"

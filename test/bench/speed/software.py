@@ -22,9 +22,9 @@ def second_job(bench):
 
         def job(script):
             """Its time from qsub to its end, and the bytes that were sent for it."""
-            before, began = desk.status()["clusters"][0]["bytes_sent"], time.monotonic()
+            before, began = desk.status()["clusters"][cluster.name]["bytes_sent"], time.monotonic()
             desk.run("qsub", "-W", "block=true", "-o", "/dev/null", "-e", "/dev/null", input=script, timeout=None)
-            return time.monotonic() - began, desk.status()["clusters"][0]["bytes_sent"] - before
+            return time.monotonic() - began, desk.status()["clusters"][cluster.name]["bytes_sent"] - before
 
         scripts = "source ~/venv/bin/activate && python -S -c pass\n", "/usr/bin/python3 -S -c pass\n"
         first_seconds, first_bytes = job(scripts[0])
