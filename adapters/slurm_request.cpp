@@ -141,6 +141,7 @@ Words slurm_options(const SiteRequest& request, const OptionLists& of_entry) {
     words.push_back(fmt::format("--nice={}", -request.priority));
   OptionLists extras = slurm_extras(request, layout.chunk);
   for (const std::string& word : request.dialect == Dialect::slurm ? request.native_options : Words{}) {
+    if (word == "--time=0" && request.resources.walltime > 0) continue;  // qalter has given it a limit
     const auto equals = std::min(word.find('='), word.size());
     Words& values = extras[word.substr(2, equals - 2)];
     if (!word.starts_with("--constraint=")) values.clear();

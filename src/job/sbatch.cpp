@@ -106,17 +106,16 @@ Submission parse_sbatch(const std::vector<std::string>& arguments, const SubmitC
   }
 }
 
-bool apply_sbatch_lines(const std::string& path, const Option* name, const SubmitContext& context,
+void apply_sbatch_lines(const std::string& path, const Option* name, const SubmitContext& context,
                         Submission& submission) {
-  if (!contains(submission.spec.script, "#SBATCH")) return false;
+  if (!contains(submission.spec.script, "#SBATCH")) return;
   SbatchOptions options(context.environment, context.now);
-  if (!give_sbatch_lines(path, options, submission)) return false;
+  if (!give_sbatch_lines(path, options, submission)) return;
   submission.spec.name = path.substr(path.rfind('/') + 1);
   if (name != nullptr) options.give({"--job-name", name->value});
   if (const Option* option = options.find("test-only"))
     throw slurm_error("--test-only is only for sbatch", 1, option->explain("use sbatch, or cjs explain"));
   apply_sbatch_options(options, context, submission);
-  return true;
 }
 
 std::string submitted_text(const JobSpec& job, JobId id) {

@@ -15,8 +15,8 @@ namespace cjs {
 Submission parse_sbatch(const std::vector<std::string>& arguments, const SubmitContext& context);
 
 // For qsub, whose `submission` has the script in `path`: applies its #SBATCH lines, and the name given with -N if any.
-// False if it has no such lines. Throws Mistake.
-bool apply_sbatch_lines(const std::string& path, const Option* name, const SubmitContext& context,
+// With no such lines the job keeps its dialect. Throws Mistake.
+void apply_sbatch_lines(const std::string& path, const Option* name, const SubmitContext& context,
                         Submission& submission);
 
 // "Submitted batch job 993\n", or less with --parsable or --quiet.

@@ -64,7 +64,8 @@ class SbatchJob {
       const Seconds time = parse_slurm_date(option.value, context_.now);
       job_.start_after = time > context_.now ? time : 0;
     });
-    with("nice", [&](const Option& option) { read_nice(option.value); });
+    with("nice", [&](const Option& option) { job_.priority = priority_for_nice(option.value); });
+    if (text("nice").starts_with('-')) keep_to_slurm("nice");
     with("nodefile", [&](const Option& option) {
       job_.native_options.push_back("--nodelist=" + join(split_words(read_file(option.value)), ","));
     });
@@ -111,14 +112,6 @@ class SbatchJob {
     } catch (const Error& error) {
       throw BadValue(error.what());
     }
-  }
-
-  void read_nice(const std::string& typed) {
-    constexpr std::int64_t kLowestPriority = 1024;
-    const auto nice = typed.empty() ? 100 : parse_integer(typed.substr(typed.starts_with('+') ? 1 : 0));
-    if (!nice) throw BadValue("use a whole number");
-    job_.priority = -static_cast<int>(std::clamp<std::int64_t>(*nice, 0, kLowestPriority));
-    if (*nice < 0) keep_to_slurm("nice");
   }
 
   void read_destinations() {

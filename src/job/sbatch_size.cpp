@@ -169,7 +169,9 @@ StringMap sbatch_options_for_site(const JobSpec& job) {
     const SbatchRole role = role_of_sbatch_option(option.first);
     return role != SbatchRole::harmless && !(role == SbatchRole::size && has_size) && option.first != "constraint";
   });
+  // qalter may have changed these.
   if (!job.rerunnable) options.erase("requeue");
+  if (options.contains("nice") && priority_for_nice(options["nice"]) != job.priority) options.erase("nice");
   // The site would signal the wrapper, which therefore keeps the time itself.
   if (options.contains("signal") && parse_slurm_signal(options["signal"]).batch_only) options.erase("signal");
   // cjs sends the other mail itself.

@@ -106,13 +106,18 @@ std::int64_t parse_slurm_memory(std::string_view text) {
   return (parse_count(digits, kLargest / unit) * unit + kMebibyte - 1) / kMebibyte * kMebibyte;
 }
 
+int priority_for_nice(std::string_view text) {
+  constexpr std::int64_t kUsualNice = 100;
+  constexpr std::int64_t kLowest = 1024;
+  const auto nice = text.empty() ? kUsualNice : parse_integer(text.substr(text.starts_with('+') ? 1 : 0));
+  if (!nice) throw BadValue("use a whole number");
+  return -static_cast<int>(std::clamp<std::int64_t>(*nice, 0, kLowest));
+}
+
 SlurmSignal parse_slurm_signal(std::string_view text) {
   constexpr std::int64_t kLastSignal = 64;
   constexpr Seconds kEarliest = 65535;
-  // By Linux's numbers, from 1.
-  const auto names = split_words(
-      "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG "
-      "XCPU");
+  const auto names = split_words(kLinuxSignals);
   SlurmSignal signal;
   if (const auto colon = text.find(':'); colon != text.npos) {
     const std::string flags = lower(text.substr(0, colon));

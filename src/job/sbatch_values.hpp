@@ -18,6 +18,14 @@ std::int64_t parse_slurm_memory(std::string_view text);
 // means the next such time; or with `is_past` today, or the last such day.
 Seconds parse_slurm_date(std::string_view text, Seconds now, bool is_past = false);
 
+// Of the value of --nice, which may be empty. It is never above 0.
+int priority_for_nice(std::string_view text);
+
+// By Linux's numbers, from 1.
+inline constexpr std::string_view kLinuxSignals =
+    "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG "
+    "XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
+
 struct SlurmSignal {
   std::string name;         // "USR1"; a number if it has no name
   Seconds seconds = 60;     // before the time limit

@@ -137,17 +137,17 @@ Submission read_submission(const std::vector<std::string>& arguments, const Subm
     directives = read_directives(job.script, name, directive_prefix(line, context));
     submission.warnings = ignored_directives(job.script, name, directive_prefix(line, context));
     options.push_back({"-N", name.substr(name.rfind('/') + 1)});
-    const bool is_for_slurm = directives.empty() && !line.has("-I") && !directive_prefix(line, context).empty();
-    if (is_for_slurm && apply_sbatch_lines(name, line.last("-N"), context, submission)) {
-      override_sbatch_lines(typed, context, submission);
-      return submission;
-    }
+    if (directives.empty() && !directive_prefix(line, context).empty())
+      apply_sbatch_lines(name, line.last("-N"), context, submission);
   }
-  for (const Directive& directive : directives) std::ranges::move(options_of(directive), std::back_inserter(options));
-  options.insert(options.end(), typed.begin(), typed.end());
-
-  job.dialect = dialect_of(directives, options, job.script);
-  apply_job_options(options, context, Occasion::submit, submission);
+  if (job.dialect == Dialect::slurm) {
+    override_sbatch_lines(typed, context, submission);
+  } else {
+    for (const Directive& directive : directives) std::ranges::move(options_of(directive), std::back_inserter(options));
+    options.insert(options.end(), typed.begin(), typed.end());
+    job.dialect = dialect_of(directives, options, job.script);
+    apply_job_options(options, context, Occasion::submit, submission);
+  }
   if (submission.interactive) {
     const bool waits = job.held || job.start_after > 0 || !job.dependencies.empty();
     if (waits || job.array || !job.command.empty() || !job.stage_in.empty() || !job.stage_out.empty()) {

@@ -75,13 +75,14 @@ def test_output_files_are_replaced_or_added_to_as_under_slurm(cjs, request, sbat
 
 def test_a_job_gets_its_directory_and_only_the_variables_that_are_exported(cjs, far, sbatch):
     cjs.write("run/marker", "")
-    cjs.write("job.sh", '#!/bin/sh\nls marker; echo "$A,$B,$C"; umask\n')
-    sbatch("-W", "-D", "run", "-o", "out", "--export=A,C=3", "job.sh", env={"A": "1", "B": "2"})
-    assert (cjs.work / "run/out").read_text() == "marker\n1,,3\n" + cjs.run("sh", "-c", "umask").stdout
+    cjs.write("job.sh", '#!/bin/sh\nls marker; echo "$A,$B,$C"; umask; echo "$1"; cat\n')
+    cjs.write("run/in", "typed\n")
+    sbatch("-W", "-D", "run", "-o", "out", "-i", "in", "--export=A,C=3", "job.sh", "a b", env={"A": "1", "B": "2"})
+    assert (cjs.work / "run/out").read_text() == "marker\n1,,3\n" + cjs.run("sh", "-c", "umask").stdout + "a b\ntyped\n"
 
 
 def test_wait_gives_the_largest_status_of_an_array(sbatch):
-    assert sbatch("-W", "-a", "0,4,2", "--wrap=exit $PBS_ARRAY_INDEX", check=False).returncode == 4
+    assert sbatch("-W", "-a", "0,4,2", "--wrap=exit $SLURM_ARRAY_TASK_ID", check=False).returncode == 4
 
 
 def test_a_job_that_is_cancelled_before_it_starts_has_failed_for_those_that_wait(cjs, submit):
@@ -110,8 +111,8 @@ def test_singletons_run_one_after_another(cjs, submit):
 
 
 def test_a_job_can_wait_for_an_array_for_one_subjob_or_for_its_counterpart(cjs, submit):
-    array = submit("-H", "-a", "1-3", "--wrap=test $PBS_ARRAY_INDEX != 2")
-    following = submit("-a", "1-3", "-d", f"aftercorr:{array}", "--wrap=touch ran$PBS_ARRAY_INDEX")
+    array = submit("-H", "-a", "1-3", "--wrap=test $SLURM_ARRAY_TASK_ID != 2")
+    following = submit("-a", "1-3", "-d", f"aftercorr:{array}", "--wrap=touch ran$SLURM_ARRAY_TASK_ID")
     waiting = [submit("-d", f"afterok:{array}{index}", "--wrap=true") for index in ("_1", "_2", "")]
     cjs.run("qrls", f"{array}[]")
     cjs.wait(f"{following}[]")

@@ -112,6 +112,8 @@ def test_other_peoples_scripts_come_to_the_same(cjs, make_cluster):
         outcome = comparison.compare(path.read_bytes())
         refused = ("neither takes", "only cjs takes") if outcome.refusal else ("only Slurm takes", "the same")
         verdict = "different" if outcome.differences else refused[not outcome.our_refusal]
+        if "the script starts" in outcome.our_refusal and not outcome.refusal:
+            verdict = "starts more ranks than it asks for"
         counts[verdict] += 1
         if verdict != "the same":
             print(f"{path.name}: {verdict}: {outcome}")

@@ -217,6 +217,8 @@ TEST_CASE("qsub's options override #SBATCH lines") {
          job.destinations[0].queue == "long"));
   CHECK(sbatch_options_for_site(job) == StringMap{{"ntasks", "2"}});
   CHECK(sbatch_options_for_site(job_of("#SBATCH -n 2\n", {"-l", "select=3"})).empty());
+  CHECK(sbatch_options_for_site(job_of("#SBATCH --nice=9\n", {"-p", "-1"})).empty());
+  CHECK(job_of("#SBATCH -n 2\n", {"-I"}).resources.total(&Chunk::cpus) == 2);
 }
 
 TEST_CASE("any text on an #SBATCH line is a job or a refusal") {
