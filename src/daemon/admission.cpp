@@ -104,13 +104,9 @@ Error refusal(const JobSpec& spec, const std::vector<Route>& routes) {
   return Error(start + name + details, pbs_status::kUnknownResource);
 }
 
-// To Slurm, one number may be a job's, an array's or a subjob's.
 void identify_dependencies(State& state, JobSpec& spec) {
   for (Dependency& dependency : spec.dependencies) {
-    JobId& id = dependency.job;
-    if (!dependency.counts_any_end || id.index != JobId::kPlain || state.jobs.find(id)) continue;
-    const JobId array{id.number, JobId::kWholeArray};
-    id = state.jobs.find(array) ? array : subjob_numbered(id.number).value_or(id);
+    if (dependency.counts_any_end) dependency.job = job_meant(state, dependency.job);
   }
 }
 
@@ -233,6 +229,12 @@ std::vector<Route> await_routes(Daemon& daemon, JobSpec& spec, const std::vector
     daemon.call([&] { keep_new_job_away(daemon.state(), likeness, search.routes, clocks()); });
   }
   return search.routes;
+}
+
+JobId job_meant(State& state, JobId id) {
+  if (id.index != JobId::kPlain || state.jobs.find(id)) return id;
+  const JobId array{id.number, JobId::kWholeArray};
+  return state.jobs.find(array) ? array : subjob_numbered(id.number).value_or(id);
 }
 
 void check_excluded(const Config& config, const JobSpec& spec) {

@@ -16,6 +16,8 @@ bool tell_finished(const Daemon& daemon, const JobDetails& job);
 // Checks the destinations and waits a moment for clusters that may still answer. With `need_all` it waits for each
 // one's verdict, else only until one says yes.
 std::vector<Route> await_routes(Daemon& daemon, JobSpec& spec, const std::vector<Need>& needs, bool need_all);
+// On the loop. To Slurm, one number may be a job's, an array's or a subjob's.
+JobId job_meant(engine::State& state, JobId id);
 // Throws if -W exclude names no cluster.
 void check_excluded(const Config& config, const JobSpec& spec);
 // Less those that the job's own software meets. It follows find_software().

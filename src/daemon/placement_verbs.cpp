@@ -79,6 +79,7 @@ std::string retry_report(State& state, JobId id, const RetryPlan& plan) {
 }
 
 std::string retry_job(Daemon& daemon, JobId id, bool anywhere) {
+  id = daemon.call([&] { return job_meant(daemon.state(), id); });
   const JobId whole = id.is_subjob() ? JobId{id.number, JobId::kWholeArray} : id;
   // Its last run is charged first, which takes a moment unless the gateway is away.
   daemon.await(std::chrono::seconds(5), [&] {

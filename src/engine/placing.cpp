@@ -23,7 +23,8 @@ race::Candidate shape_of(const Job& job, Seconds now) {
   return {.placed_at = now,
           .cpus = std::max<std::int64_t>(job.row.cpus, 1),
           .walltime = job.row.walltime,
-          .rerunnable = job.race.rerunnable};
+          .rerunnable = job.race.rerunnable,
+          .is_exclusive = job.is_exclusive};
 }
 
 void read_changed_backlogs(State& state) {

@@ -19,6 +19,7 @@ struct Use {
   std::int64_t queued = 0;
   std::int64_t put_off = 0;
   std::int64_t cpus = 0;
+  bool is_exclusive = false;
   Seconds oldest_waiting = INT64_MAX;
 };
 
@@ -34,7 +35,8 @@ race::Load load_of(const Cluster& cluster, const Use& use, Now now) {
   // Copies that a limit keeps out of the site's queue take no place in it, but they are not made without end either.
   load.room = std::min(config.max_queued - use.waiting, kPutOffQueues * config.max_queued - use.put_off);
   if (!cluster.has_queue) {
-    load.free_cpus = (config.slots > 0 ? config.slots : cluster.login.cpus) - use.cpus;
+    load.free_cpus = use.is_exclusive ? 0 : (config.slots > 0 ? config.slots : cluster.login.cpus) - use.cpus;
+    load.is_in_use = use.cpus > 0;
     load.room = load.open_seconds == 0 ? 0 : std::min(load.room, *load.free_cpus);
   } else if (facts.survey && facts.surveyed > now.wall - 600) {
     for (const QueueInfo& queue : facts.survey->queues) load.others_waiting += queue.waiting;
@@ -208,7 +210,10 @@ std::vector<race::Load> current_loads(State& state, Now now) {
         ++use.put_off;
         continue;
       }
-      if (copy.phase <= race::Phase::won) use.cpus += std::max<std::int64_t>(job.row.cpus, 1);
+      if (copy.phase <= race::Phase::won) {
+        use.cpus += std::max<std::int64_t>(job.row.cpus, 1);
+        use.is_exclusive = use.is_exclusive || job.is_exclusive;
+      }
       // A loser counts against the site's limit until it has been deleted.
       const bool is_undeleted_loser = !copy.is_live() && !copy.allocation.cancelled;
       if (copy.is_waiting() || is_undeleted_loser) ++use.waiting;

@@ -79,6 +79,7 @@ void adopt_spec(Job& job, const JobSpec& spec) {
   job.row.walltime = spec.resources.walltime;
   job.priority = spec.priority;
   job.has_live_files = !spec.marks.live.empty() || spec.keep.find_first_of("oe") != std::string::npos;
+  job.is_exclusive = contains(spec.resources.place, "excl");
   job.start_after = spec.start_after;
   job.race.rerunnable = spec.rerunnable;
   job.preferred_cluster = spec.preferred_cluster;

@@ -7,7 +7,7 @@ namespace cjs::race {
 
 bool fits(const Candidate& job, const Load& load) {
   if (load.room <= 0 || (load.rerunnable_only && !job.rerunnable)) return false;
-  if (load.free_cpus && *load.free_cpus < job.cpus) return false;
+  if (load.free_cpus && (*load.free_cpus < job.cpus || (job.is_exclusive && load.is_in_use))) return false;
   if (!load.open_seconds) return true;
   // With no walltime nothing says that it ends in time, so it must be one that can be put back.
   return job.walltime > 0 ? job.walltime <= *load.open_seconds : job.rerunnable && *load.open_seconds > 0;
@@ -61,7 +61,8 @@ class Planner {
     if (job.copies++ == 0) job.placed_at = policy_.now;
     std::erase(job.allowed, *best);
     if (load.free_cpus) {
-      *load.free_cpus -= job.cpus;
+      *load.free_cpus = job.is_exclusive ? 0 : *load.free_cpus - job.cpus;
+      load.is_in_use = true;
       job.allowed.clear();  // it is about to start
     }
     placements_.push_back({index, *best});

@@ -22,6 +22,7 @@ struct Load {
   std::optional<std::int64_t> free_cpus;
   std::optional<std::int64_t> open_seconds;
   bool rerunnable_only = false;
+  bool is_in_use = false;  // some of a host's slots are
 };
 
 struct Candidate {
@@ -31,6 +32,7 @@ struct Candidate {
   std::int64_t cpus = 1;
   std::int64_t walltime = 0;
   bool rerunnable = true;
+  bool is_exclusive = false;
 };
 
 struct Placement {

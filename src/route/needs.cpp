@@ -14,6 +14,7 @@
 #include "route/programs.hpp"
 #include "route/rename.hpp"
 #include "route/route.hpp"
+#include "route/srun.hpp"
 
 namespace cjs {
 namespace {
@@ -80,6 +81,8 @@ class NeedFinder {
 
   std::vector<Need> find() {
     if (!job_.shell.empty() && !job_.shell.ends_with("sh")) return {};
+    add({Need::Kind::slurm, srun_needs_slurm(job_).value_or("")});
+    for (const std::string& name : provided_commands(job_)) own_commands_.insert(name);
     look_at_interpreter();
     const std::vector<ShellCommand> commands = scan_commands(script_);
     for (const ShellCommand& command : commands) note_own_commands(command);
@@ -221,7 +224,7 @@ class NeedFinder {
     }
     // It may be a launcher that we do not know.
     const std::string& first = command.words[programs.empty() ? 0 : programs.back()].text;
-    if (only_mentions_paths(first) || (is_taken_for_granted(first) && first != "srun" && first != "pbsdsh")) return;
+    if (only_mentions_paths(first) || is_taken_for_granted(first)) return;
     for (const ShellWord& word : command.words) {
       if (word.literal && word.text.starts_with("./")) look_at_binary(directory_ + "/" + word.text);
     }
@@ -231,6 +234,7 @@ class NeedFinder {
     if (!contains(program, "/")) return look_at_command(program);
     if (program.ends_with(".sif")) look_at_command("singularity");  // which an image's first line names
     if (const auto here = brought(program)) return look_at_binary(*here);
+    if (own_commands_.contains(last_part(program))) return;  // /opt/pbs/bin/pbsdsh leads to ours
     const bool is_systems = is_below_any(program, {"/bin", "/usr/bin"});
     if (!is_systems) return require(program);
     if (!is_taken_for_granted(last_part(program)) && !is_provided(program)) add({Need::Kind::directory, program});
@@ -341,8 +345,8 @@ class NeedFinder {
   }
 
   bool is_no_need(const std::string& path) {
-    return is_below_any(path, {"/bin", "/sbin", "/usr/bin", "/etc", "/dev", "/proc", "/sys", "/tmp", "/var/tmp"}) || brought(path) ||
-           is_profile(path) || is_provided(path);
+    return is_below_any(path, {"/bin", "/sbin", "/usr/bin", "/etc", "/dev", "/proc", "/sys", "/tmp", "/var/tmp"}) ||
+           brought(path) || is_profile(path) || is_provided(path);
   }
 
   // A path that is entered, sourced or run.

@@ -40,6 +40,8 @@ std::string need_test(const ClusterConfig& cluster, const Need& need) {
       return "has_library " + sh_words({need.name, need.version}) + directories;
     case Need::Kind::glibc:
       return "has_glibc " + sh_quote(need.name);
+    case Need::Kind::slurm:
+      return traits_of(cluster).dialect == Dialect::slurm ? "true" : "false";
     case Need::Kind::module:
       break;
   }

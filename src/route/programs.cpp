@@ -31,8 +31,6 @@ constexpr std::string_view kForGranted =
     "tee timeout touch tr truncate tty uname uniq unlink uptime wc which whoami xargs yes zcat"
     // Modules are needs of their own.
     " module ml"
-    // Inside a job.
-    " qsub qstat qdel pbsdsh pbs_tmrsh sbatch squeue scancel sacct scontrol sinfo srun sstat"
     // They come with a GPU's driver.
     " nvidia-smi nvidia-cuda-mps-control rocm-smi ";
 

@@ -8,7 +8,7 @@
 
 namespace cjs {
 
-// No cluster is asked for these: they are on every Unix, come with cjs, or are there only on compute nodes.
+// No cluster is asked for these: they are on every Unix, or are there only on compute nodes.
 bool is_taken_for_granted(const std::string& command);
 bool is_compiler(const std::string& command);
 // After it, commands and libraries may be in view that no look at a login node shows.

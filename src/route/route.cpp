@@ -137,6 +137,18 @@ std::string few_of(const std::vector<std::string>& names) {
   return fmt::format("{} and {} more", join({names.begin(), names.begin() + kNamed}, ", "), names.size() - kNamed);
 }
 
+// The entries tell that, so it holds even while those clusters are away. It never rules out the last one.
+void keep_to_slurm(std::vector<Route>& routes, const std::vector<Need>& needs, const Config& config) {
+  const auto need = std::ranges::find(needs, Need::Kind::slurm, &Need::kind);
+  const auto is_slurm = [&](const Route& route) {
+    return route.verdict != Verdict::no && traits_of(*config.find(route.cluster)).dialect == Dialect::slurm;
+  };
+  if (need == needs.end() || std::ranges::none_of(routes, is_slurm)) return;
+  for (Route& route : routes) {
+    if (route.verdict != Verdict::no && !is_slurm(route)) route = {route.cluster, Verdict::no, {}, need->name};
+  }
+}
+
 // A cluster is excluded only if another meets all the needs that it meets, and more. So a need that no cluster meets
 // excludes none, and some candidate always remains.
 void weigh_needs(std::vector<Route>& routes, const std::vector<Need>& needs, const AllFacts& facts) {
@@ -186,6 +198,8 @@ std::string to_string(const Need& need) {
       return "the library " + need.name + (need.version.empty() ? "" : " with " + need.version);
     case Need::Kind::glibc:
       return "glibc " + need.name;
+    case Need::Kind::slurm:
+      return "Slurm (" + need.name + ")";
     case Need::Kind::directory:
       break;
   }
@@ -199,6 +213,7 @@ std::vector<Route> routes_for(const JobSpec& job, const std::vector<Need>& needs
     routes.push_back(route_to_cluster(job, cluster, config, facts_about(facts, cluster.name).survey));
     routes.back().cluster = cluster.name;
   }
+  keep_to_slurm(routes, needs, config);
   const auto candidates =
       std::ranges::count_if(routes, [](const Route& route) { return route.verdict != Verdict::no; });
   if (candidates > 1 && !needs.empty()) weigh_needs(routes, needs, facts);

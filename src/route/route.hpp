@@ -19,7 +19,7 @@ inline const std::string kDefaultQueue = "workq";
 
 // Something that a script plainly cannot do without, in our names.
 struct Need {
-  enum class Kind { module, directory, processor, command, library, glibc };
+  enum class Kind { module, directory, processor, command, library, glibc, slurm };
   Kind kind = Kind::module;
   std::string name;  // a directory or file is absolute, or starts with ~/
   // Of a command or library.

@@ -1,5 +1,6 @@
 """A job wins only where it can run: needs, bad clusters, cjs retry, and clusters that are left out or paused."""
 
+import json
 import subprocess
 
 import pytest
@@ -200,3 +201,35 @@ def test_a_cluster_is_left_out_of_one_job(cjs, hosts):
     cjs.run("qalter", "-W", "exclude=ash:cedar", job)
     cjs.run("qrls", job)
     assert cjs.wait(job)["exec_cluster"] == "birch"
+
+
+@pytest.mark.slow
+def test_an_exclusive_job_has_a_host_to_itself(cjs, shared):
+    cjs.configure({"here": {"kind": "host", "slots": 4}})
+    script = f"echo begins >>{cjs.root}/order; sleep 0.3; echo ends >>{cjs.root}/order"
+    first = cjs.submit(shared.await_release() + script)
+    cjs.wait(first, "R")
+    exclusive = cjs.submit(script, "-l", "select=1,place=excl")
+    shared.release()
+    cjs.wait_for(exclusive, lambda attributes: attributes["job_state"] != "Q")
+    cjs.wait(cjs.submit(script))
+    assert (cjs.root / "order").read_text().split() == ["begins", "ends"] * 3
+
+
+@pytest.mark.slow
+def test_a_retry_reserves_only_for_what_runs_again_and_is_charged(cjs, shared):
+    def account():
+        return json.loads(cjs.run("cjs", "bank", "show", "--json").stdout)[0]
+
+    cjs.run("cjs", "bank", "open", "main", "--hours", 1, "--until", "2099-12-31")
+    script = f"sleep 1\n[ $PBS_ARRAY_INDEX = 2 ] || exit 0\nmkdir {cjs.root}/once && exit 1\n"
+    array = cjs.submit(script + shared.await_release(), "-J", "1-3", "-l", "walltime=100")
+    assert cjs.wait(array)["Exit_status"] == 1
+    wait_until(lambda: account()["reserved"] == 0, account)
+    before = account()["available"]
+    cjs.run("cjs", "retry", array.split("[")[0] + "_2")
+    assert account()["reserved"] == 100
+    shared.release()
+    assert cjs.wait(array)["Exit_status"] == 0
+    wait_until(lambda: account()["reserved"] == 0, account)
+    assert account()["available"] < before

@@ -12,11 +12,18 @@
 namespace cjs {
 namespace {
 
+// Slurm writes 12[3] as 12_3.
+JobId job_typed(const std::string& typed) {
+  const std::vector<std::string> parts = split(typed, '_');
+  const bool is_slurms = parts.size() == 2 && parse_integer(parts[0]) && parse_integer(parts[1]);
+  return ask_core<JobId>("resolve", is_slurms ? fmt::format("{}[{}]", parts[0], parts[1]) : typed);
+}
+
 void retry_jobs(const std::vector<std::string>& typed_ids, bool anywhere) {
   int status = 0;
   for (const std::string& typed : typed_ids) {
     try {
-      print({ask_core<std::string>(anywhere ? "retry anywhere" : "retry", ask_core<JobId>("resolve", typed))});
+      print({ask_core<std::string>(anywhere ? "retry anywhere" : "retry", job_typed(typed))});
     } catch (const Error& error) {
       status = print({.err = fmt::format("cjs: {}\n", error.what()), .status = error.status()});
     }

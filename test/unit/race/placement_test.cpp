@@ -24,6 +24,14 @@ TEST_CASE("the first copy goes where the wait looks shortest") {
   CHECK(place({{.room = 9, .stalled = true}, {.room = 9, .waiting = 5}}, {kNewJob}, one_copy) == Plan{{0, 1}});
 }
 
+TEST_CASE("an exclusive job has a host to itself") {
+  const Load host = {.room = 4, .free_cpus = 4};
+  const Candidate plain = {.allowed = {0}};
+  const Candidate exclusive = {.allowed = {0}, .is_exclusive = true};
+  CHECK(place({host}, {exclusive, plain}, {kNow}) == Plan{{0, 0}});
+  CHECK(place({host}, {plain, exclusive, plain}, {kNow}) == Plan{{0, 0}, {2, 0}});
+}
+
 TEST_CASE("a cluster gets no more copies than it has room for") {
   CHECK(place({{.room = 1}, {.room = 0}}, {kNewJob, kNewJob}, {kNow}) == Plan{{0, 0}});
 }

@@ -24,7 +24,7 @@ std::string needs_of_script(const std::string& script) {
 
 std::string output_of(const std::string& command) {
   FILE* shell = popen(command.c_str(), "r");
-  const std::string output = read_all(fileno(shell), "sh", 100'000);
+  std::string output = read_all(fileno(shell), "sh", 100'000);
   pclose(shell);
   return output;
 }
@@ -147,6 +147,17 @@ TEST_CASE("a damaged binary is read to an end") {
     write_file(scratch.path + "/sim", bytes);
     CHECK(needs_of({.script = "./sim", .workdir = scratch.path}).size() <= 40);
   }
+}
+
+TEST_CASE("srun is a need only where cjs does not stand in for it") {
+  CHECK(needs_of_script("srun hostname\n/opt/pbs/bin/pbsdsh hostname") == "srun");
+  CHECK(needs_of({.script = "srun hostname; squeue", .dialect = Dialect::slurm}).empty());
+  const std::vector<Need> needs = needs_of({.script = "srun --multi-prog a.conf", .dialect = Dialect::slurm});
+  Config config{.clusters = {{.name = "a", .kind = ClusterKind::pbspro}, {.name = "b", .kind = ClusterKind::slurm}}};
+  CHECK(routes_for({}, needs, config, {})[0].reason == "line 1: only Slurm has srun --multi-prog");
+  CHECK(routes_for({}, needs, config, {})[1].verdict == Route::Verdict::yes);
+  config.clusters.pop_back();
+  CHECK(routes_for({}, needs, config, {})[0].verdict == Route::Verdict::yes);
 }
 
 TEST_CASE("jobs are alike whatever their data") {
