@@ -12,6 +12,8 @@
 namespace cjs {
 namespace {
 
+constexpr std::string_view kOnlyUnderSlurm[] = {"sbcast", "sgather", "sattach", "salloc"};
+
 struct SrunOption {
   SlurmOption spelling;
   bool is_portable = false;
@@ -123,7 +125,7 @@ class SrunReader {
     const std::size_t at = program_at(command);
     if (at == command.words.size()) return std::nullopt;
     const std::string_view program = program_in(command.words[at].text);
-    if (is_named(program, {"sbcast", "sgather", "sattach", "salloc"})) return std::string(program);
+    if (std::ranges::count(kOnlyUnderSlurm, program) > 0) return std::string(program);
     if (program != "srun") return std::nullopt;
     const std::vector<std::string> arguments = arguments_of(script, std::span(command.words).subspan(at + 1));
     std::vector<SlurmOption> table;
@@ -199,7 +201,9 @@ std::vector<std::string> provided_commands(const JobSpec& job) {
 }
 
 std::optional<std::string> srun_needs_slurm(const JobSpec& job) {
-  if (job.dialect != Dialect::slurm) return std::nullopt;
+  const auto is_mentioned = [&](std::string_view name) { return contains(job.script, name); };
+  if (job.dialect != Dialect::slurm || !(is_mentioned("srun") || std::ranges::any_of(kOnlyUnderSlurm, is_mentioned)))
+    return std::nullopt;
   std::size_t offset = 0;
   const auto found = SrunReader().read(job.script, offset);
   if (!found) return std::nullopt;
