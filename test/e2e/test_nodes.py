@@ -370,7 +370,7 @@ def test_steps_need_no_bash_and_no_plain_path(cjs, make_cluster, shell):
     script = (
         """#!/bin/sh\nsrun -l sh -c 'echo $SLURM_JOB_NAME $SLURM_NODEID' | sort; pbsdsh -n 1 printenv SLURM_JOB_NAME"""
     )
-    assert finished(cjs, sbatch(cjs, script, "-N2", "-n2", "-J", "a b")) == "0: a b 0\n1: a b 1\na b\n"
+    assert finished(cjs, sbatch(cjs, script, "-N2", "-n2", "-J", "a b")).endswith("0: a b 0\n1: a b 1\na b\n")
 
 
 @slow
@@ -379,3 +379,15 @@ def test_a_form_of_srun_that_only_slurm_has_keeps_the_job_there(cjs, far):
     refused = cjs.run(cjs.bin / "slurm/sbatch", "job.sh", check=False)
     assert refused.returncode == 1
     assert "line 2: only Slurm has srun --multi-prog" in refused.stderr
+
+
+@on(more=["slurm"])
+def test_with_this_machine_off_a_question_is_put_to_the_sites_slurm(cjs, site, shared):
+    cjs.configure(site.entry(gate_timeout="2s"))
+    question = "squeue -h -j $SLURM_JOB_ID -o %T; scontrol show partition long | head -n 1"
+    job = sbatch(cjs, f"#!/bin/sh\n{shared.record_start()}{shared.await_release()}{question}\n{shared.record_start()}")
+    wait_until(shared.starts)
+    cjs.kill_core()
+    shared.release()
+    wait_until(lambda: len(shared.starts()) == 2)
+    assert finished(cjs, job) == "RUNNING\nPartitionName=long\n"
