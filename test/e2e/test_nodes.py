@@ -220,7 +220,7 @@ srun --mpi=none -l bash -c 'echo $SLURM_{PROCID,LOCALID,NODEID,NTASKS,STEP_ID} $
 srun --mpi=none -n2 -N2 sh -c 'exit $((SLURM_PROCID * 3))' 2>/dev/null; echo "status $?"
 echo fed | srun --mpi=none -n2 -N2 cat
 srun -N1 -n1 -w "$(scontrol show hostnames | tail -n 1)" sh -c 'echo "$1"; echo error >&2' sh 'a  $b' 2>/dev/null
-srun -n9 true 2>&1 | grep -c 'More processors requested than permitted'
+srun -n$((SLURM_NTASKS * 9)) true 2>&1 | grep -c 'More processors requested than permitted'
 srun --mpi=none -n3 -N2 -o part.%t sh -c 'echo $SLURM_NODEID' 2>/dev/null; cat part.*
 srun --mpi=none awk 'BEGIN { for (i = 0; i < 2000; i++) printf "%099d\\n", i }' | awk '{ print length }' | uniq -c
 """
