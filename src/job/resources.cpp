@@ -44,8 +44,6 @@ std::pair<std::string, std::string> name_and_value(std::string_view text) {
   return {resource_name(text.substr(0, equals)), std::string(equals == text.npos ? "" : text.substr(equals + 1))};
 }
 
-std::int64_t divide_up(std::int64_t amount, std::int64_t parts) { return (amount + parts - 1) / parts; }
-
 void check_place(const std::string& place) {
   for (const std::string& word : split(place, ':')) {
     if (word.starts_with("group=") || is_among(word, "free pack scatter vscatter excl exclhost shared")) continue;

@@ -13,6 +13,8 @@ namespace cjs {
 // Digits only, and at most `limit`.
 std::int64_t parse_count(std::string_view text, std::int64_t limit);
 
+inline std::int64_t divide_up(std::int64_t amount, std::int64_t parts) { return (amount + parts - 1) / parts; }
+
 // [[hours:]minutes:]seconds[.fraction]
 Seconds parse_duration(std::string_view text);
 

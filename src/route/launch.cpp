@@ -192,7 +192,10 @@ class LaunchFinder {
     Launch& launch = start.launch;
     if (launch.ranks == 0 && is_node_each()) launch.ranks = launch.ranks_per_node * resources_.chunk_count();
     is_unclear_ = is_unclear_ || (start.is_unclear && launch.ranks == 0);
-    if (start.may_share_cpus && !leaves_size_) launch.ranks = launch.ranks_per_node = 0;
+    if (start.may_share_cpus || values_.number("OMPI_MCA_rmaps_base_oversubscribe") > 0) {
+      is_unclear_ = is_unclear_ || launch.ranks > resources_.chunk_count();
+      launch.ranks = launch.ranks_per_node = 0;
+    }
     if (certain && (most_.program.empty() || launch.ranks > most_.ranks)) most_ = launch;
     if (!certain && (!in_branches_ || launch.ranks < in_branches_->ranks)) in_branches_ = launch;
   }

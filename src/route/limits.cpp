@@ -13,9 +13,6 @@ std::string clock_text(Seconds time) {
   return fmt::format("{:02}:{:02}:{:02}", time / 3600, time / 60 % 60, time % 60);
 }
 
-// Otherwise chunks may share a node.
-bool is_scatter(const Resources& asked) { return std::ranges::count(split(asked.place, ':'), "scatter") > 0; }
-
 std::optional<std::string> beyond(const Resources& asked, const QueueInfo& limits, const std::string& whose) {
   const auto over = [](std::int64_t amount, std::int64_t limit) { return limit > 0 && amount > limit; };
   if (over(asked.walltime, limits.max_walltime)) {
@@ -25,7 +22,7 @@ std::optional<std::string> beyond(const Resources& asked, const QueueInfo& limit
   if (over(asked.total(&Chunk::cpus), limits.max_cpus)) {
     return fmt::format("{} CPUs are beyond {} limit of {}", asked.total(&Chunk::cpus), whose, limits.max_cpus);
   }
-  if (is_scatter(asked) && over(asked.chunk_count(), limits.max_nodes)) {
+  if (has_placing(asked, "scatter") && over(asked.chunk_count(), limits.max_nodes)) {
     return fmt::format("{} nodes are beyond {} limit of {}", asked.chunk_count(), whose, limits.max_nodes);
   }
   return std::nullopt;
@@ -78,7 +75,7 @@ std::optional<std::string> beyond_nodes(const Resources& asked, const std::vecto
                     .memory_bytes = asked.total(&Chunk::memory_bytes)};
   if (chunks_that_fit(whole, as_one_node(nodes)) == 0) return "in all it has less than " + chunk_text(whole);
   if (asked.totals) return std::nullopt;  // some sites spread memory over nodes too
-  const bool scatter = is_scatter(asked);
+  const bool scatter = has_placing(asked, "scatter");
   for (const Chunk& chunk : asked.chunks) {
     std::int64_t room = 0;
     for (const NodeInfo& node : nodes) room += std::min(chunks_that_fit(chunk, node), scatter ? 1 : chunk.count);
@@ -90,6 +87,10 @@ std::optional<std::string> beyond_nodes(const Resources& asked, const std::vecto
 }
 
 }  // namespace
+
+bool has_placing(const Resources& resources, std::string_view word) {
+  return std::ranges::count(split(resources.place, ':'), word) > 0;
+}
 
 DefaultChunk default_chunk_in(const ClusterConfig& cluster, const std::string& queue) {
   auto found = cluster.default_chunks.find(queue);

@@ -8,6 +8,8 @@
 
 namespace cjs {
 
+// Whether its `place` has that word. Without "scatter", chunks may share a node.
+bool has_placing(const Resources& resources, std::string_view word);
 // What its entry says that a chunk without CPUs gets in that queue of the site's.
 DefaultChunk default_chunk_in(const ClusterConfig& cluster, const std::string& queue);
 // How many of the nodes could each take one such chunk.

@@ -7,13 +7,12 @@
 
 #include "base/text.hpp"
 #include "job/sbatch_size.hpp"
+#include "job/values.hpp"
 #include "route/limits.hpp"
 #include "route/rename.hpp"
 
 namespace cjs {
 namespace {
-
-std::int64_t share_of(std::int64_t amount, std::int64_t parts) { return (amount + parts - 1) / parts; }
 
 bool leaves_cpus(const Resources& resources) { return std::ranges::any_of(resources.chunks, &Chunk::default_cpus); }
 
@@ -83,10 +82,6 @@ std::optional<DefaultChunk> size_at(const std::vector<Home>& homes) {
   return size;
 }
 
-bool has_placing(const Resources& resources, std::string_view word) {
-  return std::ranges::count(split(resources.place, ':'), word) > 0;
-}
-
 void scatter(Resources& resources) {
   if (resources.chunk_count() == 1 || has_placing(resources, "pack")) return;
   std::vector<std::string> words{"scatter"};
@@ -108,7 +103,7 @@ void name_ranks(Resources& resources) {
   Chunk& chunk = resources.chunks[0];
   if (launch.program.empty() || resources.chunks.size() > 1 || chunk.ranks > 0) return;
   if (launch.reads_node_file && !resources.totals) return;
-  const std::int64_t each = std::max(launch.ranks_per_node, share_of(launch.ranks, chunk.count));
+  const std::int64_t each = std::max(launch.ranks_per_node, divide_up(launch.ranks, chunk.count));
   const std::int64_t all = chunk.cpus / std::max<std::int64_t>({launch.threads, chunk.threads, 1});
   chunk.ranks = std::min(each > 0 ? each : all, chunk.cpus);
 }
@@ -178,7 +173,7 @@ class Sizer {
       : job_(job),
         cluster_(cluster),
         queue_(queue),
-        survey_(survey),
+        survey_(survey ? &*survey : nullptr),
         own_(default_chunk_in(cluster, queue)),
         is_own_kind_(traits_of(cluster).dialect == job.dialect),
         resources_(as_written(spread_over_nodes(job, largest_node(cluster, own_, survey)))) {}
@@ -197,7 +192,7 @@ class Sizer {
     if (!is_own_kind_ && !resources_.totals && resources_.launch.ranks > resources_.chunk_count())
       name_ranks(resources_);
     // Slurm's tasks may fall unevenly on nodes, the first of which has most. NQSV's logical hosts are all alike.
-    if (job_.dialect == Dialect::slurm && traits_of(cluster_).dialect == Dialect::nqsv) {
+    if (job_.dialect == Dialect::slurm && traits_of(cluster_).dialect == Dialect::nqsv && has_its_sbatch_size(job_)) {
       resources_.chunks[0].count = resources_.chunk_count();
       resources_.chunks.resize(1);
     }
@@ -212,13 +207,14 @@ class Sizer {
     } else if (meant) {
       spell_out(resources_, *meant);
     } else if (is_own_kind_ && homes.empty()) {
-      if (const auto cpus = survey_ ? surveyed_cpus(*survey_, queue_) : 0; cpus > 1) give_cpus(resources_, cpus);
+      if (const auto cpus = survey_ != nullptr ? surveyed_cpus(*survey_, queue_) : 0; cpus > 1)
+        give_cpus(resources_, cpus);
     } else if (homes.empty() && !shows_larger_size(resources_)) {
       return std::nullopt;
     } else if (own_.whole_node) {
       spell_out(resources_, own_);
     } else if (is_exclusive() && resources_.launch.ranks > 0 && !resources_.whole_nodes) {
-      spell_out(resources_, {share_of(resources_.launch.ranks, resources_.chunk_count())});
+      spell_out(resources_, {divide_up(resources_.launch.ranks, resources_.chunk_count())});
     } else if (!is_sized_in_other_words(job_, cluster_)) {
       return homes.empty() ? unknown_size() : disputed_size(homes);
     }
@@ -252,11 +248,11 @@ class Sizer {
   std::optional<Route> check_ranks() {
     const std::int64_t ranks = resources_.launch.ranks;
     if (ranks <= room_for_ranks(resources_) || is_sized_in_other_words(job_, cluster_)) return std::nullopt;
-    const std::int64_t each = share_of(ranks, resources_.chunk_count());
+    const std::int64_t each = divide_up(ranks, resources_.chunk_count());
     const bool has_node_each = resources_.chunk_count() == 1 || has_placing(resources_, "scatter");
     if (is_own_kind_ && own_.whole_node && has_node_each && each <= own_.cpus) return std::nullopt;
     // It has all of its nodes, which need only be large enough.
-    const bool knows_nodes = survey_ && !survey_->nodes.empty();
+    const bool knows_nodes = survey_ != nullptr && !survey_->nodes.empty();
     if (is_exclusive() && resources_.chunks.size() == 1 &&
         (!knows_nodes || nodes_that_hold({.cpus = each}, survey_->nodes) > 0)) {
       if (!is_own_kind_) resources_.chunks[0].cpus = each;
@@ -267,7 +263,7 @@ class Sizer {
       return Route{.reason = fmt::format("{}: {}ask for more, or let them share with --oversubscribe", what_it_starts(),
                                          larger)};
     }
-    if (!survey_) return not_surveyed();
+    if (survey_ == nullptr) return not_surveyed();
     const bool has_no_default = job_.dialect == Dialect::nqsv || job_.dialect == Dialect::nqs;
     return has_no_default && surveyed_cpus(*survey_, queue_) == 0 ? std::nullopt : std::optional(unknown_size());
   }
@@ -281,7 +277,7 @@ class Sizer {
     const Chunk whole = resources_.chunks.at(0);
     const SchedulerTraits traits = traits_of(cluster_);
     const bool may_need_several = traits.lists_queues && whole.count == 1 && (whole.cpus > 1 || whole.gpus > 1);
-    if (may_need_several && !survey_ && !own_.whole_node) return not_surveyed();
+    if (may_need_several && survey_ == nullptr && !own_.whole_node) return not_surveyed();
     if (may_need_several && !whole.default_cpus) {
       resources_.chunks[0] = in_parts(whole, nodes_for(whole));
       scatter(resources_);
@@ -293,7 +289,7 @@ class Sizer {
   static Chunk in_parts(Chunk chunk, std::int64_t parts) {
     chunk.count = parts;
     for (std::int64_t* amount : {&chunk.cpus, &chunk.ranks, &chunk.gpus, &chunk.memory_bytes})
-      *amount = share_of(*amount, parts);
+      *amount = divide_up(*amount, parts);
     return chunk;
   }
 
@@ -304,7 +300,7 @@ class Sizer {
                                    : survey_->nodes.empty() ? surveyed_cpus(*survey_, queue_)
                                                             : 0;
     if (node_cpus > 0)
-      return std::max(share_of(whole.cpus, node_cpus), own_.gpus > 0 ? share_of(whole.gpus, own_.gpus) : 1);
+      return std::max(divide_up(whole.cpus, node_cpus), own_.gpus > 0 ? divide_up(whole.gpus, own_.gpus) : 1);
     const auto fits = [&](const Chunk& part) { return nodes_that_hold(part, survey_->nodes) >= part.count; };
     if (fits({.cpus = whole.cpus, .gpus = whole.gpus})) return 1;
     for (std::int64_t parts = 2; parts <= std::min(most, std::ssize(survey_->nodes)); ++parts) {
@@ -319,7 +315,7 @@ class Sizer {
   const JobSpec& job_;
   const ClusterConfig& cluster_;
   const std::string& queue_;
-  const std::optional<Survey>& survey_;
+  const Survey* survey_;  // null until it has answered
   DefaultChunk own_;
   bool is_own_kind_;
   Resources resources_;

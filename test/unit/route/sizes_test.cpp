@@ -132,6 +132,9 @@ TEST_CASE("a site's own kind of script is short only where that is known") {
   CHECK_THAT(sizes_for(script, "p: {kind: pbspro}")[0], Contains("would get 2 CPUs: give `whole_nodes`"));
   CHECK_THAT(sizes_for(script, "p: {kind: pbspro}", std::nullopt)[0], Contains("not yet said"));
   CHECK(sizes_for(script, "p: {kind: pbspro}", Survey{{{.name = "q", .default_chunk = {8}}}}) == Sizes{"2xsite's"});
+  const Sizes shared =
+      sizes_for("#PBS -l select=2\nmpirun --oversubscribe -n 16 a", "p: {kind: pbspro}, s: {kind: slurm}");
+  CHECK((shared[0] == "2xsite's" && contains(shared[1], "whole_nodes")));
   CHECK(sizes_for("#PBS -b 2 -T openmpi\nmpirun -n 152 a", "v: {kind: nqsv}") == Sizes{"2xsite's scatter"});
   const Sizes disputed =
       sizes_for(script, "a: {kind: pbspro, whole_nodes: 8}, b: {kind: pbspro, whole_nodes: 16}, s: {kind: slurm}");
