@@ -181,6 +181,9 @@ class Sizer {
   const Resources& resources() const { return resources_; }
 
   std::optional<Route> fit(const Config& config) {
+    const bool leaves_nodes_open = spread_over_nodes(job_, {1, 1}).chunk_count() > job_.resources.chunk_count();
+    if (leaves_nodes_open && !is_own_kind_ && traits_of(cluster_).lists_queues && !survey_ && !own_.whole_node)
+      return not_surveyed();
     if (counts_on_its_site(job_)) {
       if (auto against = fill_in(homes_of(job_, config))) return against;
     }

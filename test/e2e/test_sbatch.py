@@ -46,6 +46,12 @@ def test_qsub_honours_sbatch_lines_and_qalter_changes_what_slurm_is_asked(cjs, c
     assert (cjs.work / "fit.log").exists()
 
 
+def test_tasks_get_as_many_nodes_as_they_need_where_there_are_no_tasks(cjs, make_cluster):
+    cjs.configure(make_cluster("pbspro", nodes=2, slots=8))
+    command = cjs.run("cjs", "explain", "sbatch", "-n", "12", "--mem=1G", "--wrap=true").stdout
+    assert "select=2:ncpus=6:mpiprocs=6:mem=1048576kb" in command
+
+
 def test_an_option_that_only_slurm_has_keeps_the_job_there(cjs, cluster, far, sbatch):
     cjs.configure(cluster, far)
     said = sbatch("--test-only", "--hint=nomultithread", "--wrap=true").stderr
