@@ -144,7 +144,7 @@ def test_the_cores_refusals_are_in_slurms_words(sbatch, option, words):
 
 
 def test_the_man_page_has_every_option_of_the_help(sbatch):
-    manual = (Path(__file__).parents[2] / "etc/man/sbatch.1").read_text().replace("\\-", "-")
+    manual = (Path(__file__).parents[2] / "etc/man/cjs-sbatch.1").read_text().replace("\\-", "-")
     options = re.findall(r"--[-\w]+", sbatch("--help").stdout)
     assert "--wrap" in options
     assert set(options) <= set(re.findall(r"--[-\w]+", manual))

@@ -112,6 +112,26 @@ def test_unpacking_over_a_running_core_replaces_it(system):
     assert said == "1\ncarried on\n2\n"
 
 
+@pytest.mark.parametrize(
+    ("name", "install"),
+    [
+        ("debian11", FROM_TAR),
+        ("debian13-python", "python3 -m venv v; v/bin/pip install ./cjs_*_x86_64.whl >&2; PATH=~/v/bin:$PATH"),
+    ],
+)
+def test_slurms_commands_come_along_in_a_directory_of_their_own(system, name, install):
+    said = system(name).run(
+        f"""export {OFFLINE}
+        {install}
+        [ -z "$(type -P sbatch)" ]
+        PATH=$(dirname "$(type -P cjs)")/slurm:$PATH
+        mkdir work; cd work
+        sbatch --quiet --wait -o out --wrap 'echo ran'
+        cat out; sacct -nXP -o state"""
+    )
+    assert said.split() == ["ran", "COMPLETED"]
+
+
 def test_the_deb_installs_on_an_old_debian(system):
     said = system("debian11").run(
         f"""trap 'dpkg --purge cjs-metascheduler >&2' EXIT

@@ -8,13 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import arrays, commands, connections, files, latency, scale, software, throughput
+from . import arrays, commands, connections, files, latency, needs, scale, software, throughput
 from .bench import Bench
 
 OTHERS = Path(__file__).resolve().parents[1]
 ROWS = {
     "qsub": commands.qsub,
     "qstat": commands.qstat,
+    "needs": needs.qsub_with_needs,
     "sbatch": commands.sbatch,
     "squeue": commands.squeue,
     "start": latency.first_line,
