@@ -38,29 +38,29 @@ std::vector<std::string> sources_to_send(const Environment& environment, const s
   return sources;
 }
 
-bool holds_credentials(const std::string& text) {
-  return std::ranges::any_of(split_words(text), [](const std::string& word) {
+bool holds_credentials(const std::string& name, const std::string& text) {
+  return std::ranges::any_of(split_words(text), [&](const std::string& word) {
     const std::size_t host = word.find("://");
-    return word == "password" ||
+    return (word == "password" && (name == ".netrc" || name == ".pypirc")) ||
            (host != std::string::npos && !contains(word, "${") && !contains(word, "ssh://") &&
             without_credentials(word.substr(0, word.find('?'))) != word.substr(0, word.find('?')));
   });
 }
 
 // Nothing is installed from them there.
-std::vector<std::string> leave_credentials(JobSpec& job) {
-  std::vector<std::string> warnings;
-  for (const std::string& name : names_in(job.workdir)) {
+void leave_credentials(JobSpec& job, const std::string& directory, std::vector<std::string>& warnings) {
+  constexpr std::string_view kSettings =
+      "pyproject.toml uv.lock uv.toml pip.conf .netrc .pypirc .condarc environment.yml environment.yaml";
+  for (const std::string& name : names_in(directory)) {
     const bool is_list = (name.starts_with("requirements") || name.starts_with("constraints")) &&
                          (name.ends_with(".txt") || name.ends_with(".in"));
-    if (!is_list && !is_word_among(name, "uv.toml pip.conf .netrc .pypirc .condarc environment.yml environment.yaml"))
-      continue;
-    const std::string path = path_from(job.workdir, name);
-    if (!holds_credentials(text_if_there(path, 1 << 20))) continue;
+    if (!is_list && !is_word_among(name, kSettings)) continue;
+    const std::string path = path_from(directory, name);
+    if (!holds_credentials(name, text_if_there(path, 64 << 20))) continue;
     add_once(job.left_out, path);
-    warnings.push_back(name + " holds a password or token, and stays on this machine");
+    add_once(warnings,
+             (directory == job.workdir ? name : path) + " holds a password or token, and stays on this machine");
   }
-  return warnings;
 }
 
 // An image is only read, so all jobs on a cluster share one copy of it.
@@ -112,12 +112,17 @@ std::vector<std::string> find_software(const Config& config, JobSpec& job, const
   for (const Mention& image : follow_script(found)) add_image(config, job, image);
   Software& software = found.software;
   if (software.uses.empty()) return {};
-  std::vector<std::string> warnings = leave_credentials(job);
+  std::vector<std::string> warnings;
+  leave_credentials(job, job.workdir, warnings);
   for (EnvironmentUse& use : software.uses) {
     Environment& environment = use.environment;
     for (const auto& [place, part] : use.places) add_once(job.left_out, place);
     for (const char* name : {"/bin", "/lib", "/lib64", "/pyvenv.cfg"}) {
       if (is_within(job.workdir, environment.prefix)) add_once(job.left_out, environment.prefix + name);
+    }
+    for (const std::string& source : environment.sources) {
+      // A project's code is often in its `src`.
+      for (const std::string& place : {source, parent_of(source)}) leave_credentials(job, place, warnings);
     }
     environment.sources = sources_to_send(environment, job.workdir);
     for (const std::string& source : environment.sources) {

@@ -150,6 +150,13 @@ def test_a_uv_project_needs_no_venv_here_and_no_uv_there(cjs, far, wheels):
     assert run(cjs, HERE + "uv run --locked --extra more sim.py", cwd=cjs.work / "runs") == "1.0\n"
 
 
+def test_a_password_in_a_projects_own_settings_stays_here(cjs, far, wheels):
+    make_venv(cjs, cjs.work / ".venv", "alpha==1.0")
+    cjs.write("pyproject.toml", '[[tool.uv.index]]\nurl="https://me:secret@index.invalid/simple"\nexplicit = true\n')
+    assert run(cjs, HERE + f".venv/bin/python -c '{SHOW}'") == "1.0\n"
+    assert far.run("grep -rl me:secret .cjs", check=False) == ""
+
+
 def test_requirements_are_installed_once_and_their_password_stays_here(cjs, far, wheels):
     cjs.write("requirements.txt", "--extra-index-url https://me:secret@index.invalid/simple\nalpha==1.0\n")
     script = HERE + "python3 -m venv $TMPDIR/v\nsource $TMPDIR/v/bin/activate\npip install -U pip\n"
