@@ -33,10 +33,15 @@ std::optional<race::Forecast> forecast_for(State& state, const Job& job, const r
   Cluster* cluster = state.cluster_of(copy);
   if (cluster == nullptr || !cluster->login.is_up || !is_in_line(copy)) return std::nullopt;
   const auto word = cluster->waits.foretold.find({job.row.id, copy.serial});
-  std::optional<Seconds> site_says;
-  if (word != cluster->waits.foretold.end() && word->second.latest != 0)
-    site_says = std::max<Seconds>(0, word->second.latest - now);
-  return race::forecast(wait_of(*cluster, job, copy, now), site_says, past_waits(state, *cluster));
+  const race::Wait so_far = wait_of(*cluster, job, copy, now);
+  if (word == cluster->waits.foretold.end() || word->second.latest == 0)
+    return race::forecast_from_past(so_far, past_waits(state, *cluster));
+  std::vector<race::Wait> everywhere;
+  for (const race::Copy& any : job.race.copies) {
+    Cluster* its = is_in_line(any) ? state.cluster_of(any) : nullptr;
+    if (its != nullptr) std::ranges::copy(past_waits(state, *its), std::back_inserter(everywhere));
+  }
+  return race::forecast_from_site(so_far, std::max<Seconds>(0, word->second.latest - now), everywhere);
 }
 
 // Only the holder can start while this machine is off.

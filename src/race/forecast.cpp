@@ -35,17 +35,6 @@ bool is_alike(const Wait& one, const Wait& other) {
   return is_near(one.cpus, other.cpus) && is_near(one.walltime, other.walltime);
 }
 
-// Sites count on every job using its whole walltime, so what they foretell is long, by a factor of their own.
-Forecast corrected(Seconds site_says, const std::vector<Wait>& past) {
-  std::vector<Sample> ratios;
-  for (const Wait& wait : past) {
-    if (wait.foretold > 0)
-      ratios.push_back({static_cast<double>(wait.waited) / static_cast<double>(wait.foretold), !wait.started});
-  }
-  const auto ratio = median_of(ratios);
-  return {std::llround(static_cast<double>(site_says) * ratio.value_or(1)), true, ratio ? ratios.size() : 0};
-}
-
 std::optional<Forecast> from_past(const Wait& so_far, const std::vector<Wait>& past, bool only_alike) {
   std::vector<Sample> rests;
   for (const Wait& wait : past) {
@@ -58,8 +47,18 @@ std::optional<Forecast> from_past(const Wait& so_far, const std::vector<Wait>& p
 
 }  // namespace
 
-std::optional<Forecast> forecast(const Wait& so_far, std::optional<Seconds> site_says, const std::vector<Wait>& past) {
-  if (site_says) return corrected(*site_says, past);
+Forecast forecast_from_site(const Wait& so_far, Seconds site_says, const std::vector<Wait>& past) {
+  std::vector<Sample> ratios;
+  for (const Wait& wait : past) {
+    if (wait.started && wait.foretold > 0 && wait.waited >= so_far.waited)
+      ratios.push_back({static_cast<double>(wait.waited) / static_cast<double>(wait.foretold), false});
+  }
+  const double ratio = median_of(ratios).value_or(1);
+  if (ratio >= 1) return {site_says, true};
+  return {std::llround(static_cast<double>(site_says) * ratio), true, ratios.size()};
+}
+
+std::optional<Forecast> forecast_from_past(const Wait& so_far, const std::vector<Wait>& past) {
   const auto like_this = from_past(so_far, past, true);
   return like_this ? like_this : from_past(so_far, past, false);
 }

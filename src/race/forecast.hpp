@@ -28,8 +28,11 @@ struct Forecast {
   std::size_t past_waits = 0;  // that it rests on
 };
 
-// `site_says` is in how long the site now expects to start it. Nothing if there is no basis.
-std::optional<Forecast> forecast(const Wait& so_far, std::optional<Seconds> site_says, const std::vector<Wait>& past);
+// From in how long its site now expects to start it, and the waits on all the job's clusters. Sites count on every job
+// using its whole walltime, and know nothing of the other copies, so what they foretell is long.
+Forecast forecast_from_site(const Wait& so_far, Seconds site_says, const std::vector<Wait>& past);
+// From the waits on its own cluster alone. Nothing if they are too few.
+std::optional<Forecast> forecast_from_past(const Wait& so_far, const std::vector<Wait>& past);
 
 // Whether a copy that is expected in `other` seconds should take the holder's place. Estimates are rough, and for a
 // moment of the change no copy can start unattended, so it must be clearly sooner.

@@ -18,13 +18,15 @@ struct Estimated {
   Start soonest_of_sites;
   std::optional<Start> ours;
   Start real;
+  std::int64_t asked_at = 0;
 };
 
 struct Accuracy {
   std::size_t jobs = 0;     // that had an estimate
   double median_error = 0;  // seconds, early or late
   double mean_error = 0;
-  double right_site = 0;  // a share
+  double median_wait = 0;  // what was really left of it
+  double right_site = 0;   // a share
 };
 
 Accuracy accuracy_of(const std::vector<Estimated>& jobs, bool ours);

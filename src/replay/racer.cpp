@@ -66,7 +66,7 @@ std::optional<Estimated> Racer::estimate(std::size_t job) {
     const auto& plan = world_.sites[site].plan(now);
     const auto start = plan.find(std::stoul(copy.allocation.remote_id));
     if (start != plan.end() && (!estimated || start->second < estimated->soonest_of_sites.time))
-      estimated = Estimated{{start->second, site}};
+      estimated = Estimated{.soonest_of_sites = {start->second, site}, .asked_at = now};
   }
   if (const auto ours = engine::likeliest_start(state_, found->second, kFirstWallTime + now); ours && estimated)
     estimated->ours = {now + ours->forecast.in, std::stoul(race.find(ours->serial)->allocation.cluster)};

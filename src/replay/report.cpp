@@ -39,12 +39,14 @@ std::string as_table(const std::vector<Result>& results) {
 }
 
 std::string estimates_table(const Result& with_sites, const Result& without) {
-  std::string text = fmt::format("{:32}{:>18}{:>20}\n{:32}{:>8}{:>10}{:>10}{:>10}{:>12}\n", "", "jobs",
-                                 "error, minutes", "", "waiting", "estimated", "median", "mean", "right site");
+  std::string text =
+      fmt::format("{:32}{:>18}{:>20}{:>13}\n{:32}{:>8}{:>10}{:>10}{:>10}{:>13}{:>12}\n", "", "jobs", "error, minutes",
+                  "real wait,", "", "waiting", "estimated", "median", "mean", "median", "right site");
   const auto add = [&](const char* title, const Result& result, bool ours) {
     const Accuracy accuracy = accuracy_of(result.estimated, ours);
-    text += fmt::format("{:32}{:8}{:10}{:10.1f}{:10.1f}{:11.0f}%\n", title, result.estimated.size(), accuracy.jobs,
-                        accuracy.median_error / 60, accuracy.mean_error / 60, 100 * accuracy.right_site);
+    text += fmt::format("{:32}{:8}{:10}{:10.1f}{:10.1f}{:13.1f}{:11.0f}%\n", title, result.estimated.size(),
+                        accuracy.jobs, accuracy.median_error / 60, accuracy.mean_error / 60, accuracy.median_wait / 60,
+                        100 * accuracy.right_site);
   };
   add("soonest of the sites' own", with_sites, false);
   add("cjs", with_sites, true);

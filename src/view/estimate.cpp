@@ -8,9 +8,9 @@ namespace cjs {
 namespace {
 
 std::string basis_of(const race::Forecast& forecast) {
-  if (!forecast.from_site) return fmt::format("your last {} waits there", forecast.past_waits);
+  if (!forecast.from_site) return fmt::format("{} of your earlier waits there", forecast.past_waits);
   if (forecast.past_waits == 0) return "the site's own estimate";
-  return fmt::format("the site's estimate, corrected by your last {} waits there", forecast.past_waits);
+  return fmt::format("the site's estimate, shortened by how {} earlier ones turned out", forecast.past_waits);
 }
 
 StartEstimate estimate_of_copies(engine::State& state, const Job& job, Seconds now) {

@@ -8,7 +8,7 @@ namespace {
 Wait won_after(Seconds waited, std::int64_t cpus = 1) { return {.cpus = cpus, .waited = waited, .started = true}; }
 Wait lost_after(Seconds waited) { return {.waited = waited}; }
 Seconds expected(const Wait& so_far, const std::vector<Wait>& past) {
-  return forecast(so_far, std::nullopt, past).value_or(Forecast{-1}).in;
+  return forecast_from_past(so_far, past).value_or(Forecast{-1}).in;
 }
 
 }  // namespace
@@ -34,9 +34,10 @@ TEST_CASE("waits of jobs of a like size come first") {
 }
 
 TEST_CASE("a site's estimate is corrected by how its earlier ones turned out") {
-  CHECK(forecast({}, 800, {})->in == 800);
+  CHECK(forecast_from_site({}, 800, {}).in == 800);
   const std::vector past(3, Wait{.waited = 100, .foretold = 400, .started = true});
-  CHECK(forecast({}, 800, past)->in == 200);
+  CHECK(forecast_from_site({}, 800, past).in == 200);
+  CHECK(forecast_from_site({.waited = 150}, 800, past).in == 800);
   CHECK(parse_waits(format_waits(past)) == past);
 }
 
