@@ -251,7 +251,7 @@ cjs_signal_tasks() {
         for (up = pid; !(up in task) && up in parent && steps[pid]++ < 99;) up = parent[up]
         if (up in task && !(task[up] in ended)) print pid
       }
-    }' "$cjs_step/tasks.$1.$cjs_machine" listing=1 -)
+    }' "$cjs_step/tasks.$1.$cjs_machine" listing=1 -) 2>/dev/null
 }
 
 # cjs_task VERB STEP NODE ARGUMENT
