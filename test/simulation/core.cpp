@@ -129,7 +129,7 @@ void Core::show_what_is_left() const {
 }
 
 void Core::show(JobId id) const {
-  constexpr std::array kStates{"waiting", "held", "deferred", "running", "suspended", "begun", "finished"};
+  constexpr std::array kStates{"waiting", "held", "deferred", "running", "suspended", "begun", "finished", "dependent"};
   constexpr std::array kPhases{"preparing", "submitting", "queued", "won", "ended", "over"};
   const Job& job = store_.jobs().at(id);
   std::string text = fmt::format("{}{}{}", job.race.frozen ? " frozen" : "", job.race.deleted ? " deleted" : "",

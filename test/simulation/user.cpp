@@ -116,6 +116,7 @@ void User::retry() {
   if (!core_.step(engine::RetryJob{id, *state.jobs.spec(id.number), world_.one_in(4)})) return;
   for (const JobId member : plan.jobs) {
     Truth& truth = referee_.truth(member);
+    truth.recorded_end = false;
     // Of one that never began, no more than the first start is asked for.
     if (truth.passed_gate || truth.purged || referee_.was_restored) ++truth.starts_allowed;
   }
