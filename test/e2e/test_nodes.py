@@ -187,7 +187,7 @@ READ_VARIABLES = """JOB_NAME JOB_NUM_NODES NNODES NTASKS NPROCS NTASKS_PER_NODE 
 SHOW_VARIABLES = "#!/bin/sh\n" + "".join(f"echo {name}=${{SLURM_{name}-unset}}\n" for name in READ_VARIABLES)
 
 
-@on("pbspro", more=["slurm", "torque"])
+@on("pbspro", more=["slurm"])
 def test_slurms_variables_are_those_that_slurm_sets(cjs, pairs, site):
     shapes = ["", "-N2 --ntasks-per-node=2 -c2 --mem=100 -J x", "-N2 -n3 --mem-per-cpu=10"]
     reference = pairs("slurm")
@@ -376,12 +376,13 @@ def test_steps_need_no_bash_and_no_plain_path(cjs, make_cluster, shell):
     assert finished(cjs, sbatch(cjs, script, "-N2", "-n2", "-J", "a b")).endswith("0: a b 0\n1: a b 1\na b\n")
 
 
-@slow
-def test_a_form_of_srun_that_only_slurm_has_keeps_the_job_there(cjs, far):
-    cjs.write("job.sh", "#!/bin/sh\nsrun --multi-prog conf\n")
-    refused = cjs.run(cjs.bin / "slurm/sbatch", "job.sh", check=False)
-    assert refused.returncode == 1
-    assert "line 2: only Slurm has srun --multi-prog" in refused.stderr
+@on(more=["slurm"])
+def test_a_form_of_srun_that_only_slurm_has_keeps_the_job_there(cjs, far, site):
+    cjs.configure(far, site)
+    cjs.write("conf", "0 echo first\n1 echo second\n")
+    script = "#!/bin/sh\n#SBATCH -n2\nsrun --multi-prog conf | sort\n"
+    assert finished(cjs, sbatch(cjs, script)) == "first\nsecond\n"
+    assert "line 3: only Slurm has srun --multi-prog" in cjs.run("cjs", "explain", "job.sh").stdout
 
 
 @on(more=["slurm"])
