@@ -238,7 +238,7 @@ job-environment:
   25:
     run: find . -type f ! -name '*.sh' | sort | xargs -r -d '\n' tail -v -n +1
     why: environment
-    may change: ^\+(?!PBS_(?!NODEFILE))|^-(0|parent|stdin|stdout|PATH|PBS_JOBCOOKIE|PBS_MOMPORT|PBS_NODEFILE|SHLVL|TMPDIR)=
+    may change: ^\+(?!PBS_(?!NODEFILE|NCPUS))|^-(0|parent|stdin|stdout|PATH|PBS_JOBCOOKIE|PBS_MOMPORT|PBS_NODEFILE|SHLVL|TMPDIR)=
 job-environment-array:
   37:
     run: find . -type f ! -name '*.sh' -printf '%m %s %P\n' | sort -k3
@@ -845,6 +845,10 @@ qsub-executable-form:
     - +    comment = Job run at DATE on (pbs1:ncpus=1) and finished
     - '-    Exit_status = 254'
     - +    Exit_status = 0
+  25:
+    run: qsub -N miss -- /no/such/program
+    why: warnings
+    changes: ['+err: qsub: no cluster has all that the script needs, so it may fail: node lacks /no/such/program']
   29:
     run: qstat -f -x -w 643.pbs1 | ...
     why: commands
@@ -1062,6 +1066,10 @@ qsub-too-large:
     - '+err: qstat: Unknown Job Id 629.pbs1'
     - '+exit: 1'
 script-bad-shebang:
+  5:
+    run: qsub job.sh
+    why: warnings
+    changes: ['+err: qsub: no cluster has all that the script needs, so it may fail: node lacks /no/such/interpreter']
   17:
     run: for f in *.[oe][0-9]*; do [ -f "$f" ] || continue; echo "$f:" | cat -v; cat -v "$f"; done
     why: environment
