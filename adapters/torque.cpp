@@ -10,8 +10,22 @@
 namespace cjs::adapters {
 namespace {
 
-std::vector<Chunk> torque_chunks(const Resources& resources) {
-  return has_place(resources, "pack") ? std::vector{on_one_node(resources)} : resources.chunks;
+bool asks_the_same(const Chunk& one, const Chunk& other) {
+  return one.cpus == other.cpus && one.gpus == other.gpus && one.other == other.other && !one.other.contains("host");
+}
+
+// The parts of nodes=A+B may be put on one node, where the job sticks in state R. So chunks that must have a node each
+// are made alike, unless that would double the job.
+std::vector<Chunk> torque_chunks(const SiteRequest& request) {
+  const Resources& resources = request.resources;
+  if (has_place(resources, "pack")) return {on_one_node(resources)};
+  if (!is_scattered(resources) || request.dialect == Dialect::torque) return resources.chunks;
+  std::vector<Chunk> alike = resources.chunks;
+  const std::int64_t cpus = std::ranges::max(alike, {}, &Chunk::cpus).cpus;
+  for (Chunk& chunk : alike) chunk.cpus = cpus;
+  const bool will_do = cpus * resources.chunk_count() < 2 * resources.total(&Chunk::cpus) &&
+                       std::ranges::all_of(alike, [&](const Chunk& chunk) { return asks_the_same(chunk, alike[0]); });
+  return will_do ? alike : resources.chunks;
 }
 
 std::string torque_node(const Chunk& chunk) {
@@ -29,7 +43,14 @@ std::string torque_node(const Chunk& chunk) {
 // Only Maui and Moab run a job that asks for `procs`, so it is used only where the script itself does.
 std::string torque_size(const SiteRequest& request) {
   const Resources& resources = request.resources;
-  const std::vector<Chunk> chunks = torque_chunks(resources);
+  std::vector<Chunk> chunks;
+  for (const Chunk& chunk : torque_chunks(request)) {
+    if (chunks.empty() || !asks_the_same(chunks.back(), chunk)) {
+      chunks.push_back(chunk);
+    } else {
+      chunks.back().count += chunk.count;
+    }
+  }
   const bool loose_cpus = chunks.size() == 1 && chunks[0].count > 1 && chunks[0].cpus == 1 && chunks[0].gpus == 0 &&
                           chunks[0].other.empty() && !is_scattered(resources);
   if (loose_cpus && request.dialect == Dialect::torque) return fmt::format("procs={}", chunks[0].count);
@@ -65,7 +86,7 @@ class Torque final : public PbsFamily {
 
   // Torque's node file has a line per CPU. Where that is not a line per rank, the wrapper is made to write its own.
   std::string job_prelude(const SiteRequest& request) const override {
-    const std::vector<Chunk> chunks = torque_chunks(request.resources);
+    const std::vector<Chunk> chunks = torque_chunks(request);
     const bool fits = std::ranges::all_of(chunks, [](const Chunk& chunk) {
       return (chunk.default_cpus && chunk.ranks == 0) || node_lines(chunk) == chunk.cpus;
     });

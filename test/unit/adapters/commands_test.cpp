@@ -92,6 +92,12 @@ TEST_CASE("chunks that may go anywhere do not take a node each") {
   CHECK_THAT(submitted(ClusterKind::nqsv, request), Contains("cpunum_job=64|") && !Contains("-b|"));
 }
 
+TEST_CASE("Torque is asked for nodes that are alike, if each chunk must have one") {
+  const auto beside = [](std::int64_t cpus) { return asking({{.cpus = cpus}, {.count = 3}}, "scatter"); };
+  CHECK_THAT(submitted(ClusterKind::torque, beside(2)), Contains("-l|nodes=4:ppn=2|"));
+  CHECK_THAT(submitted(ClusterKind::torque, beside(8)), Contains("-l|nodes=1:ppn=8+3:ppn=1|"));
+}
+
 TEST_CASE("a size that the script leaves to the site, or gives as totals, stays so") {
   CHECK_THAT(submitted(ClusterKind::pbspro, {}), !Contains("-l|"));
   CHECK_THAT(submitted(ClusterKind::pbspro, {.resources = {.chunks = {{.cpus = 96}}, .totals = true}}),
