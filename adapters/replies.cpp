@@ -34,8 +34,6 @@ bool mentions(std::string_view text, Phrases phrases) {
   return std::ranges::any_of(phrases, [&](std::string_view phrase) { return contains(lowered, phrase); });
 }
 
-bool is_one_of(std::string_view word, Phrases choices) { return std::ranges::find(choices, word) != choices.end(); }
-
 bool is_number(std::string_view word) { return !word.empty() && word.find_first_not_of("0123456789") == word.npos; }
 
 bool is_job_id(std::string_view word) {

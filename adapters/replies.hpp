@@ -20,7 +20,6 @@ using Phrases = std::initializer_list<std::string_view>;
 Words lines_of(std::string_view text);
 // In any letter case; the phrases are in lower case.
 bool mentions(std::string_view text, Phrases phrases);
-bool is_one_of(std::string_view word, Phrases choices);
 bool is_number(std::string_view word);
 // "758" or "758.pbs1"
 bool is_job_id(std::string_view word);

@@ -4,15 +4,14 @@
 
 #include <ctime>
 
+#include "base/calendar.hpp"
 #include "base/text.hpp"
 #include "pbs/server.hpp"
 
 namespace cjs {
 
 Date local_date(Seconds time) {
-  const std::time_t moment = time;
-  std::tm local{};
-  localtime_r(&moment, &local);
+  const std::tm local = local_calendar(time);
   return fmt::format("{:04}-{:02}-{:02}", local.tm_year + 1900, local.tm_mon + 1, local.tm_mday);
 }
 

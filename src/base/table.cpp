@@ -8,16 +8,15 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
+#include "base/calendar.hpp"
 #include "base/text.hpp"
 
 namespace cjs {
 namespace {
 
 std::string local_time(const std::string& seconds, const char* format) {
-  const std::time_t time = parse_integer(seconds).value_or(0);
-  std::tm local{};
+  const std::tm local = local_calendar(parse_integer(seconds).value_or(0));
   std::array<char, 40> text{};
-  localtime_r(&time, &local);
   std::strftime(text.data(), text.size(), format, &local);
   return text.data();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,9 @@ std::vector<std::string> split_words(std::string_view text);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> choices);
+// The same, with spaces between the choices.
+bool is_word_among(std::string_view word, std::string_view words);
 
 // The whole text as a decimal integer.
 std::optional<std::int64_t> parse_integer(std::string_view text);
@@ -29,6 +33,8 @@ std::string random_hex(std::size_t digits);
 
 // Whether `path` is `directory` or below it. Both are absolute and normal.
 bool is_within(std::string_view path, std::string_view directory);
+// What follows its last slash.
+std::string name_of(const std::string& path);
 
 // The only way that text enters a shell command: one POSIX sh word that stands for exactly these bytes.
 std::string sh_quote(std::string_view text);

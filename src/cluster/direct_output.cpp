@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "embedded/direct_output.hpp"
 #include "job/submission.hpp"
+#include "stage/landing.hpp"
 #include "stage/paths.hpp"
 #include "stage/replace.hpp"
 #include "stage/targets.hpp"
@@ -61,7 +62,7 @@ std::string copy_with_prefix(const DirectOutput& output, int file, unsigned mode
 
 std::string give_free_name(const std::string& from, const std::string& wanted, const std::string& job_id) {
   for (int count = 0;; ++count) {
-    std::string path = wanted + (count > 0 ? "." + job_id : "") + (count > 1 ? fmt::format(".{}", count) : "");
+    std::string path = name_beside(wanted, job_id, count);
     if (rename_to_free_name(from, AT_FDCWD, path)) return path;
     if (errno != EEXIST) throw_errno(path);
   }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "base/calendar.hpp"
 #include "base/text.hpp"
 #include "job/mistake.hpp"
 #include "job/sbatch_values.hpp"
@@ -13,8 +14,7 @@ namespace {
 class SlurmDate {
  public:
   SlurmDate(std::string_view text, Seconds now) : text_(lower(trim(text))), rest_(text_), now_(now) {
-    const std::time_t clock = now;
-    localtime_r(&clock, &parts_);
+    parts_ = local_calendar(now);
     parts_.tm_hour = parts_.tm_min = parts_.tm_sec = 0;
   }
 

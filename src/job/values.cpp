@@ -6,6 +6,7 @@
 #include <cctype>
 #include <ctime>
 
+#include "base/calendar.hpp"
 #include "base/text.hpp"
 #include "job/mistake.hpp"
 #include "job/submission.hpp"
@@ -88,9 +89,7 @@ Seconds parse_date_time(std::string_view text, Seconds now, Missing missing) {
   const auto from_end = [&](std::size_t pair, int limit) {
     return static_cast<int>(parse_count(digits.substr(digits.size() - 2 * pair, 2), limit));
   };
-  const std::time_t clock = now;
-  std::tm parts{};
-  localtime_r(&clock, &parts);
+  std::tm parts = local_calendar(now);
   parts.tm_sec = static_cast<int>(parse_count(second, 59));
   parts.tm_min = from_end(1, 59);
   parts.tm_hour = from_end(2, 23);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/calendar.hpp"
 #include "base/text.hpp"
 #include "pbs/record.hpp"
 

@@ -7,6 +7,7 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
+#include "base/calendar.hpp"
 #include "base/text.hpp"
 #include "job/manual.hpp"
 
@@ -94,13 +95,6 @@ void append_wrapped(std::string& out, std::string_view value, std::size_t column
 }
 
 }  // namespace
-
-std::tm local_calendar(Seconds time) {
-  const std::time_t clock = time;
-  std::tm parts{};
-  localtime_r(&clock, &parts);
-  return parts;
-}
 
 std::string format_time(Seconds time) {
   const std::tm parts = local_calendar(time);

@@ -64,7 +64,6 @@ class RecordWriter {
   bool empty_ = true;
 };
 
-std::tm local_calendar(Seconds time);
 // "Thu Dec 31 01:46:35 2026"
 std::string format_time(Seconds time);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "base/calendar.hpp"
 #include "base/text.hpp"
 #include "job/values.hpp"
 #include "pbs/commands.hpp"

@@ -6,6 +6,7 @@
 #include <ctime>
 #include <numeric>
 
+#include "base/calendar.hpp"
 #include "base/text.hpp"
 
 namespace cjs::report {
@@ -37,9 +38,7 @@ void add_to(Share& share, std::int64_t used, std::int64_t asked, Seconds weight 
 }  // namespace
 
 Month month_of(Seconds time) {
-  const std::time_t clock = time;
-  std::tm parts{};
-  localtime_r(&clock, &parts);
+  const std::tm parts = local_calendar(time);
   return 12 * (parts.tm_year + 1900) + parts.tm_mon;
 }
 

@@ -34,10 +34,6 @@ constexpr std::string_view kTextOptions =
     "--prefix -ve -o -e -J -p -w --mpi --gres ";
 constexpr std::string_view kPairOptions = " -mca --mca -genv -env ";
 
-bool is_listed_in(std::string_view list, std::string_view word) {
-  return contains(list, " " + std::string(word) + " ");
-}
-
 // "mpiexec" of /opt/bin/mpiexec.hydra.
 std::string program_name(const std::string& word) {
   const std::string name = word.substr(word.rfind('/') + 1);
@@ -67,14 +63,14 @@ void read_launch_option(const std::string& name, const std::string& value, Start
     count = count_of(value);
     start.is_unclear = start.is_unclear || count == 0;
   };
-  if (is_listed_in(kRankOptions, name)) set(launch.ranks);
-  if (is_listed_in(kNodeRankOptions, name) && !(is_srun && name == "-N")) set(launch.ranks_per_node);
-  if (is_srun ? name == "-c" || name == "--cpus-per-task" : is_listed_in(kThreadOptions, name))
+  if (is_word_among(name, kRankOptions)) set(launch.ranks);
+  if (is_word_among(name, kNodeRankOptions) && !(is_srun && name == "-N")) set(launch.ranks_per_node);
+  if (is_srun ? name == "-c" || name == "--cpus-per-task" : is_word_among(name, kThreadOptions))
     launch.threads = count_of(value);
   const auto parts = split(value, ':');
   if (name.ends_with("-map-by") && parts.size() > 2 && parts[0] == "ppr" && parts[2] == "node")
     launch.ranks_per_node = count_of(parts[1]);
-  const bool shares = is_listed_in(kSharingOptions, name) || contains(lower(value), ":oversubscribe");
+  const bool shares = is_word_among(name, kSharingOptions) || contains(lower(value), ":oversubscribe");
   start.may_share_cpus = start.may_share_cpus || (shares && value != "1");
 }
 
@@ -89,10 +85,10 @@ void read_launch_options(Arguments words, Start& start) {
       read_launch_option(word.substr(0, equals), word.substr(equals + 1), start);
     } else if (word.size() > 2 && parse_integer(word.substr(2))) {
       read_launch_option(word.substr(0, 2), word.substr(2), start);
-    } else if (is_listed_in(kPairOptions, word)) {
+    } else if (is_word_among(word, kPairOptions)) {
       at += contains(next, "=") ? 1 : 2;
     } else {
-      const auto is_named = [&](std::string_view list) { return is_listed_in(list, word); };
+      const auto is_named = [&](std::string_view list) { return is_word_among(word, list); };
       const bool has_value = parse_integer(next) || is_named(kRankOptions) || is_named(kNodeRankOptions) ||
                              is_named(kThreadOptions) || is_named(kTextOptions) || word == "-c";
       read_launch_option(word, has_value ? next : "", start);
@@ -139,10 +135,10 @@ class LaunchFinder {
       uses_gpus_ = uses_gpus_ || lower(command.words[i].text).starts_with("cuda");
     }
     uses_gpus_ =
-        uses_gpus_ || is_listed_in(kGpuPrograms, program_name(words[0])) || (std::ranges::count(words, "--nv") > 0);
+        uses_gpus_ || is_word_among(program_name(words[0]), kGpuPrograms) || (std::ranges::count(words, "--nv") > 0);
     const auto found = std::ranges::find_if(
-        words, [](const std::string& word) { return is_listed_in(kLaunchers, program_name(word)); });
-    if (found == words.end() || (found != words.begin() && !is_listed_in(kLaunchPrefixes, program_name(words[0]))))
+        words, [](const std::string& word) { return is_word_among(program_name(word), kLaunchers); });
+    if (found == words.end() || (found != words.begin() && !is_word_among(program_name(words[0]), kLaunchPrefixes)))
       return;
     note(read_start({found, words.end()}), command.plain);
   }

@@ -31,8 +31,6 @@ std::string top_of(const std::string& path, int depth) {
 }
 
 std::string directory_part(const std::string& path) { return path.substr(0, path.rfind('/')); }
-std::string last_part(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
 bool is_below_any(const std::string& path, std::initializer_list<std::string_view> directories) {
   return std::ranges::any_of(directories, [&](std::string_view directory) { return is_within(path, directory); });
 }
@@ -45,7 +43,7 @@ bool is_command_name(const std::string& name) {
 // It sets up no more than a login shell does, and sites keep it in different places.
 bool is_profile(const std::string& path) {
   static const std::set<std::string> own{".bashrc", ".bash_profile", ".profile", ".cshrc", ".tcshrc", ".zshrc"};
-  return own.contains(last_part(path)) || path == "/etc/profile" || path == "/etc/bashrc" ||
+  return own.contains(name_of(path)) || path == "/etc/profile" || path == "/etc/bashrc" ||
          (contains(lower(path), "module") && (contains(path, "/init/") || path.starts_with("/etc/profile.d/")));
 }
 
@@ -97,7 +95,7 @@ class NeedFinder {
   void look_at_interpreter() {
     if (!script_.starts_with("#!")) return;
     const std::vector<std::string> words = split_words(script_.substr(2, script_.find('\n') - 2));
-    if (!words.empty()) look_at_program(words[words.size() > 1 && last_part(words[0]) == "env" ? 1 : 0]);
+    if (!words.empty()) look_at_program(words[words.size() > 1 && name_of(words[0]) == "env" ? 1 : 0]);
   }
 
   // Functions, aliases, and commands that the script itself looks for.
@@ -234,10 +232,11 @@ class NeedFinder {
     if (!contains(program, "/")) return look_at_command(program);
     if (program.ends_with(".sif")) look_at_command("singularity");  // which an image's first line names
     if (const auto here = brought(program)) return look_at_binary(*here);
-    if (own_commands_.contains(last_part(program))) return;  // /opt/pbs/bin/pbsdsh leads to ours
+    if (own_commands_.contains(name_of(program))) return;              // /opt/pbs/bin/pbsdsh leads to ours
+    if (is_one_of(name_of(program), {"pbsdsh", "pbs_tmrsh"})) return;  // ours stand in for them
     const bool is_systems = is_below_any(program, {"/bin", "/usr/bin"});
     if (!is_systems) return require(program);
-    if (!is_taken_for_granted(last_part(program)) && !is_provided(program)) add({Need::Kind::directory, program});
+    if (!is_taken_for_granted(name_of(program)) && !is_provided(program)) add({Need::Kind::directory, program});
   }
 
   void look_at_command(const std::string& name) {

@@ -8,14 +8,11 @@
 namespace cjs {
 namespace {
 
-bool among(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
-}
-
 bool is_shell_script(std::string_view script) {
   if (!script.starts_with("#!")) return true;
   return std::ranges::any_of(split_words(script.substr(2, script.find('\n') - 2)), [](const std::string& word) {
-    return among(word.substr(word.rfind('/') + 1), {"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh", "csh", "tcsh"});
+    return is_one_of(word.substr(word.rfind('/') + 1),
+                     {"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh", "csh", "tcsh"});
   });
 }
 
@@ -133,11 +130,11 @@ class ShellScanner {
   void take_command_word() {
     ShellWord word = take_word();
     const std::string_view first = current_.words.empty() ? script_.substr(word.begin, word.end - word.begin) : "";
-    if (among(first, {"if", "case", "switch", "for", "foreach", "while", "until", "{"})) {
+    if (is_one_of(first, {"if", "case", "switch", "for", "foreach", "while", "until", "{"})) {
       if (first != "if" || !after_else_) open_block(first);  // csh's `else if` shares one endif
-    } else if (among(first, {"fi", "endif", "esac", "endsw", "done", "end", "}"})) {
+    } else if (is_one_of(first, {"fi", "endif", "esac", "endsw", "done", "end", "}"})) {
       if (!branches_.empty()) branches_.pop_back();
-    } else if (!among(first, {"then", "else", "elif", "do", "!"})) {
+    } else if (!is_one_of(first, {"then", "else", "elif", "do", "!"})) {
       if (word.text == "{" && !current_.words.empty() && current_.words[0].text == "function") open_block("{");
       current_.words.push_back(std::move(word));
     }
@@ -168,21 +165,23 @@ class ShellScanner {
       // As after `(a)`, `((a))` or `fi`. A line may also end in && or ||.
       if (separator == "||" || (separator == "&&" && last_separator_ != ")")) behind_test_ = true;
       if (separator == "||" && !commands_.empty()) commands_.back().plain = false;
-      if (among(separator, {"\n", ";"}) && among(last_separator_, {")", ";"})) behind_test_ = false;
+      if (is_one_of(separator, {"\n", ";"}) && is_one_of(last_separator_, {")", ";"})) behind_test_ = false;
       if (separator != "\n") last_separator_ = separator;
       return;
     }
     last_separator_ = separator;
     if (command.words.empty()) command.words.push_back({":", true, at_, at_});
     const std::string& name = command.words[0].text;
-    if (after_or_ && !among(name, {"exit", "echo", "die"})) commands_.back().certain = commands_.back().plain = false;
+    if (after_or_ && !is_one_of(name, {"exit", "echo", "die"}))
+      commands_.back().certain = commands_.back().plain = false;
     command.certain = branches_.empty() && !guarded_;
     command.is_function_name = name == "function" || (separator == "(" && script_.substr(at_).starts_with(')'));
     after_or_ = separator == "||";
-    const bool is_test = among(name, {"[", "[[", "]]", "test", "command", "which", "type", "hash", "grep", "false"});
+    const bool is_test =
+        is_one_of(name, {"[", "[[", "]]", "test", "command", "which", "type", "hash", "grep", "false"});
     const bool is_bracket = separator == "(" || separator == ")";
-    behind_test_ = after_or_ || ((is_bracket || among(separator, {"&&", "|"})) && (behind_test_ || is_test));
-    guarded_ = after_or_ || (separator == "&&" && (guarded_ || !among(name, {"module", "ml", "cd", "mkdir"})));
+    behind_test_ = after_or_ || ((is_bracket || is_one_of(separator, {"&&", "|"})) && (behind_test_ || is_test));
+    guarded_ = after_or_ || (separator == "&&" && (guarded_ || !is_one_of(name, {"module", "ml", "cd", "mkdir"})));
     commands_.push_back(std::move(command));
   }
 
@@ -209,7 +208,7 @@ std::vector<ShellCommand> scan_commands(const std::string& script) {
 
 ModuleWords module_words(const ShellCommand& command) {
   const std::string& program = command.words[0].text;
-  if (!among(program, {"module", "ml"})) return {};
+  if (!is_one_of(program, {"module", "ml"})) return {};
   std::vector<std::size_t> names;
   for (std::size_t i = 1; i < command.words.size(); ++i) {
     if (!command.words[i].text.starts_with('-')) names.push_back(i);
@@ -217,13 +216,13 @@ ModuleWords module_words(const ShellCommand& command) {
   if (names.empty()) return {};
   const std::string& verb = command.words[names[0]].text;
   const std::vector<std::size_t> rest(names.begin() + 1, names.end());
-  if (among(verb, {"load", "add"})) return {.loaded = rest};
-  if (among(verb, {"unload", "rm", "del"})) return {.unloaded = rest};
-  if (among(verb, {"swap", "switch"})) {
+  if (is_one_of(verb, {"load", "add"})) return {.loaded = rest};
+  if (is_one_of(verb, {"unload", "rm", "del"})) return {.unloaded = rest};
+  if (is_one_of(verb, {"swap", "switch"})) {
     return rest.size() == 2 ? ModuleWords{{rest[1]}, {rest[0]}} : ModuleWords{.loaded = rest};
   }
-  const bool other_verb = among(verb, {"purge", "list", "avail", "av", "use", "unuse", "show", "spider", "reset",
-                                       "save", "restore", "whatis", "help", "try-load", "is-loaded", "is-avail"});
+  const bool other_verb = is_one_of(verb, {"purge", "list", "avail", "av", "use", "unuse", "show", "spider", "reset",
+                                           "save", "restore", "whatis", "help", "try-load", "is-loaded", "is-avail"});
   return program == "ml" && !other_verb ? ModuleWords{.loaded = names} : ModuleWords{};  // Lmod's `ml gcc`
 }
 

@@ -7,6 +7,7 @@
 #include <cctype>
 #include <ctime>
 
+#include "base/calendar.hpp"
 #include "base/text.hpp"
 
 namespace cjs::slurm {
@@ -15,26 +16,19 @@ namespace {
 constexpr Seconds kHour = 3600;
 constexpr Seconds kDay = 24 * kHour;
 
-std::tm local_time_of(Seconds time) {
-  const std::time_t since_epoch = time;
-  std::tm parts{};
-  localtime_r(&since_epoch, &parts);
-  return parts;
-}
-
 std::string by_strftime(Seconds time, const char* format) {
-  const std::tm parts = local_time_of(time);
+  const std::tm parts = local_calendar(time);
   std::array<char, 256> text{};
   return {text.data(), std::strftime(text.data(), text.size(), format, &parts)};
 }
 
 const char* relative_format(Seconds time, Seconds now) {
-  const auto day_of = [](Seconds when) { return (when + local_time_of(when).tm_gmtoff) / kDay; };
+  const auto day_of = [](Seconds when) { return (when + local_calendar(when).tm_gmtoff) / kDay; };
   const std::int64_t days = day_of(time) - day_of(now);
   if (days == 0) return "%H:%M:%S";
   if (days == -1) return "Ystday %H:%M";
   if (days == 1) return "Tomorr %H:%M";
-  if (local_time_of(time).tm_year != local_time_of(now).tm_year) return "%-d %b %Y";
+  if (local_calendar(time).tm_year != local_calendar(now).tm_year) return "%-d %b %Y";
   return days < 0 || days > 6 ? "%-d %b %H:%M" : "%a %H:%M";
 }
 

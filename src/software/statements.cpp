@@ -94,13 +94,4 @@ std::vector<Statement> statements_of(const JobSpec& job) {
   return statements;
 }
 
-bool is_word_among(std::string_view word, std::string_view words) {
-  if (word.empty() || contains(word, " ")) return false;
-  for (std::size_t at = words.find(word); at != std::string_view::npos; at = words.find(word, at + 1)) {
-    const std::size_t end = at + word.size();
-    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' ')) return true;
-  }
-  return false;
-}
-
 }  // namespace cjs

@@ -37,6 +37,4 @@ struct Statement {
 // The first is of the job's variables, and the second of its #! line. Text in another language has one for each line.
 std::vector<Statement> statements_of(const JobSpec& job);
 
-bool is_word_among(std::string_view word, std::string_view words);
-
 }  // namespace cjs

@@ -44,7 +44,6 @@ class SumMaker {
  public:
   void add(std::string_view bytes);
   std::int64_t size() const { return cksum_.size(); }
-  std::string cksum() const { return cksum_.text(); }
   Sums finish();
 
  private:

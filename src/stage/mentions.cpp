@@ -19,10 +19,6 @@ using Use = Mention::Use;
 constexpr int kMaxNesting = 4;
 constexpr std::size_t kMaxMentions = 100'000;
 
-bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
-}
-
 std::size_t name_length(std::string_view text) {
   const auto is_letter = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
   return std::ranges::find_if_not(text, is_letter) - text.begin();

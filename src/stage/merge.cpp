@@ -8,6 +8,7 @@
 #include <climits>
 
 #include "base/attempt.hpp"
+#include "base/text.hpp"
 #include "stage/checksum.hpp"
 #include "stage/disk.hpp"
 #include "stage/identity.hpp"

@@ -8,6 +8,7 @@
 #include <array>
 #include <filesystem>
 
+#include "base/text.hpp"
 #include "stage/checksum.hpp"
 #include "stage/disk.hpp"
 #include "stage/identity.hpp"

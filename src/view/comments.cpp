@@ -6,6 +6,7 @@
 #include <array>
 #include <ctime>
 
+#include "base/calendar.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "model/lifecycle.hpp"
@@ -19,10 +20,9 @@ using namespace engine;
 constexpr std::size_t kClustersNamed = 6;
 
 std::string pbs_moment(Seconds time) {
-  std::tm local{};
+  const std::tm local = local_calendar(time);
   std::array<char, 40> text{};
-  const std::time_t moment = time;
-  std::strftime(text.data(), text.size(), "%a %b %d at %H:%M", localtime_r(&moment, &local));
+  std::strftime(text.data(), text.size(), "%a %b %d at %H:%M", &local);
   return text.data();
 }
 
