@@ -193,7 +193,7 @@ class NeedFinder {
   void look_at_paths(const ShellCommand& command, const std::string& program) {
     const auto look_at_top = [&](const ShellWord& word) {
       const std::string path = word.text.substr(0, word.text.find_first_of(":,"));
-      if (!path.starts_with('/') || is_no_need(path)) return;
+      if (!path.starts_with('/') || is_below_any(path, {"/tmp", "/var/tmp"}) || is_no_need(path)) return;
       add({Need::Kind::directory, top_of(directory_part(path), made_.contains(top_of(path, 2)) ? 1 : 2)});
     };
     std::ranges::for_each(command.redirected, look_at_top);
@@ -232,8 +232,7 @@ class NeedFinder {
     if (!contains(program, "/")) return look_at_command(program);
     if (program.ends_with(".sif")) look_at_command("singularity");  // which an image's first line names
     if (const auto here = brought(program)) return look_at_binary(*here);
-    if (own_commands_.contains(name_of(program))) return;              // /opt/pbs/bin/pbsdsh leads to ours
-    if (is_one_of(name_of(program), {"pbsdsh", "pbs_tmrsh"})) return;  // ours stand in for them
+    if (own_commands_.contains(name_of(program))) return;  // /opt/pbs/bin/pbsdsh leads to ours
     const bool is_systems = is_below_any(program, {"/bin", "/usr/bin"});
     if (!is_systems) return require(program);
     if (!is_taken_for_granted(name_of(program)) && !is_provided(program)) add({Need::Kind::directory, program});
@@ -344,8 +343,8 @@ class NeedFinder {
   }
 
   bool is_no_need(const std::string& path) {
-    return is_below_any(path, {"/bin", "/sbin", "/usr/bin", "/etc", "/dev", "/proc", "/sys", "/tmp", "/var/tmp"}) ||
-           brought(path) || is_profile(path) || is_provided(path);
+    return is_below_any(path, {"/bin", "/sbin", "/usr/bin", "/etc", "/dev", "/proc", "/sys"}) || brought(path) ||
+           is_profile(path) || is_provided(path);
   }
 
   // A path that is entered, sourced or run.
