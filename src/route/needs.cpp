@@ -35,6 +35,9 @@ bool is_below_any(const std::string& path, std::initializer_list<std::string_vie
   return std::ranges::any_of(directories, [&](std::string_view directory) { return is_within(path, directory); });
 }
 
+// Each node has its own, and a site may make directories there for a job.
+bool is_temporary(const std::string& path) { return is_below_any(path, {"/tmp", "/var/tmp"}); }
+
 bool is_command_name(const std::string& name) {
   return !name.empty() && std::isalpha(static_cast<unsigned char>(name[0])) != 0 &&
          std::ranges::all_of(name, is_name_letter);
@@ -193,7 +196,7 @@ class NeedFinder {
   void look_at_paths(const ShellCommand& command, const std::string& program) {
     const auto look_at_top = [&](const ShellWord& word) {
       const std::string path = word.text.substr(0, word.text.find_first_of(":,"));
-      if (!path.starts_with('/') || is_below_any(path, {"/tmp", "/var/tmp"}) || is_no_need(path)) return;
+      if (!path.starts_with('/') || is_temporary(path) || is_no_need(path)) return;
       add({Need::Kind::directory, top_of(directory_part(path), made_.contains(top_of(path, 2)) ? 1 : 2)});
     };
     std::ranges::for_each(command.redirected, look_at_top);
@@ -206,7 +209,7 @@ class NeedFinder {
       const bool must_exist = std::ranges::count(programs, i) > 0 || (i == 1 && enters);
       if (!must_exist || made_.contains(top_of(word.text, 2))) {
         look_at_top(word);
-      } else if (!values_.of(word)) {
+      } else if (!values_.of(word) && !is_temporary(word.text)) {
         require(directory_part(word.text));
       }
     }

@@ -66,6 +66,7 @@ Job full_job() {
   job.race = {{copy},
               1,
               1,
+              2,
               true,
               false,
               true,
