@@ -45,7 +45,7 @@ bool is_scattered(const Resources& resources) {
 }
 
 bool has_default_size(const Resources& resources) {
-  const bool is_plain = resources.chunks == Resources{}.chunks || resources.chunks.at(0).default_cpus;
+  const bool is_plain = resources.chunks == Resources().chunks || resources.chunks.at(0).default_cpus;
   return is_plain && !resources.sized && resources.place.empty() && !resources.totals;
 }
 

@@ -397,7 +397,7 @@ class ResourceReader {
 };
 
 bool names_no_size(const Resources& resources) {
-  return !resources.sized && (resources.chunks == Resources{}.chunks || resources.chunks.at(0).default_cpus);
+  return !resources.sized && (resources.chunks == Resources().chunks || resources.chunks.at(0).default_cpus);
 }
 
 // The requests that give a job its present size, in the form that `changes` uses.

@@ -194,7 +194,7 @@ class SbatchJob {
         words += fmt::format(":{}={}", name, value.empty() ? "True" : replace_all(value, "+", "_"));
     }
     StringMap list = resources.other;
-    if (resources.chunks != Resources{}.chunks) list["select"] = join(chunks, "+");
+    if (resources.chunks != Resources().chunks) list["select"] = join(chunks, "+");
     if (!resources.place.empty()) list["place"] = resources.place;
     if (resources.walltime > 0) list["walltime"] = format_duration(resources.walltime);
     ResourceRequests requests;

@@ -132,7 +132,7 @@ GpuRequest parse_gres(std::string_view text) {
 }
 
 Resources sbatch_size(const StringMap& options, NodeSize node) {
-  return std::ranges::any_of(options, is_size_option) ? TaskSizes(options).resources(node) : Resources{};
+  return std::ranges::any_of(options, is_size_option) ? TaskSizes(options).resources(node) : Resources();
 }
 
 bool has_its_sbatch_size(const JobSpec& job) {

@@ -112,7 +112,7 @@ void override_sbatch_lines(std::vector<Option> typed, const SubmitContext& conte
   const auto of_resources = std::stable_partition(typed.begin(), typed.end(),
                                                   [](const Option& option) { return !option.name.starts_with("-l "); });
   apply_job_options({typed.begin(), of_resources}, context, Occasion::submit, submission);
-  if (job.native_options != native || job.resources != Resources{})
+  if (job.native_options != native || job.resources != Resources())
     throw Mistake::usage("illegal option for an #SBATCH script", "give sizes with -l, or submit it with sbatch");
   job.resources = resources;
   job.resource_list = resource_list;

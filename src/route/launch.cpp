@@ -214,7 +214,7 @@ void read_launch(JobSpec& job) {
   const std::string& script = job.command.empty() ? job.script : command;
   // NQSV has no default size of its own: each queue has one.
   const bool is_nqsv = job.dialect == Dialect::nqsv;
-  const bool names_nothing = !resources.sized && !resources.totals && resources.chunks == Resources{}.chunks;
+  const bool names_nothing = !resources.sized && !resources.totals && resources.chunks == Resources().chunks;
   if (names_nothing && is_nqsv) resources.chunks[0].default_cpus = true;
 
   LaunchFinder finder(job);

@@ -35,6 +35,8 @@ def test_a_script_for_slurm_runs_on_each_kind_as_it_would_at_home(cjs, each_kind
 
 
 def test_qsub_honours_sbatch_lines_and_qalter_changes_what_slurm_is_asked(cjs, cluster):
+    if cluster.kind != "slurm":
+        pytest.skip("needs Slurm")
     cjs.configure(cluster)
     script = "#!/bin/sh\n#SBATCH -J fit -n 2 -c 2 --comment=mine -t 5\n#SBATCH -o %x.log\necho $SLURM_CPUS_ON_NODE\n"
     job = cjs.submit(script, "-h", "-l", "walltime=7:00")
@@ -53,6 +55,8 @@ def test_tasks_get_as_many_nodes_as_they_need_where_there_are_no_tasks(cjs, make
 
 
 def test_an_option_that_only_slurm_has_keeps_the_job_there(cjs, cluster, far, sbatch):
+    if cluster.kind != "slurm":
+        pytest.skip("needs Slurm")
     cjs.configure(cluster, far)
     said = sbatch("--test-only", "--hint=nomultithread", "--wrap=true").stderr
     assert said == f"sbatch: Job would be sent to cluster {cluster.name}\n"
