@@ -267,7 +267,7 @@ finish() {
 
 # Whatever the script needs a file for is made while the job can still go elsewhere.
 set_up_files() {
-  true >"$gate/pulse" && (umask "$cjs_umask" && true >>"$cjs_output_file" && true >>"$cjs_error_file") &&
+  true >"$gate/pulse" && true >pending && (umask "$cjs_umask" && true >>"$cjs_output_file" && true >>"$cjs_error_file") &&
     { [ -n "${PBS_NODEFILE-}" ] || true >>nodefile; } && build_files
 }
 
@@ -291,7 +291,7 @@ run_job() {
     words=$(set_up_files 2>&1)
     status=$?
     [ -z "$terminated" ] || give_up stopped ""
-    [ "$status" = 0 ] || { rm -f stdout stderr "$gate/pulse" && give_up "$status" "$words"; }
+    [ "$status" = 0 ] || { rm -f stdout stderr pending "$gate/pulse" && give_up "$status" "$words"; }
   fi
   wait "$nodefile_writer"
   [ "$runs" != 0 ] || require_own_files

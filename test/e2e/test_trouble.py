@@ -110,6 +110,15 @@ def test_a_job_moves_from_a_spool_with_too_few_inodes(cjs, make_cluster, shared,
     assert cjs.output(job) == "ran\n" and shared.starts(job) == [well.name]
 
 
+def test_a_script_starts_although_the_last_inode_goes_as_it_passes_its_gate(cjs, make_cluster):
+    site = small_spool(make_cluster, "pbspro", "8m,nr_inodes=200")
+    # The wrapper names its node as it takes the last step through the gate.
+    site.put_in_front("uname", f"if [ -e gate/pulse ]; then ({use_up_inodes()}) 2>/dev/null; fi")
+    cjs.configure(site)
+    job = cjs.submit(f"rm -r {DISK}/filler && echo ran")
+    assert cjs.wait(job)["Exit_status"] == 0 and cjs.output(job) == "ran\n"
+
+
 def test_a_job_that_leaves_no_inode_still_succeeds(cjs, make_cluster):
     site = small_spool(make_cluster, "slurm", "8m,nr_inodes=200")
     cjs.configure(site)
