@@ -28,6 +28,5 @@ set(CMAKE_SHARED_LINKER_FLAGS_INIT ${linking})
 set(CMAKE_INSTALL_RPATH $ORIGIN/../lib/cjs)
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
-# The shared libarchive would bring every compressor, and XML.
-set(LibArchive_LIBRARY ${libraries}/lib/libarchive.a CACHE FILEPATH "")
+# For the static libarchive.
 set(CMAKE_CXX_STANDARD_LIBRARIES "-lz -ldl" CACHE STRING "")

@@ -133,7 +133,7 @@ std::string slurm_refusal(const Error& error) {
       {"Unknown resource", "Invalid feature specification"},
       {"Array job exceeds", "Invalid job array specification"},
       {"Job violates queue", "Requested node configuration is not available"}};
-  const std::string text = error.what();
+  std::string text = error.what();
   const auto line_end = std::min(text.find('\n'), text.size());
   // A Slurm cluster's own words are the best.
   constexpr std::string_view kOfSlurm = "Batch job submission failed: ";

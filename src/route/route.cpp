@@ -252,6 +252,7 @@ std::string unmet_needs(const std::vector<Route>& routes, const std::vector<Need
   }
   if (lacking.empty()) return "";
   std::vector<std::string> parts;
+  parts.reserve(lacking.size() + 1);
   for (const auto& [lacks, clusters] : lacking)
     parts.push_back(fmt::format("{} {} {}", few_of(clusters), clusters.size() == 1 ? "lacks" : "lack", lacks));
   if (!silent.empty()) parts.push_back(fmt::format("no answer yet from {}", few_of(silent)));

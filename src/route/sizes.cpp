@@ -242,6 +242,7 @@ class Sizer {
 
   Route disputed_size(const std::vector<Home>& homes) const {
     std::vector<std::string> sizes;
+    sizes.reserve(homes.size());
     for (const Home& home : homes) sizes.push_back(fmt::format("{} on {}", home.size.cpus, home.cluster->name));
     return {.reason =
                 fmt::format("the script names no CPUs, which means {}: give `whole_nodes` in this entry too, or {}",

@@ -228,7 +228,7 @@ class EnvironmentReader {
     const std::string full = prefix_ + "/" + path;
     if (owned_.contains(path) || !is_within(std::filesystem::canonical(full, unreadable).string(), prefix_)) return;
     std::string text = text_if_there(full);
-    if ((loose_bytes_ += text.size()) > kMaxLooseBytes || contains(text, std::string_view("", 1)))
+    if ((loose_bytes_ += text.size()) > kMaxLooseBytes || text.find('\0') != std::string::npos)
       throw Error(full + " belongs to no package, and is too large or is not text");
     if (path.ends_with(".pth")) {
       add_sources(path, text);

@@ -14,6 +14,7 @@ namespace {
 
 std::string texts_of(const std::vector<Need>& needs) {
   std::vector<std::string> texts;
+  texts.reserve(needs.size());
   for (const Need& need : needs) texts.push_back(replace_all(to_string(need), "the command ", ""));
   return join(texts, "; ");
 }
