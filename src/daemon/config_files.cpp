@@ -34,7 +34,9 @@ std::string await_saving(const std::string& choice, const std::string& last_stam
       const bool exists = stat(path.c_str(), &file) == 0;
       const bool was_there = contains(last_stamp, path + " ") && !contains(last_stamp, path + " \n");
       const bool is_fresh = file.st_ctime >= now() - kEmptyForMs / 1000;
-      is_blank = is_blank || (exists ? file.st_size == 0 && is_fresh : was_there);
+      // A file that is being cut loses its size before it gets a new time.
+      const bool had_text = was_there && !contains(last_stamp, fmt::format("{} {} 0 ", path, file.st_ino));
+      is_blank = is_blank || (exists ? file.st_size == 0 && (is_fresh || had_text) : was_there);
       is_written_in_place =
           is_written_in_place || (is_fresh && contains(last_stamp, fmt::format("{} {} ", path, file.st_ino)));
     }
@@ -52,10 +54,14 @@ void ConfigFiles::refresh(const std::optional<std::string>& choice) {
   const std::string chosen = choice ? *choice : choice_ ? *choice_ : stored("config_choice");
   if (choice_ && stamp_of(chosen) == stamp_) return;
   const std::string last_stamp = choice_ ? stamp_ : stored("config_stamp");
-  stamp_ = await_saving(chosen, last_stamp);
   choice_ = chosen;
-  engine::Configured event{.choice = chosen, .is_new = stamp_ != last_stamp};
-  event.error = attempt("configuration", [&] { event.config = std::make_shared<const Config>(load_config(chosen)); });
+  engine::Configured event;
+  // The next save may begin while this one is being read.
+  for (int tries = 0; tries == 0 || (tries < 5 && stamp_of(chosen) != stamp_); ++tries) {
+    stamp_ = await_saving(chosen, last_stamp);
+    event = {.choice = chosen, .is_new = stamp_ != last_stamp};
+    event.error = attempt("configuration", [&] { event.config = std::make_shared<const Config>(load_config(chosen)); });
+  }
   attempt("remembering the configuration", [&] {
     daemon_.call([&] {
       daemon_.step(event);

@@ -1,5 +1,7 @@
 """No result is destroyed, and no job ended, because something was missing from an answer or a directory."""
 
+import contextlib
+import subprocess
 import time
 
 import pytest
@@ -193,6 +195,20 @@ def test_waiting_jobs_never_fall_to_this_machine(cjs, cluster, shared, how):
     for job in jobs:
         assert cjs.wait(job)["Exit_status"] == 0 and shared.starts(job) == [cluster.name]
     wait_until(lambda: not copy_files(cluster))
+
+
+def test_a_file_that_is_empty_before_it_has_a_new_time_is_waited_for(cjs, cluster):
+    cjs.configure(cluster)
+    cjs.run("qstat")
+    cjs.run("cjs", "stop")
+    text = cjs.config.read_text()
+    cjs.config.write_text("")
+    wait_until(lambda: time.time() > cjs.config.stat().st_ctime + 3)
+    qsub = cjs.popen("qsub", "--", "/bin/true", stdout=subprocess.PIPE)
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        qsub.wait(0.5)
+    cjs.config.write_text(text)
+    assert cjs.wait(qsub.communicate()[0].strip())["exec_cluster"] == cluster.name
 
 
 def test_a_flow_keeps_to_its_clusters_through_a_typo_and_another_configuration(cjs, cluster, shared):
