@@ -34,7 +34,7 @@ def test_a_package_is_small_and_needs_only_glibc_2_17(processor, tmp_path):
     (tmp_path / "tar").mkdir()
     for prefix in (*tmp_path.glob("wheel/*.data/data"), unpacked(processor, tmp_path / "tar")):
         bundled = list(prefix.glob("lib/cjs/*"))
-        for program in [*prefix.glob("bin/*"), *bundled]:
+        for program in [*filter(Path.is_file, prefix.glob("bin/**/*")), *bundled]:
             facts = subprocess.run(["readelf", "-dVW", program], check=True, capture_output=True, text=True).stdout
             needed = set(re.findall(r"Shared library: \[(.*)\]", facts)) - {path.name for path in bundled}
             assert {name.split(".")[0] for name in needed} <= GLIBC, program
