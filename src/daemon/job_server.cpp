@@ -91,7 +91,11 @@ std::optional<JobDetails> JobServer::details(JobId id) {
   });
   if (!snapshot.empty()) own->comment += input_changes_.remark_on(snapshot);
   const auto row = own ? std::nullopt : others_row(id);
-  return row ? JobDetails{.row = *row, .spec = {.name = row->name}} : std::move(own);
+  if (!row) return own;
+  JobDetails details;
+  details.row = *row;
+  details.spec.name = row->name;
+  return details;
 }
 
 void JobServer::change(JobId id, const std::function<void(const Job&)>& work) {

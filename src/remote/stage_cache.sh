@@ -14,6 +14,16 @@ stage_cache_list() {
   [ $# = 0 ] || file_facts "$@" 2>/dev/null || :
 }
 
+# stage_cache_room CACHE KILOBYTES: fails if df shows that so much cannot fit. Parts that are there may count towards it.
+stage_cache_room() {
+  free=$(df -Pk "$1" 2>/dev/null | sed -n '2s/.* [1-9][0-9]*  *[0-9][0-9]*  *\([0-9][0-9]*\)  *[0-9]*% .*/\1/p')
+  [ -n "$free" ] && [ "$free" -lt "$2" ] || return 0
+  begun=$(du -sk "$1/part" 2>/dev/null | cut -f 1)
+  [ $((free + ${begun:-0})) -lt "$2" ] || return 0
+  echo "No space left for the job's inputs: they need $2 kB, and $free kB are free" >&2
+  return 1
+}
+
 # stage_cache_receive CACHE: the payload is a tar archive of parts.
 stage_cache_receive() { cd "$1/part" && with_payload tar xmf -; }
 

@@ -68,6 +68,7 @@ class CacheFiller {
   // False if something arrived damaged; it has then been removed.
   bool send(const std::vector<Slot>& slots) {
     for (const Slot slot : slots) meter_.expect((*slot)->size);
+    require_room(slots);
     bool intact = true;
     for (const Slot slot : slots) {
       if (is_cached(**slot)) {
@@ -144,6 +145,24 @@ class CacheFiller {
     } catch (const Error& error) {
       throw NoRoom(error.what());
     }
+  }
+
+  // An upload that cannot fit would fill the disk under running jobs before it failed. A small one saves the round
+  // trip.
+  void require_room(const std::vector<Slot>& slots) {
+    constexpr std::int64_t kSmallBytes = 1 << 20;
+    std::map<std::string, std::int64_t> sizes;  // equal files cross once
+    for (const Slot slot : slots) {
+      const Parcel& parcel = **slot;
+      if (parcel.is_pack() || !parcel.files[0].is_sparse)
+        sizes[parcel.name.empty() ? part_of(parcel) : parcel.name] = parcel.size;
+    }
+    std::int64_t bytes = 0;
+    for (const auto& [part, size] : sizes) bytes += size;
+    if (bytes < kSmallBytes) return;
+    queue_.add(stage_script("stage_cache_room " + sh_words({cache_, std::to_string(bytes / 1024)})), "",
+               [this](Reply reply) { require_written(std::move(reply)); });
+    queue_.finish();
   }
 
   std::function<void(Reply)> on_written(const std::string& bytes) {

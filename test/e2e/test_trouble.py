@@ -156,7 +156,7 @@ def test_an_input_too_large_for_the_spool_holds_up_no_other_job(cjs, make_cluste
     cjs.write("large/input", os.urandom(2_000_000))
     cjs.write("tiny/input", "given\n")
     large = cjs.submit("true", cwd=cjs.work / "large")
-    cjs.wait_for(large, lambda job: "No space" in job["comment"])
+    cjs.wait_for(large, lambda job: "No space left for the job's inputs" in job["comment"])
     if deleted:
         cjs.run("qdel", large)
     assert cjs.output(cjs.submit("cat input", "-d.", cwd=cjs.work / "tiny")) == "given\n"
