@@ -47,7 +47,7 @@ void MemoryStorage::replace_spec(std::int64_t number, const JobSpec& spec) {
 
 JobSpec MemoryStorage::spec(std::int64_t number) {
   const auto found = specs_.find(number);
-  return found == specs_.end() ? JobSpec{} : found->second.without_script;
+  return found == specs_.end() ? JobSpec() : found->second.without_script;
 }
 
 std::string MemoryStorage::script(std::int64_t number) {
