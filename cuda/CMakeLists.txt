@@ -1,12 +1,11 @@
-# cjs-matsum, the library that `cjs stripe` reads its results with, and the job templates.
+# cjs-matsum, and the job templates.
 
-cjs_library(matsum Threads::Threads)
+cjs_library(matsum cjs_stripe)
 # Clusters build these sources with their own, often older, compilers.
 set_target_properties(cjs_matsum PROPERTIES CXX_STANDARD 17)
 target_compile_options(cjs_matsum PRIVATE $<$<CONFIG:Release>:-O3>)
 cjs_program(cjs-matsum SOURCES matsum_main.cpp LINK cjs_matsum)
 set_target_properties(cjs-matsum PROPERTIES CXX_STANDARD 17)
-cjs_link_into(cjs cjs_matsum cjs_config)
 cjs_unit_test(matsum cjs_matsum)
 
 if(CJS_TESTS)
@@ -31,7 +30,8 @@ function(cjs_add_cuda_source target source)
   add_custom_command(
     OUTPUT ${stem}.o
     COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++17 -O2 -Xcompiler=-fPIC,-Wall,-Wextra ${flags}
-            $<$<BOOL:${CJS_WERROR}>:-Werror=all-warnings> -I${PROJECT_SOURCE_DIR} -MD -MF ${stem}.d -c ${source}
+            $<$<BOOL:${CJS_WERROR}>:-Werror=all-warnings> -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/src
+            -MD -MF ${stem}.d -c ${source}
             -o ${CMAKE_CURRENT_BINARY_DIR}/${stem}.o
     DEPENDS ${source}
     DEPFILE ${stem}.d
@@ -56,15 +56,20 @@ endif()
 set(templates ${PROJECT_BINARY_DIR}/share/cjs/templates)
 file(GLOB_RECURSE template_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/etc/templates/*)
 file(GLOB matsum_sources CONFIGURE_DEPENDS *.cpp *.hpp *.cu *.cuh)
-list(FILTER matsum_sources EXCLUDE REGEX "/stored_matrix\\.[ch]pp$")
+set(stripe_sources)
+foreach(part arguments array crc32c dealer io json manifest server striper upload workers)
+  file(GLOB found ${PROJECT_SOURCE_DIR}/src/stripe/${part}.?pp)
+  list(APPEND stripe_sources ${found})
+endforeach()
 add_custom_command(
   OUTPUT templates.stamp
   COMMAND ${CMAKE_COMMAND} -E rm -rf ${templates}
   COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_SOURCE_DIR}/etc/templates ${templates}
-  COMMAND ${CMAKE_COMMAND} -E make_directory ${templates}/matrix-sum/src
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${templates}/matrix-sum/src/stripe
   COMMAND ${CMAKE_COMMAND} -E copy ${matsum_sources} ${templates}/matrix-sum/src
+  COMMAND ${CMAKE_COMMAND} -E copy ${stripe_sources} ${templates}/matrix-sum/src/stripe
   COMMAND ${CMAKE_COMMAND} -E touch templates.stamp
-  DEPENDS ${template_files} ${matsum_sources}
+  DEPENDS ${template_files} ${matsum_sources} ${stripe_sources}
   VERBATIM)
 add_custom_target(templates ALL DEPENDS templates.stamp)
 cmake_path(SET share NORMALIZE ${CMAKE_INSTALL_BINDIR}/../share/cjs)

@@ -7,8 +7,7 @@
 #endif
 
 #include "device.hpp"
-#include "io.hpp"
-#include "kernels.hpp"
+#include "elements.hpp"
 
 namespace matsum {
 namespace {
@@ -16,7 +15,7 @@ namespace {
 // The compiler makes vector code of this for whichever processor it builds for.
 template <class T>
 void add(std::size_t count, const T* __restrict a, const T* __restrict b, T* __restrict c) {
-  for (std::size_t i = 0; i < count; ++i) c[i] = a[i] + b[i];
+  for (std::size_t i = 0; i < count; ++i) c[i] = T(a[i] + b[i]);
 }
 
 #ifdef __x86_64__
@@ -28,7 +27,7 @@ __attribute__((target("avx2"))) void add_past_cache(std::size_t count, const T* 
   typedef T Vector __attribute__((vector_size(32)));
   constexpr std::size_t step = sizeof(Vector) / sizeof(T);
   std::size_t i = 0;
-  for (; i < count && reinterpret_cast<std::uintptr_t>(c + i) % 64 != 0; ++i) c[i] = a[i] + b[i];
+  for (; i < count && reinterpret_cast<std::uintptr_t>(c + i) % 64 != 0; ++i) c[i] = T(a[i] + b[i]);
   for (; i + step <= count; i += step) {
     Vector x;
     Vector y;
@@ -49,8 +48,10 @@ void add_share(Share share, const T* a, const T* b, T* c) {
 #ifdef __x86_64__
   // Less than this stays in the core's cache for the next step.
   constexpr std::size_t cached_bytes = 256 << 10;
-  if (count * sizeof(T) > cached_bytes && has_avx2()) {
-    return add_past_cache(count, a + share.begin, b + share.begin, c + share.begin);
+  if constexpr (std::is_arithmetic_v<T> && sizeof(T) <= 8) {
+    if (count * sizeof(T) > cached_bytes && has_avx2()) {
+      return add_past_cache(count, a + share.begin, b + share.begin, c + share.begin);
+    }
   }
 #endif
   add(count, a + share.begin, b + share.begin, c + share.begin);
@@ -101,7 +102,9 @@ class Cpu : public Device {
         a_(plan.window_bytes),
         b_(plan.window_bytes),
         tiles_(plan.window_bytes),
-        c_(plan.window_bytes * slot_count) {}
+        c_(plan.window_bytes * plan.slots) {}
+
+  bool is_gpu() const override { return false; }
 
   std::string description() const override {
     return std::to_string(workers_.count()) + (workers_.count() == 1 ? " thread" : " threads") +

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "matrix.hpp"
+#include "stripe/workers.hpp"
 #include "window.hpp"
-#include "workers.hpp"
 
 namespace matsum {
 
@@ -14,10 +14,11 @@ namespace matsum {
 constexpr unsigned slot_count = 4;
 
 struct Plan {
-  Type type = Type::int32;
+  Type type;
   std::size_t window_bytes = 0;
-  std::uint32_t tile = 0;     // 0: no tiles, each client sums its own share
-  std::uint32_t clients = 0;  // 0: one for each thread or multiprocessor
+  std::uint32_t tile = 0;       // 0: no tiles, each client sums its own share
+  std::uint32_t clients = 0;    // 0: one for each thread or multiprocessor
+  unsigned slots = slot_count;  // 1 if there is only one window, since a GPU's memory is slow to set up
 };
 
 // A slot's memory on the host.
@@ -38,6 +39,7 @@ class Device {
  public:
   virtual ~Device() = default;
 
+  virtual bool is_gpu() const = 0;
   virtual std::string description() const = 0;
   virtual std::uint32_t clients() const = 0;
   virtual Buffers buffers(unsigned slot) = 0;

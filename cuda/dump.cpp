@@ -4,8 +4,8 @@
 
 #include <cerrno>
 
-#include "io.hpp"
 #include "kernels.hpp"
+#include "stripe/io.hpp"
 
 namespace matsum {
 
@@ -25,7 +25,7 @@ std::string Dump::path(std::uint32_t client, const char* when) const {
 }
 
 void Dump::add(unsigned slot, const Window& window) {
-  const std::size_t size = size_of(plan_.type);
+  const std::size_t size = plan_.type.size;
   const std::uint32_t clients = device_.clients();
   const char* c = device_.buffers(slot).c;
   const char* tiles = plan_.tile == 0 ? nullptr : device_.tiles(slot);

@@ -1,6 +1,5 @@
 // Each slot has a stream of its own, so one window is uploaded while another is summed or downloaded, the CPU loads
 // the next, and the servers write the last.
-#include <array>
 #include <vector>
 
 #include "device.hpp"
@@ -64,6 +63,13 @@ void load_kernels() {
   CUDA_CHECK(cudaFuncGetAttributes(&attributes, exchange_kernel<T>));
 }
 
+template <class Work>
+void with_gpu_element(Type type, Work work) {
+  if (!gpu_can_sum(type)) throw Failure("a GPU has no " + type.name());
+  with_one_of<Flag, std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, Half, float, double, Complex<float>,
+              Complex<double>>(type_to_sum_in(type), work);
+}
+
 class Gpu : public Device {
  public:
   // Device 0 is the first of those that the scheduler left in $CUDA_VISIBLE_DEVICES.
@@ -71,14 +77,16 @@ class Gpu : public Device {
     CUDA_CHECK(cudaSetDevice(0));
     CUDA_CHECK(cudaGetDeviceProperties(&properties_, 0));
     if (plan_.clients == 0) plan_.clients = properties_.multiProcessorCount;
-    with_element(plan_.type, [](auto zero) { load_kernels<decltype(zero)>(); });
-    for (auto& slot : slots_) slot = std::make_unique<Slot>(plan_);
+    with_gpu_element(plan_.type, [](auto zero) { load_kernels<decltype(zero)>(); });
+    while (slots_.size() < plan_.slots) slots_.push_back(std::make_unique<Slot>(plan_));
   }
 
   // After a failure elsewhere, copies may still be using the memory that is about to be freed.
   ~Gpu() override {
     for (const auto& slot : slots_) Release<cudaStream_t, cudaStreamSynchronize>()(slot->stream.get());
   }
+
+  bool is_gpu() const override { return true; }
 
   std::string description() const override {
     return std::string(properties_.name) + ", " + std::to_string(properties_.multiProcessorCount) + " multiprocessors";
@@ -94,12 +102,12 @@ class Gpu : public Device {
   void start(unsigned index, const Window& window) override {
     Slot& slot = *slots_[index];
     const cudaStream_t stream = slot.stream.get();
-    slot.bytes = window.elements() * size_of(plan_.type);
+    slot.bytes = window.elements() * plan_.type.size;
     slot.mark(slot.begun);
     CUDA_CHECK(cudaMemcpyAsync(slot.a.get(), slot.host_a.get(), slot.bytes, cudaMemcpyHostToDevice, stream));
     CUDA_CHECK(cudaMemcpyAsync(slot.b.get(), slot.host_b.get(), slot.bytes, cudaMemcpyHostToDevice, stream));
     slot.mark(slot.uploaded);
-    with_element(plan_.type, [&](auto zero) { launch_phases<decltype(zero)>(plan_, window, slot); });
+    with_gpu_element(plan_.type, [&](auto zero) { launch_phases<decltype(zero)>(plan_, window, slot); });
     slot.mark(slot.exchanged);
     CUDA_CHECK(cudaMemcpyAsync(slot.host_c.get(), slot.c.get(), slot.bytes, cudaMemcpyDeviceToHost, stream));
     slot.mark(slot.downloaded);
@@ -124,7 +132,7 @@ class Gpu : public Device {
  private:
   Plan plan_;
   cudaDeviceProp properties_{};
-  std::array<std::unique_ptr<Slot>, slot_count> slots_;
+  std::vector<std::unique_ptr<Slot>> slots_;
   std::vector<char> host_tiles_;
 };
 

@@ -6,8 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "io.hpp"
-#include "kernels.hpp"
+#include "elements.hpp"
 
 #define CUDA_CHECK(call) ::matsum::check_cuda(call, #call)
 

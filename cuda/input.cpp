@@ -4,12 +4,11 @@
 
 #include <algorithm>
 #include <cstring>
-#include <type_traits>
 #include <vector>
 
-#include "io.hpp"
-#include "kernels.hpp"
+#include "elements.hpp"
 #include "npy.hpp"
+#include "transpose.hpp"
 
 namespace matsum {
 namespace {
@@ -20,19 +19,24 @@ T generated_element(std::uint64_t seed, std::uint64_t index) {
   bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
   bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
   const auto top = std::int32_t(bits >> 40);  // SplitMix64's last step leaves these 24 bits as they are
-  if constexpr (std::is_integral_v<T>) return T(top % 1000);
-  return T(top) / (1 << 24);
+  if constexpr (std::is_same_v<T, Flag>) {
+    return {std::uint8_t(top % 2)};
+  } else if constexpr (std::is_integral_v<T>) {
+    return T(top % (sizeof(T) == 1 ? 100 : 1000));
+  } else {
+    return element_from<T>(float(top) / (1 << 24));
+  }
 }
 
 class Generated : public Input {
  public:
-  Generated(const Matrix& shape, std::uint64_t seed) : Input(shape), seed_(seed) {}
+  Generated(const Array& described, std::uint64_t seed) : Input(described), seed_(seed) {}
 
-  void load(Workers& workers, const Window& window, char* out) override {
+  void load(Workers& workers, const Window& window, Type type, char* out) override {
     const std::uint64_t first = window.row * matrix.columns + window.column;
     workers.run([&](unsigned worker) {
       const Share share(window.elements(), worker, workers.count());
-      with_element(matrix.type, [first, share, out, seed = seed_](auto zero) {
+      with_element(type, [first, share, out, seed = seed_](auto zero) {
         using T = decltype(zero);
         for (std::size_t i = share.begin; i < share.end; ++i) {
           reinterpret_cast<T*>(out)[i] = generated_element<T>(seed, first + i);
@@ -45,109 +49,109 @@ class Generated : public Input {
   std::uint64_t seed_;
 };
 
+using Converter = void (*)(const char* from, std::size_t count, char* to);
+
+template <class From, class To>
+void convert(const char* __restrict from, std::size_t count, char* __restrict to) {
+  for (std::size_t i = 0; i < count; ++i) {
+    From element;
+    std::memcpy(&element, from + i * sizeof element, sizeof element);
+    reinterpret_cast<To*>(to)[i] = element_from<To>(element);
+  }
+}
+
+Converter converter(Type from, Type to) {
+  Converter found = nullptr;
+  with_value(from, [&](auto source) {
+    using From = decltype(source);
+    with_value(to, [&](auto target) {
+      using To = decltype(target);
+      if constexpr (type_of_sum(type_of<From>(), type_of<To>()) == type_of<To>()) found = convert<From, To>;
+    });
+  });
+  return found;
+}
+
+void swap_bytes(char* data, std::size_t bytes, std::size_t size) {
+  for (char* number = data; number != data + bytes; number += size) std::reverse(number, number + size);
+}
+
 class NpyFile : public Input {
  public:
-  NpyFile(std::string path, File file, const NpyHeader& header)
-      : Input(header.matrix),
-        path_(std::move(path)),
-        file_(std::move(file)),
-        start_(header.bytes),
-        column_major_(header.column_major && matrix.rows > 1 && matrix.columns > 1),
-        big_endian_(header.big_endian) {}
+  NpyFile(const std::string& path, File file, const NpyHeader& header)
+      : Input(header.array),
+        file_{std::move(file), path, header.bytes, array.type.size},
+        big_endian_(header.big_endian) {
+    std::copy_if(array.shape.begin(), array.shape.end(), std::back_inserter(long_axes_),
+                 [](std::uint64_t length) { return length != 1; });
+    column_major_ = header.column_major && long_axes_.size() > 1;
+  }
 
-  void load(Workers& workers, const Window& window, char* out) override {
-    // A low window takes a few bytes from every column, so the whole file would be read again for each window.
-    if (column_major_ && window.row == 0 && window.rows < std::min(matrix.rows, min_rows_to_gather)) transpose_file();
-    workers.run([&](unsigned worker) {
-      if (column_major_) return gather(window, Share(window.columns, worker, workers.count()), out);
-      const Share share(window.elements(), worker, workers.count());
-      read(window.row * matrix.columns + window.column + share.begin, share.end - share.begin,
-           out + share.begin * size_);
-    });
-    if (!big_endian_) return;
-    for (char* element = out; element != out + window.elements() * size_; element += size_) {
-      std::reverse(element, element + size_);
+  void load(Workers& workers, const Window& window, Type type, char* out) override {
+    if (column_major_ && !can_gather(window)) {
+      file_ = row_major_copy(file_, long_axes_);
+      column_major_ = false;
     }
+    workers.run([&](unsigned worker) {
+      if (column_major_) return gather(window, Share(window.columns, worker, workers.count()), type, out);
+      const Share share(window.elements(), worker, workers.count());
+      read(window.row * matrix.columns + window.column + share.begin, share.end - share.begin, type,
+           out + share.begin * type.size);
+    });
   }
 
  private:
-  static constexpr std::uint64_t min_rows_to_gather = 64;
+  // What is converted at once stays in the cache.
+  static constexpr std::size_t piece_elements = 1 << 16;
 
-  void read(std::uint64_t first, std::size_t count, char* out) const {
-    read_at(file_.get(), start_ + first * size_, out, count * size_, path_);
+  // A low window takes a few bytes from every column, so the whole file would be read again for each window.
+  bool can_gather(const Window& window) const {
+    constexpr std::uint64_t fewest_rows = 64;
+    return long_axes_ == Shape{matrix.rows, matrix.columns} &&
+           (window.row > 0 || (window.columns == matrix.columns && window.rows >= std::min(matrix.rows, fewest_rows)));
   }
 
-  // Reads some columns of any rectangle of a column-major file into their row-major places.
-  void gather(const Window& area, Share columns, char* out) const {
-    constexpr std::size_t piece_elements = 1 << 16;
-    const std::size_t height = std::min<std::size_t>(area.rows, piece_elements / 16);
+  void to_little_endian(char* data, std::size_t count) const {
+    if (big_endian_) swap_bytes(data, count * array.type.size, part_size(array.type));
+  }
+
+  void read(std::uint64_t first, std::size_t count, Type type, char* out) const {
+    const bool is_as_wanted = type == array.type;
+    const Converter widen = converter(array.type, type);
+    std::vector<char> piece(is_as_wanted ? 0 : std::min(count, piece_elements) * array.type.size);
+    for (std::size_t done = 0; done < count; done += piece_elements) {
+      const std::size_t now = std::min(piece_elements, count - done);
+      char* target = is_as_wanted ? out + done * type.size : piece.data();
+      file_.read(first + done, now, target);
+      to_little_endian(target, now);
+      if (!is_as_wanted) widen(target, now, out + done * type.size);
+    }
+  }
+
+  // Reads some columns of a window of a column-major matrix into their row-major places.
+  void gather(const Window& window, Share columns, Type type, char* out) const {
+    const std::size_t height = std::min<std::size_t>(window.rows, piece_elements / 16);
     const std::size_t width = piece_elements / height;
-    std::vector<char> piece(piece_elements * size_);
+    const Converter widen = converter(array.type, type);
+    std::vector<char> piece;
     for (std::size_t left = columns.begin; left < columns.end; left += width) {
-      for (std::size_t top = 0; top < area.rows; top += height) {
+      for (std::size_t top = 0; top < window.rows; top += height) {
         const std::size_t wide = std::min(width, columns.end - left);
-        const std::size_t tall = std::min(height, area.rows - top);
-        const std::uint64_t first = (area.column + left) * matrix.rows + area.row + top;
-        const std::size_t at_once = tall == matrix.rows ? wide : 1;  // whole columns follow each other
-        for (std::size_t column = 0; column < wide; column += at_once) {
-          read(first + column * matrix.rows, tall * at_once, &piece[column * tall * size_]);
-        }
-        with_element(matrix.type, [&](auto zero) {
-          place<sizeof zero>(piece.data(), tall, wide, out + (top * area.columns + left) * size_, area.columns);
-        });
-      }
-    }
-  }
-
-  template <std::size_t size>
-  static void place(const char* piece, std::size_t rows, std::size_t columns, char* out, std::size_t out_columns) {
-    for (std::size_t row = 0; row < rows; ++row) {
-      for (std::size_t column = 0; column < columns; ++column) {
-        std::memcpy(out + (row * out_columns + column) * size, piece + (column * rows + row) * size, size);
-      }
-    }
-  }
-
-  // Goes on from a row-major copy, made in rectangles that are long enough both to read and to write.
-  void transpose_file() {
-    constexpr std::uint64_t area_elements = 1 << 20;
-    const std::uint64_t height = std::min<std::uint64_t>(matrix.rows, 1024);
-    const std::uint64_t width = area_elements / height;
-    File copy = scratch_file();
-    std::vector<char> rows(area_elements * size_);
-    for (std::uint64_t left = 0; left < matrix.columns; left += width) {
-      for (std::uint64_t top = 0; top < matrix.rows; top += height) {
-        const Window area{top, left, std::uint32_t(std::min(height, matrix.rows - top)),
-                          std::uint32_t(std::min(width, matrix.columns - left))};
-        gather(area, Share(area.columns, 0, 1), rows.data());
-        for (std::size_t row = 0; row < area.rows; ++row) {
-          write_at(copy.get(), ((top + row) * matrix.columns + left) * size_, &rows[row * area.columns * size_],
-                   area.columns * size_, "a row-major copy of " + path_ + " in $TMPDIR");
+        const std::size_t tall = std::min(height, window.rows - top);
+        read_box(file_, long_axes_, {{window.row + top, window.column + left}, {tall, wide}}, piece);
+        to_little_endian(piece.data(), tall * wide);
+        for (std::size_t row = 0; row < tall; ++row) {
+          widen(&piece[row * wide * array.type.size], wide, out + ((top + row) * window.columns + left) * type.size);
         }
       }
     }
-    file_ = std::move(copy);
-    start_ = 0;
-    column_major_ = false;
   }
 
-  const std::size_t size_ = size_of(matrix.type);
-  std::string path_;
-  File file_;
-  std::uint64_t start_;
-  bool column_major_;
+  ArrayFile file_;
+  Shape long_axes_;  // the shape without the axes of length 1, which make no difference to the order
+  bool column_major_ = false;
   bool big_endian_;
 };
-
-template <class T>
-void widen_from(std::size_t count, char* data) {
-  while (count-- > 0) {
-    T narrow;
-    std::memcpy(&narrow, data + count * sizeof narrow, sizeof narrow);
-    const double wide = narrow;
-    std::memcpy(data + count * sizeof wide, &wide, sizeof wide);
-  }
-}
 
 }  // namespace
 
@@ -165,21 +169,16 @@ std::unique_ptr<Input> open_npy(const std::string& path) {
   } catch (const Failure& failure) {
     throw Failure(path + ": " + failure.what());
   }
-  const Matrix& matrix = header.matrix;
-  if (bytes < header.bytes + matrix.bytes()) {
-    throw Failure(path + ": the file is cut off: " + matrix.shape() + " " + name_of(matrix.type) + " needs " +
-                  std::to_string(header.bytes + matrix.bytes()) + " bytes and it has " + std::to_string(bytes));
+  const Array& array = header.array;
+  if (bytes < header.bytes + array.bytes()) {
+    throw Failure(path + ": the file is cut off: " + array.text() + " needs " +
+                  std::to_string(header.bytes + array.bytes()) + " bytes and it has " + std::to_string(bytes));
   }
   return std::make_unique<NpyFile>(path, std::move(file), header);
 }
 
-std::unique_ptr<Input> generate(const Matrix& matrix, std::uint64_t seed) {
-  return std::make_unique<Generated>(matrix, seed);
-}
-
-void widen(Type from, std::size_t count, char* data) {
-  if (from == Type::int32) widen_from<std::int32_t>(count, data);
-  if (from == Type::float32) widen_from<float>(count, data);
+std::unique_ptr<Input> generate(const Array& array, std::uint64_t seed) {
+  return std::make_unique<Generated>(array, seed);
 }
 
 }  // namespace matsum

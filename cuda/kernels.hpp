@@ -84,7 +84,7 @@ MATSUM_ANYWHERE void sum_tiles_lane(Lane lane, Tiling tiling, const T* a, const 
     const std::uint32_t column = i % tiling.width;
     if (row >= tile.rows || column >= tile.columns) continue;
     const std::uint32_t from = tile.in_matrix + row * tiling.columns + column;
-    tiles[tile.in_tiles + row * tile.columns + column] = a[from] + b[from];
+    tiles[tile.in_tiles + row * tile.columns + column] = T(a[from] + b[from]);
   }
 }
 
@@ -117,10 +117,10 @@ MATSUM_ANYWHERE void sum_direct_lane(Lane lane, std::size_t elements, const T* a
   if (pack < elements / Pack<T>::size) {
     Pack<T> sum = reinterpret_cast<const Pack<T>*>(a)[pack];
     const Pack<T> other = reinterpret_cast<const Pack<T>*>(b)[pack];
-    for (std::size_t i = 0; i < Pack<T>::size; ++i) sum.values[i] += other.values[i];
+    for (std::size_t i = 0; i < Pack<T>::size; ++i) sum.values[i] = T(sum.values[i] + other.values[i]);
     reinterpret_cast<Pack<T>*>(c)[pack] = sum;
   } else {
-    for (std::size_t i = pack * Pack<T>::size; i < elements; ++i) c[i] = a[i] + b[i];
+    for (std::size_t i = pack * Pack<T>::size; i < elements; ++i) c[i] = T(a[i] + b[i]);
   }
 }
 

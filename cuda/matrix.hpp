@@ -1,46 +1,23 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
+#include "stripe/array.hpp"
+#include "stripe/io.hpp"
 
 namespace matsum {
 
-enum class Type { int32, float32, float64 };
+using namespace cjs::stripe;
 
-inline std::size_t size_of(Type type) { return type == Type::float64 ? 8 : 4; }
-
-inline std::string name_of(Type type) {
-  return type == Type::int32 ? "int32" : type == Type::float32 ? "float32" : "float64";
-}
-
-inline std::optional<Type> type_named(const std::string& name) {
-  for (const Type type : {Type::int32, Type::float32, Type::float64}) {
-    if (name == name_of(type)) return type;
-  }
-  return std::nullopt;
-}
-
-// Calls `work` with a zero of the type that sums are made in. Unsigned sums wrap around, as NumPy's int32 does.
-template <class Work>
-void with_element(Type type, Work work) {
-  if (type == Type::int32) work(std::uint32_t{});
-  if (type == Type::float32) work(float{});
-  if (type == Type::float64) work(double{});
-}
-
+// An array as the sum sees it: its last axis runs along a row, and all the others down the rows.
 struct Matrix {
   std::uint64_t rows = 0;
   std::uint64_t columns = 0;
-  Type type = Type::int32;
-
-  // Far above any real matrix, and low enough that no count of bytes overflows.
-  static constexpr std::uint64_t max_elements = std::uint64_t{1} << 56;
-  bool too_large() const { return rows > max_elements || columns > max_elements / (rows == 0 ? 1 : rows); }
 
   std::uint64_t elements() const { return rows * columns; }
-  std::uint64_t bytes() const { return elements() * size_of(type); }
-  std::string shape() const { return std::to_string(rows) + "x" + std::to_string(columns); }
 };
+
+inline Matrix matrix_of(const Array& array) {
+  const std::uint64_t columns = array.shape.empty() ? 1 : array.shape.back();
+  return {columns == 0 ? 0 : array.elements() / columns, columns};
+}
 
 }  // namespace matsum

@@ -1,12 +1,13 @@
 // cjs-matsum: windows of A and B are loaded, summed and exchanged on a device, and striped across the servers.
-#include <random>
+#include <sys/wait.h>
+#include <unistd.h>
 
-#include "device.hpp"
-#include "dump.hpp"
-#include "input.hpp"
+#include <future>
+
+#include "elements.hpp"
 #include "options.hpp"
 #include "report.hpp"
-#include "striper.hpp"
+#include "summation.hpp"
 
 namespace matsum {
 
@@ -16,52 +17,53 @@ std::unique_ptr<Device> open_gpu(const Plan&) { throw Failure("this program was 
 
 namespace {
 
+// This program is also built where there is no YAML library, so the cjs beside it reads the configuration.
+std::vector<std::string> configured_servers() {
+  std::string path(4096, '\0');
+  path.resize(std::size_t(std::max<ssize_t>(readlink("/proc/self/exe", path.data(), path.size()), 0)));
+  path = path.substr(0, path.rfind('/') + 1) + "cjs";
+  if (access(path.c_str(), X_OK) != 0) return {};
+  Pipe pipe;
+  const pid_t process = spawn({path, "stripe", "servers"}, {stdin, pipe.writer.get(), pipe.writer.get()});
+  pipe.writer.reset();
+  std::vector<std::string> lines;
+  while (const auto line = read_line(pipe.reader.get())) lines.push_back(*line);
+  int status = 0;
+  if (waitpid(process, &status, 0) == process && status == 0) return lines;
+  if (lines.empty()) return {};
+  throw Failure(begins(lines[0], "cjs: ") ? lines[0].substr(5) : lines[0]);
+}
+
 struct Operands {
   std::unique_ptr<Input> a;
   std::unique_ptr<Input> b;
-  Matrix sum;
+  Array sum;
 };
 
 Operands open_operands(const Options& options) {
-  if (const auto& shape = options.generated) {
-    return {generate(*shape, 2 * options.seed), generate(*shape, 2 * options.seed + 1), *shape};
+  if (const auto& array = options.generated) {
+    return {generate(*array, 2 * options.seed), generate(*array, 2 * options.seed + 1), *array};
   }
   Operands operands{open_npy(options.files[0]), open_npy(options.files[1]), {}};
-  const Matrix& a = operands.a->matrix;
-  const Matrix& b = operands.b->matrix;
-  if (a.shape() != b.shape()) {
-    throw Failure("the shapes differ: " + options.files[0] + " is " + a.shape() + " and " + options.files[1] + " is " +
-                  b.shape());
+  const Array& a = operands.a->array;
+  const Array& b = operands.b->array;
+  if (a.shape != b.shape) {
+    throw Failure("the shapes differ: " + options.files[0] + " is " + a.shape_text() + " and " + options.files[1] +
+                  " is " + b.shape_text());
   }
-  operands.sum = {a.rows, a.columns, a.type == b.type ? a.type : Type::float64};
+  operands.sum = {a.shape, type_of_sum(a.type, b.type)};
   return operands;
 }
 
-Plan make_plan(const Options& options, const Matrix& sum, std::uint32_t tile) {
-  const std::size_t size = size_of(sum.type);
-  if (options.block_bytes % size != 0) {
-    throw Failure("--block must be a multiple of " + std::to_string(size) + " bytes for " + name_of(sum.type));
+Plan make_plan(const Options& options, const Array& sum, std::uint32_t tile) {
+  const std::size_t size = sum.type.size;
+  if (options.layout.block_bytes % size != 0) {
+    throw Failure("--block must be a multiple of " + std::to_string(size) + " bytes for " + sum.type.name());
   }
-  const std::uint64_t elements = std::clamp<std::uint64_t>(sum.elements(), 1, options.window_bytes / size);
-  return {sum.type, elements * size, tile, tile == 0 ? 0 : options.clients};
-}
-
-std::unique_ptr<Device> open_device(const Options& options, const Plan& plan, Workers& workers, Report& report) {
-  if (options.device == "cpu") return open_cpu(plan, workers);
-  try {
-    auto gpu = open_gpu(plan);
-    report.on_gpu = true;
-    return gpu;
-  } catch (const Failure& failure) {
-    if (options.device == "gpu") throw Failure(std::string("no GPU can be used: ") + failure.what());
-    report.why_no_gpu = failure.what();
-    return open_cpu(plan, workers);
-  }
-}
-
-std::string new_run_id() {
-  std::random_device random;
-  return hex(random(), 8) + hex(random(), 8);
+  const std::uint64_t capacity = std::clamp<std::uint64_t>(options.window_bytes / size, 1, max_window_elements);
+  const std::uint64_t elements = std::clamp<std::uint64_t>(sum.elements(), 1, capacity);
+  return {sum.type, elements * size, tile, tile == 0 ? 0 : options.clients,
+          sum.elements() <= capacity ? 1 : slot_count};
 }
 
 // getrusage() would count the memory of the process that this one was forked from.
@@ -73,63 +75,76 @@ std::uint64_t peak_memory_bytes() {
   return 0;
 }
 
-void load(Input& input, Type type, Workers& workers, const Window& window, char* out) {
-  input.load(workers, window, out);
-  if (input.matrix.type != type) widen(input.matrix.type, window.elements(), out);
-}
+class Run : Trial {
+ public:
+  Run(const Options& options, const Operands& operands, Workers& workers, std::uint32_t tile)
+      : options_(options),
+        plan_(make_plan(options, operands.sum, tile)),
+        // CUDA starts while the servers are logged in to.
+        starting_gpu_(
+            std::async(options.device == "gpu" ? std::launch::async : std::launch::deferred, open_gpu, plan_)),
+        cpu_(open_cpu(plan_, workers)),
+        striper_(options.name, options.layout, operands.sum),
+        summation_(*operands.a, *operands.b, plan_, workers, striper_) {}
 
-void stream(const Operands& operands, const Plan& plan, Workers& workers, Device& device, Striper& striper, Dump* dump,
-            Report& report) {
-  const std::size_t size = size_of(plan.type);
-  // A GPU works on one window while the next is loaded.
-  const std::size_t lead = report.on_gpu && dump == nullptr ? 1 : 0;
-  std::deque<std::pair<unsigned, Window>> started;
-  const auto send_oldest = [&] {
-    const auto [slot, window] = started.front();
-    started.pop_front();
-    device.finish(slot);
-    if (dump != nullptr) dump->add(slot, window);
-    striper.send(device.buffers(slot).c, window.elements() * size);
-  };
-  for (std::uint64_t first = 0; first < operands.sum.elements(); ++report.windows) {
-    const Window window = window_at(operands.sum, first, plan.window_bytes / size, plan.tile);
-    const auto slot = unsigned(report.windows % slot_count);
-    report.load_seconds += timed([&] {
-      load(*operands.a, plan.type, workers, window, device.buffers(slot).a);
-      load(*operands.b, plan.type, workers, window, device.buffers(slot).b);
-    });
-    striper.wait(slot_count - 1 - started.size());  // until this slot's c has gone out
-    device.start(slot, window);
-    started.emplace_back(slot, window);
-    if (started.size() > lead) send_oldest();
-    first += window.elements();
+  Report perform() {
+    Report report;
+    if (options_.device == "auto" && options_.dump.empty()) {
+      report.why_no_gpu = sum_on_faster_device(*this);
+      report.on_gpu = report.why_no_gpu.empty();
+    } else {
+      report.on_gpu = options_.device == "gpu";
+      if (options_.device == "auto") report.why_no_gpu = "a dump shows one device; give --device gpu for that";
+      sum_on_chosen_device(report.on_gpu);
+    }
+    striper_.commit();
+    fill_in(report);
+    return report;
   }
-  while (!started.empty()) send_oldest();
-}
 
-Report run(const Options& options, const Operands& operands, Workers& workers, std::uint32_t tile) {
-  const Stopwatch watch;
-  Report report;
-  const Plan plan = make_plan(options, operands.sum, tile);
-  const auto device = open_device(options, plan, workers, report);
-  // Made after the device, so that it stops reading the device's buffers before they are freed.
-  Striper striper(options.name, {new_run_id(), operands.sum, options.block_bytes, options.servers});
-  const auto dump = options.dump.empty() ? nullptr : std::make_unique<Dump>(options.dump, plan, *device);
-  stream(operands, plan, workers, *device, striper, dump.get(), report);
-  striper.commit();
+ private:
+  Device& device(bool on_gpu) const { return on_gpu ? *gpu_ : *cpu_; }
+  Pace sum(bool on_gpu, std::uint64_t windows) override { return summation_.advance(device(on_gpu), windows); }
+  double windows_left() const override { return summation_.windows_left(); }
+  void start_gpu() override { gpu_ = starting_gpu_.get(); }
 
-  report.name = options.name;
-  report.manifest = striper.manifest();
-  report.device = device->description();
-  report.tile = tile;
-  report.clients = device->clients();
-  report.device_seconds = device->seconds;
-  report.send_seconds = striper.seconds();
-  for (std::size_t i = 0; i < options.servers.size(); ++i) report.write_seconds.push_back(striper.write_seconds(i));
-  report.total_seconds = watch.seconds();
-  report.peak_memory_bytes = peak_memory_bytes();
-  return report;
-}
+  void sum_on_chosen_device(bool on_gpu) {
+    try {
+      if (on_gpu) start_gpu();
+    } catch (const Failure& failure) {
+      throw Failure(std::string("no GPU can be used: ") + failure.what());
+    }
+    const auto dump = options_.dump.empty() ? nullptr : std::make_unique<Dump>(options_.dump, plan_, device(on_gpu));
+    summation_.advance(device(on_gpu), UINT64_MAX, dump.get());
+  }
+
+  void fill_in(Report& report) const {
+    report.name = options_.name;
+    report.manifest = striper_.manifest();
+    report.device = device(report.on_gpu).description();
+    report.tile = plan_.tile;
+    report.clients = device(report.on_gpu).clients();
+    report.windows = summation_.windows_done();
+    report.load_seconds = summation_.load_seconds();
+    if (gpu_) report.device_seconds = gpu_->seconds;
+    report.device_seconds.sum += cpu_->seconds.sum;
+    report.device_seconds.exchange += cpu_->seconds.exchange;
+    report.send_seconds = striper_.seconds();
+    for (std::size_t i = 0; i < report.manifest.servers.size(); ++i)
+      report.write_seconds.push_back(striper_.write_seconds(i));
+    report.total_seconds = watch_.seconds();
+    report.peak_memory_bytes = peak_memory_bytes();
+  }
+
+  const Stopwatch watch_;
+  const Options& options_;
+  const Plan plan_;
+  std::future<std::unique_ptr<Device>> starting_gpu_;
+  std::unique_ptr<Device> gpu_;
+  std::unique_ptr<Device> cpu_;
+  Striper striper_;  // after the devices, so that it stops reading their buffers before they are freed
+  Summation summation_;
+};
 
 std::string run_all(const Options& options) {
   if (options.help) return usage;
@@ -139,7 +154,7 @@ std::string run_all(const Options& options) {
   Workers workers(options.threads != 0 ? options.threads : std::min(available_cpus(), useful_threads));
   std::vector<Report> reports;
   reports.reserve(options.tiles.size());
-  for (const std::uint32_t tile : options.tiles) reports.push_back(run(options, operands, workers, tile));
+  for (const std::uint32_t tile : options.tiles) reports.push_back(Run(options, operands, workers, tile).perform());
   return options.json ? as_json(reports) : as_text(reports);
 }
 
@@ -149,7 +164,7 @@ std::string run_all(const Options& options) {
 int main(int argc, char** argv) {
   std::optional<matsum::Options> options;
   try {
-    options = matsum::parse_options({argv + 1, argv + argc});
+    options = matsum::parse_options({argv + 1, argv + argc}, matsum::configured_servers);
     const std::string text = matsum::run_all(*options);
     matsum::put(stdout, text.data(), text.size(), "the report");
     matsum::flush(stdout, "the report");

@@ -3,15 +3,10 @@
 #include <cstring>
 #include <vector>
 
-#include "io.hpp"
-
 namespace matsum {
 namespace {
 
-const std::string npy_magic = "\x93NUMPY";
 const char* const damaged_header = "the .npy header is damaged";
-
-std::string type_code(Type type) { return type == Type::int32 ? "i4" : type == Type::float32 ? "f4" : "f8"; }
 
 // The header is a Python dict. Without blanks and with one kind of quote, its values can be found by their keys.
 std::string squeeze(const std::string& dict) {
@@ -43,16 +38,20 @@ std::vector<std::uint64_t> dimensions(const std::string& tuple) {
 }
 
 Type element_type(const std::string& descr) {
-  for (const Type type : {Type::int32, Type::float32, Type::float64}) {
-    if (descr == "'<" + type_code(type) + "'" || descr == "'>" + type_code(type) + "'") return type;
+  for (const Type type : all_types) {
+    for (const char* order : {"<", ">", "|", "="}) {
+      if (descr == "'" + (order + type.code()) + "'") return type;
+    }
   }
-  throw Failure("its type " + descr.substr(0, 40) + " is not int32, float32 or float64; convert it with astype()");
+  throw Failure(
+      (begins(descr, "[") ? "its elements have fields, so they are" : "its type " + descr.substr(0, 40) + " is") +
+      " not integer, float, complex or bool; convert it with astype()");
 }
 
 }  // namespace
 
 NpyHeader parse_npy_header(const std::string& start) {
-  if (begins(start, "PK")) throw Failure("this is a .npz archive; save each matrix with numpy.save()");
+  if (begins(start, "PK")) throw Failure("this is a .npz archive; save each array with numpy.save()");
   if (!begins(start, npy_magic) && !begins(npy_magic, start)) throw Failure("this is not a .npy file");
   if (start.size() < 12) throw Failure("the file is cut off in its header");
   const int version = static_cast<unsigned char>(start[6]);
@@ -73,21 +72,9 @@ NpyHeader parse_npy_header(const std::string& start) {
   const std::string order = value_of(dict, "'fortran_order':", ",}");
   if (order != "True" && order != "False") throw Failure(damaged_header);
   header.column_major = order == "True";
-  const auto sizes = dimensions(value_of(dict, "'shape':(", ")"));
-  if (sizes.size() != 2) {
-    throw Failure("a matrix has 2 dimensions and this array has " + std::to_string(sizes.size()) + "; reshape() it");
-  }
-  header.matrix = {sizes[0], sizes[1], type};
-  if (header.matrix.too_large()) throw Failure(damaged_header);
+  header.array = {dimensions(value_of(dict, "'shape':(", ")")), type};
+  if (header.array.too_large()) throw Failure(damaged_header);
   return header;
-}
-
-std::string npy_header(const Matrix& matrix) {
-  constexpr std::size_t length = 118;  // makes 128 bytes in all, which any shape fits in
-  std::string dict = "{'descr': '<" + type_code(matrix.type) + "', 'fortran_order': False, 'shape': (" +
-                     std::to_string(matrix.rows) + ", " + std::to_string(matrix.columns) + "), }";
-  dict.resize(length - 1, ' ');
-  return npy_magic + std::string{1, 0, char(length), 0} + dict + "\n";
 }
 
 }  // namespace matsum

@@ -8,7 +8,7 @@
 namespace matsum {
 
 struct NpyHeader {
-  Matrix matrix;
+  Array array;
   bool column_major = false;
   bool big_endian = false;
   std::size_t bytes = 0;  // where the elements start
@@ -18,7 +18,5 @@ constexpr std::size_t max_npy_header_bytes = 1 << 17;
 
 // Given the start of a file. Throws Failure with the cause.
 NpyHeader parse_npy_header(const std::string& start);
-// For row-major, little-endian elements.
-std::string npy_header(const Matrix& matrix);
 
 }  // namespace matsum

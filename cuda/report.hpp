@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "device.hpp"
-#include "manifest.hpp"
+#include "stripe/manifest.hpp"
 
 namespace matsum {
 

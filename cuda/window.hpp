@@ -18,8 +18,9 @@ struct Window {
   std::uint32_t elements() const { return rows * columns; }
 };
 
-// Keeps every index within a window, edge tiles counted as whole, in 32 bits.
 constexpr std::uint64_t max_window_bytes = 1 << 30;
+// Keeps every index within a window, edge tiles counted as whole, in 32 bits.
+constexpr std::uint64_t max_window_elements = 1 << 28;
 
 // The largest window of at most `capacity` elements that starts at element `first`. It ends where a tile does, if a
 // whole one fits.

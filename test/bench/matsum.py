@@ -6,9 +6,11 @@ usage: test/bench/matsum.py [--build DIR] [cpu] [stripes] [gpu]      (default: c
 
 import argparse
 import ctypes
+import functools
+import itertools
 import json
 import os
-import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,19 +18,14 @@ import time
 from pathlib import Path
 
 import numpy as np
+from stripes import SERVER_BYTES_PER_SECOND, judge, throttled
 
 HERE = Path(__file__).resolve().parent
 SIDE = 16384
-SERVER_BYTES_PER_SECOND = 200_000_000
 
 
 def build(directory, *targets):
     subprocess.run(["cmake", "--build", directory, "--target", *targets], check=True, stdout=sys.stderr)
-
-
-def judge(what, ratio, target):
-    print(f"  {what}: {ratio:.2f} (target {target:.2f}, {'met' if ratio >= target else 'MISSED'})")
-    return ratio >= target
 
 
 def best_seconds(rivals, rounds=15):
@@ -73,14 +70,10 @@ def cpu(directory):
 
 def throttled_run(directory, size, servers):
     """The seconds and the peak memory of a whole run."""
-    ssh = shlex.join([sys.executable, str(HERE / "matsum_slow_ssh.py"), str(SERVER_BYTES_PER_SECOND)])
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as storage:
+    with throttled(servers) as environment:
         command = [directory / "bin" / "cjs-matsum", "--size", size, "--type", "float32", "--device", "cpu", "--json"]
-        for server in range(servers):
-            os.mkdir(f"{storage}/{server}")
-            command += ["--server", f"ssh://localhost{storage}/{server}"]
         start = time.perf_counter()
-        report = subprocess.check_output(command, env={**os.environ, "CJS_STRIPE_SSH": ssh})
+        report = subprocess.check_output(command, env=environment)
         return time.perf_counter() - start, json.loads(report)["peak_memory_bytes"]
 
 
@@ -89,24 +82,61 @@ def stripes(directory):
     runs = [[throttled_run(directory, "25000x20000", servers) for servers in (1, 2)] for _ in range(3)]
     (one, _), (two, memory) = (min(column) for column in zip(*runs, strict=True))
     _, small_memory = throttled_run(directory, "2500x20000", 2)
-    print(f"End to end, 2 GB, 200 MB/s a server: one server {one:.2f} s, two {two:.2f} s")
+    print(
+        f"End to end, 2 GB, {SERVER_BYTES_PER_SECOND // 10**6} MB/s a server: one server {one:.2f} s, two {two:.2f} s"
+    )
     print(f"  peak memory: {small_memory / 1e6:.0f} MB for 0.2 GB, {memory / 1e6:.0f} MB for 2 GB")
     return judge("two servers against one", one / two, 1.8)
 
 
-def gpu(directory):
-    build(directory, "cjs-matsum", "cjs", "matsum_gpu_bench")
-    measured = subprocess.run([directory / "test" / "matsum_gpu_bench"], stdout=subprocess.PIPE)
-    if measured.returncode != 0:
+def sum_in_memory(directory, *options, before=()):
+    """Runs cjs-matsum with two servers that are as fast as any can be."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as a, tempfile.TemporaryDirectory(dir="/dev/shm") as b:
+        command = [*before, directory / "bin" / "cjs-matsum", "--server", a, "--server", b, *options]
+        subprocess.run(command, check=True, stdout=None if before else subprocess.DEVNULL)
+
+
+def gpu_is_right(directory):
+    tests = [sys.executable, "-m", "pytest", "-q", "-m", "", HERE.parent / "e2e" / "test_matsum.py"]
+    chosen = {"CJS_MATSUM_DEVICE": "gpu", "CJS_BIN": str(directory / "bin")}
+    if subprocess.run(tests, env={**os.environ, **chosen}).returncode != 0:
         return False
-    best = json.loads(measured.stdout)
+    sanitizer = shutil.which("compute-sanitizer") or sys.exit("compute-sanitizer is not on PATH")
+    for tool, element in itertools.product(["memcheck", "initcheck"], ["uint8", "float16", "float32", "complex128"]):
+        options = f"--device gpu --size 301x203 --type {element} --tile 7,auto --window 20000".split()
+        sum_in_memory(directory, *options, before=[sanitizer, "--tool", tool, "--error-exitcode", "1"])
+    return True
+
+
+def gpu_kernel(directory):
+    best = json.loads(subprocess.check_output([directory / "test" / "matsum_gpu_bench"]))
     moved = 3 * SIDE * SIDE * 4
     print(f"GPU kernel, {SIDE}x{SIDE} float32, {best['gpu']}: {moved / best['kernel'] / 1e9:.0f} GB/s")
     met = judge("against cuBLAS geam", best["geam"] / best["kernel"], 1)
-    met &= judge("against the bandwidth of a device-to-device copy", 3 * best["copy"] / (2 * best["kernel"]), 0.9)
-    tests = [sys.executable, "-m", "pytest", "-q", HERE.parent / "e2e" / "test_matsum.py"]
-    chosen = {"CJS_MATSUM_DEVICE": "gpu", "CJS_BIN": str(directory / "bin")}
-    return subprocess.run(tests, env={**os.environ, **chosen}).returncode == 0 and met
+    return (
+        judge("against the bandwidth of a device-to-device copy", 3 * best["copy"] / (2 * best["kernel"]), 0.9) and met
+    )
+
+
+def whole_command(directory, devices=("cpu", "gpu"), sides=(1024, 8192, 32768)):
+    met = True
+    for side in sides:
+        run = functools.partial(sum_in_memory, directory, "--size", f"{side}x{side}", "--type", "float32", "--device")
+        best = best_seconds({device: functools.partial(run, device) for device in (*devices, "auto")}, rounds=3)
+        times = ", ".join(f"{device} {seconds:.3f} s" for device, seconds in best.items())
+        print(f"The whole command, {side}x{side} float32: {times}")
+        met &= judge("auto against the faster device", min(best[device] for device in devices) / best["auto"], 0.9)
+    return met
+
+
+def gpu(directory):
+    build(directory, "cjs-matsum", "cjs", "matsum_gpu_bench")
+    try:
+        sum_in_memory(directory, "--size", "1x1", "--device", "gpu")
+        return gpu_is_right(directory) and all([gpu_kernel(directory), whole_command(directory)])
+    except subprocess.CalledProcessError as failure:
+        print(f"GPU: not measured: {failure}")
+        return False
 
 
 def main():

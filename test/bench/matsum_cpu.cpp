@@ -8,7 +8,7 @@ matsum::Workers* start_workers(unsigned count) { return new matsum::Workers(coun
 void stop_workers(matsum::Workers* workers) { delete workers; }
 
 void our_add(matsum::Workers* workers, std::size_t count, const float* a, const float* b, float* c) {
-  matsum::sum_direct(*workers, matsum::Type::float32, count, a, b, c);
+  matsum::sum_direct(*workers, matsum::Type{'f', 4}, count, a, b, c);
 }
 
 // As STREAM's add: a plain loop, split evenly, and compiled with -O3 for this very processor.

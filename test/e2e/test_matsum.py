@@ -1,5 +1,7 @@
-"""cjs-matsum and cjs stripe, against NumPy. With CJS_MATSUM_DEVICE=gpu every sum here is made on the GPU."""
+"""cjs-matsum, against NumPy. With CJS_MATSUM_DEVICE=gpu every sum here is made on the GPU."""
 
+import io
+import itertools
 import json
 import os
 import shutil
@@ -12,6 +14,8 @@ from clusters import wait_until
 
 DEVICE = os.environ.get("CJS_MATSUM_DEVICE", "cpu")
 GPU_VARIABLES = ["CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH"]
+TYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
+TYPES += [] if DEVICE == "gpu" else ["longdouble", "clongdouble"]
 WHOLE = ["c.manifest", "c.stripe"]
 
 
@@ -66,14 +70,23 @@ def storage(cjs):
 
 def random_matrix(shape, dtype, seed):
     random = np.random.default_rng(seed)
-    if np.dtype(dtype).kind == "i":
-        return random.integers(-(2**31), 2**31, shape).astype(dtype)
-    return random.standard_normal(shape).astype(dtype)
+    dtype = np.dtype(dtype)
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        values = random.integers(limits.min, limits.max, shape, dtype.newbyteorder("="), endpoint=True)
+    elif dtype.kind == "b":
+        values = random.random(shape) < 0.5
+    else:
+        values = random.standard_normal(shape) + (1j * random.standard_normal(shape) if dtype.kind == "c" else 0)
+    return np.asarray(values).astype(dtype)
 
 
 def assert_same(got, expected):
     assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
-    assert got.tobytes() == expected.tobytes()
+    if got.dtype.char in "gG":  # some of a long double's bytes are padding
+        np.testing.assert_array_equal(got, expected)
+    else:
+        assert got.tobytes() == expected.tobytes()
 
 
 def numbered(side):
@@ -124,6 +137,18 @@ def test_the_dump_has_tiles_dealt_in_turn_and_then_shares(storage, cjs):
         ((3, 70001), "<f8", "<f8", "FC", 2, "--threads 3"),
         ((1031, 1033), "<f4", "<f4", "CF", 2, "--window 270000 --threads 1"),
         ((1031, 1033), "<f4", "<f4", "FC", 2, "--window 100000 --tile 8"),
+        ((), "<i8", ">i8", "CF", 2, ""),
+        ((), "u1", "<f2", "CC", 2, "--tile 4"),
+        ((1001,), "<i8", "<u8", "CF", 2, "--window 800 --block 64"),
+        ((0,), "<i8", "<i8", "CC", 2, ""),
+        ((3, 0, 5), "<i2", "u1", "FC", 2, ""),
+        ((5, 6, 7), "<i8", "<i8", "FC", 3, "--tile 4 --block 64 --parity"),
+        ((1, 9, 1, 11, 1), ">u2", "i1", "FF", 2, ""),
+        ((1, 70, 90), ">c8", "<f8", "FC", 2, "--window 8"),
+        ((700, 3, 2, 530), ">f8", "<i2", "FF", 2, ""),
+        ((33, 65, 17, 40), "i1", "<c16", "FF", 2, "--window 100000"),
+        ((2,) * 15, "?", "?", "FC", 2, "--tile 3"),
+        ((700, 900), "u1", "u1", "CF", 2, "--threads 1"),
     ],
 )
 def test_the_sum_is_numpys(cjs, shape, a_type, b_type, orders, servers, options):
@@ -131,7 +156,50 @@ def test_the_sum_is_numpys(cjs, shape, a_type, b_type, orders, servers, options)
     b = np.asarray(random_matrix(shape, b_type, 2), order=orders[1])
     storage = Storage(cjs, servers)
     storage.add(a, b, *options.split())
-    assert_same(storage.result(), a + b)
+    expected = np.asarray(a + b, order="C")
+    assert_same(storage.result(), expected)
+    saved = io.BytesIO()
+    np.save(saved, expected)
+    assert (cjs.work / "c.npy").read_bytes() == saved.getvalue()
+
+
+def compare_types(storage, pairs):
+    for turn, (a_type, b_type) in enumerate(pairs):
+        a = np.asarray(random_matrix((9, 11), np.dtype(a_type).newbyteorder("<>"[turn % 2]), 1), order="CFC"[turn % 3])
+        b = random_matrix((9, 11), b_type, 2)
+        storage.add(a, b, *["--tile", 4] * (turn % 5 == 0))
+        assert_same(storage.result(), a + b)
+
+
+def test_each_type_is_summed_as_by_numpy(storage):
+    compare_types(storage, [*zip(TYPES, TYPES, strict=True), ("i1", "u1"), ("u4", "i2"), ("i2", "f2"), ("i4", "c8")])
+
+
+@pytest.mark.slow
+def test_each_pair_of_types_is_summed_as_by_numpy(storage):
+    compare_types(storage, itertools.product(TYPES, TYPES))
+
+
+def test_every_float16_is_summed_and_widened_as_by_numpy(storage):
+    every = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    others = [every, -every, np.roll(every, 1), np.roll(every, 11 << 10), np.random.default_rng(1).permutation(every)]
+    for a, b in [(np.stack([every] * len(others)), np.stack(others)), (every, np.zeros(2**16, np.float32))]:
+        storage.add(a, b)
+        with np.errstate(all="ignore"):
+            got, expected = storage.result(), a + b
+        assert_same(np.isnan(got), np.isnan(expected))
+        assert_same(got[~np.isnan(got)], expected[~np.isnan(got)])
+
+
+def test_the_servers_are_those_of_the_configuration(storage, cjs):
+    storage.options = []
+    assert "`storage` in the configuration" in cjs.run(*storage.command("--size", "4x4"), check=False).stderr
+    cjs.configure(storage=list(map(str, storage.servers)))
+    assert storage.sum("--size", "2x3x4", "--type", "uint16")["shape"] == [2, 3, 4]
+    assert storage.files() == [WHOLE, WHOLE]
+    assert (storage.result().shape, storage.result().dtype) == ((2, 3, 4), np.uint16)
+    cjs.config.write_text("storage: {a: b}\n")
+    assert f"{cjs.config}:1" in cjs.run(*storage.command("--size", "4x4"), check=False).stderr
 
 
 def test_overflow_and_the_edges_of_floats_are_numpys(storage):
@@ -185,15 +253,17 @@ def test_without_a_gpu_only_auto_falls_back(storage, cjs):
 def test_bad_inputs_are_named(storage, cjs):
     np.save(cjs.work / "good.npy", numbered(4))
     np.save(cjs.work / "other.npy", numbered(5))
-    np.save(cjs.work / "long.npy", numbered(4).astype(np.int64))
+    np.save(cjs.work / "words.npy", numbered(4).astype("U3"))
+    np.save(cjs.work / "fields.npy", np.zeros((4, 4), "i4,f4"))
     np.save(cjs.work / "flat.npy", numbered(4).ravel())
     np.savez(cjs.work / "zip.npz", numbered(4))
     cjs.write("cut.npy", (cjs.work / "good.npy").read_bytes()[:-1])
     cjs.write("text.csv", "1,2\n3,4\n")
     for name, cause in {
         "other.npy": "the shapes differ: good.npy is 4x4 and other.npy is 5x5",
-        "long.npy": "long.npy: its type '<i8' is not int32",
-        "flat.npy": "flat.npy: a matrix has 2 dimensions",
+        "words.npy": "words.npy: its type '<U3' is not integer",
+        "fields.npy": "fields.npy: its elements have fields",
+        "flat.npy": "good.npy is 4x4 and flat.npy is 16",
         "zip.npz": "zip.npz: this is a .npz archive",
         "cut.npy": "cut.npy: the file is cut off: 4x4 int32 needs 192 bytes and it has 191",
         "text.csv": "text.csv: this is not a .npy file",
@@ -235,7 +305,7 @@ def test_damage_is_named_by_server_and_block(storage, cjs):
     assert "6 of 16 blocks are good" in storage.stripe("verify", check=False).stdout
 
 
-def test_one_good_manifest_is_enough_but_the_servers_must_be_in_order(storage):
+def test_one_good_manifest_is_enough_and_the_servers_may_be_in_any_order(storage):
     storage.add(numbered(32), numbered(32), "--block", 256)
     manifest = storage.servers[0] / "c.manifest"
     manifest.write_text(manifest.read_text().replace("int32", "float32"))
@@ -243,6 +313,8 @@ def test_one_good_manifest_is_enough_but_the_servers_must_be_in_order(storage):
     done = storage.stripe("verify", check=False)
     assert done.returncode == 1 and f"server 0 ({manifest.parent}): c.manifest is damaged: line" in done.stdout
     storage.options.reverse()
+    assert_same(storage.result(), 2 * numbered(32))
+    storage.options.pop()
     assert "in this order" in storage.stripe("cat", check=False).stderr
 
 

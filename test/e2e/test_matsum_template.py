@@ -1,6 +1,5 @@
-"""The matrix-sum template on the test clusters, and storage servers behind a real sshd."""
+"""The templates on the test clusters, and storage servers behind a real sshd."""
 
-import json
 import shlex
 import shutil
 
@@ -76,8 +75,37 @@ def test_the_template_runs_on_each_kind_and_without_storage_brings_the_stripes_h
 def test_the_template_builds_the_kernels_where_there_is_nvcc(cjs):
     nvcc = shutil.which("nvcc") or pytest.skip("needs nvcc")
     cjs.run("cjs", "template", "new", "matrix-sum", ".")
-    done = cjs.run("sh", "run.sh", "--size", "4x4", "--json", env={"NVCC": nvcc}, timeout=BUILD_SECONDS)
-    assert "without nvcc" not in json.loads(done.stdout).get("why_no_gpu", ""), done.stderr
+    env = {"NVCC": nvcc, "PBS_NGPUS": "1", "CXXFLAGS": "-O0"}
+    done = cjs.run("sh", "run.sh", "--size", "4x4", env=env, timeout=BUILD_SECONDS, check=False)
+    assert "ran on the GPU" in done.stdout or "in cudaSetDevice" in done.stderr, done.stderr
+
+
+def mandelbrot(rows, columns):
+    row, column = np.indices((rows, columns))
+    real, imaginary = -2 + 3.0 * column / columns, -1.5 + 3.0 * row / rows
+    x, y, steps = np.zeros((3, rows, columns))
+    for _ in range(255):
+        inside = x * x + y * y <= 4
+        x, y = np.where(inside, x * x - y * y + real, x), np.where(inside, 2 * x * y + imaginary, y)
+        steps += inside
+    return steps.astype(np.uint16)
+
+
+@pytest.mark.parametrize("compiler", ["c++", pytest.param("nvcc", marks=pytest.mark.slow)])
+def test_the_template_with_a_kernel_of_ones_own_stripes_its_output(cjs, make_cluster, compiler):
+    nvcc = "none" if compiler == "c++" else shutil.which("nvcc") or pytest.skip("needs nvcc")
+    cjs.configure(make_cluster())
+    cjs.run("cjs", "template", "new", "own-kernel", ".")
+    script = cjs.work / "job.pbs"
+    script.write_text(script.read_text().replace("4096 4096", "37 53"))
+    kernel = cjs.work / "main.cu"
+    kernel.write_text(kernel.read_text().replace("16 << 20", "1000"))
+    variables = f"NVCC={nvcc},CXXFLAGS=-O0,CUDA_VISIBLE_DEVICES=-1"
+    job = cjs.run("qsub", "-v", variables, "job.pbs").stdout.strip()
+    assert cjs.wait(job, timeout=BUILD_SECONDS)["Exit_status"] == 0, cjs.output(job)
+    assert cjs.output(job) == "running on the CPU\npicture.npy: 4050 bytes on 2 servers\n"
+    cjs.run("cjs", "stripe", "cat", "picture.npy", "-o", "picture.npy", "--server", "server0", "--server", "server1")
+    np.testing.assert_array_equal(np.load(cjs.work / "picture.npy"), mandelbrot(37, 53), strict=True)
 
 
 def test_templates_are_found_beside_the_program_and_overwrite_nothing(cjs):
@@ -87,7 +115,7 @@ def test_templates_are_found_beside_the_program_and_overwrite_nothing(cjs):
     program = shutil.copy(cjs.bin / "cjs", prefix / "bin")
     cjs.write(prefix / "share/cjs/templates/ours/README", "The site's own\nand more\n")
     listed = cjs.run(program, "template", "list").stdout.splitlines()
-    assert listed[0].startswith("matrix-sum    C = A + B") and listed[-1] == "ours          The site's own"
+    assert listed[0].startswith("matrix-sum    C = A + B") and "ours          The site's own" in listed
     assert "the nearest is matrix-sum" in cjs.run(program, "template", "new", "matsum", "x", check=False).stderr
     mine = cjs.write("mine/run.sh", "precious")
     assert "not an empty directory" in cjs.run(program, "template", "new", "matrix-sum", "mine", check=False).stderr

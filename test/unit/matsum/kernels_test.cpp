@@ -2,10 +2,10 @@
 #include "cuda/kernels.hpp"
 
 #include <catch2/catch.hpp>
-#include <numeric>
 #include <random>
 #include <vector>
 
+#include "cuda/elements.hpp"
 #include "cuda/window.hpp"
 
 namespace matsum {
@@ -94,25 +94,29 @@ TEST_CASE("the tiled kernels write each element once, from the client that it wa
   }
 }
 
-TEMPLATE_TEST_CASE("the fast kernel covers any count of elements and no more", "", std::uint32_t, float, double) {
+TEMPLATE_TEST_CASE("the fast kernel covers any count of elements and no more", "", std::uint8_t, std::uint16_t,
+                   std::uint32_t, std::uint64_t, Half, float, double, Complex<float>, Complex<double>) {
   constexpr std::size_t room = 200;
   constexpr std::uint32_t threads = 8;
   for (std::size_t count = 1; count < 140; ++count) {
     alignas(16) TestType a[room];
     alignas(16) TestType b[room];
-    std::iota(a, a + room, 1);
-    std::iota(b, b + room, 1000);
+    std::vector<TestType> expected(room);
+    for (std::size_t i = 0; i < room; ++i) {
+      a[i] = element_from<TestType>(int(i));
+      b[i] = element_from<TestType>(int(1000 + i));
+      expected[i] = element_from<TestType>(int(i < count ? 1000 + 2 * i : i));
+    }
     // In place, so that a sum made twice shows.
     launch(direct_blocks<TestType>(count, threads), threads, [&](Lane lane) { sum_direct_lane(lane, count, a, b, a); });
-    std::vector<TestType> expected(room);
-    for (std::size_t i = 0; i < room; ++i) expected[i] = TestType(i < count ? 1001 + 2 * i : 1 + i);
     CAPTURE(count);
-    REQUIRE(std::vector<TestType>(a, a + room) == expected);
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the very bits must be equal
+    REQUIRE(std::memcmp(a, expected.data(), sizeof a) == 0);
   }
 }
 
 TEST_CASE("indices within the largest window fit in 32 bits") {
-  const std::uint64_t capacity = max_window_bytes / 4;
+  const std::uint64_t capacity = max_window_elements;
   for (const std::uint64_t columns : {std::uint64_t{1}, std::uint64_t{16385}, std::uint64_t{65537}, capacity}) {
     for (const std::uint32_t side : {1, 8, 4094, 16382, 65536}) {
       const Window window = window_at({capacity, columns}, 0, capacity, side);
@@ -137,7 +141,7 @@ TEST_CASE("windows cover a matrix in row-major order") {
               w.column + w.columns <= matrix.columns && (w.rows == 1 || w.columns == matrix.columns);
       first += w.elements();
     }
-    CAPTURE(matrix.shape(), capacity, tile);
+    CAPTURE(matrix.rows, matrix.columns, capacity, tile);
     REQUIRE(sound);
     REQUIRE(first == matrix.elements());
   }
