@@ -4,7 +4,6 @@
 
 #include <functional>
 #include <mutex>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -35,19 +34,21 @@ class Bank {
     std::function<bool(const std::string&)> is_user;
     std::function<void(const Notice&)> notify;  // after the commit
   };
-  Bank(const std::string& path, Surroundings surroundings);
+  // In one that is not shared, a job needs an account only if its user has one.
+  Bank(const std::string& path, Surroundings surroundings, bool is_shared = false);
 
   BankAnswer run(const Caller& caller, const BankCommand& command);
   Booking reserve(const std::string& user, const ReservationRequest& request);
-  void settle(const std::string& user, const Usage& usage);
+  void settle(const std::string& user, const std::vector<Usage>& usages);
+  Booking meter(const std::string& user, const MeterReading& reading);
   std::vector<std::int64_t> reserved_jobs(const std::string& user, const std::string& store);
-  // Those whose jobs need the ledger.
-  std::set<std::string> users();
+  Roster roster();
 
  private:
   void transact(const Caller& caller, const std::function<void(BankTransaction&)>& work);
 
   Surroundings surroundings_;
+  bool is_shared_;
   std::mutex mutex_;
   Database database_;
   Ledger ledger_{database_};

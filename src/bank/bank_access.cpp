@@ -36,11 +36,18 @@ Booking BankAccess::reserve(const std::string& site, ReservationRequest request,
   return has_own_bank() ? own_bank().reserve(user_name(), request) : Booking{};
 }
 
-void BankAccess::settle(const std::string& site, Usage usage, std::chrono::milliseconds patience) {
-  usage.store = store_;
-  if (!site.empty()) ask_gateway<Nothing>(site, "settle", usage, patience);
+void BankAccess::settle(const std::string& site, std::vector<Usage> usages, std::chrono::milliseconds patience) {
+  if (usages.empty()) return;
+  for (Usage& usage : usages) usage.store = store_;
+  if (!site.empty()) ask_gateway<Nothing>(site, "settle", usages, patience);
   // Even with a gateway: the job may be from before the user joined it.
-  if (has_own_bank()) own_bank().settle(user_name(), usage);
+  if (has_own_bank()) own_bank().settle(user_name(), usages);
+}
+
+Booking BankAccess::meter(const std::string& site, MeterReading reading, std::chrono::milliseconds patience) {
+  reading.store = store_;
+  if (!site.empty()) return ask_gateway<Booking>(site, "meter", reading, patience);
+  return has_own_bank() ? own_bank().meter(user_name(), reading) : Booking{};
 }
 
 std::vector<std::int64_t> BankAccess::reserved_jobs(const std::string& site, std::chrono::milliseconds patience) {

@@ -20,7 +20,8 @@ class BankAccess {
 
   // These throw GatewayDown.
   Booking reserve(const std::string& site, ReservationRequest request, std::chrono::milliseconds patience);
-  void settle(const std::string& site, Usage usage, std::chrono::milliseconds patience);
+  void settle(const std::string& site, std::vector<Usage> usages, std::chrono::milliseconds patience);
+  Booking meter(const std::string& site, MeterReading reading, std::chrono::milliseconds patience);
   std::vector<std::int64_t> reserved_jobs(const std::string& site, std::chrono::milliseconds patience);
 
  private:

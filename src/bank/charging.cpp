@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "bank/transaction.hpp"
+#include "bank/choosing.hpp"
 #include "base/text.hpp"
 #include "pbs/server.hpp"
 
@@ -25,118 +25,88 @@ Entry job_entry(const BankTransaction& transaction, const std::string& store, Jo
   return {.time = transaction.time, .user = transaction.caller.user, .store = store, .job = job};
 }
 
-Offer offer_for(BankTransaction& transaction, const ReservationRequest& request, const Account& account) {
-  const auto price = price_of(request, account);
-  return transaction.offer(account, price ? std::optional(times(*price, request.parts)) : std::nullopt);
+const std::string& account_backed_by(const Reservation& one) { return one.backs.empty() ? one.account : one.backs; }
+
+void post_charge(BankTransaction& transaction, const Entry& entry) {
+  transaction.ledger.post(entry);
+  transaction.warn_if_low(entry.account);
 }
 
-// " You may use ...", or nothing.
-std::string usable_accounts(BankTransaction& transaction, const ReservationRequest& request, const Accounts& accounts) {
-  std::vector<std::string> ids;
-  for (const auto& [id, account] : accounts) {
-    if (account.closed || !may_charge(accounts, account, transaction.caller.user)) continue;
-    if (shortfall(offer_for(transaction, request, account), transaction.today).empty()) ids.push_back(id);
+// The job's own account pays as far as it can. A job with a walltime takes none of what others have reserved.
+void post_backed_charge(BankTransaction& transaction, Entry entry, const std::string& surety, bool has_walltime) {
+  const Balance own = transaction.ledger.balance(entry.account);
+  Entry rest = entry;
+  entry.amount = std::clamp<Amount>(own.available + (has_walltime ? 0 : own.reserved), 0, entry.amount);
+  if (entry.amount > 0 || rest.amount == 0) {
+    post_charge(transaction, entry);
+    rest.seconds = rest.gate_seconds = 0;
   }
-  return ids.empty() ? "" : "; with -A you can charge " + join(ids, " or ");
+  rest.amount -= entry.amount;
+  rest.account = surety;
+  rest.note = entry.account + " could not pay";
+  if (rest.amount > 0) post_charge(transaction, rest);
 }
 
-std::string named_account(BankTransaction& transaction, const ReservationRequest& request, const Accounts& accounts) {
-  const auto found = accounts.find(request.account);
-  if (found == accounts.end() || !may_charge(accounts, found->second, transaction.caller.user)) {
-    throw Error(fmt::format("you have no account '{}'{}", one_line(request.account),
-                            usable_accounts(transaction, request, accounts)),
-                pbs_status::kUnauthorized);
+// A pipeline reserves nothing, so any time at all lets it go on.
+Booking fund_pipeline(BankTransaction& transaction, const MeterReading& reading) {
+  if (!concerns_bank(transaction, reading.account)) return {};
+  ReservationRequest request{.account = reading.account, .walltime = 1, .can_wait = true};
+  for (const auto& [host, rate] : reading.rates) request.rates[host] = std::min<std::int64_t>(rate, 1);
+  try {
+    const Choice choice = choose_account(transaction, request);
+    if (!choice.wait.empty()) return {.wait = choice.wait};
+    return {choice.account, transaction.registry.accounts()->at(choice.account).projects};
+  } catch (const Error& refusal) {
+    // What it has used is charged all the same.
+    return {.wait = replace_all(refusal.what(), "with -A", "with `account:`")};
   }
-  const Account& account = found->second;
-  const std::string why =
-      account.closed ? "is closed" : shortfall(offer_for(transaction, request, account), transaction.today);
-  if (why.empty()) return account.id;
-  throw Error(fmt::format("account {} {}{}", account.id, why, usable_accounts(transaction, request, accounts)),
-              pbs_status::kExceedsLimits);
-}
-
-const Account& head_for_job(BankTransaction& transaction, const ReservationRequest& request, const Accounts& accounts) {
-  const auto heads = heads_for(accounts, transaction.caller.user);
-  if (heads.empty()) throw Error("all your accounts are closed", pbs_status::kExceedsLimits);
-  if (heads.size() == 1) return *heads[0];
-  const auto preferred =
-      std::ranges::find(heads, transaction.registry.preferred_head(transaction.caller.user), &Account::id);
-  if (preferred != heads.end()) return **preferred;
-  throw Error(fmt::format("you have accounts in several families, and no default among them{}{}",
-                          heads[0]->owner == transaction.caller.user ? " (see `cjs bank use`)" : "",
-                          usable_accounts(transaction, request, accounts)));
-}
-
-std::string default_account(BankTransaction& transaction, const ReservationRequest& request, const Accounts& accounts) {
-  const Account& head = head_for_job(transaction, request, accounts);
-  const Offer current = offer_for(transaction, request, accounts.at(head.default_id()));
-  const std::string why = shortfall(current, transaction.today);
-  if (why.empty()) return current.id;
-  if (!current.price && current.until >= transaction.today) {
-    // The default still has time, but is not valid where this job can run. That must not change it for later jobs.
-    throw Error(
-        fmt::format("the default account {} {}{}", current.id, why, usable_accounts(transaction, request, accounts)),
-        pbs_status::kExceedsLimits);
-  }
-  std::vector<Offer> offers;
-  std::vector<std::string> reasons;
-  for (const Account* account : family_of(accounts, head)) {
-    offers.push_back(offer_for(transaction, request, *account));
-    reasons.push_back(account->id + " " + shortfall(offers.back(), transaction.today));
-  }
-  const auto next = successor(offers, transaction.today);
-  if (!next) {
-    throw Error(fmt::format("no time left for this job: {}{}", join(reasons, "; "),
-                            usable_accounts(transaction, request, accounts)),
-                pbs_status::kExceedsLimits);
-  }
-  transaction.take_over(head.id, next->id,
-                        fmt::format("{} {} (job {} of {})", current.id, why, request.number, transaction.caller.user));
-  return next->id;
 }
 
 }  // namespace
 
 Booking reserve_for(BankTransaction& transaction, const ReservationRequest& request) {
-  if (request.number <= 0 || request.parts < 1 || request.parts > kMaxSubjobs || request.walltime < 0 ||
-      request.store.size() > kMaxLabelBytes ||
+  if (request.number < (request.is_trial ? 0 : 1) || request.parts < 1 || request.parts > kMaxSubjobs ||
+      request.walltime < 0 || request.store.size() > kMaxLabelBytes ||
       std::ranges::any_of(request.rates, [](const auto& rate) { return rate.second < 0; })) {
     throw Error("the bank cannot make sense of this request");
   }
   const auto accounts = transaction.registry.accounts();
-  const auto users = charged_users(*accounts);
   const auto earlier = own_reservations(transaction, request.store, request.number);
-  if (earlier.empty() && !users.contains(transaction.caller.user) &&
-      (users.empty() || !accounts->contains(request.account))) {
-    return {};
-  }
+  if (earlier.empty() && !concerns_bank(transaction, request.account)) return {};
 
   const Entry cause =
       job_entry(transaction, request.store, {request.number, request.parts > 1 ? JobId::kWholeArray : JobId::kPlain});
   ReservationRequest rest = request;
-  std::string id;
+  Choice choice;
   const auto open = std::ranges::find_if(earlier, [](const Reservation& one) { return one.parts > 0; });
   if (open != earlier.end()) {
+    const std::string& own = account_backed_by(*open);
     rest.parts = open->parts;  // subjobs that have been charged need nothing more
-    if (rest.account.empty()) rest.account = open->account;
+    if (rest.account.empty()) rest.account = own;
     // What a job already holds it keeps, even if the account has since expired or been overdrawn.
-    const auto price = price_of(rest, accounts->at(open->account));
-    if (rest.account == open->account && price && *price <= open->price) {
-      id = open->account;
-    } else {
-      transaction.ledger.set_reservation({open->user, open->store, open->number, open->account}, cause);
-    }
+    const auto price = price_of(rest, accounts->at(own));
+    if (rest.account == own && price && *price <= open->price) choice = {own, open->backs.empty() ? "" : open->account};
   }
-  if (id.empty()) {
-    id = rest.account.empty() ? default_account(transaction, rest, *accounts)
-                              : named_account(transaction, rest, *accounts);
+  if (choice.account.empty()) {
+    for (const Reservation& one : earlier)
+      transaction.ledger.set_reservation({one.user, one.store, one.number, one.account}, cause);
+    choice = choose_account(transaction, rest);
   }
-  const Account& account = accounts->at(id);
-  transaction.ledger.set_reservation(
-      {transaction.caller.user, request.store, request.number, id, price_of(rest, account).value_or(0), rest.parts},
-      cause);
-  transaction.warn_if_low(id);
-  return {id, account.projects};
+  if (!choice.wait.empty()) return {.wait = choice.wait};
+
+  const Account& account = accounts->at(choice.account);
+  Reservation wanted{transaction.caller.user, request.store, request.number, account.id};
+  if (!choice.surety.empty()) {
+    transaction.ledger.set_reservation(wanted, cause);
+    wanted.account = choice.surety;
+    wanted.backs = account.id;
+  }
+  wanted.price = price_of(rest, account).value_or(0);
+  wanted.parts = rest.parts;
+  Entry noted = cause;
+  if (!wanted.backs.empty()) noted.note = "in case " + wanted.backs + " runs out";
+  transaction.ledger.set_reservation(wanted, noted);
+  return {account.id, account.projects};
 }
 
 void charge_for(BankTransaction& transaction, const Usage& usage) {
@@ -164,8 +134,48 @@ void charge_for(BankTransaction& transaction, const Usage& usage) {
   entry.amount = cost_of(usage.rate, entry.seconds);
   const bool first_news_of_a_run = !paid.ever && !usage.cluster.empty();
   if (!subjob_is_news && !first_news_of_a_run && entry.seconds == 0 && entry.gate_seconds == 0) return;
-  transaction.ledger.post(entry);
-  transaction.warn_if_low(usage.account);
+  const auto surety = std::ranges::find(reservations, usage.account, &Reservation::backs);
+  surety == reservations.end() ? post_charge(transaction, entry)
+                               : post_backed_charge(transaction, entry, surety->account, usage.has_walltime);
+}
+
+Booking meter_for(BankTransaction& transaction, const MeterReading& reading) {
+  const auto is_sound = [](const auto& entry) {
+    return entry.first.size() <= kMaxLabelBytes && is_count(entry.second);
+  };
+  if (reading.run < 0 || reading.store.size() > kMaxLabelBytes || !std::ranges::all_of(reading.rates, is_sound) ||
+      !std::ranges::all_of(reading.cpu_milliseconds, is_sound)) {
+    throw Error("the bank cannot make sense of this report");
+  }
+  if (reading.run == 0) return fund_pipeline(transaction, reading);
+  Entry entry = job_entry(transaction, reading.store, pipeline_id(reading.run));
+  entry.kind = EntryKind::charge;
+  entry.account = transaction.ledger.payer(entry);
+  if (entry.account.empty()) {
+    // Its first reading may come after its first items, which then go to the account that pays now.
+    Booking first = fund_pipeline(transaction, reading);
+    if (!first.wait.empty()) return first;
+    entry.account = first.account;
+    if (!first.account.empty()) transaction.ledger.set_payer(entry, first.account);
+  }
+  std::vector<std::string> hosts;
+  for (const auto& [host, total] : reading.cpu_milliseconds) {
+    const std::int64_t before = transaction.ledger.read_meter(entry, host, total);
+    if (total <= before) continue;
+    // Totals are rounded, so that how often it reports makes no difference.
+    const std::int64_t rate = reading.rates.contains(host) ? reading.rates.at(host) : 1000;
+    const auto cost = [&](std::int64_t milliseconds) { return (cost_of(rate, milliseconds) + 999) / 1000; };
+    entry.amount = std::min(kMaxAmount + 1, entry.amount + cost(total) - cost(before));
+    entry.seconds += (total + 999) / 1000 - (before + 999) / 1000;
+    hosts.push_back(one_line(host));
+  }
+  entry.cluster = hosts.size() == 1 ? hosts[0] : fmt::format("{} hosts", hosts.size());
+  if (!entry.account.empty() && entry.amount + entry.seconds > 0) post_charge(transaction, entry);
+
+  Booking booking = fund_pipeline(transaction, reading);
+  // While it waits, items that were under way still count for the account that let them start.
+  if (booking.wait.empty() && booking.account != entry.account) transaction.ledger.set_payer(entry, booking.account);
+  return booking;
 }
 
 }  // namespace cjs

@@ -102,7 +102,34 @@ BankAnswer change_members(BankTransaction& transaction, const BankCommand& comma
     }
   }
   transaction.registry.save(account);
-  return {};
+  BankAnswer answer;
+  for (const std::string& user : command.names) {
+    if (!heads_for(*transaction.registry.accounts(), user).empty()) continue;
+    answer.warnings.push_back(user + " has no account now, and " +
+                              (transaction.roster().has(user) ? "cannot submit jobs" : "runs jobs uncharged"));
+  }
+  return answer;
+}
+
+BankAnswer change_exemptions(BankTransaction& transaction, const BankCommand& command) {
+  if (!transaction.is_shared) throw Error("only a gateway has users to exempt");
+  std::vector<std::string> users = command.names;
+  for (const std::string& user : users) {
+    if (!command.remove) known_user(transaction, user);
+  }
+  if (command.everyone) users.emplace_back(kEveryone);
+  for (const std::string& user : users) {
+    const std::string who = user == kEveryone ? "everyone" : one_line(user);
+    const bool was_exempt = transaction.registry.exempt().contains(user);
+    if (command.remove && !was_exempt) throw Error("there is no exemption for " + who);
+    if (!command.remove && was_exempt) continue;
+    transaction.registry.set_exempt(user, !command.remove);
+    transaction.record("", (command.remove ? "exemption ended for " : "exempted ") + who);
+  }
+  const std::set<std::string> exempt = transaction.registry.exempt();
+  return {"may run jobs without an account: " + (exempt.contains(kEveryone) ? "everyone"
+                                                 : exempt.empty()           ? "nobody"
+                                                                  : join({exempt.begin(), exempt.end()}, " "))};
 }
 
 BankAnswer change_projects(BankTransaction& transaction, const BankCommand& command) {
@@ -198,13 +225,19 @@ BankAnswer use_account(BankTransaction& transaction, const BankCommand& command)
   transaction.registry.prefer_head(head.owner, head.id);
   set_default(transaction, head.id, account.id);
   BankAnswer answer{"new jobs are charged to " + account.id};
-  if (!why.empty()) answer.warnings.push_back(account.id + " " + why + ", so the next job will need another account");
+  if (is_used_up(offer, transaction.today))
+    answer.warnings.push_back(account.id + " " + why + ", so the next job will need another account");
   return answer;
 }
 
 BankAnswer refund_job(BankTransaction& transaction, const BankCommand& command) {
   const Account account = transaction.find_open(command.account);
   const JobId job = parse_job_label(command.job);
+  // Each user counts their own pipelines.
+  if (const auto users = transaction.ledger.payees(account.id, job.number); job.number < 0 && users.size() > 1) {
+    throw Error(fmt::format("{} each have a {} on {}; give the time back with `cjs bank deposit`", join(users, " and "),
+                            job_label(job), account.id));
+  }
   const Amount most = transaction.ledger.refundable(account.id, job);
   if (most <= 0)
     throw Error(fmt::format("job {} has no charge on {} left to refund", one_line(command.job), account.id));
@@ -253,9 +286,9 @@ BankAnswer close_account(BankTransaction& transaction, const BankCommand& comman
 
 BankAnswer administer(BankTransaction& transaction, const BankCommand& command) {
   static const std::map<std::string, BankAnswer (*)(BankTransaction&, const BankCommand&)> kActions{
-      {"open", open_account},       {"deposit", deposit_time}, {"member", change_members},
-      {"project", change_projects}, {"family", change_family}, {"use", use_account},
-      {"refund", refund_job},       {"release", release_job},  {"close", close_account}};
+      {"open", open_account},    {"deposit", deposit_time},    {"member", change_members}, {"project", change_projects},
+      {"family", change_family}, {"use", use_account},         {"refund", refund_job},     {"release", release_job},
+      {"close", close_account},  {"exempt", change_exemptions}};
   const auto action = kActions.find(command.action);
   if (action == kActions.end()) throw Error("the bank has no command '" + one_line(command.action) + "'");
   if (command.action != "use") transaction.require_admin(command.action);

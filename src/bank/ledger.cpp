@@ -23,6 +23,31 @@ const std::string_view Ledger::kSchema = R"(
   CREATE INDEX open_reservations ON reservations (user, store) WHERE parts > 0;
 )";
 
+// Kinds 3 and 4 are charges and refunds. An array's subjob that never ran has a charge with no cluster.
+const std::string_view Ledger::kSchema2 = R"(
+  ALTER TABLE reservations ADD COLUMN backs TEXT DEFAULT '';
+  CREATE TABLE meters (user TEXT, store TEXT, number INTEGER, host TEXT, cpu_milliseconds INTEGER,
+    PRIMARY KEY (user, store, number, host)) WITHOUT ROWID;
+  CREATE TABLE payers (user TEXT, store TEXT, number INTEGER, account TEXT, PRIMARY KEY (user, store, number))
+    WITHOUT ROWID;
+  CREATE VIEW costs AS SELECT id, date(time, 'unixepoch', 'localtime') AS day, account,
+    CASE kind WHEN 3 THEN user ELSE (SELECT user FROM entries AS other INDEXED BY entries_by_job
+      WHERE number = this.number AND account = this.account AND kind = 3) END AS user,
+    kind = 3 AND cluster != '' AND NOT EXISTS (SELECT 1 FROM entries AS other INDEXED BY entries_by_job
+      WHERE number = this.number AND subjob = this.subjob AND id < this.id AND kind = 3 AND cluster != ''
+        AND user = this.user AND store = this.store) AS jobs,
+    (kind = 3) * amount AS charged, (kind = 4) * amount AS refunded
+    FROM entries AS this WHERE kind IN (3, 4);
+  CREATE TABLE totals (day TEXT, account TEXT, user TEXT, jobs INTEGER, charged INTEGER, refunded INTEGER,
+    PRIMARY KEY (day, account, user)) WITHOUT ROWID;
+  INSERT INTO totals SELECT day, account, user, sum(jobs), sum(charged), sum(refunded) FROM costs GROUP BY 1, 2, 3;
+  CREATE TRIGGER entries_count AFTER INSERT ON entries WHEN new.kind IN (3, 4) BEGIN
+    INSERT INTO totals SELECT day, account, user, jobs, charged, refunded FROM costs WHERE id = new.id
+    ON CONFLICT (day, account, user) DO UPDATE SET jobs = jobs + excluded.jobs, charged = charged + excluded.charged,
+      refunded = refunded + excluded.refunded;
+  END;
+)";
+
 Balance after_entry(Balance balance, const Entry& entry) {
   const auto move = [&](Amount& from, Amount& to) {
     from -= entry.amount;
@@ -75,10 +100,11 @@ void Ledger::post(const Entry& entry) {
 
 std::vector<Reservation> Ledger::reservations(std::int64_t number) {
   std::vector<Reservation> found;
-  database_.run("SELECT user, store, account, price, parts FROM reservations WHERE number = ?", {number},
-                [&](const Row& row) {
-                  found.push_back({row.text(0), row.text(1), number, row.text(2), row.integer(3), row.integer(4)});
-                });
+  database_.run(
+      "SELECT user, store, account, price, parts, backs FROM reservations WHERE number = ?", {number},
+      [&](const Row& row) {
+        found.push_back({row.text(0), row.text(1), number, row.text(2), row.integer(3), row.integer(4), row.text(5)});
+      });
   return found;
 }
 
@@ -93,8 +119,8 @@ void Ledger::set_reservation(const Reservation& wanted, Entry cause) {
   const Amount before = database_.integer(
       "SELECT price * parts FROM reservations WHERE number = ? AND user = ? AND store = ? AND account = ?",
       {wanted.number, wanted.user, wanted.store, wanted.account});
-  database_.run("REPLACE INTO reservations VALUES (?, ?, ?, ?, ?, ?)",
-                {wanted.number, wanted.user, wanted.store, wanted.account, wanted.price, wanted.parts});
+  database_.run("REPLACE INTO reservations VALUES (?, ?, ?, ?, ?, ?, ?)",
+                {wanted.number, wanted.user, wanted.store, wanted.account, wanted.price, wanted.parts, wanted.backs});
   if (wanted.amount() == before) return;
   cause.kind = wanted.amount() > before ? EntryKind::reserve : EntryKind::release;
   cause.account = wanted.account;
@@ -124,6 +150,45 @@ Amount Ledger::refundable(const std::string& account, JobId job) {
   return std::min(net(job.index), net(JobId::kWholeArray));  // the array may have been refunded as a whole
 }
 
+std::vector<std::string> Ledger::payees(const std::string& account, std::int64_t number) {
+  std::vector<std::string> users;
+  database_.run(
+      "SELECT DISTINCT user FROM entries INDEXED BY entries_by_job WHERE number = ? AND account = ? AND kind = ?",
+      {number, account, static_cast<std::int64_t>(EntryKind::charge)},
+      [&](const Row& row) { users.push_back(row.text(0)); });
+  return users;
+}
+
+std::int64_t Ledger::read_meter(const Entry& run, const std::string& host, std::int64_t cpu_milliseconds) {
+  const std::int64_t before =
+      database_.integer("SELECT cpu_milliseconds FROM meters WHERE user = ? AND store = ? AND number = ? AND host = ?",
+                        {run.user, run.store, run.job.number, host});
+  if (cpu_milliseconds > before)
+    database_.run("REPLACE INTO meters VALUES (?, ?, ?, ?, ?)",
+                  {run.user, run.store, run.job.number, host, cpu_milliseconds});
+  return before;
+}
+
+std::string Ledger::payer(const Entry& run) {
+  return database_.text("SELECT account FROM payers WHERE user = ? AND store = ? AND number = ?",
+                        {run.user, run.store, run.job.number});
+}
+
+void Ledger::set_payer(const Entry& run, const std::string& account) {
+  database_.run("REPLACE INTO payers VALUES (?, ?, ?, ?)", {run.user, run.store, run.job.number, account});
+}
+
+std::vector<Ledger::Total> Ledger::totals(const Date& from, const Date& until) {
+  std::vector<Total> found;
+  database_.run(
+      "SELECT account, user, substr(day, 1, 7), sum(jobs), sum(charged), sum(refunded) FROM totals "
+      "WHERE day BETWEEN ? AND ? GROUP BY 1, 2, 3",
+      {from, until}, [&](const Row& row) {
+        found.push_back({row.text(0), row.text(1), row.text(2), row.integer(3), row.integer(4), row.integer(5)});
+      });
+  return found;
+}
+
 void Ledger::read(const std::string& account, std::int64_t after_id, std::int64_t limit, const Reader& each) {
   database_.run("SELECT * FROM entries WHERE account = ? AND id > ? ORDER BY id LIMIT ?", {account, after_id, limit},
                 [&](const Row& row) {
@@ -149,7 +214,10 @@ Ledger::Audit Ledger::audit() {
   std::map<std::string, Amount> held;
   database_.run("SELECT account, price * parts FROM reservations WHERE parts > 0", {},
                 [&](const Row& row) { held[row.text(0)] += row.integer(1); });
+  std::map<std::string, Amount> spent;
+  for (const Total& total : totals("", "9")) spent[total.account] += total.charged - total.refunded;
   for (const auto& [account, sum] : sums) {
+    if (sum.spent != spent[account]) audit.faults.push_back(account + ": its users' totals are not what it has spent");
     if (sum != balance(account)) audit.faults.push_back(account + ": its totals are not the sum of its entries");
     if (sum.reserved != held[account]) audit.faults.push_back(account + ": its jobs do not hold what is reserved");
   }

@@ -55,6 +55,7 @@ struct Reservation {
   std::string account;
   Amount price = 0;        // of one part
   std::int64_t parts = 0;  // that have not finished
+  std::string backs;       // if not empty, the job's own account: this one pays only what that cannot
 
   Amount amount() const { return price * parts; }
 };
@@ -63,6 +64,7 @@ struct Reservation {
 class Ledger {
  public:
   static const std::string_view kSchema;
+  static const std::string_view kSchema2;
   explicit Ledger(Database& database) : database_(database) {}
 
   Balance balance(const std::string& account);
@@ -81,6 +83,26 @@ class Ledger {
   Paid paid(const std::string& user, const std::string& store, JobId job);
   // Charges less refunds: of one subjob, or of all that has the number.
   Amount refundable(const std::string& account, JobId job);
+
+  // Whose jobs or pipelines of that number the account has paid for.
+  std::vector<std::string> payees(const std::string& account, std::int64_t number);
+
+  // Stores a pipeline's running total on one host, and returns the one before. A total never goes down.
+  std::int64_t read_meter(const Entry& run, const std::string& host, std::int64_t cpu_milliseconds);
+  // The account that a pipeline was last told to go on with; empty if none.
+  std::string payer(const Entry& run);
+  void set_payer(const Entry& run, const std::string& account);
+
+  // What one user's jobs cost one account in one month. A refund counts for the job's user, on the day that it is made.
+  struct Total {
+    std::string account;
+    std::string user;
+    std::string month;  // YYYY-MM
+    std::int64_t jobs = 0;
+    Amount charged = 0;
+    Amount refunded = 0;
+  };
+  std::vector<Total> totals(const Date& from, const Date& until);
 
   using Reader = std::function<void(std::int64_t id, const Entry& entry, Amount available_after)>;
   void read(const std::string& account, std::int64_t after_id, std::int64_t limit, const Reader& each);

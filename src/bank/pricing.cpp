@@ -7,8 +7,8 @@
 namespace cjs {
 namespace {
 
-std::int64_t rate_on(const ClusterConfig& cluster, const JobSpec& job) {
-  return rate_of(job.resources, cluster.cpu_rate_milli, cluster.gpu_rate_milli);
+std::int64_t rate_on(const ClusterConfig& cluster, const Held& held) {
+  return times(held.cpus, cluster.cpu_rate_milli) + times(held.gpus, cluster.gpu_rate_milli);
 }
 
 std::int64_t part_count(JobId id, const JobSpec& job) {
@@ -27,14 +27,19 @@ bool changes_reservation(const JobSpec& before, const JobSpec& after) {
 
 bool changes_charge(const JobSpec& before, const JobSpec& after) {
   const auto differs = [&](auto amount) { return before.resources.total(amount) != after.resources.total(amount); };
-  return before.account != after.account || differs(&Chunk::cpus) || differs(&Chunk::gpus);
+  return before.account != after.account || differs(&Chunk::cpus) || differs(&Chunk::gpus) ||
+         before.resources.place != after.resources.place;
 }
 
 ReservationRequest reservation_request(JobId id, const JobSpec& job, const Config& config,
-                                       const std::vector<std::string>& clusters) {
+                                       const std::vector<std::string>& clusters, const Surveys& surveys) {
   ReservationRequest request{
       .number = id.number, .account = job.account, .parts = part_count(id, job), .walltime = job.resources.walltime};
-  for (const std::string& name : clusters) request.rates[name] = rate_on(*config.find(name), job);
+  for (const std::string& name : clusters) {
+    const ClusterConfig& cluster = *config.find(name);
+    request.has_site_names = request.has_site_names || !cluster.accounts.empty();
+    request.rates[name] = rate_on(cluster, held_on(job, cluster, config, surveys));
+  }
   return request;
 }
 
@@ -55,20 +60,23 @@ void apply_booking(const Booking& booking, const ReservationRequest& request, co
   }
 }
 
-Usage usage_of(const JobDetails& job, const Config& config) {
+Usage usage_of(const JobDetails& job, const Config& config, const Surveys& surveys) {
   // A job that was put back in the queue and then deleted has no winner: it pays the lowest rate that it could have.
   std::optional<std::int64_t> rate;
   for (const ClusterConfig& cluster : config.clusters) {
     if (job.row.cluster.empty() ? job.spec.cluster_accounts.contains(cluster.name) : job.row.cluster == cluster.name) {
-      rate = std::min(rate.value_or(kMaxAmount), rate_on(cluster, job.spec));
+      rate = std::min(rate.value_or(kMaxAmount),
+                      rate_on(cluster, held_on(job.spec, cluster, config, surveys, job.exec_host)));
     }
   }
+  const Held named{job.spec.resources.total(&Chunk::cpus), job.spec.resources.total(&Chunk::gpus)};
   return {.id = job.row.id,
           .account = job.spec.account,
           .cluster = job.row.cluster,
-          .rate = rate.value_or(rate_on({}, job.spec)),
+          .rate = rate.value_or(rate_on({}, named)),
           .seconds = std::clamp<Seconds>(job.walltime_used, 0, kMaxAmount),
-          .gate_seconds = std::clamp<Seconds>(job.gate_seconds, 0, kMaxAmount)};
+          .gate_seconds = std::clamp<Seconds>(job.gate_seconds, 0, kMaxAmount),
+          .has_walltime = job.spec.resources.walltime > 0};
 }
 
 }  // namespace cjs

@@ -7,6 +7,7 @@
 #include "bank/client/messages.hpp"
 #include "config/config.hpp"
 #include "pbs/server.hpp"
+#include "route/held.hpp"
 
 namespace cjs {
 
@@ -18,9 +19,9 @@ bool changes_charge(const JobSpec& before, const JobSpec& after);
 
 // `clusters` are those that could take the job.
 ReservationRequest reservation_request(JobId id, const JobSpec& job, const Config& config,
-                                       const std::vector<std::string>& clusters);
+                                       const std::vector<std::string>& clusters, const Surveys& surveys = {});
 // The job may go only where it was priced and its account is valid.
 void apply_booking(const Booking& booking, const ReservationRequest& request, const Config& config, JobSpec& job);
-Usage usage_of(const JobDetails& job, const Config& config);
+Usage usage_of(const JobDetails& job, const Config& config, const Surveys& surveys = {});
 
 }  // namespace cjs

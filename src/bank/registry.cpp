@@ -11,6 +11,11 @@ const std::string_view Registry::kSchema = R"(
   CREATE TABLE changes (id INTEGER PRIMARY KEY, time INTEGER, user TEXT, account TEXT, what TEXT);
 )";
 
+const std::string_view Registry::kSchema2 = R"(
+  CREATE TABLE exempt (user TEXT PRIMARY KEY) WITHOUT ROWID;
+  CREATE TABLE overflows (main TEXT PRIMARY KEY, day TEXT) WITHOUT ROWID;
+)";
+
 std::shared_ptr<const Accounts> Registry::accounts() {
   if (cached_) return cached_;
   auto all = std::make_shared<Accounts>();
@@ -43,6 +48,22 @@ std::string Registry::preferred_head(const std::string& user) {
 
 void Registry::prefer_head(const std::string& user, const std::string& head) {
   database_.run("REPLACE INTO preferences VALUES (?, ?)", {user, head});
+}
+
+std::set<std::string> Registry::exempt() {
+  std::set<std::string> users;
+  database_.run("SELECT user FROM exempt", {}, [&](const Row& row) { users.insert(row.text(0)); });
+  return users;
+}
+
+void Registry::set_exempt(const std::string& user, bool is_exempt) {
+  database_.run(is_exempt ? "REPLACE INTO exempt VALUES (?)" : "DELETE FROM exempt WHERE user = ?", {user});
+}
+
+bool Registry::is_first_overflow(const std::string& main, const Date& today) {
+  if (database_.text("SELECT day FROM overflows WHERE main = ?", {main}) == today) return false;
+  database_.run("REPLACE INTO overflows VALUES (?, ?)", {main, today});
+  return true;
 }
 
 void Registry::record(const AccountChange& change) {

@@ -13,13 +13,14 @@ namespace cjs {
 struct AccountChange {
   Seconds time = 0;
   std::string user;
-  std::string account;
+  std::string account;  // empty: the whole bank
   std::string what;
 };
 
 class Registry {
  public:
   static const std::string_view kSchema;
+  static const std::string_view kSchema2;
   explicit Registry(Database& database) : database_(database) {}
 
   // As they were when it was called.
@@ -31,6 +32,13 @@ class Registry {
   // Which family a user who has several last chose.
   std::string preferred_head(const std::string& user);
   void prefer_head(const std::string& user, const std::string& head);
+
+  // Those who may run jobs without an account.
+  std::set<std::string> exempt();
+  void set_exempt(const std::string& user, bool is_exempt);
+
+  // Whether the owner has yet to hear today that the default was passed over.
+  bool is_first_overflow(const std::string& main, const Date& today);
 
   void record(const AccountChange& change);
   std::vector<AccountChange> changes();

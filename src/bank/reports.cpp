@@ -1,6 +1,7 @@
 // The `cjs bank` commands that read.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -17,19 +18,19 @@ using ColumnType = Column::Type;
 constexpr std::int64_t kEntriesPerPage = 2000;
 
 // A default expires at midnight, when no one is calling: it is replaced by the next job, or the next look.
-void replace_expired_defaults(BankTransaction& transaction) {
+void replace_used_up_defaults(BankTransaction& transaction) {
   const auto accounts = transaction.registry.accounts();
   for (const auto& [id, head] : *accounts) {
-    if (head.grants.empty() || !transaction.may_read(*accounts, head)) continue;
-    const Date until = valid_until(*accounts, accounts->at(head.default_id()));
-    if (until < transaction.today) transaction.replace_default(id, head.default_id() + " expired on " + until);
+    if (transaction.may_read(*accounts, head)) transaction.replace_used_up_default(id);
   }
 }
 
 std::string state_word(const Balance& balance, bool expired) {
+  const Amount unspent = balance.available + balance.reserved;
   if (expired) return "expired";
-  if (balance.available <= 0) return balance.available < 0 ? "overdrawn" : "exhausted";
-  return runs_low(balance.available, balance.deposited) ? "low" : "open";
+  if (unspent <= 0) return unspent < 0 ? "overdrawn" : "exhausted";
+  if (runs_low(unspent, balance.deposited)) return "low";
+  return balance.available <= 0 ? "reserved" : "open";
 }
 
 void add_account_row(BankTransaction& transaction, const Accounts& accounts, const Account& account,
@@ -45,14 +46,14 @@ void add_account_row(BankTransaction& transaction, const Accounts& accounts, con
                                std::to_string(balance.reserved), std::to_string(balance.available),
                                fmt::format("{:.2f}", std::floor(static_cast<double>(balance.available) / 36) / 100),
                                std::to_string(balance.gate_seconds)});
-  if (is_default && state != "open" && head.owner == transaction.caller.user) {
+  if (is_default && state != "open" && state != "reserved" && head.owner == transaction.caller.user) {
     answer.warnings.push_back(
         fmt::format("your default account {} is {}", account.id, state == "low" ? "running low" : state));
   }
 }
 
 BankAnswer show_accounts(BankTransaction& transaction, const BankCommand& command) {
-  replace_expired_defaults(transaction);
+  replace_used_up_defaults(transaction);
   BankAnswer answer;
   answer.table.columns = {{"account"},
                           {"kind"},
@@ -85,16 +86,18 @@ BankAnswer show_accounts(BankTransaction& transaction, const BankCommand& comman
   return answer;
 }
 
-std::string job_label(JobId job) {
-  const std::string text = to_string(job, "");
-  return job.number == 0 ? "" : text.substr(0, text.size() - 1);
+// The days that a report covers.
+std::pair<Date, Date> period_of(const BankCommand& command) {
+  const Date from = command.from.empty() ? "" : parse_date(command.from);
+  const Date until = parse_date(command.until.empty() ? "9999-12-31" : command.until);
+  if (until < from) throw Error(fmt::format("--until {} is before --from {}", until, from));
+  return {from, until};
 }
 
 BankAnswer account_statement(BankTransaction& transaction, const BankCommand& command) {
   constexpr std::array kKinds{"deposit", "reserve", "release", "charge", "refund"};
   const Account account = transaction.find(command.account);
-  const Date from = command.from.empty() ? "" : parse_date(command.from);
-  const Date until = parse_date(command.until.empty() ? "9999-12-31" : command.until);
+  const std::pair<Date, Date> period = period_of(command);
   BankAnswer answer;
   answer.table.columns = {{"entry", ColumnType::number, true},
                           {"time", ColumnType::time},
@@ -112,7 +115,7 @@ BankAnswer account_statement(BankTransaction& transaction, const BankCommand& co
   transaction.ledger.read(
       account.id, command.after_entry, kEntriesPerPage, [&](std::int64_t id, const Entry& entry, Amount available) {
         if (++read == kEntriesPerPage) answer.more_after_entry = id;
-        if (const Date day = local_date(entry.time); day < from || day > until) return;
+        if (const Date day = local_date(entry.time); day < period.first || day > period.second) return;
         answer.table.rows.push_back({std::to_string(id), std::to_string(entry.time), entry.account,
                                      kKinds.at(static_cast<std::size_t>(entry.kind)), entry.user, job_label(entry.job),
                                      entry.cluster, std::to_string(entry.seconds), std::to_string(entry.gate_seconds),
@@ -122,13 +125,63 @@ BankAnswer account_statement(BankTransaction& transaction, const BankCommand& co
   return answer;
 }
 
+std::vector<std::string> grouping_of(const BankCommand& command) {
+  const std::vector<std::string> known{"account", "user", "month"};
+  std::vector<std::string> keys;
+  for (const std::string& word : split(command.by, ',')) {
+    const std::string key = lower(trim(word));
+    if (std::ranges::count(known, key) == 0)
+      throw Error(fmt::format("totals cannot be by '{}': give any of account, user and month", one_line(word)));
+    if (std::ranges::count(keys, key) == 0) keys.push_back(key);
+  }
+  return keys.empty() ? known : keys;
+}
+
+BankAnswer usage_totals(BankTransaction& transaction, const BankCommand& command) {
+  if (!command.account.empty()) transaction.find(command.account);
+  const std::vector<std::string> keys = grouping_of(command);
+  const auto [from, until] = period_of(command);
+  const auto accounts = transaction.registry.accounts();
+  std::map<std::vector<std::string>, Ledger::Total> groups;
+  for (const Ledger::Total& total : transaction.ledger.totals(from, until)) {
+    if (!command.account.empty() && command.account != total.account) continue;
+    // Someone who has left an account may still see what they used of it.
+    if (total.user != transaction.caller.user && !transaction.may_read(*accounts, accounts->at(total.account)))
+      continue;
+    std::vector<std::string> cells;
+    cells.reserve(keys.size());
+    for (const std::string& key : keys)
+      cells.push_back(key == "user" ? total.user : key == "month" ? total.month : total.account);
+    Ledger::Total& sum = groups[cells];
+    sum.jobs += total.jobs;
+    sum.charged += total.charged;
+    sum.refunded += total.refunded;
+  }
+  BankAnswer answer{groups.empty() ? "nothing was charged" : ""};
+  for (const std::string& key : keys) answer.table.columns.push_back({key});
+  for (const char* name : {"jobs", "charged", "refunded", "spent", "hours"})
+    answer.table.columns.push_back({name, ColumnType::number});
+  for (const auto& [cells, sum] : groups) {
+    const Amount spent = sum.charged - sum.refunded;
+    std::vector<std::string>& row = answer.table.rows.emplace_back(cells);
+    row.insert(row.end(), {std::to_string(sum.jobs), std::to_string(sum.charged), std::to_string(sum.refunded),
+                           std::to_string(spent), fmt::format("{:.2f}", static_cast<double>(spent) / 3600)});
+  }
+  return answer;
+}
+
 BankAnswer change_history(BankTransaction& transaction, const BankCommand& command) {
-  replace_expired_defaults(transaction);
+  replace_used_up_defaults(transaction);
   if (!command.account.empty()) transaction.find(command.account);
   const auto accounts = transaction.registry.accounts();
   BankAnswer answer;
   answer.table.columns = {{"time", ColumnType::time}, {"user"}, {"account"}, {"change"}};
   for (const AccountChange& change : transaction.registry.changes()) {
+    if (change.account.empty()) {
+      if (command.account.empty() && transaction.caller.admin)
+        answer.table.rows.push_back({std::to_string(change.time), change.user, "", change.what});
+      continue;
+    }
     const Account& account = accounts->at(change.account);
     const bool wanted = command.account.empty() || command.account == account.id || command.account == account.main;
     if (wanted && transaction.may_read(*accounts, account)) {
@@ -150,6 +203,7 @@ BankAnswer audit_ledger(BankTransaction& transaction) {
 std::optional<BankAnswer> report(BankTransaction& transaction, const BankCommand& command) {
   if (command.action == "show") return show_accounts(transaction, command);
   if (command.action == "statement") return account_statement(transaction, command);
+  if (command.action == "totals") return usage_totals(transaction, command);
   if (command.action == "history") return change_history(transaction, command);
   if (command.action == "audit") return audit_ledger(transaction);
   return std::nullopt;

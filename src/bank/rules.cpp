@@ -12,6 +12,8 @@
 namespace cjs {
 namespace {
 
+constexpr std::string_view kPipeline = "pipeline";
+
 bool belongs_to(const Account& account, const std::string& user) {
   return account.owner == user || account.members.contains(user);
 }
@@ -50,24 +52,27 @@ std::vector<const Account*> heads_for(const Accounts& accounts, const std::strin
   return by_rank.empty() ? std::vector<const Account*>{} : by_rank.begin()->second;
 }
 
-std::set<std::string> charged_users(const Accounts& accounts) {
-  std::set<std::string> users;
-  if (std::ranges::all_of(accounts, [](const auto& entry) { return entry.second.closed; })) return users;
-  for (const auto& [id, account] : accounts) {
-    users.insert(account.owner);
-    users.insert(account.members.begin(), account.members.end());
+Roster roster_of(const Accounts& accounts, const std::set<std::string>& exempt) {
+  Roster roster;
+  if (exempt.contains(kEveryone)) {
+    if (std::ranges::all_of(accounts, [](const auto& entry) { return entry.second.closed; })) return roster;
+    for (const auto& [id, account] : accounts) {
+      roster.exceptions.insert(account.owner);
+      roster.exceptions.insert(account.members.begin(), account.members.end());
+    }
+  } else if (!accounts.empty()) {
+    roster = {true, exempt};
   }
-  return users;
+  std::erase_if(roster.exceptions, [&](const std::string& user) {
+    return exempt.contains(user) && heads_for(accounts, user).empty() != roster.has_everyone;
+  });
+  return roster;
 }
 
 Amount times(Amount amount, std::int64_t factor) { return product_up_to(kMaxAmount + 1, amount, factor); }
 
 Amount cost_of(std::int64_t rate, Seconds seconds) {
   return (product_up_to((kMaxAmount + 1) * 1000, rate, seconds) + 999) / 1000;
-}
-
-std::int64_t rate_of(const Resources& resources, std::int64_t cpu_rate_milli, std::int64_t gpu_rate_milli) {
-  return times(resources.total(&Chunk::cpus), cpu_rate_milli) + times(resources.total(&Chunk::gpus), gpu_rate_milli);
 }
 
 std::optional<Amount> price_of(const ReservationRequest& request, const Account& account) {
@@ -83,17 +88,23 @@ std::string shortfall(const Offer& offer, const Date& today) {
   if (offer.until < today) return "expired on " + offer.until;
   if (!offer.price) return "is valid on no cluster that can take the job";
   if (*offer.price <= offer.available) return "";
-  if (offer.available <= 0) return "has no time left";
-  return fmt::format("has {} CPU-seconds left and the job needs {}", grouped(offer.available), grouped(*offer.price));
+  if (offer.unspent() <= 0) return "has no time left";
+  if (offer.reserved == 0)
+    return fmt::format("has {} CPU-seconds left and the job needs {}", grouped(offer.available), grouped(*offer.price));
+  return fmt::format("has {} CPU-seconds left, of which unfinished jobs have reserved {}, and the job needs {}",
+                     grouped(offer.unspent()), grouped(offer.reserved), grouped(*offer.price));
 }
 
-std::optional<Offer> successor(const std::vector<Offer>& offers, const Date& today) {
-  const auto order = [](const Offer& offer) { return std::tuple(offer.until, !offer.grant, offer.id); };
-  std::optional<Offer> best;
-  for (const Offer& offer : offers) {
-    if (shortfall(offer, today).empty() && (!best || order(offer) < order(*best))) best = offer;
-  }
-  return best;
+bool is_worth_waiting_for(const Offer& offer, const Date& today) {
+  return offer.until >= today && offer.price && *offer.price <= offer.unspent();
+}
+
+bool is_used_up(const Offer& offer, const Date& today) { return offer.until < today || offer.unspent() <= 0; }
+
+std::vector<Offer> in_succession(std::vector<Offer> offers, const Date& today) {
+  std::erase_if(offers, [&](const Offer& offer) { return is_used_up(offer, today); });
+  std::ranges::sort(offers, {}, [](const Offer& offer) { return std::tuple(offer.until, !offer.grant, offer.id); });
+  return offers;
 }
 
 bool runs_low(Amount available, Amount deposited) { return available * 100 < deposited * kLowPercent; }
@@ -124,8 +135,16 @@ Date parse_date(std::string_view text) {
   throw Error(fmt::format("'{}' is not a date: write YYYY-MM-DD", one_line(text)));
 }
 
+std::string job_label(JobId job) {
+  if (job.number <= 0) return job.number == 0 ? "" : fmt::format("{}{}", kPipeline, -job.number);
+  const std::string text = to_string(job, "");
+  return text.substr(0, text.size() - 1);
+}
+
 JobId parse_job_label(std::string_view text) {
   const std::string_view label = text.substr(0, text.find('.'));
+  if (const auto run = label.starts_with(kPipeline) ? parse_digits(label.substr(kPipeline.size())) : std::nullopt)
+    return pipeline_id(*run);
   const auto bracket = label.find('[');
   const auto number = parse_digits(label.substr(0, bracket));
   if (number && (bracket == std::string_view::npos || label.substr(bracket) == "[]")) return {*number};

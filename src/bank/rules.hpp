@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "bank/client/messages.hpp"
+#include "bank/client/gateway.hpp"
 
 namespace cjs {
 
@@ -47,13 +47,15 @@ Date valid_until(const Accounts& accounts, const Account& account);
 // Where a job that names no account may go: the open main accounts that the user owns, else those that they are a
 // member of, else their open grants.
 std::vector<const Account*> heads_for(const Accounts& accounts, const std::string& user);
-// The owners and members of all accounts, as long as any is open: closing someone's last one frees them of nothing.
-std::set<std::string> charged_users(const Accounts& accounts);
+// Among those who are exempt, it stands for all.
+inline constexpr const char* kEveryone = "*";
+// Once there are accounts, all but the `exempt` need one; and whoever has one is charged. If everyone is exempt, the
+// owners and members of all accounts are, as long as any is open: closing someone's last one frees them of nothing.
+Roster roster_of(const Accounts& accounts, const std::set<std::string>& exempt);
 
 // Both stop just above kMaxAmount, which no account can cover.
 Amount times(Amount amount, std::int64_t factor);
 Amount cost_of(std::int64_t rate, Seconds seconds);  // rounded up
-std::int64_t rate_of(const Resources& resources, std::int64_t cpu_rate_milli, std::int64_t gpu_rate_milli);
 // What one part of the job costs on the dearest cluster that it could win with this account. Nothing if there is none.
 std::optional<Amount> price_of(const ReservationRequest& request, const Account& account);
 
@@ -64,16 +66,28 @@ struct Offer {
   Date until;
   Amount available = 0;
   std::optional<Amount> price;  // nothing: not valid where the job can run
+  Amount reserved = 0;
+
+  Amount unspent() const { return available + reserved; }
 };
 // Why it cannot pay for the job, in words that follow its name; empty if it can.
 std::string shortfall(const Offer& offer, const Date& today);
-// Of those that can pay, the one that ends first. On the same day a grant goes before paid time.
-std::optional<Offer> successor(const std::vector<Offer>& offers, const Date& today);
+// Whether it could pay if the jobs that have reserved its time used none.
+bool is_worth_waiting_for(const Offer& offer, const Date& today);
+// Whether it has expired or is spent. Time that is only reserved may come back.
+bool is_used_up(const Offer& offer, const Date& today);
+// Those that are not used up, the one that ends first in front. On the same day a grant goes before paid time.
+std::vector<Offer> in_succession(std::vector<Offer> offers, const Date& today);
 bool runs_low(Amount available, Amount deposited);
 
 // These throw Error with what would work.
 Amount parse_hours(std::string_view text);
 Date parse_date(std::string_view text);
 JobId parse_job_label(std::string_view text);
+
+// The ledger knows a pipeline as a job with a negative number.
+inline JobId pipeline_id(std::int64_t run) { return {-run}; }
+// "993", "993[4]" or "pipeline3"; empty for no job.
+std::string job_label(JobId job);
 
 }  // namespace cjs

@@ -15,6 +15,10 @@ Date local_date(Seconds time) {
   return fmt::format("{:04}-{:02}-{:02}", local.tm_year + 1900, local.tm_mon + 1, local.tm_mday);
 }
 
+Roster BankTransaction::roster() {
+  return roster_of(*registry.accounts(), is_shared ? registry.exempt() : std::set<std::string>{kEveryone});
+}
+
 Account BankTransaction::find(const std::string& id) {
   const auto accounts = registry.accounts();
   const auto found = accounts->find(id);
@@ -46,8 +50,9 @@ void BankTransaction::record(const std::string& account, const std::string& what
 }
 
 Offer BankTransaction::offer(const Account& account, std::optional<Amount> price) {
-  return {account.id, account.grant, valid_until(*registry.accounts(), account), ledger.balance(account.id).available,
-          price};
+  const Balance balance = ledger.balance(account.id);
+  return {account.id,        account.grant, valid_until(*registry.accounts(), account),
+          balance.available, price,         balance.reserved};
 }
 
 void BankTransaction::take_over(const std::string& main, const std::string& next, const std::string& because) {
@@ -63,19 +68,27 @@ void BankTransaction::replace_default(const std::string& main, const std::string
   const auto accounts = registry.accounts();
   std::vector<Offer> offers;
   for (const Account* account : family_of(*accounts, accounts->at(main))) offers.push_back(offer(*account, 1));
-  if (const auto next = successor(offers, today)) take_over(main, next->id, because);
+  if (const auto next = in_succession(offers, today); !next.empty()) take_over(main, next[0].id, because);
+}
+
+void BankTransaction::replace_used_up_default(const std::string& main) {
+  const auto accounts = registry.accounts();
+  const Account& head = accounts->at(main);
+  if (head.grants.empty()) return;
+  const Offer current = offer(accounts->at(head.default_id()), 1);
+  if (is_used_up(current, today)) replace_default(main, current.id + " " + shortfall(current, today));
 }
 
 void BankTransaction::warn_if_low(const std::string& id) {
   const auto accounts = registry.accounts();
   Account account = accounts->at(id);
   const Balance balance = ledger.balance(id);
-  if (account.warned || account.closed || !runs_low(balance.available, balance.deposited)) return;
+  if (account.warned || account.closed || !runs_low(balance.available + balance.reserved, balance.deposited)) return;
   account.warned = true;
   registry.save(account);
   const std::string text =
-      fmt::format("Account {} has {} of its {} CPU-seconds left, with {} more reserved for unfinished jobs.", id,
-                  grouped(balance.available), grouped(balance.deposited), grouped(balance.reserved));
+      fmt::format("Account {} has {} of its {} CPU-seconds left, of which unfinished jobs have reserved {}.", id,
+                  grouped(balance.available + balance.reserved), grouped(balance.deposited), grouped(balance.reserved));
   for (const std::string& owner : std::set{account.owner, accounts->at(account.head()).owner}) {
     notices.push_back({owner, "account " + id + " is running low", text});
   }

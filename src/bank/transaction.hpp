@@ -15,7 +15,10 @@ struct BankTransaction {
   Seconds time;
   Date today;
   const std::function<bool(const std::string&)>& is_user;
+  bool is_shared;
   std::vector<Notice> notices;
+
+  Roster roster();
 
   bool may_read(const Accounts& accounts, const Account& account) const {
     return caller.admin || may_charge(accounts, account, caller.user);
@@ -32,6 +35,8 @@ struct BankTransaction {
   void take_over(const std::string& main, const std::string& next, const std::string& because);
   // The account that ends first among those with time left takes over, if there is one.
   void replace_default(const std::string& main, const std::string& because);
+  // Does that if the default has expired or is spent.
+  void replace_used_up_default(const std::string& main);
   void warn_if_low(const std::string& id);
 };
 
@@ -39,6 +44,7 @@ Date local_date(Seconds time);
 
 Booking reserve_for(BankTransaction& transaction, const ReservationRequest& request);
 void charge_for(BankTransaction& transaction, const Usage& usage);
+Booking meter_for(BankTransaction& transaction, const MeterReading& reading);
 // Nothing if the command is not one that reads.
 std::optional<BankAnswer> report(BankTransaction& transaction, const BankCommand& command);
 BankAnswer administer(BankTransaction& transaction, const BankCommand& command);

@@ -43,10 +43,10 @@ class BankExtension : public Extension {
     return lease_.take_number(site, least);
   }
 
-  void admit(JobId id, JobSpec& job) override {
+  void admit(JobId id, JobSpec& job, Admission how) override {
     const auto config = services_.config();
     if (config->site.empty() && !bank_.has_own_bank()) return;
-    const auto stored = services_.server().details(id);
+    const auto stored = how.is_trial ? std::nullopt : services_.server().details(id);
     const bool is_live = stored && stored->row.state != 'F';
     if (is_live && !changes_reservation(stored->spec, job)) return;
     const bool was_booked = stored && is_booked(stored->spec);
@@ -58,8 +58,11 @@ class BankExtension : public Extension {
     const bool needs_ledger = config->site.empty() || was_booked || lease_.is_charged(config->site);
     // Anyone else asks only so as to be told that the account they name is not theirs.
     if (!needs_ledger && (job.account.empty() || is_frozen())) return;
-    const ReservationRequest request = reservation_request(id, job, *config, possible_clusters(job, *config));
-    set_admitted(id.number, true);
+    ReservationRequest request =
+        reservation_request(id, job, *config, possible_clusters(job, *config), services_.surveys());
+    request.is_trial = how.is_trial;
+    request.can_wait = how.can_wait;
+    set_admitted(id.number, true, stored.has_value());
     Booking booking;
     try {
       noting_silence(
@@ -68,32 +71,59 @@ class BankExtension : public Extension {
       set_admitted(id.number, false);
       unsure_ = true;
       if (!needs_ledger) return;
+      if (how.can_wait) throw TryLater(needing_ledger(down).what());
       throw needing_ledger(down);
     } catch (...) {
       set_admitted(id.number, false);
       throw;
     }
-    set_admitted(id.number, !booking.account.empty());
+    set_admitted(id.number, !booking.account.empty() && !how.is_trial);
+    if (!booking.wait.empty()) throw TryLater(booking.wait);
     apply_booking(booking, request, *config, job);
   }
 
-  void finished(const JobDetails& job) override {
+  void finished(const JobDetails& job) override { finished_together({job}); }
+
+  // One request and one commit for them all.
+  void finished_together(const std::vector<JobDetails>& jobs) override {
     const auto config = services_.config();
-    if (is_booked(job.spec)) require_readable(*config);
+    const bool any_booked = std::ranges::any_of(jobs, is_booked, &JobDetails::spec);
+    if (any_booked) require_readable(*config);
     if (config->site.empty() && !bank_.has_own_bank()) return;
-    const JobId id = job.row.id;
-    if (!id.is_subjob()) {
-      const std::lock_guard lock(mutex_);
-      if (!config->site.empty() && newly_finished_.size() < Publisher::kMaxRows) newly_finished_.insert(id);
-      // Admitted but never stored: there will be no second call, so leave it to reconcile() to free the reservation.
-      if (admitted_.erase(id.number) > 0 && !is_booked(job.spec)) unsure_ = true;
-    }
-    if (!is_booked(job.spec)) return;
+    for (const JobDetails& job : jobs) note_end(job, *config);
+    if (!any_booked) return;
     if (is_frozen()) throw GatewayDown("the gateway does not answer");
-    Usage usage = usage_of(job, *config);
-    const auto row = services_.server().row(id);
-    usage.over = !row || row->state == 'F';
-    noting_silence([&] { bank_.settle(config->site, usage, kBackgroundPatience); });
+    const Surveys surveys = services_.surveys();
+    std::vector<Usage> usages;
+    for (const JobDetails& job : jobs) {
+      if (is_booked(job.spec)) usages.push_back(usage_of(job, *config, surveys));
+    }
+    for (Usage& usage : usages) usage.over = !runs_again(usage.id);
+    noting_silence([&] { bank_.settle(config->site, usages, kBackgroundPatience); });
+  }
+
+  void meter(const MeteredWork& work, Funding& funding) override {
+    const auto config = services_.config();
+    require_readable(*config);
+    if (config->site.empty() && !bank_.has_own_bank()) return;
+    MeterReading reading{.run = work.run, .account = work.account, .cpu_milliseconds = work.cpu_milliseconds};
+    for (const ClusterConfig& host : config->clusters) {
+      if (work.cpu_milliseconds.contains(host.name) || std::ranges::count(work.hosts, host.name) > 0)
+        reading.rates[host.name] = host.cpu_rate_milli;
+    }
+    const bool needs_ledger = config->site.empty() || lease_.is_charged(config->site);
+    Booking booking;
+    try {
+      noting_silence(
+          [&] { booking = bank_.meter(config->site, reading, needs_ledger ? patience_left() : kGatewayGlance); });
+    } catch (const GatewayDown& down) {
+      if (needs_ledger) throw GatewayDown(std::string("this pipeline needs the ledger, but ") + down.what());
+    }
+    funding.account = booking.account;
+    funding.why_not = booking.wait;
+    std::erase_if(funding.hosts, [&](const std::string& host) {
+      return !booking.projects.empty() && !booking.projects.contains(host);
+    });
   }
 
   std::vector<JobRow> other_jobs(const ListOptions& options, bool subjobs) override {
@@ -149,10 +179,29 @@ class BankExtension : public Extension {
     return std::max(kGatewayGlance, kGatewayWait - waited);
   }
 
-  void set_admitted(std::int64_t number, bool admitted) {
+  void set_admitted(std::int64_t number, bool admitted, bool again = false) {
     const std::lock_guard lock(mutex_);
     admitted_.erase(number);
     if (admitted) admitted_.insert(number);
+    if (again) admitted_again_.insert(number);
+  }
+
+  void note_end(const JobDetails& job, const Config& config) {
+    const JobId id = job.row.id;
+    if (id.is_subjob()) return;
+    const std::lock_guard lock(mutex_);
+    if (!config.site.empty() && newly_finished_.size() < Publisher::kMaxRows) newly_finished_.insert(id);
+    // Admitted but never stored: there will be no second call, so leave it to reconcile() to free the reservation.
+    if (admitted_.erase(id.number) > 0 && !is_booked(job.spec)) unsure_ = true;
+  }
+
+  // Whether it has been rerun since the end that we are told of. Asking the core about each job would be slow.
+  bool runs_again(JobId id) {
+    std::unique_lock lock(mutex_);
+    if (id.is_subjob() || !admitted_again_.contains(id.number)) return false;
+    lock.unlock();
+    const auto row = services_.server().row(id);
+    return row && row->state != 'F';
   }
 
   // Records that the gateway hangs, so that later callers need not wait for it too. keep_in_step() clears that.
@@ -179,7 +228,8 @@ class BankExtension : public Extension {
       const auto rows = services_.server().list({.finished = true, .number = number});
       if (!rows.empty() && rows[0].state != 'F') continue;
       const auto job = rows.empty() ? std::nullopt : services_.server().details(rows[0].id);
-      bank_.settle(config.site, job ? usage_of(*job, config) : Usage{.id = {number}}, kBackgroundPatience);
+      bank_.settle(config.site, {job ? usage_of(*job, config, services_.surveys()) : Usage{.id = {number}}},
+                   kBackgroundPatience);
     }
   }
 
@@ -234,6 +284,7 @@ class BankExtension : public Extension {
 
   std::mutex mutex_;
   std::set<std::int64_t> admitted_;  // by this process, which will hear how each ends
+  std::set<std::int64_t> admitted_again_;
   std::set<JobId> newly_finished_;
   std::atomic<std::int64_t> silent_since_ = 0;
   std::atomic<bool> unsure_ = false;  // of what the ledger has reserved

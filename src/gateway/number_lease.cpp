@@ -57,13 +57,7 @@ void NumberLease::renew(const std::string& site, std::int64_t least, std::chrono
 }
 
 bool NumberLease::is_charged(const std::string& site) {
-  std::string roster;
-  try {
-    roster = read_file(roster_path(site));
-  } catch (const Error&) {
-    // The socket's directory did not outlast a reboot.
-  }
-  if (roster.starts_with(std::string(kRosterHeading) + "\n")) return contains(roster, "\n" + user_name() + "\n");
+  if (const auto roster = read_roster(site)) return roster->has(user_name());
   const std::lock_guard lock(mutex_);
   return lease_from(site).charged;
 }

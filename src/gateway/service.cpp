@@ -65,9 +65,9 @@ Fd lock_out_other_gateways(const GatewayOptions& options) {
 Gateway::Gateway(GatewayOptions options)
     : options_(std::move(options)),
       lock_(lock_out_other_gateways(options_)),
-      bank_(options_.directory + "/bank.db", real_surroundings([this] { return options_.sendmail; })),
+      bank_(options_.directory + "/bank.db", real_surroundings([this] { return options_.sendmail; }), true),
       store_(options_.directory) {
-  write_roster();
+  update_roster();
   listener_ = listen_at(options_.socket);
   if (chmod(options_.socket.c_str(), 0666) != 0) throw_errno(options_.socket);
 }
@@ -131,18 +131,20 @@ void Gateway::attend(Connection& connection, std::uint32_t uid, UserConnections&
 void Gateway::answer(Connection& connection, const std::string& verb, const Caller& caller, std::uint32_t uid) {
   if (verb == "bank") {
     const BankAnswer said = bank_.run(caller, connection.receive<BankCommand>());
-    if (caller.admin && said.table.columns.empty()) write_roster();
+    if (caller.admin && said.table.columns.empty()) update_roster();
     connection.send(said);
   } else if (verb == "reserve") {
     connection.send(bank_.reserve(caller.user, connection.receive<ReservationRequest>()));
   } else if (verb == "settle") {
-    bank_.settle(caller.user, connection.receive<Usage>());
+    bank_.settle(caller.user, connection.receive<std::vector<Usage>>());
     connection.send(Nothing{});
+  } else if (verb == "meter") {
+    connection.send(bank_.meter(caller.user, connection.receive<MeterReading>()));
   } else if (verb == "reserved") {
     connection.send(bank_.reserved_jobs(caller.user, connection.receive<std::string>()));
   } else if (verb == "lease") {
     connection.send(Lease{.blocks = store_.lease(caller.user, connection.receive<LeaseRequest>()),
-                          .charged = bank_.users().contains(caller.user)});
+                          .charged = bank_.roster().has(caller.user)});
   } else if (verb == "publish") {
     connection.send(store_.publish(caller.user, uid, connection.receive<Publication>(), now()));
   } else if (verb == "jobs") {
@@ -158,14 +160,12 @@ void Gateway::answer(Connection& connection, const std::string& verb, const Call
   }
 }
 
-void Gateway::write_roster() {
+void Gateway::update_roster() {
   const std::lock_guard lock(roster_mutex_);
-  const std::set<std::string> users = bank_.users();
-  if (roster_ == users) return;
-  std::string text = std::string(kRosterHeading) + "\n";
-  for (const std::string& user : users) text += user + "\n";
-  write_file(roster_path(options_.socket), text, 0644);
-  roster_ = users;
+  const Roster roster = bank_.roster();
+  if (roster_ == roster) return;
+  write_roster(options_.socket, roster);
+  roster_ = roster;
 }
 
 }  // namespace cjs

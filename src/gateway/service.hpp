@@ -37,7 +37,7 @@ class Gateway {
 
   void attend(Connection& connection, std::uint32_t uid, UserConnections& user);
   void answer(Connection& connection, const std::string& verb, const Caller& caller, std::uint32_t uid);
-  void write_roster();
+  void update_roster();
 
   GatewayOptions options_;
   Fd lock_;
@@ -47,7 +47,7 @@ class Gateway {
   std::mutex users_mutex_;
   std::map<std::uint32_t, UserConnections> users_;
   std::mutex roster_mutex_;
-  std::optional<std::set<std::string>> roster_;
+  std::optional<Roster> roster_;
 };
 
 }  // namespace cjs

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Times `cjs bank show` through the gateway with a million ledger entries, beside a ledger of one entry."""
+"""Times `cjs bank show` through the gateway with a million ledger entries, beside a ledger of one entry.
+
+Then times an array of one-line subjobs that are each charged, beside the same with no account.
+"""
 
 import argparse
 import contextlib
@@ -55,10 +58,33 @@ class Gateway:
             database.execute("UPDATE balances SET available = ?, spent = ?", (available - jobs * 19744, jobs * 19744))
 
 
+def array_seconds(root, subjobs, is_charged):
+    """From qsub until all have ended and been charged."""
+    gateway = Gateway(root)
+
+    def run(program, *words, script=""):
+        how = {"env": gateway.env | {"PATH": "/usr/bin:/bin"}, "cwd": root / "work", "input": script}
+        return subprocess.run([PROGRAMS / program, *words], check=True, capture_output=True, text=True, **how).stdout
+
+    (root / "work").mkdir()
+    with gateway.serving():
+        if is_charged:
+            run("cjs", "bank", "open", "main", "--hours", "1000000", "--until", "2099-12-31")
+        try:
+            began = time.perf_counter()
+            run("qsub", "-J", f"1-{subjobs}", "-j", "oe", "-l", "walltime=60", script="true")
+            while run("qselect") or (is_charged and f",{subjobs}," not in run("cjs", "bank", "totals", "--csv")):
+                time.sleep(0.2)
+            return time.perf_counter() - began
+        finally:
+            run("cjs", "stop")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--entries", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=50)
+    parser.add_argument("--subjobs", type=int, default=10_000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="cjs-bench-") as directory:
         small, large = (Gateway(Path(directory) / name) for name in ("small", "large"))
@@ -69,14 +95,17 @@ def main():
         with small.serving(), large.serving():
             first = large.milliseconds("show")
             pairs = [(small.milliseconds("show"), large.milliseconds("show")) for _ in range(options.runs)]
+            totals = large.milliseconds("totals")
             audit = large.milliseconds("audit")
+        free, charged = (array_seconds(Path(directory) / f"array{n}", options.subjobs, n) for n in (False, True))
     baseline, measured = (statistics.median(times) for times in zip(*pairs, strict=True))
     print(f"show, 1 entry: {baseline:.1f} ms (median of {options.runs})")
     print(
         f"show, {options.entries:,} entries: {measured:.1f} ms, ratio {measured / baseline:.2f} (target: under 50 ms)"
     )
     print(f"  the first after a start: {first:.1f} ms; the slowest: {max(pair[1] for pair in pairs):.1f} ms")
-    print(f"audit, which adds them all up: {audit:.0f} ms")
+    print(f"audit, which adds them all up: {audit:.0f} ms; totals: {totals:.1f} ms")
+    print(f"{options.subjobs:,} subjobs: {charged:.1f} s charged, {free:.1f} s not, ratio {charged / free:.2f}")
 
 
 if __name__ == "__main__":

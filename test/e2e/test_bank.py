@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 
 import pytest
 from clusters import wait_until
@@ -78,13 +79,88 @@ def test_another_account_takes_over_and_the_owner_is_told(cjs):
     jobs = [cjs.submit("true", "-h", "-l", f"walltime={hours}:00:00") for hours in (1, 2)]
     assert [cjs.job(job)["Account_Name"] for job in jobs] == ["soon", "late"]
     assert "no time left for this job" in refusal(cjs, "qsub", "-l", "walltime=2:00:00")
-    for subject in ("jobs are now charged to soon", "account soon is running low", "jobs are now charged to late"):
+    for subject in ("jobs are now charged to soon", "a job is charged to late"):
         wait_until(lambda subject=subject: any(subject in mail for mail in cjs.mails()), subject)
-    assert "default changed from soon to late" in bank(cjs, "history").stdout
+    assert "default changed from main to soon" in bank(cjs, "history").stdout
+    assert accounts(cjs)["soon"]["default"]
 
     cjs.run("qdel", *jobs)
     await_settled(cjs)
     assert {name: row["available"] for name, row in accounts(cjs).items()} == {"main": 0, "late": 10800, "soon": 3600}
+
+
+def open_grant_and_paid(cjs, hours):
+    cjs.configure({"here": {"kind": "host", "slots": 8}})
+    open_account(cjs, "paid", 100)
+    open_account(cjs, "grant", hours, "--grant")
+    bank(cjs, "family", "paid", "grant", "--default", "grant")
+
+
+def test_six_short_jobs_leave_a_grant_of_five_hours_the_default(cjs):
+    open_grant_and_paid(cjs, 5)
+    jobs = [cjs.submit("sleep 1", "-h") for _ in range(6)]
+    cjs.run("qrls", *jobs)
+    await_settled(cjs)
+    used = sum(seconds_used(cjs.job(job)) for job in jobs)
+    assert {name: (row["default"], row["spent"]) for name, row in accounts(cjs).items()} == {
+        "grant": (True, used),
+        "paid": (False, 0),
+    }
+    (total,) = csv.DictReader(io.StringIO(bank(cjs, "totals", "--csv").stdout))
+    assert (total["account"], total["jobs"], total["spent"]) == ("grant", "6", str(used))
+
+
+def test_the_steps_of_a_flow_wait_for_the_grant(cjs):
+    open_grant_and_paid(cjs, 1)
+    holder = cjs.submit("true", "-h")
+    script = cjs.write("step.sh", 'touch "$PBS_O_WORKDIR/$PBS_JOBNAME.out"')
+    steps = "".join(f"  - {{name: {name}, script: {script}, out: [{name}.out]}}\n" for name in "ab")
+    flow = cjs.run("cjs", "flow", "run", cjs.write("flow.yaml", "steps:\n" + steps)).stdout.strip()
+    wait_until(lambda: "unfinished jobs have reserved" in cjs.run("cjs", "flow", "status", flow).stdout, "the reason")
+    cjs.run("qdel", holder)
+    cjs.run("cjs", "flow", "status", flow, "--wait")
+    await_settled(cjs)
+    assert [row["job"] for row in entries(cjs, "grant", "charge")] == ["2", "3"]
+    assert entries(cjs, "paid", "reserve") == []
+
+
+def test_a_job_pays_for_all_of_a_node_that_it_has_to_itself(cjs, cluster):
+    cjs.configure({"here": {"kind": "host", "slots": 4}}, cluster)
+    open_account(cjs, "main", 10)
+    jobs = {
+        cpus: cjs.submit("sleep 1", "-q", f"@{name}", "-l", "select=1,place=excl,walltime=60")
+        for name, cpus in (("here", 4), (cluster.name, 8))
+    }
+    await_settled(cjs)
+    assert accounts(cjs)["main"]["spent"] == sum(cpus * seconds_used(cjs.job(job)) for cpus, job in jobs.items()) > 0
+
+
+def test_a_pipeline_is_charged_and_needs_an_account_with_time(cjs):
+    open_grant_and_paid(cjs, 1)
+    open_account(cjs, "empty", 0, "--grant")
+    (cjs.work / "in").mkdir()
+    for name in "abc":
+        cjs.write(f"in/{name}", name)
+    text = """input: in\noutput: out\nsegments: [{name: copy, run: 'sleep 1; cp "$IN" "$OUT"'}]\n"""
+    unfunded = cjs.write("unfunded.yaml", text + "account: empty\n")
+    assert "account empty has no time left" in refusal(cjs, "cjs", "pipeline", "run", unfunded)
+    cjs.run("cjs", "pipeline", "run", cjs.write("p.yaml", text), "--wait")
+    assert {row["job"] for row in entries(cjs, "grant", "charge")} == {"pipeline1"}
+    assert accounts(cjs)["grant"]["spent"] >= 3
+
+
+def test_explain_agrees_with_qsub(cjs, cluster):
+    cjs.configure({"here": {"kind": "host"}}, cluster)
+    open_account(cjs, "main", 2, "--project", f"{cluster.name}=p1234")
+    script = cjs.write("job.sh", "true")
+    shown = cjs.run("cjs", "explain", script).stdout
+    assert "here: no: the job's account cannot be used there" in shown and f"{cluster.name}: yes" in shown
+    assert "p1234" in shown
+    for options in (("-q", "@here"), ("-A", "other"), ("-l", "walltime=3:00:00")):
+        why = refusal(cjs, "qsub", *options, script).removeprefix("qsub: ")
+        explained = cjs.run("cjs", "explain", *options, script, check=False)
+        assert explained.returncode == 1 and f"here: no: {why}" in explained.stdout
+    assert entries(cjs, "main", "reserve") == []
 
 
 def test_qalter_moves_the_reservation(cjs):
@@ -119,6 +195,26 @@ def test_each_subjob_is_charged(cjs):
     assert charges == {label: seconds_used(cjs.job(label)) for label in ("1[1]", "1[3]", "1[5]")}
 
 
+@pytest.mark.parametrize("count", [100, pytest.param(10_000, marks=pytest.mark.slow)])
+def test_packed_subjobs_are_charged_once_each_whenever_the_core_dies(cjs, count):
+    open_grant_and_paid(cjs, 5)
+    cjs.submit('[ "$PBS_ARRAY_INDEX" != 77 ] || sleep 2', "-J", f"1-{count}", "-j", "oe")
+
+    def totals():
+        return json.loads(bank(cjs, "totals", "--json").stdout)
+
+    for share in (0.1, 0.5):
+        wait_until(lambda least=share * count: any(row["jobs"] >= least for row in totals()), "charges", timeout=900)
+        cjs.kill_core()
+    wait_until(lambda: not cjs.run("qselect").stdout, "its end", timeout=900)
+    await_settled(cjs)
+    charges = entries(cjs, "grant", "charge")
+    assert sorted(row["job"] for row in charges) == sorted(f"1[{index + 1}]" for index in range(count))
+    assert [-row["amount"] for row in charges if row["job"] == "1[77]"] == [seconds_used(cjs.job("1[77]"))] != [0]
+    assert [(row["account"], row["jobs"]) for row in totals()] == [("grant", count)]
+    bank(cjs, "audit")
+
+
 def test_an_array_that_has_begun_keeps_its_account_and_size(cjs, shared):
     open_account(cjs, "main", 9)
     open_account(cjs, "grant", 9, "--grant")
@@ -137,6 +233,26 @@ def test_a_rerun_pays_for_both_runs(cjs, shared):
     shared.release()
     await_settled(cjs)
     assert accounts(cjs)["main"]["spent"] >= 4
+
+
+@pytest.mark.skipif("CJS_RELEASED_BIN" not in os.environ, reason="needs the programs of the last release")
+def test_jobs_that_the_last_release_reserved_for_are_charged(cjs, shared):
+    path = cjs.env["PATH"]
+    cjs.env["PATH"] = f"{os.environ['CJS_RELEASED_BIN']}:{path}"
+    open_grant_and_paid(cjs, 5)
+    jobs = [cjs.submit("sleep 1")]
+    await_settled(cjs)
+    jobs += [cjs.submit("sleep 1\n" + shared.await_release()), cjs.submit("sleep 1", "-h", "-A", "paid")]
+    cjs.wait(jobs[1], "R")
+
+    cjs.env["PATH"] = path
+    shared.release()
+    cjs.run("qrls", jobs[2])
+    await_settled(cjs)
+    used = [seconds_used(cjs.job(job)) for job in jobs]
+    totals = json.loads(bank(cjs, "totals", "--by", "account", "--json").stdout)
+    assert [(row["jobs"], row["spent"]) for row in totals] == [(2, used[0] + used[1]), (1, used[2])]
+    bank(cjs, "audit")
 
 
 def test_a_statement_is_safe_in_a_spreadsheet(cjs):

@@ -4,7 +4,34 @@
 #include <cerrno>
 #include <system_error>
 
+#include "base/system.hpp"
+#include "base/text.hpp"
+
 namespace cjs {
+namespace {
+
+constexpr std::string_view kRosterHeading = "# cjs gateway users, format 2";
+constexpr std::string_view kEveryoneBut = "everyone but:";
+
+}  // namespace
+
+void write_roster(const std::string& site, const Roster& roster) {
+  std::string text =
+      join({std::string(kRosterHeading), std::string(roster.has_everyone ? kEveryoneBut : "only:")}, "\n");
+  for (const std::string& user : roster.exceptions) text += "\n" + user;
+  write_file(site + ".users", text + "\n", 0644);
+}
+
+std::optional<Roster> read_roster(const std::string& site) {
+  std::vector<std::string> lines;
+  try {
+    lines = split(trim(read_file(site + ".users")), '\n');
+  } catch (const Error&) {
+    // The socket's directory did not outlast a reboot.
+  }
+  if (lines.size() < 2 || lines[0] != kRosterHeading) return std::nullopt;
+  return Roster{lines[1] == kEveryoneBut, {lines.begin() + 2, lines.end()}};
+}
 
 Connection call_gateway(const std::string& site, const std::string& verb, std::chrono::milliseconds patience) {
   auto gateway = Connection::open(site, patience);

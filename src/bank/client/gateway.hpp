@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,9 +36,17 @@ Answer ask_gateway(const std::string& site, const std::string& verb, const Reque
   }
 }
 
-// The file beside the socket that names the users whose jobs need the ledger. It outlasts the service.
-inline std::string roster_path(const std::string& site) { return site + ".users"; }
-inline constexpr std::string_view kRosterHeading = "# cjs gateway users, format 1";
+// Whose jobs need the ledger.
+struct Roster {
+  bool has_everyone = false;
+  std::set<std::string> exceptions;  // left out if it has everyone, and else the only ones
+
+  bool has(const std::string& user) const { return has_everyone != exceptions.contains(user); }
+  bool operator==(const Roster&) const = default;
+};
+// It is kept in a file beside the socket, which outlasts the service.
+void write_roster(const std::string& site, const Roster& roster);
+std::optional<Roster> read_roster(const std::string& site);
 
 // Stores node status for all users. False if the caller is not one of the gateway's admins.
 bool share_nodes(const std::string& site, const std::vector<ClusterView>& clusters);

@@ -22,8 +22,10 @@ struct BankCommand {
   std::string first_default;
   std::string job;
   std::string note;
+  std::string by;  // "user,month"
   bool grant = false;
   bool remove = false;
+  bool everyone = false;
   std::int64_t after_entry = 0;
 };
 
@@ -43,11 +45,15 @@ struct ReservationRequest {
   Seconds walltime = 0;
   // For each cluster that could take the job: thousandths of a CPU-second for each second that one part runs there.
   std::map<std::string, std::int64_t> rates;
+  bool is_trial = false;        // only the answer is wanted
+  bool has_site_names = false;  // some cluster's entry gives accounts names of its own
+  bool can_wait = false;        // for time that other jobs have reserved
 };
 
 struct Booking {
   std::string account;  // empty: the bank has nothing to do with this job
   StringMap projects;   // the only clusters allowed, each with its code; empty: any
+  std::string wait;     // if not empty, nothing is reserved yet, and this is why
 };
 
 // All that a job has used so far, so that saying it again changes nothing.
@@ -60,6 +66,16 @@ struct Usage {
   Seconds seconds = 0;
   Seconds gate_seconds = 0;
   bool over = true;  // false if it has been rerun since, and still needs its reservation
+  bool has_walltime = false;
+};
+
+// All that a pipeline has used so far. It reserves nothing, and pays as it goes.
+struct MeterReading {
+  std::string store;
+  std::int64_t run = 0;
+  std::string account;                                   // empty: the default
+  std::map<std::string, std::int64_t> rates;             // as in a ReservationRequest, for one CPU of each host
+  std::map<std::string, std::int64_t> cpu_milliseconds;  // by host
 };
 
 // Job numbers from `first` up to, and not including, `end`.
@@ -100,7 +116,7 @@ struct ListingRequest {
   std::int64_t number = 0;  // 0: all
 };
 
-inline constexpr int kGatewayProtocol = 1;
+inline constexpr int kGatewayProtocol = 2;
 
 // Answered with Nothing at once, so a request is never left with a gateway that is frozen.
 struct GatewayHello {
@@ -111,7 +127,8 @@ struct GatewayHello {
 // The gateway's verbs, each as: request -> answer.
 //   bank         BankCommand -> BankAnswer
 //   reserve      ReservationRequest -> Booking
-//   settle       Usage -> Nothing
+//   settle       std::vector<Usage> -> Nothing
+//   meter        MeterReading -> Booking
 //   reserved     a store -> the numbers of its jobs that have reservations
 //   lease        LeaseRequest -> Lease
 //   publish      Publication -> the new revision, or 0 if `base` is not what the gateway has

@@ -87,8 +87,12 @@ void add_bank_commands(CLI::App& app) {
 
   add_report("show", "List your accounts, or describe one", false);
   CLI::App* statement = add_report("statement", "List an account's entries", true);
-  statement->add_option("--from", command.from, "The first day, as YYYY-MM-DD");
-  statement->add_option("--until", command.until, "The last day");
+  CLI::App* totals = add_report("totals", "Add up what was spent, by account, user and month", false);
+  totals->add_option("--by", command.by, "Some of account,user,month, in any order");
+  for (CLI::App* report : {statement, totals}) {
+    report->add_option("--from", command.from, "The first day, as YYYY-MM-DD");
+    report->add_option("--until", command.until, "The last day");
+  }
   add_report("history", "List who changed accounts, families and defaults", false);
   add_change("use", "Make an account its family's default (the main account's owner)");
 
@@ -109,6 +113,11 @@ void add_bank_commands(CLI::App& app) {
   CLI::App* member = add_change("member", "Let other users charge an account and its family (admin)");
   member->add_option("users", command.names)->required();
   member->add_flag("--remove", command.remove, "Take them off it instead");
+
+  CLI::App* exempt = add("exempt", "Let users run jobs without an account, or list those who may (admin)", true);
+  exempt->add_option("users", command.names);
+  exempt->add_flag("--all", command.everyone, "Everyone who has no account");
+  exempt->add_flag("--remove", command.remove, "End that instead");
 
   CLI::App* project = add_change("project", "Name the clusters where an account is valid, and its codes there (admin)");
   project->add_option("codes", command.names, "CLUSTER=CODE")->required();

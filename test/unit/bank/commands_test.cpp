@@ -33,7 +33,7 @@ TEST_CASE_METHOD(TestBank, "an outsider learns nothing, and a grant's own people
   CHECK_THROWS(bank.reserve("gus", request(1, 60)));
   CHECK(bank.reserve("gus", request(1, 1)).account == "late");
   admin({.action = "member", .account = "main", .names = {"mia"}, .remove = true});
-  CHECK(bank.users() == std::set<std::string>{"gus", "olga"});
+  CHECK(bank.roster() == Roster{false, {"gus", "olga"}});
 }
 
 TEST_CASE_METHOD(TestBank, "only grants are linked, to one family, and a refused command changes nothing") {
@@ -62,7 +62,7 @@ TEST_CASE_METHOD(TestBank, "a default that is unlinked or closed is replaced, an
   CHECK(shown("main", "until") == "2030-12-31");
   CHECK(submit(3, 1) == "main");
   CHECK_THROWS_WITH(submit(4, 1, "late"), Contains("late is closed"));
-  bank.settle("olga", {"store", {1}, "soon", "a", 1000, 5});
+  settle("olga", {"store", {1}, "soon", "a", 1000, 5});
   CHECK(column(as("olga", {.action = "statement", .account = "soon"}), "amount").back() == "-5");
 }
 
@@ -87,13 +87,13 @@ TEST_CASE_METHOD(TestBank, "deposits, refunds and releases stay within what ther
   open("main", "10", "2030-12-31", false);
   submit(1, 2);
   submit(2, 2);
-  bank.settle("olga", {"store", {1}, "main", "a", 2000, 3600});
+  settle("olga", {"store", {1}, "main", "a", 2000, 3600});
   CHECK_THROWS_WITH(admin({.action = "deposit", .account = "main", .hours = "-7"}), Contains("only 21,600"));
   CHECK_THROWS_WITH(admin({.action = "refund", .account = "main", .hours = "3", .job = "1"}), Contains("7,200"));
   admin({.action = "refund", .account = "main", .hours = "0.5", .job = "1.mars"});
   admin({.action = "refund", .account = "main", .job = "1"});
   CHECK_THROWS(admin({.action = "refund", .account = "main", .job = "1"}));
-  bank.settle("olga", {"store", {1}, "main", "a", 2000, 3600});
+  settle("olga", {"store", {1}, "main", "a", 2000, 3600});
   admin({.action = "release", .account = "main", .job = "2"});
   CHECK(amount("main") == 36'000);
   CHECK_THROWS_WITH(admin({.action = "deposit", .account = "main", .hours = "277777777777"}), Contains("cannot count"));

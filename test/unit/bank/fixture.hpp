@@ -12,11 +12,13 @@ inline constexpr Seconds kMidJune2030 = 1'907'755'200;
 
 // A bank in memory, with a clock that the test sets.
 struct TestBank {
+  bool is_shared = false;
   Seconds time = kMidJune2030;
   std::vector<Notice> notices;
   Bank bank{":memory:",
             {[this] { return time; }, [](const std::string& name) { return name != "nobody"; },
-             [this](const Notice& notice) { notices.push_back(notice); }}};
+             [this](const Notice& notice) { notices.push_back(notice); }},
+            is_shared};
 
   BankAnswer admin(const BankCommand& command) { return bank.run({"root", true}, command); }
   BankAnswer as(const std::string& user, const BankCommand& command) { return bank.run({user}, command); }
@@ -41,6 +43,8 @@ struct TestBank {
     return bank.reserve("olga", request(number, cpu_hours, account)).account;
   }
 
+  void settle(const std::string& user, const Usage& usage) { bank.settle(user, {usage}); }
+
   static std::vector<std::string> column(const BankAnswer& answer, const std::string& name) {
     const auto at = std::ranges::find(answer.table.columns, name, &Column::name) - answer.table.columns.begin();
     std::vector<std::string> cells;
@@ -52,6 +56,10 @@ struct TestBank {
     return column(admin({.action = "show", .account = id}), name).at(0);
   }
   Amount amount(const std::string& id, const std::string& name = "available") { return std::stoll(shown(id, name)); }
+};
+
+struct SharedBank : TestBank {
+  SharedBank() : TestBank{.is_shared = true} {}
 };
 
 using Words = std::vector<std::string>;
