@@ -12,11 +12,21 @@ Connection FlowClient::ask(const std::string& verb, const FlowRequest& request) 
   return core;
 }
 
-std::int64_t FlowClient::start(const FlowDescription& description) const {
-  const FlowPlan planned = make_plan(description);
-  Connection core = call_core("flow-start", programs_);
-  core.send(planned);
-  return core.receive<FlowStatus>().id;
+FlowPlan FlowClient::plan(const FlowDescription& description) const {
+  return make_plan(description, [&] {
+    Connection core = call_core("flow-results", programs_);
+    core.send(description.source());
+    return core.receive<StringMap>();
+  });
+}
+
+FlowStatus FlowClient::start(const FlowDescription& description, const std::vector<std::string>& forced) const {
+  return ask("flow-run", {.forced = forced, .plan = encode(plan(description))}).receive<FlowStatus>();
+}
+
+std::vector<DueStep> FlowClient::dry_run(const FlowDescription& description,
+                                         const std::vector<std::string>& forced) const {
+  return ask("flow-dry-run", {.forced = forced, .plan = encode(plan(description))}).receive<std::vector<DueStep>>();
 }
 
 std::vector<FlowStatus> FlowClient::list() const {
@@ -46,12 +56,13 @@ FlowPlan FlowClient::plan(std::int64_t id) const { return ask("flow-plan", {id})
 
 void FlowClient::cancel(std::int64_t id, bool discard) const { ask("flow-cancel", {id, discard}).receive<Nothing>(); }
 
-void FlowClient::resume(std::int64_t id) const {
+FlowDescription FlowClient::describe_anew(std::int64_t id) const {
   const FlowDescription before = plan(id).description;
-  const FlowPlan mended = make_plan(before.file.empty() ? before : read_flow_file(before.file));
-  Connection core = ask("flow-resume", {id});
-  core.send(mended);
-  core.receive<Nothing>();
+  return before.file.empty() ? before : read_flow_file(before.file);
+}
+
+FlowStatus FlowClient::resume(std::int64_t id, const std::vector<std::string>& forced) const {
+  return ask("flow-run", {.id = id, .forced = forced, .plan = encode(plan(describe_anew(id)))}).receive<FlowStatus>();
 }
 
 }  // namespace cjs

@@ -1,10 +1,11 @@
 // What `cjs flow` and the installed library ask of the core, each verb as: request -> answer.
-//   flow-start        FlowPlan -> FlowStatus
+//   flow-run          FlowRequest with a plan -> FlowStatus, without its steps. With an id it resumes that flow
+//   flow-dry-run      the same -> std::vector<DueStep>
+//   flow-results      a flow's source -> StringMap, as make_plan() takes it
 //   flow-list         -> std::vector<FlowStatus>, without their steps
 //   flow-watch        FlowRequest -> FlowStatus, and again after each change, for as long as the caller listens
 //   flow-plan         FlowRequest -> FlowPlan
 //   flow-cancel       FlowRequest -> Nothing
-//   flow-resume       FlowRequest, then FlowPlan -> Nothing
 #pragma once
 
 #include <functional>
@@ -19,6 +20,8 @@ namespace cjs {
 struct FlowRequest {
   std::int64_t id = 0;
   bool discard = false;
+  std::vector<std::string> forced;  // steps that are to run in any case; an empty name stands for all
+  std::string plan;                 // encoded, as it is then stored
 };
 
 class FlowClient {
@@ -26,7 +29,10 @@ class FlowClient {
   // `programs` is the directory of cjs-core.
   explicit FlowClient(std::string programs) : programs_(std::move(programs)) {}
 
-  std::int64_t start(const FlowDescription& description) const;
+  FlowPlan plan(const FlowDescription& description) const;
+  // Without its steps. It has succeeded already if they are all up to date.
+  FlowStatus start(const FlowDescription& description, const std::vector<std::string>& forced) const;
+  std::vector<DueStep> dry_run(const FlowDescription& description, const std::vector<std::string>& forced) const;
   std::vector<FlowStatus> list() const;
   FlowStatus status(std::int64_t id) const;
   // Outlasts the core. `idle`, if given, may keep busy until the descriptor can be read.
@@ -34,8 +40,9 @@ class FlowClient {
                   const std::function<void(int fd)>& idle = {}) const;
   FlowPlan plan(std::int64_t id) const;
   void cancel(std::int64_t id, bool discard) const;
-  // Reads the flow's file and scripts again, since they may have been mended.
-  void resume(std::int64_t id) const;
+  // With its file read again, since that may have been mended.
+  FlowDescription describe_anew(std::int64_t id) const;
+  FlowStatus resume(std::int64_t id, const std::vector<std::string>& forced) const;
 
  private:
   Connection ask(const std::string& verb, const FlowRequest& request) const;

@@ -25,11 +25,48 @@ std::vector<std::string> read_options(const Yaml& options) {
   return split_words(options.text());
 }
 
+// A list, or a range such as 1..20.
+std::vector<std::string> read_items(const Yaml& items) {
+  const auto dots = items.scalar.find("..");
+  const auto first = dots == std::string::npos ? std::nullopt : parse_integer(items.scalar.substr(0, dots));
+  const auto last = first ? parse_integer(items.scalar.substr(dots + 2)) : std::nullopt;
+  if (!first || !last) return items.texts();
+  if (*first < 0 || *last < *first || *last - *first >= static_cast<std::int64_t>(kMaxSteps))
+    items.fail("a range goes upwards from 0 or more, and has at most " + std::to_string(kMaxSteps) + " items");
+  const std::size_t width = items.scalar.starts_with('0') ? dots : 0;
+  std::vector<std::string> numbers;
+  for (std::int64_t offset = 0; offset <= *last - *first; ++offset) {
+    const std::string digits = std::to_string(*first + offset);
+    numbers.push_back(std::string(width - std::min(width, digits.size()), '0') + digits);
+  }
+  return numbers;
+}
+
+void read_each(const Yaml& each, Step& step) {
+  if (each.kind == Yaml::Kind::list) each.fail("give the items a name, as in `each: {n: [1, 2, 3]}`");
+  if (each.kind != Yaml::Kind::map) {
+    step.each_file = each.text();
+    return;
+  }
+  for (const Yaml& entry : each.entries()) {
+    if (entry.kind != Yaml::Kind::scalar || !contains(entry.scalar, "{" + entry.key + "}")) {
+      step.each[entry.key] = read_items(entry);
+    } else if (step.each_file.empty()) {
+      step.each_file = entry.text();
+    } else {
+      entry.fail("a step can have one pattern, beside any number of lists");
+    }
+  }
+}
+
 void read_step(const Yaml& entry, FlowDescription& flow) {
   Step step;
   entry.read({
       {"name", [&](const Yaml& value) { step.name = value.text(); }},
       {"script", [&](const Yaml& value) { step.script = value.text(); }},
+      {"run", [&](const Yaml& value) { step.run = value.lines(); }},
+      {"each", [&](const Yaml& value) { read_each(value, step); }},
+      {"values", [&](const Yaml& value) { step.values = value.text_map(); }},
       {"in", [&](const Yaml& value) { step.in = value.texts(); }},
       {"out", [&](const Yaml& value) { step.out = value.texts(); }},
       {"queue", [&](const Yaml& value) { step.queue = value.text(); }},
@@ -53,6 +90,8 @@ FlowDescription read_flow_file(const std::string& path) {
   };
   document.read({
       {"steps", read_steps},
+      {"values", [&](const Yaml& value) { flow.values = value.text_map(); }},
+      {"logs", [&](const Yaml& value) { flow.logs = value.text(); }},
       {"keep", [&](const Yaml& value) { read_keep(value, flow); }},
       {"replicas", [&](const Yaml& value) { flow.replicas = static_cast<int>(value.integer(1, kMaxReplicas)); }},
   });

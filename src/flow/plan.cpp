@@ -5,20 +5,33 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
-#include <set>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
 
-#include "base/system.hpp"
 #include "base/text.hpp"
+#include "flow/graph.hpp"
+#include "flow/patterns.hpp"
+#include "flow/shared_jobs.hpp"
 #include "job/mistake.hpp"
 #include "job/paths.hpp"
-#include "job/script.hpp"
 
 namespace cjs {
 namespace {
 
+using Kind = PlannedInput::Kind;
+
+constexpr const char* kDefaultLogs = "flow-logs";
+
 std::string without_last_slash(std::string path) {
   if (path.size() > 1 && path.ends_with('/')) path.pop_back();
   return path;
+}
+
+// Whether it only leads down from a directory, as most do.
+bool is_plain(const std::string& typed) {
+  return !typed.empty() && !contains("/~$.", typed.substr(0, 1)) && !typed.ends_with('/') && !contains(typed, "/.") &&
+         !contains(typed, "//");
 }
 
 // A file that is not named from the flow's directory appears in the job under the last part of its name.
@@ -26,6 +39,8 @@ StagedFile parse_flow_file(const std::string& typed, const SubmitContext& contex
   StagedFile file;
   if (contains(typed, ":/") || contains(typed, "@/")) {
     file = parse_staged_file(typed, context);
+  } else if (is_plain(typed) && context.directory != "/") {
+    return {.job_path = typed, .path = context.directory + "/" + typed};
   } else {
     const std::filesystem::path path =
         without_last_slash(std::filesystem::path(absolute_path(typed, context)).lexically_normal());
@@ -35,232 +50,392 @@ StagedFile parse_flow_file(const std::string& typed, const SubmitContext& contex
   file.path = without_last_slash(file.path);
   file.job_path = without_last_slash(file.job_path);
   if (is_within(context.directory,
-                (std::filesystem::path(context.directory) / file.job_path).lexically_normal().string())) {
+                without_last_slash((std::filesystem::path(context.directory) / file.job_path).lexically_normal()))) {
     throw BadValue("it is the flow's own directory, or holds it");
   }
   return file;
 }
 
-std::string file_key(const StagedFile& file) { return file.cluster + ":" + file.path; }
-
-JobSpec job_of(const Step& step, const SubmitContext& context) {
-  std::vector<std::string> words{"-N", step.name};
-  if (!step.queue.empty()) words.insert(words.end(), {"-q", step.queue});
-  words.insert(words.end(), step.options.begin(), step.options.end());
-  words.push_back((step.script.starts_with('-') ? "./" : "") + step.script);
-  Submission submission = parse_submission(words, context);
-  if (submission.spec.array || submission.interactive) throw Error("a step cannot be an array, or interactive");
-  return std::move(submission.spec);
-}
-
-PlannedStep plan_step(const FlowDescription& flow, std::size_t index, const SubmitContext& context) {
-  const Step& step = flow.steps[index];
-  PlannedStep planned{.name = step.name, .replicas = step.replicas != 0 ? step.replicas : flow.replicas};
-  planned.label = (index < flow.step_lines.size() ? flow.step_lines[index] + ": " : "") + "step " +
-                  (step.name.empty() ? std::to_string(index + 1) : one_line(step.name));
-  std::map<std::string, std::string> in_job;
-  const auto file_of = [&](const std::string& typed, bool is_output) {
-    try {
-      StagedFile file = parse_flow_file(typed, context);
-      const auto [known, is_new] = in_job.emplace((is_output ? "out " : "in ") + file.job_path, typed);
-      if (!is_new)
-        throw BadValue(fmt::format("{} is {} in the job too; rename one, as NAME@PLACE", known->second, file.job_path));
-      return file;
-    } catch (const BadValue& mistake) {
-      throw Error(one_line(typed) + ": " + mistake.what());
-    }
-  };
-  try {
-    if (step.name.empty() || step.script.empty()) throw Error("it needs a `name` and a `script`");
-    if (planned.replicas < 1) throw Error("replicas must be at least 1");
-    planned.job = job_of(step, context);
-    for (const std::string& typed : step.in) planned.in.push_back({file_of(typed, false)});
-    for (const std::string& typed : step.out) planned.out.push_back({file_of(typed, true)});
-  } catch (const Error& error) {
-    throw Error(planned.label + ": " + error.what());
+void check_value_names(const auto& values) {
+  for (const auto& [name, value] : values) {
+    if (!is_value_name(name)) throw Error(one_line(name) + " cannot name a value: use letters, digits and _");
+    if (is_word_among(name, "IN OUT IFS PWD UID") || name.starts_with("cjs_") || name.starts_with("PBS_"))
+      throw Error(name + " cannot name a value: the job has a variable of that name");
   }
-  return planned;
 }
 
-class Linker {
+// One of the steps that an entry of the description stands for.
+struct Item {
+  StringMap values;
+  std::string suffix;  // of its name
+  std::optional<StagedFile> file;
+};
+
+class Planner {
  public:
-  explicit Linker(FlowPlan& plan) : plan_(plan), steps_(plan.steps) {}
-
-  void link() {
-    std::set<std::string> names;
-    for (std::size_t step = 0; step < steps_.size(); ++step) {
-      if (!names.insert(steps_[step].name).second) throw Error(steps_[step].label + ": another step has this name");
-      for (std::size_t output = 0; output < steps_[step].out.size(); ++output) add_maker(step, output);
-    }
-    for (PlannedStep& step : steps_) {
-      for (const PlannedOutput& output : step.out) refuse_part_of_output(step, output.file);
-      for (PlannedInput& input : step.in) find_maker(step, input);
-    }
+  Planner(const FlowDescription& flow, const SubmitContext& context, const FileLookup& files)
+      : flow_(flow), context_(context), files_(files) {
+    plan_.description = {flow.file, flow.directory, flow.file.empty() ? flow.steps : std::vector<Step>(),
+                         flow.keep, flow.replicas,  flow.values,
+                         flow.logs};
   }
 
-  bool keep(const StagedFile& file) {
-    const auto maker = makers_.find(file_key(file));
-    if (maker != makers_.end()) steps_[maker->second.first].out[maker->second.second].is_kept = true;
-    return maker != makers_.end();
+  FlowPlan make() {
+    check_value_names(flow_.values);
+    explain("logs",
+            [&] { plan_.logs = parse_flow_file(flow_.logs.empty() ? kDefaultLogs : flow_.logs, context_).path; });
+    // A pattern in `each` sees what the other steps make, and of those with such a pattern, the ones above it.
+    for (const bool by_pattern : {false, true}) {
+      for (std::size_t entry = 0; entry < flow_.steps.size(); ++entry) {
+        if (flow_.steps[entry].each_file.empty() != by_pattern) add_steps(entry);
+      }
+    }
+    for (std::size_t step = 0; step < steps_.size(); ++step) explain(steps_[step].label, [&] { link(step); });
+    for (std::size_t index = 0; index < flow_.keep.size(); ++index) {
+      const std::string line = index < flow_.keep_lines.size() ? flow_.keep_lines[index] + ": " : "";
+      explain(line + "keep: " + one_line(flow_.keep[index]), [&] { keep(flow_.keep[index]); });
+    }
+    plan_.leftovers.assign(leftovers_.begin(), leftovers_.end());
+    put_in_order(plan_);
+    return std::move(plan_);
   }
 
  private:
-  void add_maker(std::size_t step, std::size_t output) {
-    const StagedFile& file = steps_[step].out[output].file;
-    const auto [known, is_new] = makers_.try_emplace(file_key(file), step, output);
-    if (is_new) return;
-    throw Error(fmt::format("{}: {} is also made by step {}", steps_[step].label, file_label(plan_, file),
-                            steps_[known->second.first].name));
+  using Makers = std::map<std::string, std::pair<int, int>, std::less<>>;
+
+  template <class Work>
+  static void explain(const std::string& what, const Work& work) {
+    try {
+      work();
+    } catch (const BadValue& mistake) {
+      throw Error(one_line(what) + ": " + mistake.what());
+    } catch (const Error& error) {
+      throw Error(one_line(what) + ": " + error.what());
+    }
   }
 
-  void refuse_part_of_output(const PlannedStep& step, const StagedFile& file) const {
-    for (std::string key = file_key(file); contains(key, "/");) {
-      key.erase(key.rfind('/'));
+  std::string label_of(std::size_t entry, const std::string& name) const {
+    return (entry < flow_.step_lines.size() ? flow_.step_lines[entry] + ": " : "") + "step " +
+           (name.empty() ? std::to_string(entry + 1) : one_line(name));
+  }
+
+  void add_steps(std::size_t entry) {
+    const Step& step = flow_.steps[entry];
+    std::vector<Item> items;
+    explain(label_of(entry, step.name), [&] {
+      if (step.name.empty() || step.script.empty() == step.run.empty())
+        throw Error("it needs a `name`, and either a `script` or `run`");
+      if ((step.replicas != 0 ? step.replicas : flow_.replicas) < 1) throw Error("replicas must be at least 1");
+      items = items_of(step);
+    });
+    for (Item& item : items) {
+      PlannedStep& planned = steps_.emplace_back(PlannedStep{.name = step.name + item.suffix, .family = step.name});
+      planned.label = label_of(entry, planned.name);
+      planned.values = std::move(item.values);
+      planned.replicas = step.replicas != 0 ? step.replicas : flow_.replicas;
+      if (item.file) planned.in.push_back({.file = *item.file, .kind = Kind::item});
+      entries_.push_back(&step);
+      explain(planned.label, [&] {
+        if (!names_.insert(planned.name).second) throw Error("another step has this name");
+        jobs_.assign(step, planned);
+        for (const std::string& typed : step.out) explain(typed, [&] { add_output(typed); });
+      });
+    }
+  }
+
+  std::vector<Item> items_of(const Step& step) {
+    check_value_names(step.values);
+    check_value_names(step.each);
+    std::vector<Item> items{{step.values}};
+    if (!step.each_file.empty()) explain("each: " + step.each_file, [&] { items = items_by_pattern(step); });
+    for (const auto& [name, values] : step.each) {
+      if (values.empty()) throw Error("each: " + name + " has no items");
+      if (items.front().values.contains(name)) throw Error("each: " + name + " has a value already");
+      refuse_more_steps(items.size() * values.size());
+      std::vector<Item> combined;
+      for (const Item& item : items) {
+        for (const std::string& value : values) {
+          combined.push_back(item);
+          combined.back().values[name] = value;
+          combined.back().suffix += "." + value;
+        }
+      }
+      items = std::move(combined);
+    }
+    refuse_more_steps(items.size());
+    return items;
+  }
+
+  void refuse_more_steps(std::size_t more) const {
+    if (steps_.size() + more > kMaxSteps) throw Error(fmt::format("a flow has at most {} steps", kMaxSteps));
+  }
+
+  std::vector<Item> items_by_pattern(const Step& step) {
+    StringMap known = step.values;
+    known.insert(flow_.values.begin(), flow_.values.end());
+    std::vector<std::string> names = names_in(step.each_file);
+    std::erase_if(names, [&](const std::string& name) { return known.contains(name); });
+    if (names.empty()) throw BadValue("name the part that varies, as in data/{sample}.txt");
+    // The values come first, since one may be the start of the path.
+    for (const std::string& name : names) known[name] = "{" + name + "}";
+    const StagedFile place = parse_flow_file(with_values(step.each_file, known, {}), context_);
+    const std::string top = place.cluster.empty() && is_within(place.path, flow_.directory) ? flow_.directory : "";
+    const ItemPattern pattern("{cjs_top}" + place.path.substr(top.size()), {{"cjs_top", top}});
+    std::vector<Item> items;
+    for (const std::string& path : matches_of(place.cluster, pattern.for_glob())) {
+      const std::optional<StringMap> values = pattern.values_in(path);
+      if (!values) continue;
+      check_value_names(*values);
+      Item& item = items.emplace_back(Item{step.values, "", match_as_file(place, path)});
+      item.values.insert(values->begin(), values->end());
+      for (const std::string& name : names) item.suffix += "." + item.values[name];
+    }
+    if (items.empty()) throw BadValue(nothing_matches(place));
+    return items;
+  }
+
+  static std::string nothing_matches(const StagedFile& place) {
+    return place.cluster.empty() ? "no step makes a file like that, and there is none but from earlier runs"
+                                 : "no step makes a file like that, and a cluster's own files are not searched";
+  }
+
+  StagedFile match_as_file(const StagedFile& pattern, const std::string& path) const {
+    const bool is_near =
+        pattern.cluster.empty() && (is_within(path, flow_.directory) || pattern.job_path.starts_with("../"));
+    return {is_near ? path_from_flow(path) : name_of(path), pattern.cluster, path};
+  }
+
+  std::string path_from_flow(const std::string& path) const {
+    if (flow_.directory != "/" && is_within(path, flow_.directory) && path != flow_.directory)
+      return path.substr(flow_.directory.size() + 1);
+    return std::filesystem::path(path).lexically_relative(flow_.directory);
+  }
+
+  // The outputs whose keys start so.
+  std::vector<std::pair<std::string, std::pair<int, int>>> made_from(const std::string& start) const {
+    const auto begin = makers_.lower_bound(start);
+    return {begin,
+            std::find_if(begin, makers_.end(), [&](const auto& made) { return !made.first.starts_with(start); })};
+  }
+
+  bool holds_outputs(const StagedFile& directory) const {
+    const std::string start = file_key(directory) + "/";
+    const auto first = makers_.lower_bound(start);
+    return first != makers_.end() && first->first.starts_with(start);
+  }
+
+  // What a clean run would find: the steps' outputs, and the files here that no run has made.
+  std::set<std::string> matches_of(const std::string& cluster, const std::string& pattern) {
+    const std::string start = fixed_start(pattern);
+    refuse_part_of_output({.cluster = cluster, .path = start.substr(0, start.rfind('/')) + "/" + name_of(pattern)});
+    std::set<std::string> paths;
+    for (const auto& [key, maker] : made_from(cluster + ":" + start)) {
+      if (auto part = matching_part(pattern, key.substr(cluster.size() + 1))) paths.insert(std::move(*part));
+    }
+    if (!cluster.empty()) return paths;
+    for (std::string& path : files_.matching(pattern)) {
+      if (paths.contains(path) || is_within(path, plan_.logs) || name_of(path).starts_with(kFlowFolderPrefix)) continue;
+      (files_.is_result(path) ? leftovers_ : paths).insert(std::move(path));
+    }
+    return paths;
+  }
+
+  void add_output(const std::string& typed) {
+    PlannedStep& step = steps_.back();
+    const StagedFile file = parse_flow_file(with_values(typed, step.values, flow_.values), context_);
+    refuse_logs(file);
+    for (const PlannedOutput& other : step.out) {
+      if (other.file.job_path == file.job_path) throw BadValue(same_name_in_job(other.file));
+    }
+    const auto [known, is_new] = makers_.try_emplace(file_key(file), steps_.size() - 1, step.out.size());
+    if (!is_new) throw BadValue("it is also made by step " + steps_[known->second.first].name);
+    count_file();
+    step.out.push_back({file});
+  }
+
+  std::string same_name_in_job(const StagedFile& other) const {
+    return fmt::format("{} is {} in the job too; rename one, as NAME@PLACE", file_label(plan_, other), other.job_path);
+  }
+
+  void refuse_logs(const StagedFile& file) const {
+    if (file.cluster.empty() && (is_within(file.path, plan_.logs) || is_within(plan_.logs, file.path)))
+      throw BadValue("the flow's logs are kept there; give them another folder with `logs`");
+  }
+
+  void count_file() {
+    if (++file_count_ > kMaxFlowFiles)
+      throw BadValue(fmt::format("a flow's steps have at most {} files in all", kMaxFlowFiles));
+  }
+
+  void refuse_part_of_output(const StagedFile& file) const {
+    const std::string whole = file_key(file);
+    for (std::string_view key = whole; contains(key, "/");) {
+      key = key.substr(0, key.rfind('/'));
       const auto maker = makers_.find(key);
       if (maker == makers_.end()) continue;
       const PlannedStep& other = steps_[maker->second.first];
-      throw Error(fmt::format("{}: {} is inside {}, which step {} makes; name the whole directory", step.label,
-                              file_label(plan_, file), file_label(plan_, other.out[maker->second.second].file),
-                              other.name));
+      throw BadValue(fmt::format("{} is inside {}, which step {} makes; name the whole directory",
+                                 file_label(plan_, file), file_label(plan_, other.out[maker->second.second].file),
+                                 other.name));
     }
   }
 
-  // A file that was given a place of its own goes there, even if another step reads it.
-  void find_maker(const PlannedStep& step, PlannedInput& input) {
-    refuse_part_of_output(step, input.file);
-    const auto maker = makers_.find(file_key(input.file));
+  void link(std::size_t index) {
+    step_ = static_cast<int>(index);
+    PlannedStep& step = steps_[index];
+    for (const PlannedOutput& output : step.out) refuse_part_of_output(output.file);
+    in_job_.clear();
+    words_.clear();
+    for (const PlannedInput& item : std::exchange(step.in, {})) add_named(item.file, Kind::item);
+    for (const std::string& typed : entries_[index]->in) explain(typed, [&] { add_typed(typed); });
+    const auto has_word = [](const std::string& word, const PlannedInput& input) {
+      return word == input.file.job_path;
+    };
+    if (!std::ranges::equal(words_, step.in, has_word)) step.in_words = words_;
+    for (const PlannedOutput& output : step.out) {
+      const auto input = in_job_.find(output.file.job_path);
+      if (input != in_job_.end() && input->second != file_key(output.file))
+        throw BadValue(
+            fmt::format("an input and an output are both {} in the job; rename one, as NAME@PLACE", input->first));
+    }
+  }
+
+  void add_typed(const std::string& typed) {
+    const StringMap& values = steps_[step_].values;
+    const StagedFile file = parse_flow_file(with_values(typed, values, flow_.values), context_);
+    const bool is_pattern = has_wildcards(typed) && !makers_.contains(file_key(file)) &&
+                            (!file.cluster.empty() || files_.matching(as_literal_pattern(file.path)).empty());
+    if (!is_pattern) return add_named(file, Kind::named);
+    std::size_t count = 0;
+    for (const std::string& path : matches_of(file.cluster, pattern_of(typed, values))) {
+      const StagedFile match = match_as_file(file, path);
+      if (is_own_output(match)) continue;
+      ++count;
+      add_named(match, Kind::gathered);
+    }
+    if (count == 0) throw BadValue(nothing_matches(file));
+  }
+
+  // Only what the user typed may have wildcards, and not the flow's directory or a value.
+  std::string pattern_of(const std::string& typed, const StringMap& values) const {
+    SubmitContext literal{.directory = as_literal_pattern(context_.directory), .host = context_.host};
+    if (const auto home = context_.environment.find("HOME"); home != context_.environment.end())
+      literal.environment["HOME"] = as_literal_pattern(home->second);
+    return parse_flow_file(with_values(typed, values, flow_.values, true), literal).path;
+  }
+
+  bool is_own_output(const StagedFile& file) const {
+    const auto maker = makers_.find(file_key(file));
+    return maker != makers_.end() && maker->second.first == step_;
+  }
+
+  void add_named(const StagedFile& file, Kind kind) {
+    refuse_part_of_output(file);
+    refuse_logs(file);
+    const auto [known, is_new] = in_job_.try_emplace(file.job_path, file_key(file));
+    if (!is_new && known->second == file_key(file)) return;
+    if (!is_new)
+      throw BadValue(fmt::format("another input is {} in the job too; rename one, as NAME@PLACE", file.job_path));
+    const bool is_mixed = holds_outputs(file) || (kind == Kind::gathered && file.cluster.empty() &&
+                                                  !makers_.contains(file_key(file)) && files_.holds_results(file.path));
+    const std::size_t before = steps_[step_].in.size();
+    is_mixed ? add_contents(file) : add_input(file, kind);
+    if (kind != Kind::gathered || steps_[step_].in.size() > before) words_.push_back(file.job_path);
+  }
+
+  // A directory in which steps make files stands for those, and for whatever else in it no run has made.
+  void add_contents(const StagedFile& directory) {
+    const auto inside = [&](const std::string& path) {
+      return StagedFile{directory.job_path + path.substr(directory.path.size()), directory.cluster, path};
+    };
+    if (!directory.cluster.empty()) {
+      add_input(directory, Kind::named);
+      for (const auto& [key, maker] : made_from(file_key(directory) + "/")) {
+        if (maker.first != step_) add_input(inside(key.substr(directory.cluster.size() + 1)), Kind::awaited);
+      }
+      return;
+    }
+    std::set<std::string> paths;
+    for (const char* entries : {"/*", "/.[!.]*", "/..?*"})
+      paths.merge(matches_of("", as_literal_pattern(directory.path) + entries));
+    for (const std::string& path : paths) {
+      const StagedFile file = inside(path);
+      if (is_own_output(file) || !in_job_.try_emplace(file.job_path, file_key(file)).second) continue;
+      const bool is_mixed = holds_outputs(file) || (!makers_.contains(file_key(file)) && files_.holds_results(path));
+      is_mixed ? add_contents(file) : add_input(file, Kind::gathered);
+    }
+  }
+
+  // A file that was given a place of its own goes there, even if another step reads it. So does one that is gathered,
+  // or else one changed item would have all the others made again.
+  void add_input(const StagedFile& file, Kind kind) {
+    count_file();
+    PlannedInput& input = steps_[step_].in.emplace_back(PlannedInput{.file = file, .kind = kind});
+    const auto maker = makers_.find(file_key(file));
     if (maker == makers_.end()) return;
     std::tie(input.maker, input.output) = maker->second;
     PlannedOutput& output = steps_[input.maker].out[input.output];
-    output.is_intermediate = output.file.cluster.empty() && file_label(plan_, output.file) == output.file.job_path;
+    if (kind == Kind::gathered) {
+      output.is_kept = true;
+    } else {
+      output.is_intermediate = output.file.cluster.empty() && file_label(plan_, output.file) == output.file.job_path;
+    }
   }
 
-  const FlowPlan& plan_;
-  std::vector<PlannedStep>& steps_;
-  std::map<std::string, std::pair<int, int>> makers_;
+  void keep(const std::string& typed) {
+    const StagedFile file = parse_flow_file(typed, context_);
+    std::string pattern = as_literal_pattern(file.path);
+    if (!makers_.contains(file_key(file))) {
+      StringMap stars;
+      for (const std::string& name : names_in(typed)) {
+        if (!flow_.values.contains(name)) stars[name] = "*";
+      }
+      pattern = pattern_of(with_values(typed, stars, flow_.values), {});
+    }
+    bool is_made = false;
+    for (const auto& [key, maker] : made_from(file.cluster + ":" + fixed_start(pattern))) {
+      if (!matching_part(pattern, key.substr(file.cluster.size() + 1))) continue;
+      is_made = steps_[maker.first].out[maker.second].is_kept = true;
+    }
+    if (!is_made) throw BadValue("no step makes it");
+  }
+
+  const FlowDescription& flow_;
+  const SubmitContext& context_;
+  const FileLookup& files_;
+  FlowPlan plan_;
+  std::vector<PlannedStep>& steps_ = plan_.steps;
+  SharedJobs jobs_{plan_, context_};
+  std::vector<const Step*> entries_;  // for each step
+  std::unordered_set<std::string> names_;
+  Makers makers_;  // by file_key(): the step, and which of its outputs
+  std::set<std::string> leftovers_;
+  std::size_t file_count_ = 0;
+
+  // Of the step that is being linked.
+  int step_ = 0;
+  std::unordered_map<std::string, std::string> in_job_;
+  std::vector<std::string> words_;
 };
-
-// Each unordered step needs another unordered one, so following those needs must lead into a cycle.
-[[noreturn]] void refuse_cycle(const FlowPlan& plan, const std::vector<int>& unmet) {
-  const auto blocker = [&](int step) -> const PlannedInput& {
-    return *std::ranges::find_if(plan.steps[step].in,
-                                 [&](const PlannedInput& in) { return in.maker >= 0 && unmet[in.maker] > 0; });
-  };
-  auto first = static_cast<int>(std::ranges::max_element(unmet) - unmet.begin());
-  for (std::set<int> visited; visited.insert(first).second;) first = blocker(first).maker;
-  std::vector<std::string> links;
-  for (int step = first; links.empty() || step != first; step = blocker(step).maker) {
-    links.push_back(fmt::format("{} needs {} from {}", plan.steps[step].name, file_label(plan, blocker(step).file),
-                                plan.steps[blocker(step).maker].name));
-  }
-  throw Error(plan.steps[first].label + ": there is a cycle: " + join(links, ", "));
-}
-
-void put_in_order(FlowPlan& plan) {
-  const auto count = static_cast<int>(plan.steps.size());
-  std::vector<int> unmet(count);
-  std::vector<std::vector<int>> readers(count);
-  std::set<int> ready;
-  for (int step = 0; step < count; ++step) {
-    for (const PlannedInput& input : plan.steps[step].in) {
-      if (input.maker >= 0) readers[input.maker].push_back(step);
-      if (input.maker >= 0) ++unmet[step];
-    }
-    if (unmet[step] == 0) ready.insert(step);
-  }
-  std::vector<int> place(count);
-  int placed = 0;
-  while (!ready.empty()) {
-    const int step = ready.extract(ready.begin()).value();
-    place[step] = placed++;
-    for (const int reader : readers[step]) {
-      if (--unmet[reader] == 0) ready.insert(reader);
-    }
-  }
-  if (placed < count) refuse_cycle(plan, unmet);
-  std::vector<PlannedStep> ordered(count);
-  for (int step = 0; step < count; ++step) {
-    for (PlannedInput& input : plan.steps[step].in) input.maker = input.maker < 0 ? -1 : place[input.maker];
-    ordered[place[step]] = std::move(plan.steps[step]);
-  }
-  plan.steps = std::move(ordered);
-}
-
-std::string dot_text(const std::string& text) {
-  return '"' + replace_all(replace_all(one_line(text), "\\", "\\\\"), "\"", "\\\"") + '"';
-}
 
 }  // namespace
 
-FlowPlan make_plan(const FlowDescription& description, const SubmitContext& context) {
-  if (description.steps.empty() || description.steps.size() > kMaxSteps) {
-    throw Error(fmt::format("a flow has from 1 to {} steps, not {}", kMaxSteps, description.steps.size()));
-  }
-  FlowPlan plan{description};
-  for (std::size_t step = 0; step < description.steps.size(); ++step) {
-    plan.steps.push_back(plan_step(description, step, context));
-  }
-  Linker linker(plan);
-  linker.link();
-  for (std::size_t index = 0; index < description.keep.size(); ++index) {
-    const std::string& typed = description.keep[index];
-    try {
-      if (!linker.keep(parse_flow_file(typed, context))) throw BadValue("no step makes it");
-    } catch (const BadValue& mistake) {
-      const std::string line = index < description.keep_lines.size() ? description.keep_lines[index] + ": " : "";
-      throw Error(line + "keep: " + one_line(typed) + ": " + mistake.what());
-    }
-  }
-  put_in_order(plan);
-  return plan;
+FlowPlan make_plan(const FlowDescription& description, const SubmitContext& context, const FileLookup& files) {
+  if (description.steps.empty()) throw Error("a flow needs at least one step");
+  return Planner(description, context, files).make();
 }
 
-FlowPlan make_plan(const FlowDescription& description) {
-  const std::filesystem::path directory = description.directory;
-  const auto is_directory = [&](const std::string& path) {
-    std::error_code missing;
-    return std::filesystem::is_directory(directory / path, missing);
-  };
-  return make_plan(
-      description,
-      {.directory = directory,
-       .environment = environment(),
-       .host = short_host_name(),
-       .now = now(),
-       .read_script = [&](const std::string& path) { return read_file(directory / path, kMaxScriptBytes); },
-       .is_directory = is_directory});
+std::string script_of(const FlowPlan& plan, const PlannedStep& step) {
+  return plan.jobs[step.shared].spec.script + (step.commands < 0 ? "" : plan.commands[step.commands]);
 }
 
 std::string file_label(const FlowPlan& plan, const StagedFile& file) {
+  const std::string& directory = plan.description.directory;
   if (!file.cluster.empty()) return file_key(file);
-  const std::string near = std::filesystem::path(file.path).lexically_relative(plan.description.directory);
+  if (directory != "/" && file.path != directory && is_within(file.path, directory))
+    return file.path.substr(directory.size() + 1);
+  const std::string near = std::filesystem::path(file.path).lexically_relative(directory);
   return near == file.job_path || !near.starts_with("../") ? near : file.path;
-}
-
-std::string plan_as_dot(const FlowPlan& plan) {
-  std::string text = "digraph flow {\n  rankdir=LR\n";
-  std::set<std::string> drawn;
-  const auto file_node = [&](const StagedFile& file, bool stays_away) {
-    const std::string label = file_label(plan, file);
-    std::string node = dot_text("file " + label);
-    if (drawn.insert(node).second) {
-      text += fmt::format("  {} [label={}, shape=note{}]\n", node, dot_text(label), stays_away ? ", style=dashed" : "");
-    }
-    return node;
-  };
-  for (const PlannedStep& step : plan.steps) {
-    const std::string node = dot_text(step.name);
-    text += "  " + node + " [shape=box]\n";
-    for (const PlannedInput& input : step.in) {
-      const std::string file = file_node(input.file, false);
-      text += fmt::format("  {} -> {}\n", file, node);
-    }
-    for (const PlannedOutput& output : step.out) {
-      const std::string file = file_node(output.file, output.is_intermediate && !output.is_kept);
-      text += fmt::format("  {} -> {}\n", node, file);
-    }
-  }
-  return text + "}\n";
 }
 
 }  // namespace cjs

@@ -206,3 +206,28 @@ def test_the_example_builds_against_the_installed_library(cjs, hosts):
     assert str(REPOSITORY) not in cjs.run("ldd", build / "sequence").stdout
     assert "summarise: done" in cjs.run(build / "sequence", env={"PATH": "/usr/bin:/bin"}).stdout
     assert (cjs.work / "summary.txt").read_text() == "100000 values, mean 50000.5\n"
+
+
+LIBRARY_USER = r"""
+#include <cjs/sequence.hpp>
+#include <iostream>
+
+int main(int, char** words) {
+  cjs::Sequence sequence = cjs::Sequence::begin().value("base", words[1]);
+  sequence.submit({.name = "add", .out = {"sum.{n}"}, .run = "echo $((base + n)) >$OUT", .each = {{"n", {"1", "2"}}}});
+  sequence.submit({.name = "join", .in = {"sum.*"}, .out = {"all"}, .run = "echo $word $(cat $IN) >all",
+                   .values = {{"word", "sums"}}});
+  std::cout << sequence.dry_run().size() << " " << sequence.end().wait().state;
+}
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not (PROGRAMS.parent / "CMakeCache.txt").exists(), reason="needs the build's library")
+def test_a_program_gives_steps_values(cjs):
+    (library,) = PROGRAMS.parent.rglob("libcjs.so")
+    cjs.write("user.cpp", LIBRARY_USER)
+    cjs.run("c++", "-std=c++20", f"-I{REPOSITORY}/include", "user.cpp", library, f"-Wl,-rpath,{library.parent}")
+    cjs.status()
+    assert [cjs.run("./a.out", base).stdout for base in (10, 10, 20)] == ["3 succeeded", "0 succeeded", "3 succeeded"]
+    assert (cjs.work / "all").read_text() == "sums 21 22\n"

@@ -1,29 +1,21 @@
 #include "flow/engine/cluster_calls.hpp"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <set>
+#include <unordered_set>
 
 #include "base/text.hpp"
-#include "stage/listing.hpp"
+#include "embedded/flow_files.hpp"
+#include "flow/engine/trees.hpp"
 #include "stage/paths.hpp"
 #include "stage/pieces.hpp"
 #include "stage/seal.hpp"
 
 namespace cjs {
 namespace {
-
-// Nothing if it does not exist. `path` may be from the spool.
-std::optional<std::int64_t> bytes_at(const Endpoint& endpoint, const std::string& path) {
-  const std::string script = "list_named " + sh_quote(path_from(endpoint.spool, path)) + " 2>/dev/null";
-  const std::vector<RemoteFile> files = parse_listing(run_listing(*endpoint.link, script).output)[0].files;
-  std::int64_t bytes = 0;
-  for (const RemoteFile& file : files) bytes += S_ISREG(file.mode) ? file.size : 0;
-  return files.empty() && !exists_at(endpoint, path_from(endpoint.spool, path)) ? std::nullopt : std::optional(bytes);
-}
 
 // Asks each cluster that cannot be reached only once.
 class ClusterCaller {
@@ -49,16 +41,6 @@ class ClusterCaller {
   std::set<std::string> silent_;
 };
 
-// Where it is kept: this machine or a cluster, not a file system's name.
-StagedFile keeper_of(const Config& config, const PlannedStep& step, const StagedFile& file) {
-  if (file.cluster.empty() || config.find(file.cluster) != nullptr) return file;
-  try {
-    return nearest_store(config, config.clusters.front(), file);
-  } catch (const StageWaits& unknown) {
-    throw Error(step.label + ": " + unknown.what());
-  }
-}
-
 // The clusters that could take a replica, those with a link that is up first.
 std::vector<std::string> replica_candidates(Services& services) {
   std::vector<ClusterView> clusters = services.server().clusters();
@@ -72,6 +54,63 @@ std::vector<std::string> replica_candidates(Services& services) {
   std::vector<std::string> names(clusters.size());
   std::ranges::transform(clusters, names.begin(), &ClusterView::name);
   return names;
+}
+
+Reply run_with_flow_files(const Endpoint& endpoint, const std::string& commands) {
+  return endpoint.link->run(std::string(embedded::flow_files) + commands, std::chrono::hours(24));
+}
+
+}  // namespace
+
+StagedFile keeper_of(Services& services, const StagedFile& file) {
+  if (file.cluster.empty()) return file;
+  const auto config = services.config();
+  return config->find(file.cluster) != nullptr ? file : nearest_store(*config, config->clusters.front(), file);
+}
+
+void check_places(Services& services, const FlowPlan& plan) {
+  ClusterCaller clusters(services);
+  std::unordered_set<std::string> seen;
+  for (const PlannedStep& step : plan.steps) {
+    try {
+      for (const PlannedOutput& output : step.out) {
+        if (!output.file.cluster.empty()) keeper_of(services, output.file);
+      }
+      const bool awaits_part = std::ranges::count(step.in, PlannedInput::Kind::awaited, &PlannedInput::kind) > 0;
+      for (const PlannedInput& input : step.in) {
+        if (input.maker >= 0 || (awaits_part && !input.file.cluster.empty()) ||
+            !seen.insert(file_key(input.file)).second)
+          continue;
+        const StagedFile kept = keeper_of(services, input.file);
+        std::error_code unreadable;
+        bool exists = !kept.cluster.empty() || std::filesystem::exists(kept.path, unreadable) || unreadable;
+        if (!kept.cluster.empty())
+          clusters.call(kept.cluster, [&](const Endpoint& endpoint) { exists = exists_at(endpoint, kept.path); });
+        if (!exists) throw Error(nothing_provides(plan, input.file));
+      }
+    } catch (const Error& error) {
+      throw Error(step.label + ": " + error.what());
+    }
+  }
+}
+
+std::string nothing_provides(const FlowPlan& plan, const StagedFile& file) {
+  return "nothing provides " + one_line(file_label(plan, file)) + ": no step makes it, and it does not exist";
+}
+
+std::string digest_there(const Endpoint& endpoint, const std::string& path) {
+  constexpr std::size_t kDigits = 32;
+  const std::string said = output_of(run_with_flow_files(endpoint, "flow_digest " + sh_quote(path)),
+                                     fmt::format("cannot read {}:{}", endpoint.config->name, path));
+  // A digest is longer than the two numbers of cksum.
+  const std::string_view line = trim(said);
+  const bool is_directory = line.starts_with("d") && line.find(' ') != 2 * kDigits;
+  return std::string(line.substr(0, kDigits + (is_directory ? 1 : 0)));
+}
+
+void replace_there(const Endpoint& endpoint, const std::string& from, const std::string& to, const std::string& old) {
+  output_of(run_with_flow_files(endpoint, "flow_replace " + sh_words({from, to, old})),
+            fmt::format("cannot replace {}:{}", endpoint.config->name, to));
 }
 
 void replicate(Services& services, StagedFile file, int replicas, HeldFile& held, std::vector<std::string>& notes) {
@@ -96,60 +135,17 @@ void replicate(Services& services, StagedFile file, int replicas, HeldFile& held
   notes.push_back(fmt::format("{} has {} of {} replicas: {}", file.job_path, held.clusters.size(), replicas, failure));
 }
 
-}  // namespace
-
-void check_places(Services& services, FlowPlan& plan, const std::vector<StepState>& steps) {
-  const auto config = services.config();
-  ClusterCaller clusters(services);
-  std::map<std::string, std::optional<std::int64_t>> sizes;
-  for (std::size_t index = 0; index < plan.steps.size(); ++index) {
-    PlannedStep& step = plan.steps[index];
-    if (steps[index].phase == StepState::Phase::done) continue;
-    for (const PlannedOutput& output : step.out) keeper_of(*config, step, output.file);
-    for (PlannedInput& input : step.in) {
-      if (input.maker >= 0) continue;
-      const StagedFile kept = keeper_of(*config, step, input.file);
-      const auto [known, is_new] = sizes.try_emplace(kept.cluster + ":" + kept.path, 0);
-      std::optional<std::int64_t>& bytes = known->second;
-      std::error_code unreadable;
-      if (kept.cluster.empty() && !std::filesystem::exists(kept.path, unreadable) && !unreadable) bytes.reset();
-      if (is_new) clusters.call(kept.cluster, [&](const Endpoint& endpoint) { bytes = bytes_at(endpoint, kept.path); });
-      if (!bytes) {
-        throw Error(fmt::format("{}: nothing provides {}: no step makes it, and it does not exist", step.label,
-                                one_line(file_label(plan, input.file))));
-      }
-      input.bytes = *bytes;
-    }
-  }
-}
-
-StepState settle(Services& services, Settlement settlement) {
-  StepState& state = settlement.state;
-  ClusterCaller clusters(services);
-  for (std::size_t index = 0; index < settlement.files.size(); ++index) {
-    const StagedFile& file = settlement.files[index];
-    HeldFile& held = state.held[index];
-    if (held.clusters.empty()) continue;
-    clusters.call(held.clusters[0],
-                  [&](const Endpoint& endpoint) { held.bytes = bytes_at(endpoint, file.path).value_or(0); });
-    if (!file.path.starts_with('/')) replicate(services, file, settlement.replicas, held, state.notes);
-  }
-  state.phase = StepState::Phase::done;
-  return state;
-}
-
 void verify_holders(Services& services, FlowRecord& flow) {
   ClusterCaller clusters(services);
   for (std::size_t step = 0; step < flow.steps.size(); ++step) {
-    if (flow.steps[step].phase != StepState::Phase::done) continue;
-    for (std::size_t output = 0; output < flow.plan.steps[step].out.size(); ++output) {
-      if (!flow.plan.steps[step].out[output].is_intermediate) continue;
-      const std::string path = intermediate(flow, step, output).path;
-      std::erase_if(flow.steps[step].held[output].clusters, [&](const std::string& cluster) {
-        bool has_it = false;
-        clusters.call(cluster, [&](const Endpoint& endpoint) {
-          has_it = inspect_kept({endpoint, path_from(endpoint.spool, path)}).is_whole();
-        });
+    for (HeldFile& held : flow.steps[step].made.held) {
+      std::erase_if(held.clusters, [&](const std::string& cluster) {
+        bool has_it = held.path.empty();
+        if (!has_it) {
+          clusters.call(cluster, [&](const Endpoint& endpoint) {
+            has_it = inspect_kept({endpoint, path_from(endpoint.spool, held.path)}).is_whole();
+          });
+        }
         return !has_it;
       });
     }
@@ -161,6 +157,7 @@ bool can_reach(Services& services, const std::string& cluster) {
 }
 
 bool remove_leftover(Services& services, const Leftover& leftover) {
+  if (leftover.cluster.empty()) return remove_tree(leftover.directory);
   bool is_removed = false;
   ClusterCaller(services).call(leftover.cluster, [&](const Endpoint& endpoint) {
     const std::string path = sh_quote(path_from(endpoint.spool, leftover.directory));

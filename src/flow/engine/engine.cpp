@@ -3,39 +3,43 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 #include <thread>
+#include <unordered_set>
+#include <utility>
 
 #include "base/attempt.hpp"
 #include "base/text.hpp"
 #include "flow/engine/cluster_calls.hpp"
+#include "flow/engine/format_1.hpp"
 #include "flow/engine/report.hpp"
+#include "flow/engine/survey.hpp"
+#include "flow/engine/trees.hpp"
 #include "stage/paths.hpp"
-#include "stage/stage.hpp"
 #include "stage/store_mark.hpp"
 
 namespace cjs {
 namespace {
 
-constexpr std::size_t kMaxSettling = 4;
-constexpr std::chrono::seconds kRetryPause(5);
+constexpr std::int64_t kPauseAfterErrorMs = 5000;
 constexpr std::chrono::seconds kCleaningPause(60);
+constexpr Seconds kForgettingPause = 86400;
 
-std::string new_flow_directory() { return "flows/" + random_hex(12); }
-
-void delete_job(Server& server, JobId job, bool force) {
-  if (const auto row = server.row(job); !row || row->state == 'F') return;
-  try {
-    server.remove(job, force);
-  } catch (const Error& error) {
-    if (error.status() != pbs_status::kFinished) throw;
-  }
+FlowState::Sharing sharing_of(const Config& config, const FlowPlan& plan) {
+  const auto count = std::ranges::count_if(config.clusters, [&](const ClusterConfig& cluster) {
+    return used_in_place(cluster, plan.description.directory);
+  });
+  return count == 0                             ? FlowState::Sharing::none
+         : count == std::ssize(config.clusters) ? FlowState::Sharing::all
+                                                : FlowState::Sharing::some;
 }
 
-// The cluster without which the job can neither start elsewhere nor end.
-std::string cluster_holding(const JobDetails& job) {
-  const auto holder = std::ranges::find(job.copies, true, &CopyView::holder);
-  return job.row.is_running() || holder == job.copies.end() ? job.row.cluster : holder->cluster;
+bool has_files_in(const FlowRecord& flow, const std::string& directory) {
+  const std::string folder = folder_here(*flow.plan, directory);
+  return std::ranges::any_of(flow.steps, [&](const StepState& step) {
+    return std::ranges::any_of(step.made.held, [&](const HeldFile& held) {
+      return is_within(held.path, directory) || is_within(held.here, folder);
+    });
+  });
 }
 
 }  // namespace
@@ -43,94 +47,235 @@ std::string cluster_holding(const JobDetails& job) {
 FlowEngine::FlowEngine(Services& services, const std::string& store_path)
     : services_(services), store_(store_path), owner_(store_mark(store_path)) {
   for (const FlowStatus& flow : store_.list()) {
-    if (flow.state == "running") running_[flow.id].flow = load_as_own(flow.id);
+    if (flow.state == "running") unloaded_.push_back(flow.id);
   }
-  running_count_ = running_.size();
+  running_count_ = unloaded_.size();
   std::thread(&FlowEngine::work, this).detach();
   std::thread(&FlowEngine::clean, this).detach();
 }
 
+std::unique_lock<std::mutex> FlowEngine::lock_flows() {
+  std::unique_lock lock(tools_.mutex);
+  std::erase_if(unloaded_, [&](std::int64_t id) {
+    return attempt(fmt::format("flow {}", id),
+                   [&] {
+                     FlowRecord flow = load_as_own(id);
+                     auto blueprint = std::make_shared<const Blueprint>(flow.plan);
+                     running_[id] = std::make_unique<FlowRunner>(tools_, std::move(flow), std::move(blueprint));
+                   })
+        .empty();
+  });
+  return lock;
+}
+
+// If it was another store's, which may still use its directories, it reads what is in those and never removes them.
 FlowRecord FlowEngine::load_as_own(std::int64_t id) {
   FlowRecord flow = store_.load(id);
-  if (flow.state.owner == owner_) return flow;
-  take_over(flow, owner_, new_flow_directory());
-  store_.save_whole(flow);
+  if (flow.state.owner == owner_ && flow.state.format == kFlowFormat) return flow;
+  std::set<std::size_t> changed;
+  if (flow.state.format != kFlowFormat) {
+    flow.state.sharing = sharing_of(*services_.config(), *flow.plan);
+    migrate_flow(services_, tools_.work.digests(), flow);
+    for (std::size_t step = 0; step < flow.steps.size(); ++step) changed.insert(step);
+  }
+  if (const std::string former = std::exchange(flow.state.owner, owner_); !former.empty() && former != owner_) {
+    flow.state.directory = new_flow_directory();
+    flow.state.adopted.clear();
+  }
+  store_.save(flow, changed);
   return flow;
 }
 
-FlowStatus FlowEngine::start(FlowPlan plan) {
-  FlowRecord flow{.plan = std::move(plan), .state = {.directory = new_flow_directory(), .owner = owner_}};
-  flow.steps.resize(flow.plan.steps.size());
-  check_places(services_, flow.plan, flow.steps);
-  const std::lock_guard lock(mutex_);
-  store_.add(flow);
-  running_[flow.id].flow = flow;
-  advance(flow.id);
-  return summary_of(flow);
+FlowStatus FlowEngine::run(const FlowRequest& request) {
+  const auto plan = std::make_shared<const FlowPlan>(decode<FlowPlan>(request.plan));
+  {
+    const auto lock = lock_flows();
+    refuse_rival(request.id, *plan);
+  }
+  const std::optional<FlowRecord> before = request.id == 0 ? std::nullopt : std::optional(pause(request.id));
+  try {
+    // Files are read and clusters asked without holding up other flows.
+    Prospect prospect = look_ahead(request, plan, before ? &*before : nullptr);
+    if (before) services_.forget_configuration(before->state.directory);
+    const auto lock = lock_flows();
+    return install(std::move(prospect), request.plan);
+  } catch (...) {
+    const auto lock = lock_flows();
+    if (const auto runner = running_.find(request.id); runner != running_.end()) runner->second->pause(false);
+    wake();
+    throw;
+  }
+}
+
+std::vector<DueStep> FlowEngine::dry_run(const FlowRequest& request) {
+  Prospect prospect = look_ahead(request, std::make_shared<const FlowPlan>(decode<FlowPlan>(request.plan)), nullptr);
+  add_makers(prospect.flow, prospect.verdicts);
+  store_.save_notes();
+  std::vector<DueStep> due;
+  for (std::size_t step = 0; step < prospect.verdicts.size(); ++step) {
+    const auto& [kind, cause] = prospect.verdicts[step];
+    if (kind != StepVerdict::Kind::up_to_date)
+      due.push_back({prospect.flow.plan->steps[step].name, cause, kind == StepVerdict::Kind::runs});
+  }
+  return due;
+}
+
+// Returns the flow as it then stands, with all of it stored.
+FlowRecord FlowEngine::pause(std::int64_t id) {
+  auto lock = lock_flows();
+  if (!running_.contains(id)) {
+    FlowRecord flow = load_as_own(id);
+    auto blueprint = std::make_shared<const Blueprint>(flow.plan);
+    flow.state.cancelling = false;
+    running_[id] = std::make_unique<FlowRunner>(tools_, std::move(flow), std::move(blueprint));
+  }
+  FlowRunner& runner = *running_.at(id);
+  if (runner.is_paused()) throw Error(fmt::format("flow {} is being resumed already", id));
+  if (runner.flow().state.cancelling)
+    throw Error(fmt::format("flow {} is still being cancelled; `qdel -W force` gives up on a job that cannot end", id));
+  runner.pause(true);
+  advanced_.wait(lock, [&] { return !runner.has_tasks(); });
+  if (runner.flow().state.phase == FlowState::Phase::running && !attempt("flows", [&] { runner.save(); }).empty()) {
+    runner.pause(false);
+    throw Error(fmt::format("flow {} cannot be stored; the core's log says why", id));
+  }
+  return runner.flow();
+}
+
+FlowEngine::Prospect FlowEngine::look_ahead(const FlowRequest& request, const std::shared_ptr<const FlowPlan>& plan,
+                                            const FlowRecord* before) {
+  check_places(services_, *plan);
+  Prospect prospect{{request.id, plan}, std::make_shared<const Blueprint>(plan)};
+  FlowRecord& flow = prospect.flow;
+  flow.state = {.directory = before != nullptr ? before->state.directory : new_flow_directory(),
+                .owner = owner_,
+                .sharing = sharing_of(*services_.config(), *plan),
+                .format = kFlowFormat};
+  if (before != nullptr) {
+    flow.state.abandoned = before->state.abandoned;
+    flow.state.adopted = before->state.adopted;
+  }
+  std::vector<std::string> in_use;
+  {
+    const auto lock = lock_flows();
+    for (const auto& [id, state] : store_.unfinished(plan->description.source())) {
+      if (state.format != kFlowFormat) load_as_own(id);
+    }
+    for (const auto& [id, runner] : running_) {
+      const FlowState& state = runner->flow().state;
+      if (id == request.id) continue;
+      in_use.push_back(state.directory);
+      in_use.insert(in_use.end(), state.adopted.begin(), state.adopted.end());
+    }
+  }
+  const Digests& digests = tools_.work.digests();
+  recall(services_, store_, digests, flow, request.forced, in_use);
+  if (before != nullptr) carry_over(services_, digests, *before, flow, prospect.blueprint);
+  prospect.verdicts = survey(digests, flow, prospect.blueprint);
+  return prospect;
+}
+
+void FlowEngine::refuse_rival(std::int64_t id, const FlowPlan& plan) const {
+  if (running_.size() == running_.count(id)) return;
+  std::unordered_set<std::string> places;
+  for (const PlannedStep& step : plan.steps) {
+    for (const PlannedOutput& output : step.out) {
+      if (output.has_own_place()) places.insert(file_key(output.file));
+    }
+  }
+  for (const auto& [other, runner] : running_) {
+    if (other == id) continue;
+    for (const PlannedStep& step : runner->flow().plan->steps) {
+      for (const PlannedOutput& output : step.out) {
+        if (!output.has_own_place() || !places.contains(file_key(output.file))) continue;
+        throw Error(
+            fmt::format("flow {0} is still running, and makes {1} too; `cjs flow resume {0}` has it take up changes, "
+                        "and `cjs flow cancel {0}` ends it",
+                        other, one_line(file_label(plan, output.file))));
+      }
+    }
+  }
+}
+
+// Returns them as they are without their intermediates. A program may make quite different flows in one directory.
+std::vector<std::pair<std::int64_t, FlowState>> FlowEngine::adopt_earlier_runs(FlowRecord& flow) {
+  auto earlier = store_.unfinished(flow.plan->description.source());
+  std::erase_if(earlier, [&](const auto& run) {
+    return run.first == flow.id || running_.contains(run.first) || run.second.owner != owner_ ||
+           (flow.plan->description.file.empty() && !has_files_in(flow, run.second.directory));
+  });
+  for (auto& [id, state] : earlier) {
+    std::ranges::move(std::exchange(state.adopted, {}), std::back_inserter(flow.state.adopted));
+    flow.state.adopted.push_back(std::exchange(state.directory, new_flow_directory()));
+    state.discarding = true;
+  }
+  return earlier;
+}
+
+FlowStatus FlowEngine::install(Prospect prospect, const std::string& encoded_plan) {
+  FlowRecord& flow = prospect.flow;
+  if (flow.id != 0 && running_.at(flow.id)->flow().state.cancelling)
+    throw Error(fmt::format("flow {} has been cancelled meanwhile", flow.id));
+  refuse_rival(flow.id, *flow.plan);
+  for (std::size_t step = 0; step < flow.steps.size(); ++step) {
+    StepState& state = flow.steps[step];
+    if (prospect.verdicts[step].kind == StepVerdict::Kind::up_to_date) {
+      state.phase = StepState::Phase::done;
+    } else if (!is_under_way(state)) {
+      state = {.demand = std::move(state.demand), .made = std::move(state.made)};
+    }
+  }
+  store_.save_new(flow, encoded_plan, adopt_earlier_runs(flow));
+  FlowStatus summary = summary_of(flow);
+  running_[summary.id] = std::make_unique<FlowRunner>(tools_, std::move(flow), std::move(prospect.blueprint));
+  advance(summary.id);
+  wake();
+  if (!running_.contains(summary.id)) summary.state = "succeeded";
+  return summary;
 }
 
 void FlowEngine::cancel(std::int64_t id, bool discard) {
-  const std::lock_guard lock(mutex_);
-  FlowRecord flow = load_as_own(id);
-  if (flow.state.phase == FlowState::Phase::succeeded) throw Error(fmt::format("flow {} has already succeeded", id));
-  flow.state.phase = FlowState::Phase::running;
-  flow.state.cancelling = true;
-  flow.state.discarding = flow.state.discarding || discard;
-  store_.save(flow, {});
-  running_[id].flow = std::move(flow);
+  const auto lock = lock_flows();
+  if (!running_.contains(id)) {
+    FlowRecord flow = load_as_own(id);
+    if (flow.state.phase == FlowState::Phase::succeeded) throw Error(fmt::format("flow {} has already succeeded", id));
+    auto blueprint = std::make_shared<const Blueprint>(flow.plan);
+    running_[id] = std::make_unique<FlowRunner>(tools_, std::move(flow), std::move(blueprint));
+  }
+  running_.at(id)->cancel(discard);
   advance(id);
-}
-
-void FlowEngine::resume(std::int64_t id, FlowPlan plan) {
-  FlowRecord seen = store_.load(id);
-  if (!has_same_shape(seen.plan, plan)) {
-    throw Error(fmt::format("the steps or files of flow {} have changed; `cjs flow run` starts it anew", id));
-  }
-  // The clusters are asked first, without holding up other flows.
-  check_places(services_, plan, seen.steps);
-  verify_holders(services_, seen);
-  std::map<std::string, bool> reachable;
-  std::vector<bool> stuck(seen.steps.size());
-  for (std::size_t step = 0; step < seen.steps.size(); ++step) {
-    if (seen.steps[step].phase != StepState::Phase::submitted) continue;
-    const auto job = services_.server().details(seen.steps[step].job);
-    const std::string cluster = job ? cluster_holding(*job) : "";
-    if (!cluster.empty() && !reachable.contains(cluster)) reachable[cluster] = can_reach(services_, cluster);
-    stuck[step] = !cluster.empty() && !reachable[cluster];
-  }
-
-  const std::lock_guard lock(mutex_);
-  FlowRecord flow = load_as_own(id);
-  if (flow.state.phase == FlowState::Phase::succeeded) throw Error(fmt::format("flow {} has already succeeded", id));
-  if (flow.state.phase == FlowState::Phase::running && flow.state.cancelling) {
-    throw Error(fmt::format("flow {} is still being cancelled; `qdel -W force` gives up on a job that cannot end", id));
-  }
-  std::vector<bool> started(flow.steps.size());
-  for (std::size_t step = 0; step < flow.steps.size(); ++step) {
-    StepState& state = flow.steps[step];
-    const bool is_as_seen = state.phase == seen.steps[step].phase && state.attempt == seen.steps[step].attempt;
-    if (is_as_seen && flow.state.discarding == seen.state.discarding) state.held = seen.steps[step].held;
-    stuck[step] = stuck[step] && is_as_seen;
-    const auto row = state.phase == StepState::Phase::submitted ? services_.server().row(state.job) : std::nullopt;
-    started[step] = row && row->started != 0;
-  }
-  flow.plan = std::move(plan);
-  plan_resumption(flow, stuck, started);
-  store_.save_whole(flow);
-  running_[id].flow = std::move(flow);
-  advance(id);
+  wake();
 }
 
 FlowStatus FlowEngine::status(std::int64_t id) {
-  std::unique_lock lock(mutex_);
-  const auto running = running_.find(id);
-  return status_of(running == running_.end() ? store_.load(id) : running->second.flow, services_.server());
+  auto lock = lock_flows();
+  const auto runner = running_.find(id);
+  const FlowRecord flow = runner == running_.end() ? store_.load(id) : runner->second->flow();
+  const std::string hindrance = runner == running_.end() ? "" : runner->second->hindrance();
+  lock.unlock();
+  return status_of(flow, hindrance, services_.server());
+}
+
+void FlowEngine::await_turn(std::int64_t id, bool is_running, std::chrono::milliseconds limit) {
+  std::unique_lock lock(tools_.mutex);
+  turned_.wait_for(lock, limit, [&] { return running_.contains(id) != is_running; });
+}
+
+void FlowEngine::finished(const JobDetails& job) {
+  if (job.ending == Ending::none) return;  // it was turned down
+  const auto flow = job.spec.attributes.find("flow");
+  const std::lock_guard lock(signal_mutex_);
+  if (running_count_ == 0) return;
+  if (flow != job.spec.attributes.end())
+    ended_.push_back({parse_integer(flow->second).value_or(0), job.row.id, end_of(job)});
+  has_any_job_ended_ = has_news_ = true;
+  has_news_signal_.notify_one();
 }
 
 void FlowEngine::wake() {
   const std::lock_guard lock(signal_mutex_);
   has_news_ = true;
-  signal_.notify_all();
+  has_news_signal_.notify_one();
 }
 
 bool FlowEngine::has_work() {
@@ -139,23 +284,61 @@ bool FlowEngine::has_work() {
 }
 
 void FlowEngine::work() {
-  for (;;) {
+  for (std::int64_t pause = 0;;) {
     std::unique_lock signal_lock(signal_mutex_);
-    signal_.wait(signal_lock, [&] { return running_count_ > 0; });
-    signal_.wait_for(signal_lock, kRetryPause, [&] { return has_news_; });
+    has_news_signal_.wait(signal_lock, [&] { return running_count_ > 0 || has_news_; });
+    has_news_signal_.wait_for(signal_lock, std::chrono::milliseconds(pause), [&] { return has_news_; });
     has_news_ = false;
+    std::vector<EndedJob> ended = std::exchange(ended_, {});
+    const bool has_any_ended = std::exchange(has_any_job_ended_, false);
     signal_lock.unlock();
-    const std::lock_guard lock(mutex_);
-    for (auto next = running_.begin(); next != running_.end();) advance((next++)->first);
+
+    const auto lock = lock_flows();
+    for (EndedJob& job : ended) {
+      if (const auto runner = running_.find(job.flow); runner != running_.end())
+        runner->second->job_ended(job.job, std::move(job.end));
+    }
+    pause = kPauseAfterErrorMs;
+    for (auto next = running_.begin(); next != running_.end();) {
+      if (has_any_ended) next->second->any_job_ended();
+      pause = std::min(pause, advance((next++)->first));
+    }
+    advanced_.notify_all();
   }
 }
 
+std::int64_t FlowEngine::advance(std::int64_t id) {
+  FlowRunner& runner = *running_.at(id);
+  {
+    const std::lock_guard lock(signal_mutex_);
+    running_count_ = running_.size() + unloaded_.size();
+  }
+  std::int64_t pause = kPauseAfterErrorMs;
+  const std::string directory = runner.flow().state.directory;
+  attempt(fmt::format("flow {}", id), [&] { pause = runner.advance(); });
+  if (runner.flow().state.phase == FlowState::Phase::running || runner.is_paused()) return pause;
+  // Its user sees a tidy directory as soon as it has ended. The cleaner sees to what this leaves.
+  if (runner.flow().state.directory != directory) {
+    attempt("flows", [&] {
+      remove_tree(folder_here(*runner.flow().plan, directory));
+      services_.forget_configuration(directory);
+    });
+  }
+  running_.erase(id);
+  turned_.notify_all();
+  const std::lock_guard lock(signal_mutex_);
+  running_count_ = running_.size() + unloaded_.size();
+  has_leftovers_ = true;
+  has_leftovers_signal_.notify_one();
+  return pause;
+}
+
 void FlowEngine::clean() {
-  for (;;) {
+  for (Seconds forget_at = now() + kForgettingPause / 24;;) {
     bool any_left = false;
     attempt("flows", [&] {
       std::unique_lock lock(signal_mutex_);
-      signal_.wait(lock, [&] { return has_leftovers_; });
+      has_leftovers_signal_.wait(lock, [&] { return has_leftovers_; });
       has_leftovers_ = false;
       lock.unlock();
       for (const Leftover& leftover : store_.leftovers()) {
@@ -166,128 +349,14 @@ void FlowEngine::clean() {
         }
       }
       store_.forget_before(now() - services_.config()->history);
+      if (now() < forget_at) return;
+      forget_at = now() + kForgettingPause;
+      store_.forget_what_has_gone();
     });
     std::unique_lock lock(signal_mutex_);
-    if (any_left) signal_.wait_for(lock, kCleaningPause, [&] { return has_leftovers_; });
+    if (any_left) has_leftovers_signal_.wait_for(lock, kCleaningPause, [&] { return has_leftovers_; });
     has_leftovers_ = has_leftovers_ || any_left;
   }
-}
-
-void FlowEngine::advance(std::int64_t id) {
-  Running& running = running_.at(id);
-  FlowRecord& flow = running.flow;
-  try {
-    for (const JobId job : flow.state.abandoned) delete_job(services_.server(), job, true);
-    flow.state.abandoned.clear();
-    for (std::size_t step = 0; step < flow.steps.size(); ++step) advance_step(running, step);
-    if (std::ranges::none_of(flow.steps, is_under_way)) stop(flow);
-  } catch (const std::exception& error) {
-    log_line(fmt::format("flow {}: {}", id, error.what()));
-    attempt("flows", [&] { flow = store_.load(id); });  // what could not be stored has not happened
-  }
-  if (flow.state.phase != FlowState::Phase::running) running_.erase(id);
-  const std::lock_guard lock(signal_mutex_);
-  running_count_ = running_.size();
-  signal_.notify_all();
-}
-
-void FlowEngine::advance_step(Running& running, std::size_t step) {
-  FlowRecord& flow = running.flow;
-  StepState& state = flow.steps[step];
-  if (is_ready(flow, step)) {
-    state.phase = StepState::Phase::submitting;
-    // A store that was restored from a backup counts the same attempts again.
-    state.directory = flow.state.directory + "/" + random_hex(8);
-    store_.save(flow, {step});
-  }
-  if (state.phase == StepState::Phase::submitting) submit(flow, step);
-  if (state.phase == StepState::Phase::submitted) follow_job(flow, step);
-  if (state.phase == StepState::Phase::settling) follow_settling(running, step);
-}
-
-void FlowEngine::submit(FlowRecord& flow, std::size_t step) {
-  StepState& state = flow.steps[step];
-  const JobSpec job = job_for(flow, step, [&](const std::string& cluster, std::int64_t bytes) {
-    return services_.stager().time_to_move(cluster, bytes);
-  });
-  const auto wait = [&](const std::string& cause) { state.reason = one_line(replace_all(cause, "\n", "; ")); };
-  // Its places were known when the flow was checked, so one that is missing now is waited for.
-  const std::string unknown = unknown_store(*services_.config(), job);
-  if (!unknown.empty() && !flow.state.cancelling) return wait(unknown);
-  try {
-    state.job = services_.submit(job, fmt::format("{} {} {}", directory_of(flow, step), step, state.attempt));
-    state.phase = StepState::Phase::submitted;
-    state.reason.clear();
-  } catch (const TryLater& error) {
-    return wait(error.what());
-  } catch (const LinkError& error) {
-    return wait(error.what());
-  } catch (const Error& error) {
-    if (services_.stopping()) throw;
-    state.reason = one_line(replace_all(error.what(), "\n", "; "));
-    state.phase = StepState::Phase::failed;
-  }
-  store_.save(flow, {step});
-}
-
-void FlowEngine::follow_job(FlowRecord& flow, std::size_t step) {
-  Server& server = services_.server();
-  const JobId id = flow.steps[step].job;
-  if (flow.state.cancelling) delete_job(server, id, false);
-  if (const auto row = server.row(id); row && row->state != 'F') return;
-  const JobDetails forgotten{.comment = "its job has been forgotten", .ending = Ending::unknown};
-  store_.save(flow, record_end(flow, step, server.details(id).value_or(forgotten)));
-}
-
-void FlowEngine::follow_settling(Running& running, std::size_t step) {
-  FlowRecord& flow = running.flow;
-  const PlannedStep& planned = flow.plan.steps[step];
-  const auto under_way = running.settling.find(step);
-  if (under_way != running.settling.end()) {
-    if (under_way->second.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
-    flow.steps[step] = running.settling.extract(under_way).mapped().get();
-    store_.save(flow, {step});
-    return wake();  // another may be waiting for its turn
-  }
-  if (running.settling.size() >= kMaxSettling) return;
-  Settlement settlement{flow.steps[step], {}, flow.state.cancelling ? 1 : planned.replicas};
-  for (std::size_t output = 0; output < planned.out.size(); ++output) {
-    settlement.files.push_back(planned.out[output].is_intermediate ? intermediate(flow, step, output)
-                                                                   : planned.out[output].file);
-  }
-  const auto task =
-      std::make_shared<std::packaged_task<StepState()>>([this, settlement] { return settle(services_, settlement); });
-  running.settling[step] = task->get_future();
-  settlers_.post([this, task] {
-    (*task)();
-    wake();
-  });
-}
-
-// Any cluster may have been sent an intermediate, for a copy that then lost.
-void FlowEngine::stop(FlowRecord& flow) {
-  flow.state.phase = final_phase(flow);
-  flow.state.discarding = flow.state.discarding || flow.state.phase == FlowState::Phase::succeeded;
-  std::vector<Leftover> leftovers;
-  std::vector<std::size_t> changed;
-  std::set<std::string> clusters;
-  for (std::size_t step = 0; flow.state.discarding && step < flow.steps.size(); ++step) {
-    if (std::ranges::none_of(flow.plan.steps[step].out, &PlannedOutput::is_intermediate)) continue;
-    for (HeldFile& held : flow.steps[step].held) {
-      clusters.insert(held.clusters.begin(), held.clusters.end());
-      held.clusters.clear();
-    }
-    changed.push_back(step);
-  }
-  if (!changed.empty()) {
-    const auto config = services_.config();
-    for (const ClusterConfig& cluster : config->clusters) clusters.insert(cluster.name);
-    for (const std::string& cluster : clusters) leftovers.push_back({cluster, flow.state.directory});
-    flow.state.directory = new_flow_directory();  // what a resumed flow makes must outlast a late removal
-  }
-  store_.save(flow, changed, leftovers);
-  const std::lock_guard lock(signal_mutex_);
-  has_leftovers_ = true;
 }
 
 }  // namespace cjs

@@ -1,5 +1,4 @@
 // The core's half of `cjs flow`. flow/client.hpp describes the messages.
-#include <thread>
 
 #include "extension/extension.hpp"
 #include "flow/client.hpp"
@@ -11,25 +10,23 @@ namespace {
 class FlowExtension final : public Extension {
  public:
   explicit FlowExtension(Services& services) : engine_(services, state_directory() + "/flows.db") {
-    services.serve("flow-start", [this](Connection& user) { user.send(engine_.start(user.receive<FlowPlan>())); });
+    services.serve("flow-run", [this](Connection& user) { user.send(engine_.run(user.receive<FlowRequest>())); });
+    services.serve("flow-dry-run",
+                   [this](Connection& user) { user.send(engine_.dry_run(user.receive<FlowRequest>())); });
+    services.serve("flow-results",
+                   [this](Connection& user) { user.send(engine_.store().results(user.receive<std::string>())); });
     services.serve("flow-list", [this](Connection& user) { user.send(engine_.store().list()); });
     services.serve("flow-watch", [this](Connection& user) { watch(user, user.receive<FlowRequest>().id); });
     services.serve("flow-plan",
-                   [this](Connection& user) { user.send(engine_.store().load(user.receive<FlowRequest>().id).plan); });
+                   [this](Connection& user) { user.send(*engine_.store().load(user.receive<FlowRequest>().id).plan); });
     services.serve("flow-cancel", [this](Connection& user) {
       const auto request = user.receive<FlowRequest>();
       engine_.cancel(request.id, request.discard);
       user.send(Nothing{});
     });
-    services.serve("flow-resume", [this, &services](Connection& user) {
-      const auto request = user.receive<FlowRequest>();
-      services.forget_configuration(engine_.store().load(request.id).state.directory);
-      engine_.resume(request.id, user.receive<FlowPlan>());
-      user.send(Nothing{});
-    });
   }
 
-  void finished(const JobDetails&) override { engine_.wake(); }
+  void finished(const JobDetails& job) override { engine_.finished(job); }
   bool has_work() override { return engine_.has_work(); }
 
  private:
@@ -42,8 +39,8 @@ class FlowExtension final : public Extension {
       if (latest != told) user.send(flow);
       told = std::move(latest);
       // A large flow is looked at less often.
-      std::this_thread::sleep_for(
-          std::chrono::milliseconds(std::min<std::int64_t>(200 + 100 * (steady_milliseconds() - began), 3000)));
+      const std::int64_t pause = std::min<std::int64_t>(200 + 100 * (steady_milliseconds() - began), 3000);
+      engine_.await_turn(id, flow.state == "running", std::chrono::milliseconds(pause));
     } while (!user.peer_has_gone());
   }
 

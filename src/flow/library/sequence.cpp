@@ -24,7 +24,7 @@ FlowStatus Flow::wait() const {
   return installed_client().wait(id_, [](const FlowStatus&) {});
 }
 void Flow::cancel(bool discard_intermediates) const { installed_client().cancel(id_, discard_intermediates); }
-void Flow::resume() const { installed_client().resume(id_); }
+void Flow::resume() const { installed_client().resume(id_, {}); }
 
 Sequence Sequence::begin(const std::string& directory) {
   Sequence sequence;
@@ -49,9 +49,27 @@ Sequence& Sequence::replicas(int count) {
   return *this;
 }
 
-Flow Sequence::end() const {
-  return Flow(
-      installed_client().start({.directory = directory_, .steps = steps_, .keep = keep_, .replicas = replicas_}));
+Sequence& Sequence::value(const std::string& name, std::string text) {
+  values_[name] = std::move(text);
+  return *this;
 }
+
+Sequence& Sequence::logs(std::string folder) {
+  logs_ = std::move(folder);
+  return *this;
+}
+
+Sequence& Sequence::force(std::string step) {
+  forced_.push_back(std::move(step));
+  return *this;
+}
+
+FlowDescription Sequence::description() const {
+  return {
+      .directory = directory_, .steps = steps_, .keep = keep_, .replicas = replicas_, .values = values_, .logs = logs_};
+}
+
+std::vector<DueStep> Sequence::dry_run() const { return installed_client().dry_run(description(), forced_); }
+Flow Sequence::end() const { return Flow(installed_client().start(description(), forced_).id); }
 
 }  // namespace cjs
