@@ -37,6 +37,10 @@ double Pc::time_for(RunId id, const Run& run, std::size_t segment) const {
   return (has_own ? part->second.compute.at(segment) : run.compute[segment]).value;
 }
 
+double Pc::rate_for(RunId id, const Run& run, std::size_t segment) const {
+  return static_cast<double>(items_at_once(run.spec.segments[segment], slots)) / time_for(id, run, segment);
+}
+
 Run& Board::add_run(RunId id, Spec spec) {
   const std::size_t count = spec.segments.size();
   return runs[id] =

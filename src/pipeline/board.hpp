@@ -5,6 +5,7 @@
 // taken up again when the PC reports it.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <map>
@@ -71,6 +72,7 @@ struct Item {
 struct Run {
   Spec spec;
   std::vector<std::string> pool;
+  std::set<std::string> unfunded;  // the PCs on which no account would pay for it
   std::map<ItemId, Item> at_home;
   std::map<ItemId, Item> under_way;
   std::vector<Mean> compute;  // by segment
@@ -98,6 +100,8 @@ struct Pc {
 
   bool is_up = false;
   bool is_occupied = false;  // by a job that cannot be put back
+  bool is_attended = false;  // by a person, lately
+  std::int64_t slots = 1;
   Millis last_busy = 0;
   std::map<RunId, Part> parts;
   std::map<Step, Held> steps;
@@ -105,6 +109,9 @@ struct Pc {
 
   // How long this PC takes for an item, going by the others until it has done one. 0: not known.
   double time_for(RunId id, const Run& run, std::size_t segment) const;
+  // How many items it finishes in a millisecond there, with all its slots.
+  double rate_for(RunId id, const Run& run, std::size_t segment) const;
+  std::int64_t slots_for(const Segment& segment) const { return std::min(segment.cpus, slots); }
 };
 
 enum class Fault {

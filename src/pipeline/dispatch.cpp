@@ -11,6 +11,7 @@ struct Candidate {
   const std::string* pc = nullptr;
   double each = 0;    // the time that it takes for an item
   double finish = 0;  // from now until it would have finished this one
+  std::size_t at_once = 1;
   bool has_room = false;
 };
 
@@ -58,20 +59,30 @@ class Dispatcher {
   Candidate offer_of(const std::string& name, const Pc& pc, const Item& item) const {
     const bool is_retry = item.at && item.at->step.segment == item.next;
     Candidate offer{.pc = &name, .each = std::max(pc.time_for(id_, run_, item.next), 1.0)};
-    offer.finish = offer.each;
+    const Segment& segment = run_.spec.segments[item.next];
+    offer.at_once = static_cast<std::size_t>(items_at_once(segment, pc.slots));
+    double work_ahead = 0;
+    std::int64_t slots_wanted = pc.slots_for(segment);
     std::size_t waiting = 0;
     std::size_t held = 0;
     for (const auto& [step, state] : pc.steps) {
-      const double time = std::max(pc.time_for(step.run, board_.runs.at(step.run), step.segment), 1.0);
-      if (state.phase <= Phase::queued) offer.finish += time;
+      const Run& its_run = board_.runs.at(step.run);
+      double time = std::max(pc.time_for(step.run, its_run, step.segment), 1.0);
       // An item that is overdue is assumed to need as long again as it is late.
-      if (state.phase == Phase::computing) offer.finish += std::abs(time - static_cast<double>(time_ - state.since));
+      if (state.phase == Phase::computing) time = std::abs(time - static_cast<double>(time_ - state.since));
+      if (state.phase <= Phase::computing) {
+        const std::int64_t slots = pc.slots_for(its_run.spec.segments[step.segment]);
+        work_ahead += time * static_cast<double>(slots);
+        slots_wanted += slots;
+      }
       // Room is counted by segment, so results that wait for a later one can never keep that one from working.
       if (step.run != id_ || step.segment != item.next) continue;
       if (state.phase <= Phase::queued) ++waiting;
       if (state.phase != Phase::stopped || !is_retry) ++held;
     }
-    offer.has_room = pc.parts.at(id_).has_code && waiting < run_.spec.buffer && held < run_.spec.buffer + kBeyondBuffer;
+    offer.finish = offer.each + (slots_wanted <= pc.slots ? 0 : work_ahead / static_cast<double>(pc.slots));
+    offer.has_room = pc.parts.at(id_).has_code && waiting < run_.spec.buffer * offer.at_once &&
+                     held < (run_.spec.buffer + kBeyondBuffer) * offer.at_once;
     return offer;
   }
 
@@ -90,7 +101,8 @@ class Dispatcher {
   bool others_are_quicker(const Candidate& best, const std::vector<Candidate>& offers, std::size_t segment) const {
     double items = 0;
     for (const Candidate& other : offers) {
-      if (other.finish < best.finish) items += std::ceil((best.finish - other.finish) / other.each);
+      if (other.finish >= best.finish) continue;
+      items += std::ceil((best.finish - other.finish) / other.each * static_cast<double>(other.at_once));
     }
     return run_.compute[segment].count > 0 && items >= static_cast<double>(untaken_[segment]);
   }

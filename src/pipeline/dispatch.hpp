@@ -5,7 +5,7 @@
 
 namespace cjs::pipeline {
 
-// Besides its buffer of waiting items, a PC has one that it computes and one that it sends.
+// Besides its buffer of waiting items, each slot has one that it computes and one that it sends.
 inline constexpr std::size_t kBeyondBuffer = 2;
 
 // Begins every move that can begin, and returns them.

@@ -40,22 +40,25 @@ void place_pcs(const Spec& spec, std::vector<std::string> pool, const std::vecto
 
 }  // namespace
 
-Plan predict(const Spec& spec, std::vector<std::string> pool, const Times& times, std::int64_t items) {
+Plan predict(const Spec& spec, std::vector<std::string> pool, const Times& times, std::int64_t items,
+             std::int64_t slots) {
   Plan plan{.pcs = std::vector<double>(spec.segments.size()), .first = times.allocate + times.collect};
   std::vector<double> cost;
-  cost.reserve(spec.segments.size());
+  std::vector<double> at_once;
   for (std::size_t segment = 0; segment < spec.segments.size(); ++segment) {
     plan.first += times.receive[segment] + times.compute[segment] + times.send[segment];
     // After the first item the three overlap.
-    cost.push_back(std::max({times.receive[segment], times.compute[segment], times.send[segment], kShortestSeconds}));
+    at_once.push_back(static_cast<double>(items_at_once(spec.segments[segment], slots)));
+    const double compute = times.compute[segment] / at_once.back();
+    cost.push_back(std::max({times.receive[segment], compute, times.send[segment], kShortestSeconds}));
   }
   place_pcs(spec, std::move(pool), cost, plan);
   double rest = 0;
   for (std::size_t segment = 0; segment < cost.size(); ++segment) {
     plan.period.push_back(cost[segment] / plan.pcs[segment]);
     if (plan.period[segment] > plan.period[plan.slowest]) plan.slowest = segment;
-    const double rounds = std::floor(static_cast<double>(items - 1) / plan.pcs[segment] + 1e-9);
-    rest = std::max(rest, rounds * cost[segment]);
+    const double rounds = std::floor(static_cast<double>(items - 1) / plan.pcs[segment] / at_once[segment] + 1e-9);
+    rest = std::max(rest, rounds * cost[segment] * at_once[segment]);
   }
   plan.total = items == 0 ? 0 : plan.first + rest;
   return plan;

@@ -23,6 +23,8 @@ struct Plan {
   double total = 0;
 };
 
-Plan predict(const Spec& spec, std::vector<std::string> pool, const Times& times, std::int64_t items);
+// Each PC has `slots`.
+Plan predict(const Spec& spec, std::vector<std::string> pool, const Times& times, std::int64_t items,
+             std::int64_t slots);
 
 }  // namespace cjs::pipeline

@@ -83,6 +83,7 @@ void add_segment(const Yaml& entry, const Config* config, Spec& spec) {
       {"name", [&](const Yaml& value) { segment.name = value.text(); }},
       {"run", [&](const Yaml& value) { segment.command = value.lines(); }},
       {"hosts", [&](const Yaml& value) { read_hosts(value, config, segment); }},
+      {"cpus", [&](const Yaml& value) { segment.cpus = value.integer(1, 10'000); }},
       {"timeout", [&](const Yaml& value) { segment.timeout = value.duration(1); }},
   });
   entry.require("run");
@@ -118,6 +119,7 @@ Spec parse_spec(const std::string& text, const std::string& file, const Config* 
          }
        }},
       {"pool", [&](const Yaml& value) { spec.pool = value.text(); }},
+      {"account", [&](const Yaml& value) { spec.account = value.text(); }},
       {"watch", [&](const Yaml& value) { spec.watch = value.boolean(); }},
       {"settle", [&](const Yaml& value) { spec.settle = value.duration(); }},
       {"buffer", [&](const Yaml& value) { spec.buffer = static_cast<std::size_t>(value.integer(1, 100)); }},
@@ -140,6 +142,19 @@ std::vector<std::string> pool_of(const Spec& spec, const Config& config) {
   if (!spec.pool.empty()) return host_names(config, spec.pool);
   const std::vector<std::string> pools = pool_names(config);
   return host_names(config, pools.empty() ? "" : pools.front());
+}
+
+std::vector<std::string> pcs_of(const Spec& spec, const std::vector<std::string>& pool) {
+  std::set<std::string> names;
+  for (const Segment& segment : spec.segments) {
+    const std::vector<std::string>& its = segment.pinned.empty() ? pool : segment.pinned;
+    names.insert(its.begin(), its.end());
+  }
+  return {names.begin(), names.end()};
+}
+
+std::int64_t items_at_once(const Segment& segment, std::int64_t slots) {
+  return std::max<std::int64_t>(slots / segment.cpus, 1);
 }
 
 }  // namespace cjs::pipeline

@@ -13,6 +13,7 @@ struct Segment {
   std::string command;
   std::vector<std::string> pinned;  // its only PCs; empty: it takes PCs from the pool
   std::size_t count = 1;            // how many of the pool it starts with
+  std::int64_t cpus = 1;            // of a PC's slots, for one item
   Seconds timeout = 0;
 };
 
@@ -24,6 +25,7 @@ struct Spec {
   std::string output;
   std::vector<std::string> code;  // absolute; empty: all of the directory
   std::string pool;
+  std::string account;
   bool watch = false;
   Seconds settle = 5;
   std::size_t buffer = 2;
@@ -35,5 +37,9 @@ struct Spec {
 Spec parse_spec(const std::string& text, const std::string& file, const Config* config);
 // The PCs for segments that name none.
 std::vector<std::string> pool_of(const Spec& spec, const Config& config);
+// All that it may use.
+std::vector<std::string> pcs_of(const Spec& spec, const std::vector<std::string>& pool);
+// How many of the segment's items a PC computes at once. One that is too small gives an item all it has.
+std::int64_t items_at_once(const Segment& segment, std::int64_t slots);
 
 }  // namespace cjs::pipeline

@@ -49,9 +49,7 @@ class Splitter {
 
  private:
   bool is_measured(std::size_t segment) const { return demand_.run->compute[segment].count > 0; }
-  double rate_of(const Pc* pc, std::size_t segment) const {
-    return 1 / pc->time_for(demand_.id, *demand_.run, segment);
-  }
+  double rate_of(const Pc* pc, std::size_t segment) const { return pc->rate_for(demand_.id, *demand_.run, segment); }
 
   // How long the segment needs for what remains, with its PCs and `extra` rate.
   double load(std::size_t segment, double extra = 0) const {
@@ -124,8 +122,9 @@ class Staffer {
     Crew crew;
     for (const std::string& name : names) {
       const auto found = board_.pcs.find(name);
-      if (found == board_.pcs.end() || !found->second.is_up || found->second.is_occupied) continue;
-      if (found->second.parts[id].barred_until <= time_) crew.push_back(&found->second);
+      if (found == board_.pcs.end() || board_.runs.at(id).unfunded.contains(name)) continue;
+      Pc& pc = found->second;
+      if (pc.is_up && !pc.is_occupied && !pc.is_attended && pc.parts[id].barred_until <= time_) crew.push_back(&pc);
     }
     return crew;
   }
@@ -202,7 +201,7 @@ double segment_rate(const Board& board, RunId run, std::size_t segment) {
     if (part == pc.parts.end() || !part->second.segments.contains(segment) || its.compute[segment].count == 0) continue;
     // A PC that serves several segments finishes an item at each in the time that it takes for all.
     double time = 0;
-    for (const std::size_t each : part->second.segments) time += pc.time_for(run, its, each);
+    for (const std::size_t each : part->second.segments) time += 1 / pc.rate_for(run, its, each);
     rate += 1 / time;
   }
   return rate;

@@ -22,6 +22,8 @@ struct Look {
   const char* colour;
   int top;
   int height;
+  std::size_t lane = 0;
+  std::size_t lanes = 1;
 };
 
 Look look_of(Activity activity, std::size_t segment) {
@@ -37,8 +39,9 @@ std::string label(double x, int y, const std::string& text, const char* attribut
 }
 
 std::string bar(double x, int y, double width, const Look& look) {
-  return fmt::format("<rect x='{:.1f}' y='{}' width='{:.1f}' height='{}' fill='{}'/>\n", x, y + look.top, width,
-                     look.height, look.colour);
+  const double height = look.height / static_cast<double>(look.lanes);
+  return fmt::format("<rect x='{:.1f}' y='{:g}' width='{:.1f}' height='{:g}' fill='{}'/>\n", x,
+                     y + look.top + height * static_cast<double>(look.lane), width, height, look.colour);
 }
 
 // Moves `y` to below it.
@@ -96,6 +99,27 @@ std::vector<std::string> rows_of(const Spec& spec, const std::vector<Span>& span
   return rows;
 }
 
+// Items that a PC computed at once share the height of its row.
+std::vector<std::pair<Span, Look>> looks_of(std::vector<Span> spans) {
+  constexpr Millis kClockError = 30;
+  std::ranges::stable_sort(spans, {}, &Span::from);
+  std::map<std::string, std::vector<Millis>> lanes;  // when each is free again
+  std::vector<std::pair<Span, Look>> looks;
+  for (const Span& span : spans) {
+    Look& look = looks.emplace_back(span, look_of(span.activity, span.segment)).second;
+    if (span.activity != Activity::compute) continue;
+    std::vector<Millis>& ends = lanes[span.pc];
+    auto lane = std::ranges::find_if(ends, [&](Millis end) { return end <= span.from + kClockError; });
+    if (lane == ends.end()) lane = ends.insert(lane, 0);
+    *lane = span.to;
+    look.lane = static_cast<std::size_t>(lane - ends.begin());
+  }
+  for (auto& [span, look] : looks) {
+    if (span.activity == Activity::compute) look.lanes = lanes[span.pc].size();
+  }
+  return looks;
+}
+
 }  // namespace
 
 std::string timeline_svg(const std::string& title, const Spec& spec, const std::vector<Span>& spans) {
@@ -116,11 +140,11 @@ std::string timeline_svg(const std::string& title, const Spec& spec, const std::
     heights[pc] = y;
     body += label(kMargin, y + 18, pc);
   }
-  for (const Span& span : spans) {
+  for (const auto& [span, look] : looks_of(spans)) {
     const double width = static_cast<double>(span.to - span.from) * scale;
     // A gap keeps one item apart from the next.
     body += bar(left + static_cast<double>(span.from - start) * scale, heights[span.pc],
-                width > 4 ? width - 1 : std::max(width, 0.3), look_of(span.activity, span.segment));
+                width > 4 ? width - 1 : std::max(width, 0.3), look);
   }
   return fmt::format(
       "<svg xmlns='http://www.w3.org/2000/svg' width='{}' height='{}' font-family='sans-serif' font-size='12'>\n"

@@ -85,7 +85,7 @@ def main():
         pcs = lab.start_many("host", [f"pc{number}" for number in range(1, 9)])
         for one, other in itertools.permutations(pcs, 2):
             one.allow_login_to(other)
-        desk.configure(*(pc.entry(pool="lab", poll="60s") for pc in pcs))
+        desk.configure(*(pc.entry(pool="lab", poll="60s", slots=1) for pc in pcs))
         print("| what | measured | target | met |\n| --- | --- | --- | --- |", flush=True)
         all_met = True
         for *cells, met in itertools.chain(equal_segments(desk), rebalancing(desk, pcs)):

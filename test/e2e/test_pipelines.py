@@ -23,8 +23,8 @@ def pcs(cjs, borrow):
     return pcs
 
 
-def configure(cjs, pcs, closed=()):
-    cjs.configure(*(pc.entry(pool="lab", **({"windows": CLOSED} if pc in closed else {})) for pc in pcs))
+def configure(cjs, pcs, closed=(), slots=1):
+    cjs.configure(*(pc.entry(pool="lab", slots=slots, **({"windows": CLOSED} if pc in closed else {})) for pc in pcs))
 
 
 def segment(name, before="", **keys):
@@ -69,7 +69,7 @@ def leftovers(pc):
 
 
 def computing(pc):
-    return [process for process in pc.processes() if "step.sh" in process.arguments or process.name == "sleep"]
+    return [process for process in pc.processes() if "/programs/" in process.arguments or process.name == "sleep"]
 
 
 @pytest.mark.parametrize("in_place", [False, True], ids=["copied", "restored"])
@@ -104,7 +104,6 @@ def test_a_store_that_repeats_a_number_does_not_use_the_other_runs_work(cjs, pcs
 
 
 def test_items_flow_through_the_segments_and_only_the_last_results_come_home(cjs, pcs):
-    pcs[0].allow_login_to(pcs[1])
     items = ["plain.png", "it's a $(touch x) `y`; *", "-n", "two\nlines", "back\\slash", os.fsdecode(b"caf\xe9")]
     cjs.write("tool", '#!/bin/sh\nls -A >"$HOME/seen"\n', 0o755)
     path = write_pipeline(
@@ -114,13 +113,22 @@ def test_items_flow_through_the_segments_and_only_the_last_results_come_home(cjs
     assert done.stdout == "1\n" and "6 of 6 delivered" in done.stderr
     assert results(cjs) == expected(items, "a", "b", "c")
     assert stat.S_IMODE((cjs.work / "p-out/-n").stat().st_mode) == stat.S_IMODE(path.parent.stat().st_mode) & 0o666
-    assert (pcs[0].home / "seen").read_text().split() == [".cjsroot", "p-in", "p.yaml", "tool"]
-    assert "Accepted" in pcs[1].logs() and pcs[1].logins() > pcs[2].logins(), "pc1 sent to pc2 directly"
+    assert (pcs[0].home / "seen").read_text().split() == [".cjsroot", "tool"]
 
     picture = ElementTree.fromstring(cjs.run("cjs", "pipeline", "timeline", "1").stdout)
     assert {"pc1", "pc2", "pc3", "a", "b", "c"} <= {element.text for element in picture}
     assert "All 6 items" in cjs.run("cjs", "pipeline", "plan", path).stdout
     wait_until(lambda: not any(map(leftovers, pcs)) and not paths_in(cjs.state, "pipelines/*"), "the clearing up")
+
+
+def test_large_items_go_directly_from_pc_to_pc(cjs, pcs):
+    pcs[0].allow_login_to(pcs[1])
+    logins = pcs[1].logins()
+    text = random.Random(1).randbytes(1_500_000).hex()
+    cjs.write("p-in/large", text)
+    wait(cjs, start(cjs, [], segment("a", hosts=["pc1"]), segment("b", hosts=["pc2"]), segment("c", hosts=["pc2"])))
+    assert results(cjs) == {"large": text + "a\nb\nc\n"}
+    assert pcs[1].logins() > logins + 1
 
 
 def test_a_full_buffer_holds_back_the_segment_before_and_cancel_stops_all(cjs, pcs, shared):
@@ -136,16 +144,18 @@ def test_a_full_buffer_holds_back_the_segment_before_and_cancel_stops_all(cjs, p
 
 def test_an_item_that_keeps_failing_is_set_aside_and_a_broken_pc_costs_none(cjs, pcs):
     faults = """case $SITE_NAME-$CJS_ITEM in
-        *-bad) echo no good >&2; exit 3 ;; *-silent) exit ;; *-slow) sleep 1000 ;; pc1-*) exit 9 ;; esac"""
-    run = start(cjs, [*numbered(4), "bad", "silent", "slow"], segment("a", faults, hosts=3, timeout="3s"), tries=2)
+        *-bad) echo no good >&2; exit 3 ;; *-silent) exit ;; pc1-*) exit 9 ;; esac"""
+    run = start(cjs, [*numbered(4), "bad", "silent"], segment("a", faults, hosts=3), tries=2)
     done = wait(cjs, run, check=False)
-    assert done.returncode == 1 and "4 of 7 delivered in" in done.stderr and ", 3 set aside" in done.stderr
+    assert done.returncode == 1 and "4 of 6 delivered in" in done.stderr and ", 2 set aside" in done.stderr
     assert results(cjs) == expected(numbered(4), "a")
     assert {item: error.split(": ")[1] for item, error in status(cjs, run)["set_aside"].items()} == {
         "bad": "exit status 3\nno good",
-        "silent": "it made no file at $OUT",
-        "slow": "it ran past its timeout",
+        "silent": "it made no file at $OUT or beside it",
     }
+
+    run = start(cjs, ["slow"], segment("a", "sleep 1000", timeout="1s"), name="q", tries=1)
+    assert "it ran past its timeout" in wait(cjs, run, check=False).stderr
 
 
 def test_two_runs_share_this_machine_and_overwrite_nothing(cjs):
@@ -216,7 +226,7 @@ def power_cut(pc):
     pc.stop_sshd()
     while pids := [str(process.pid) for process in pc.processes()]:
         pc.run(f"kill -KILL {' '.join(pids)}", check=False)
-    for path in paths_in(pc.home, ".cjs/*/pipelines/*/step.*/*/*"):
+    for path in paths_in(pc.home, ".cjs/*/pipelines/*/step.*/*.tar"):
         path.write_text("")
 
 
@@ -272,7 +282,7 @@ def test_a_pc_with_a_full_disk_is_replaced(cjs, pcs, make_cluster):
     assert results(cjs) == {"large": "x" * 400_000 + "a\n"}
 
 
-def test_a_result_that_was_landing_when_the_core_died_is_put_in_place_and_not_computed_again(cjs, pcs):
+def test_a_result_of_format_1_that_was_landing_when_the_core_died_is_put_in_place_and_not_computed_again(cjs, pcs):
     configure(cjs, pcs, closed=pcs)
     run = start(cjs, ["fetched", "renamed"], segment("a"))
     cjs.kill_core()
@@ -291,10 +301,33 @@ def test_plan_and_refusals(cjs, pcs):
     for words, cause in (
         (["plan", path], "not been measured"),
         (["plan", path, "--compute", "1,2"], "one for each segment"),
-        (["run", write_pipeline(cjs, [], segment("a"), name="empty")], "no file matches"),
+        (["run", write_pipeline(cjs, [], segment("a"), name="empty")], "nothing matches"),
         (["run", write_pipeline(cjs, ["one"], segment("a"), name="q", code=["absent"])], "absent is not among"),
         (["status", "7"], "no pipeline 7"),
     ):
         done = cjs.run("cjs", "pipeline", *words, check=False)
         assert done.returncode != 0 and cause in done.stderr
     assert cjs.run("cjs", "pipeline", "status").stdout == ""
+
+
+@pytest.mark.skipif("CJS_RELEASED_BIN" not in os.environ, reason="needs the last release's programs")
+def test_runs_that_the_last_release_began_are_finished(cjs, pcs, shared):
+    released = {"PATH": f"{os.environ['CJS_RELEASED_BIN']}:{cjs.env['PATH']}"}
+    held = segment("b", f"if [ $CJS_ITEM != 000 ]; then\n{shared.await_release()}\nfi")
+    for file in (
+        write_pipeline(cjs, numbered(5), segment("a"), held),
+        write_pipeline(cjs, ["x", "y"], segment("a", f"echo $CJS_ITEM >>{shared.path}/starts"), name="w", watch=True),
+    ):
+        cjs.run("cjs", "pipeline", "run", file, env=released)
+    wait_until(lambda: all((cjs.work / name).exists() for name in ("p-out/000", "w-out/x", "w-out/y")))
+    cjs.run("cjs", "stop", env=released)
+
+    cjs.write("w-in/y", "changed\n")
+    cjs.run("cjs", "pipeline", "cancel", "--finish", "2")
+    shared.release()
+    wait(cjs, "1")
+    wait(cjs, "2")
+    assert results(cjs) == expected(numbered(5), "a", "b")
+    assert results(cjs, "w") == {"x": "x\na\n", "y": "changed\na\n"}
+    assert sorted((shared.path / "starts").read_text().split()) == ["x", "y", "y"]
+    wait_until(lambda: not any(map(leftovers, pcs)), "the clearing up")

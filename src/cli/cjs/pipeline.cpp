@@ -1,4 +1,4 @@
-// cjs pipeline run, status, wait, cancel, plan and timeline.
+// cjs pipeline run, status, wait, log, cancel, plan and timeline.
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -69,12 +69,18 @@ const CommandGroup kPipelineCommands([](CLI::App& app) {
     command->callback([command] { run_pipeline_command(*command); });
     return command;
   };
-  add("run", "Start a run, and print its number", "FILE")
-      ->add_flag("--wait")
-      ->description("Show its progress until it ends");
+  CLI::App* run =
+      add("run", "Start a run of the items that are new, changed or set aside, and print its number", "FILE");
+  CLI::Option* wait = run->add_flag("--wait")->description("Show its progress until it ends");
+  run->add_flag("-n,--dry-run")->description("Only say which items would be computed, and why")->excludes(wait);
+  run->add_flag("--force")->description("Compute the unchanged items too");
+  run->add_flag("--prune")->description("Remove the results of items that are no longer among the inputs");
   CLI::App* status = add("status", "Show one run, or list them all", "ID");
   status->add_flag("--json")->description("As JSON")->needs(status->get_option("ID")->required(false));
   add("wait", "Show a run's progress until it ends; fail unless every item was delivered", "ID");
+  add("log", "Print what the commands wrote to standard error and output", "ID")
+      ->add_option("ITEM")
+      ->description("Only for this item");
   add("cancel", "Stop a run; the results that have come home stay", "ID")
       ->add_flag("--finish")
       ->description("Only stop watching, and finish the items that have arrived");

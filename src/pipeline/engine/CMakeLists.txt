@@ -1,4 +1,5 @@
-cjs_embed(pipeline_pc ../../remote/pipeline_pc.sh)
-cjs_embed(pipeline_step ../../remote/pipeline_step.sh)
-cjs_library(pipeline_engine cjs_pipeline cjs_stage cjs_store cjs_client cjs_job)
+foreach(script item pc person runner strict)
+  cjs_embed(pipeline_${script} ../../remote/pipeline_${script}.sh)
+endforeach()
+cjs_library(pipeline_engine cjs_pipeline cjs_stage cjs_store cjs_client cjs_job LibArchive::LibArchive)
 cjs_extension(cjs_pipeline_engine)

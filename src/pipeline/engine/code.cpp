@@ -9,6 +9,8 @@
 
 #include "base/system.hpp"
 #include "base/text.hpp"
+#include "pipeline/engine/bystanders.hpp"
+#include "pipeline/engine/contents.hpp"
 #include "pipeline/engine/inputs.hpp"
 #include "stage/paths.hpp"
 #include "stage/tree.hpp"
@@ -26,12 +28,31 @@ void keep_only_code(const Spec& spec, Tree& tree) {
   }
   const StringMap inputs = list_inputs(spec);
   const bool holds_output = !is_within(spec.directory, spec.output);
+  const auto is_of_an_item = [&](std::string path) {
+    for (; is_within(path, spec.input_directory) && path != spec.input_directory; path = parent_of(path)) {
+      if (inputs.contains(path_below(spec.input_directory, path))) return true;
+    }
+    return false;
+  };
   std::erase_if(tree.files, [&](const LocalFile& file) {
     const auto takes_in = [&](const std::string& path) { return is_within(file.path, path); };
     return (holds_output && takes_in(spec.output)) ||
-           (!spec.code.empty() && std::ranges::none_of(spec.code, takes_in)) ||
-           (takes_in(spec.input_directory) && inputs.contains(path_below(spec.input_directory, file.path)));
+           (!spec.code.empty() && std::ranges::none_of(spec.code, takes_in)) || is_of_an_item(file.path);
   });
+}
+
+// It is sent, but changes no result by changing.
+bool is_dropping(const Spec& spec, const LocalFile& file) {
+  return contains("/" + file.name, "/__pycache__/") || contains("/" + file.name, "/.git/") ||
+         (file.path == spec.directory + "/" + name_of(spec.file) && !spec.code.empty());
+}
+
+// A link that leads out of the code may lead to the same file on the PCs, as in a shared home.
+std::string linked_stamp(const LocalFile& link, const Scope& scope) {
+  std::error_code broken;
+  const std::string aim = std::filesystem::canonical(link.path, broken);
+  const bool counts = !broken && scope.root_of(aim) == nullptr && std::filesystem::is_regular_file(aim, broken);
+  return counts ? stamp_of(aim) : "";
 }
 
 void copy_entry(const LocalFile& file, const std::string& to, Code& code) {
@@ -50,7 +71,8 @@ void copy_entry(const LocalFile& file, const std::string& to, Code& code) {
 
 }  // namespace
 
-Code copy_code(const Config& config, const Spec& spec, const std::string& destination) {
+Code copy_code(const Config& config, const Spec& spec, const std::vector<std::string>& outputs,
+               const std::string& destination) {
   const ClusterConfig any_pc{.login = {.ssh = "pc"}};
   JobSpec job{.workdir = spec.directory};
   for (const Segment& segment : spec.segments) job.script += segment.command + "\n";
@@ -63,6 +85,7 @@ Code copy_code(const Config& config, const Spec& spec, const std::string& destin
   keep_only_code(spec, tree);
 
   Code code{.start = path_below(scope.roots.front(), spec.directory), .notes = tree.notes};
+  if (spec.code.empty()) code.bystanders = remove_bystanders(spec, outputs, tree.files);
   for (const LocalFile& file : tree.files) {
     code.files += S_ISDIR(file.mode) ? 0 : 1;
     code.bytes += file.size;
@@ -74,7 +97,13 @@ Code copy_code(const Config& config, const Spec& spec, const std::string& destin
                     scope.roots.front(), human_bytes(code.bytes), code.files));
   }
   std::filesystem::create_directories(path_from(destination, code.start));
-  for (const LocalFile& file : tree.files) copy_entry(file, path_from(destination, file.name), code);
+  for (const LocalFile& file : tree.files) {
+    const std::string copy = path_from(destination, file.name);
+    copy_entry(file, copy, code);
+    if (S_ISDIR(file.mode) || is_dropping(spec, file)) continue;
+    code.digests[file.name] =
+        S_ISLNK(file.mode) ? file.target_there + " " + linked_stamp(file, scope) : content_digest(copy);
+  }
   write_file(destination + "/.cjsroot", "");  // so that none above it widens what is sent
   return code;
 }

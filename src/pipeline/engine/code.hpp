@@ -10,10 +10,13 @@ struct Code {
   std::string start;  // where the commands run, from the top of the copy
   std::int64_t files = 0;
   std::int64_t bytes = 0;
+  StringMap digests;  // by name: of what may bear on a result
+  std::vector<std::string> bystanders;
   std::vector<std::string> notes;
 };
 
-// What a job from the pipeline's directory would be sent, less the items and results.
-Code copy_code(const Config& config, const Spec& spec, const std::string& destination);
+// What a job from the pipeline's directory would be sent, less the items, results and bystanders.
+Code copy_code(const Config& config, const Spec& spec, const std::vector<std::string>& outputs,
+               const std::string& destination);
 
 }  // namespace cjs::pipeline

@@ -10,6 +10,8 @@
 #include "base/attempt.hpp"
 #include "base/text.hpp"
 #include "pipeline/dispatch.hpp"
+#include "pipeline/engine/billing.hpp"
+#include "pipeline/engine/contents.hpp"
 #include "pipeline/engine/inputs.hpp"
 #include "pipeline/staffing.hpp"
 #include "stage/store_mark.hpp"
@@ -20,6 +22,7 @@ namespace {
 // More would not show in a picture.
 constexpr std::size_t kMaxSpans = 30'000;
 constexpr std::chrono::milliseconds kDecideEvery{250};
+constexpr Millis kBillEvery = 10'000;
 constexpr Millis kScanEvery = 500;
 constexpr Millis kScanShare = 20;  // of the time, so that a huge directory is scanned less often
 
@@ -51,7 +54,7 @@ std::string Engine::store_path() { return state_directory() + "/pipelines.db"; }
 Engine::Engine(Services& core)
     : services(core),
       directory(state_directory() + "/pipelines"),
-      home_link(make_link({})),
+      replaced(state_directory() + "/replaced"),
       store(store_path()),
       owner(store_mark(store_path())) {}
 
@@ -68,13 +71,26 @@ void Engine::resume() {
       unused.erase(record.code);
       activate(record);
     }
-    for (const ItemRecord& item : store.items(record.id, ItemState::landing)) {
-      if (record.is_active()) ++active.at(record.id).landings;
-      pending_results.push_back({record, parse_spec(record.text, record.file, nullptr), item});
-    }
+    const std::vector<ItemRecord> landing = store.items(record.id, ItemState::landing);
+    if (record.is_settled && landing.empty()) continue;
+    if (!record.is_settled) bills[record.id];
+    if (record.is_active()) active.at(record.id).landings = std::ssize(landing);
+    const Spec spec = parse_spec(record.text, record.file, nullptr);
+    clear_arrivals(record, spec, landing);
+    for (const ItemRecord& item : landing) pending_results.push_back({record, spec, item});
   }
   std::ranges::for_each(unused, remove_copy);
   for (const std::string& name : store.used_pcs()) monitor(name);
+}
+
+bool Engine::is_over(RunId id) const {
+  return !active.contains(id) && !delivering_.contains(id) && (!bills.contains(id) || bills.at(id).was_tried);
+}
+
+bool Engine::has_late_results() const {
+  const auto has_ended = [&](RunId id) { return !active.contains(id); };
+  return std::ranges::any_of(delivering_, has_ended) ||
+         std::ranges::any_of(pending_results, [&](const PendingResult& result) { return has_ended(result.run.id); });
 }
 
 void Engine::poke() {
@@ -84,11 +100,15 @@ void Engine::poke() {
 
 void Engine::activate(const RunRecord& record) {
   Run& run = board.add_run(record.id, parse_spec(record.text, record.file, nullptr));
-  run.spec.watch = record.state == RunState::watching;
+  const bool has_watched = std::exchange(run.spec.watch, record.state == RunState::watching);
   Measured measured = parse_times(record.times, run.spec.segments.size());
   run.compute = std::move(measured.compute);
   run.hop = std::move(measured.hop);
-  active[record.id] = {.record = record, .allocate = measured.allocate, .spans = store.spans(record.id).size()};
+  active[record.id] = {.record = record,
+                       .allocate = measured.allocate,
+                       .spans = store.spans(record.id).size(),
+                       .has_watched = has_watched};
+  bills[record.id];
   const Millis settled = run.spec.watch ? wall_clock() + run.spec.settle * 1000 : 0;
   for (const ItemRecord& item : store.items(record.id, ItemState::waiting)) {
     run.at_home[item.id] = {.not_before = settled, .failures = item.failures};
@@ -97,6 +117,7 @@ void Engine::activate(const RunRecord& record) {
 }
 
 void Engine::end_run(RunId id, RunState state) {
+  for (const auto& pc : board.pcs) add_unfinished_use(pc.first, id);
   RunRecord record;
   store.transaction([&] {
     save(id);
@@ -106,31 +127,44 @@ void Engine::end_run(RunId id, RunState state) {
   });
   board.remove_run(id);
   active.erase(id);
+  bills.at(id).due = 0;
   disk_work_.post([code = record.code] { remove_copy(code); });
   poke();
 }
 
 bool Engine::offer(RunId id, const StringMap& inputs) {
   bool took_all = true;
-  std::vector<std::pair<ItemId, ItemId>> replaced;
+  std::vector<std::pair<ItemId, ItemId>> renewed;
   store.transaction([&] {
     for (const auto& [name, stamp] : inputs) {
       const ItemRecord old = store.item(id, name).value_or(ItemRecord{});
-      if (old.stamp == stamp) continue;
+      if (is_same_stamp(old.stamp, stamp)) continue;
       if (old.state == ItemState::landing) {
         took_all = false;
       } else {
-        replaced.emplace_back(old.id, store.add_item(id, name, stamp, old.fact));
+        renewed.emplace_back(old.id, store.add_item(id, name, stamp, old.fact));
       }
     }
   });
   Run& run = board.runs.at(id);
-  for (const auto& [old, fresh] : replaced) {
+  for (const auto& [old, fresh] : renewed) {
     board.remove_item(id, old);
     run.at_home[fresh] = {.not_before = wall_clock() + run.spec.settle * 1000};
   }
   poke();
   return took_all;
+}
+
+void Engine::add_use(const StepOnPc& spot, Millis took) {
+  if (!active.contains(spot.step.run)) return;
+  const Segment& segment = board.runs.at(spot.step.run).spec.segments[spot.step.segment];
+  active.at(spot.step.run).record.used[spot.pc] += std::max<Millis>(took, 0) * board.pcs.at(spot.pc).slots_for(segment);
+}
+
+void Engine::add_unfinished_use(const std::string& pc, RunId id) {
+  for (const auto& [step, held] : board.pcs.at(pc).steps) {
+    if (held.phase == Phase::computing && (id == 0 || step.run == id)) add_use({pc, step}, wall_clock() - held.since);
+  }
 }
 
 void Engine::add_span(RunId id, const Span& span) {
@@ -156,14 +190,8 @@ void Engine::save(RunId id) {
   });
 }
 
-std::set<std::string> Engine::pcs_of(RunId id) const {
-  const Run& run = board.runs.at(id);
-  std::set<std::string> names;
-  for (const Segment& segment : run.spec.segments) {
-    const std::vector<std::string>& its = segment.pinned.empty() ? run.pool : segment.pinned;
-    names.insert(its.begin(), its.end());
-  }
-  return names;
+std::vector<std::string> Engine::pcs_of(RunId id) const {
+  return pipeline::pcs_of(board.runs.at(id).spec, board.runs.at(id).pool);
 }
 
 void Engine::monitor(const std::string& name) {
@@ -178,13 +206,14 @@ void Engine::decide_forever() {
     attempt("pipelines", [&] { decide(); });
     decided.notify_all();
     monitors_.wake();
-    const bool is_idle = active.empty() && pending_results.empty();
+    const bool is_idle = active.empty() && pending_results.empty() && bills.empty();
     poked_.wait_for(lock, is_idle ? std::chrono::hours(1) : kDecideEvery, [&] { return is_poked_; });
   }
 }
 
 void Engine::decide() {
-  start_disk_work();
+  start_delivery();
+  start_scans();
   const auto config = services.config();
   for (auto next = board.runs.begin(); next != board.runs.end();) {
     auto& [id, run] = *next++;
@@ -195,6 +224,7 @@ void Engine::decide() {
     run.pool = pool_of(run.spec, *config);
     for (const std::string& name : pcs_of(id)) monitor(name);
   }
+  start_billing();
   const Millis time = wall_clock();
   staff(board, time);
   for (const Move& move : dispatch(board, time)) {
@@ -210,13 +240,38 @@ void Engine::decide() {
   }
 }
 
-void Engine::start_disk_work() {
-  const Millis time = steady_milliseconds();
-  for (auto result = pending_results.begin(); result != pending_results.end();) {
-    const bool is_due = result->not_before <= time;
-    if (is_due) disk_work_.post([this, due = *result] { land(*this, due); });
-    result = is_due ? pending_results.erase(result) : result + 1;
+void Engine::start_billing() {
+  for (auto& [id, its] : bills) {
+    if (its.is_under_way || steady_milliseconds() < its.due) continue;
+    billing_.post([this, run_id = id] { bill(*this, run_id); });
+    its.is_under_way = true;
+    its.due = steady_milliseconds() + kBillEvery;
   }
+}
+
+// One batch at a time: the results that arrive meanwhile make the next.
+void Engine::start_delivery() {
+  const auto is_due = [time = steady_milliseconds()](const PendingResult& result) { return result.not_before <= time; };
+  if (is_delivering_ || std::ranges::none_of(pending_results, is_due)) return;
+  disk_work_.post([this, is_due] {
+    Guard lock(mutex);
+    std::vector<PendingResult> due;
+    for (PendingResult& result : std::exchange(pending_results, {})) {
+      (is_due(result) ? due : pending_results).push_back(std::move(result));
+    }
+    for (const PendingResult& result : due) delivering_.insert(result.run.id);
+    lock.unlock();
+    attempt("pipelines", [&] { deliver(*this, std::move(due)); });
+    lock.lock();
+    is_delivering_ = false;
+    delivering_.clear();
+    poke();
+  });
+  is_delivering_ = true;
+}
+
+void Engine::start_scans() {
+  const Millis time = steady_milliseconds();
   for (auto& [id, run] : active) {
     if (!board.runs.at(id).spec.watch || run.is_scanning || time < run.next_scan) continue;
     disk_work_.post([this, run_id = id] { scan(run_id); });

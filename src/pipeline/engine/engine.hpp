@@ -1,8 +1,8 @@
 // Runs pipelines inside the core: the board, and the threads that make it true.
 //
 // One thread decides (engine.cpp). Bounded queues of tasks look after the PCs (pc_monitor.cpp), move the files
-// (item_transfer.cpp) and scan input directories. None holds the lock while it waits for a PC or a transfer. Like the
-// core, an engine is never destroyed.
+// (item_transfer.cpp), put results in place (delivery.cpp) and scan input directories. None holds the lock while it
+// waits for a PC or a transfer. Like the core, an engine is never destroyed.
 #pragma once
 
 #include <condition_variable>
@@ -11,9 +11,10 @@
 #include <mutex>
 
 #include "extension/extension.hpp"
+#include "pipeline/engine/delivery.hpp"
 #include "pipeline/engine/pc_monitor.hpp"
 #include "pipeline/engine/remote_pc.hpp"
-#include "stage/named_locks.hpp"
+#include "pipeline/engine/replaced.hpp"
 
 namespace cjs::pipeline {
 
@@ -42,19 +43,22 @@ struct ActiveRun {
   StringMap offered;     // a watching run's inputs at the last scan
   Millis next_scan = 0;  // by the steady clock
   bool is_scanning = false;
+  bool has_watched = false;  // so some of its items have not been compared with their earlier results
+  std::string why_unfunded;
 };
 
-// The result of an item that is `landing`. It is counted in `landings` while its run is active.
-struct PendingResult {
-  RunRecord run;
-  Spec spec;
-  ItemRecord item;
-  Millis not_before = 0;  // by the steady clock
+// Of a run that the bank has yet to hear the last of.
+struct Bill {
+  Millis due = 0;  // by the steady clock
+  bool is_under_way = false;
+  bool was_tried = false;  // since the run ended
 };
 
 struct PcStatus {
   std::shared_ptr<const RemotePc> remote;  // while it is up
   std::string trouble;                     // why it is not
+  std::string person;                      // how one was noticed there, while it is left to them
+  Millis idle_at = 0;                      // when that ends, unless they are active again
 };
 
 struct Engine {
@@ -66,9 +70,9 @@ struct Engine {
   // These need no lock.
   Services& services;
   const std::string directory;
-  const std::shared_ptr<Link> home_link;
   Mover mover;
-  NamedLocks deliveries;
+  ReplacedResults replaced;
+  std::mutex starting;  // held while a run is started, and taken before the other
 
   std::mutex mutex;
   RunStore store;
@@ -78,41 +82,50 @@ struct Engine {
   std::map<std::string, PcStatus> pc_status;
   std::condition_variable decided;
   std::vector<PendingResult> pending_results;
+  std::map<RunId, Bill> bills;
 
+  // Whether a run has ended, its output is clear of our temporary files, and the bank has been tried.
+  bool is_over(RunId id) const;
+  // Of runs that have ended.
+  bool has_late_results() const;
   // The board has changed.
   void poke();
   void activate(const RunRecord& record);
   void end_run(RunId id, RunState state);
   // Adds the files that are new or have changed. False if some must be offered again later.
   bool offer(RunId id, const StringMap& inputs);
-  // These three do nothing once the run has ended.
+  // These four do nothing once the run has ended.
+  void add_use(const StepOnPc& spot, Millis took);
   void add_span(RunId id, const Span& span);
   void note_trouble(RunId id, const std::string& trouble);
   void save(RunId id);
 
+  // Counts the time of the steps that are about to be cut off there: those of one run, or with 0 all.
+  void add_unfinished_use(const std::string& pc, RunId id);
+
   // The PCs that a run may use.
-  std::set<std::string> pcs_of(RunId id) const;
+  std::vector<std::string> pcs_of(RunId id) const;
 
  private:
   [[noreturn]] void decide_forever();
   void decide();
   void monitor(const std::string& name);
-  void start_disk_work();
+  void start_delivery();
+  void start_scans();
+  void start_billing();
   void scan(RunId id);
 
   bool is_poked_ = false;
+  bool is_delivering_ = false;
+  std::set<RunId> delivering_;
   std::condition_variable poked_;
   PcMonitors monitors_{*this};
   TaskQueue transfers_{64};
   TaskQueue disk_work_{8};
+  TaskQueue billing_{4};
 };
 
-// These two block, and are called without the lock.
+// It blocks, and is called without the lock.
 void transfer_item(Engine& engine, const Move& move);
-// Puts the result in place. If that fails, it goes into `pending_results` for a later try.
-void land(Engine& engine, PendingResult result);
-
-// As the user would make them: the core's own umask is private.
-void make_directories(const std::string& path, std::int64_t umask);
 
 }  // namespace cjs::pipeline

@@ -32,7 +32,7 @@ class PipelineExtension final : public Extension {
     pipeline::Engine* made = engine_;
     if (made == nullptr) return false;
     const pipeline::Guard lock(made->mutex);
-    return !made->active.empty();
+    return !made->active.empty() || !made->bills.empty();
   }
 
  private:

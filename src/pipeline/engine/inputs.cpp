@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <glob.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <memory>
@@ -11,6 +10,7 @@
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "cjs/error.hpp"
+#include "pipeline/engine/contents.hpp"
 #include "stage/paths.hpp"
 
 namespace cjs::pipeline {
@@ -19,12 +19,6 @@ namespace {
 constexpr std::size_t kMaxItems = 1'000'000;
 
 }  // namespace
-
-std::string stamp_of(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return "";
-  return fmt::format("{} {} {}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-}
 
 StringMap list_inputs(const Spec& spec) {
   glob_t found{};
@@ -39,7 +33,10 @@ StringMap list_inputs(const Spec& spec) {
   for (const char* match : std::span(found.gl_pathv, found.gl_pathc)) {
     const std::string path = path_from("/", match);
     if (!is_within(path, spec.input_directory) || (holds_output && is_within(path, spec.output))) continue;
-    if (std::string stamp = stamp_of(path); !stamp.empty() && !name_of(path).starts_with(kPartialPrefix)) {
+    // A directory that holds the results or the pipeline itself would change with every run.
+    if (is_within(spec.output, path) || is_within(spec.directory, path) || path == spec.input_directory) continue;
+    if (name_of(path).starts_with(kPartialPrefix)) continue;
+    if (std::string stamp = stamp_of(path); !stamp.empty()) {
       inputs[path_below(spec.input_directory, path)] = std::move(stamp);
     }
   }

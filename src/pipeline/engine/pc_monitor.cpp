@@ -12,6 +12,7 @@ namespace {
 
 constexpr Millis kCheckEvery = 500;
 constexpr Millis kRestAfterError = 2000;
+constexpr Millis kLookForPersonEvery = 2000;
 constexpr double kQuickestLook = 20;
 constexpr double kSlowestLook = 1000;
 
@@ -70,7 +71,8 @@ class PcMonitor {
   }
 
   bool is_wanted() const {
-    return std::ranges::any_of(board_.runs, [&](const auto& run) { return engine_.pcs_of(run.first).contains(name_); });
+    return std::ranges::any_of(
+        board_.runs, [&](const auto& run) { return std::ranges::count(engine_.pcs_of(run.first), name_) > 0; });
   }
 
   std::optional<RunId> run_without_code() const {
@@ -113,6 +115,7 @@ class PcMonitor {
     const auto config = engine_.services.config();
     if (const std::string reason = objection(*config); !reason.empty()) {
       const auto remote = remote_;
+      if (config->find(name_) != nullptr) engine_.add_unfinished_use(name_, 0);
       go_down(reason);
       // One that is missing from the configuration may be back in a moment, and its steps are then taken up.
       if (config->find(name_) == nullptr) {
@@ -137,10 +140,14 @@ class PcMonitor {
       contents.steps.erase(step);
       contents.to_discard.push_back(step);
     }
+    engine_.store.set_cpus(name_, remote->cpus());
+    pc_.slots = remote->slots();
+    const PcReport seen = released([&] { return remote->look_at({}); });
     lend(use_);
     login_took_ = wall_clock() - began;
     code_ = contents.code;
     status_ = {remote_ = remote, ""};
+    note_person(seen);
     board_.pc_up(name_, contents.steps, wall_clock());
     pc_.to_discard.insert(pc_.to_discard.end(), contents.to_discard.begin(), contents.to_discard.end());
     engine_.poke();
@@ -168,16 +175,38 @@ class PcMonitor {
     if (std::exchange(pc_.is_occupied, is_occupied) != is_occupied) engine_.poke();
   }
 
+  bool watches_for_person() const {
+    const auto expects_items = [&](const auto& entry) {
+      return !board_.runs.at(entry.first).is_idle() && !entry.second.segments.empty();
+    };
+    return pc_.is_attended ||
+           (idle_time_of(*remote_->endpoint().config) > 0 && std::ranges::any_of(pc_.parts, expects_items));
+  }
+
+  void note_person(const PcReport& seen) {
+    status_.person = seen.person;
+    status_.idle_at = wall_clock() + seen.idle_in;
+    const bool is_attended = !seen.person.empty();
+    if (std::exchange(pc_.is_attended, is_attended) != is_attended) engine_.poke();
+  }
+
   // Often when an item is about to end, and seldom when it has just begun or is long overdue.
   Millis next_look() const {
     std::optional<double> pause;
+    bool is_any_computing = false;
     for (const auto& [step, held] : pc_.steps) {
-      if (held.phase != Phase::computing && (held.phase != Phase::queued || pause)) continue;
+      is_any_computing = is_any_computing || held.phase == Phase::computing;
+    }
+    for (const auto& [step, held] : pc_.steps) {
+      if (held.phase != Phase::computing && held.phase != Phase::queued) continue;
+      // One that has been seen to wait for a slot does so until another ends.
+      if (held.phase == Phase::queued && is_any_computing && held.since < last_look_) continue;
       const double usual = pc_.time_for(step.run, board_.runs.at(step.run), step.segment);
       const double left = usual - static_cast<double>(last_look_ - held.since);
-      pause = left > 0 ? std::min(left / 2, usual / 4) : -left / 10;
-      if (held.phase == Phase::queued) pause = std::min(*pause, 5 * kQuickestLook);
+      const double its = left > 0 ? std::min(left / 2, usual / 4) : -left / 10;
+      pause = std::min(pause.value_or(its), held.phase == Phase::queued ? std::min(its, 5 * kQuickestLook) : its);
     }
+    if (!pause && remote_ && watches_for_person()) return last_look_ + kLookForPersonEvery;
     return pause ? last_look_ + static_cast<Millis>(std::clamp(*pause, kQuickestLook, kSlowestLook)) : INT64_MAX;
   }
 
@@ -186,15 +215,17 @@ class PcMonitor {
     for (const auto& [step, held] : pc_.steps) {
       if (board_.awaits({name_, step})) steps.push_back(step);
     }
-    const std::vector<StepReport> reports = released([&] { return remote_->look_at(steps); });
+    const PcReport seen = released([&] { return remote_->look_at(steps); });
     last_look_ = wall_clock();
+    note_person(seen);
     for (std::size_t index = 0; index < steps.size(); ++index) {
-      if (const StepOnPc spot{name_, steps[index]}; board_.awaits(spot)) record(spot, reports[index]);
+      if (const StepOnPc spot{name_, steps[index]}; board_.awaits(spot)) record(spot, seen.steps[index]);
     }
   }
 
   void record(const StepOnPc& spot, const StepReport& seen) {
     const Millis time = last_look_ - seen.ago;
+    engine_.add_use(spot, seen.took);
     switch (seen.state) {
       case StepReport::State::queued:
         return;
@@ -210,17 +241,20 @@ class PcMonitor {
         board_.interrupted(spot);
         break;
       case StepReport::State::failed:
-        record_failure(spot, seen.failure);
+        record_failure(spot, seen);
     }
     engine_.poke();
   }
 
-  void record_failure(const StepOnPc& spot, const std::string& failure) {
+  void record_failure(const StepOnPc& spot, const StepReport& seen) {
     const Spec& spec = board_.runs.at(spot.step.run).spec;
     ItemRecord item = engine_.store.item(spot.step.item);
-    item.note = spec.segments[spot.step.segment].name + " on " + name_ + ": " + failure;
+    item.note = spec.segments[spot.step.segment].name + " on " + name_ + ": " + seen.failure;
     if (++item.failures >= spec.tries) item.state = ItemState::set_aside;
-    engine_.store.update_item(item);
+    engine_.store.transaction([&] {
+      engine_.store.update_item(item);
+      engine_.store.results(spec).set_log(item.name, seen.log);
+    });
     engine_.note_trouble(spot.step.run, item.name + ": " + replace_all(item.note, "\n", "; "));
     board_.failed(spot);
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -34,6 +36,14 @@ void add_troubles(const Engine& engine, Report& report) {
     std::string reason = engine.pc_status.at(name).trouble;
     if (reason.starts_with(name + ": ")) reason.erase(0, name.size() + 2);
     if (pc.is_up && pc.is_occupied) reason = "it has a job that cannot be put back";
+    if (const PcStatus& status = engine.pc_status.at(name); pc.is_up && pc.is_attended) {
+      const Seconds left = std::max<Seconds>((status.idle_at - wall_clock()) / 1000, 1);
+      reason = fmt::format("left to a person ({}); back in {} if it stays idle", status.person, short_duration(left));
+    }
+    if (engine.board.runs.at(id).unfunded.contains(name)) {
+      const std::string& why = engine.active.at(id).why_unfunded;
+      reason = why.empty() ? "its account may not be used there" : why;
+    }
     if (pc.parts.contains(id) && pc.parts.at(id).barred_until > wall_clock()) reason = "rested after failures";
     if (!reason.empty()) by_reason[reason].push_back(name);
   }
@@ -69,7 +79,9 @@ void add_present(const Engine& engine, Report& report) {
   }
   const auto& recent = active.recent_results;
   report.per_second = recent.empty() ? 0 : rate_of(std::ssize(recent), recent.front(), recent.back());
-  const auto to_come = static_cast<double>(report.items - report.delivered - report.set_aside);
+  // Slots that start together end together, so the first results come in bursts.
+  if (least_rate > 0) report.per_second = std::min(report.per_second, least_rate);
+  const auto to_come = static_cast<double>(report.items - report.delivered - report.unchanged - report.set_aside);
   if (report.per_second > 0) report.left = std::llround(std::max(least_left, to_come / report.per_second));
   add_troubles(engine, report);
 }
@@ -80,6 +92,7 @@ std::string rate_text(double per_second) {
 }
 
 std::string segments_text(const Report& report) {
+  if (!report.run.is_active() && report.unchanged == report.items) return "";
   Table table{{{"segment"}, {"seconds", Column::Type::number}}};
   if (report.run.is_active()) {
     table.columns.insert(table.columns.end(), {{"items", Column::Type::number}, {"pcs"}, {"input"}});
@@ -89,7 +102,7 @@ std::string segments_text(const Report& report) {
                           std::to_string(segment.holds), join(segment.pcs, ","), segment.method});
     table.rows.back().resize(table.columns.size());
   }
-  return table_text(table);
+  return "\n" + table_text(table);
 }
 
 std::string note_text(const ItemRecord& item) {
@@ -106,6 +119,9 @@ Report report_of(Engine& engine, const RunRecord& run) {
   auto counts = engine.store.counts(run.id);
   for (const auto& entry : counts) report.items += entry.second;
   report.delivered = counts[ItemState::delivered];
+  report.unchanged = counts[ItemState::unchanged];
+  if (const std::string kept = engine.replaced.directory_of(run.id); access(kept.c_str(), F_OK) == 0)
+    report.replaced = kept;
   report.set_aside = counts[ItemState::set_aside];
   const Spec spec = parse_spec(run.text, run.file, nullptr);
   const Measured measured = parse_times(run.times, spec.segments.size());
@@ -115,16 +131,21 @@ Report report_of(Engine& engine, const RunRecord& run) {
   if (run.is_active()) {
     add_present(engine, report);
   } else {
-    report.per_second = rate_of(report.delivered, run.first_result, run.last_result);
+    const bool was_one_burst = run.last_result - run.first_result < run.first_result - run.started;
+    report.per_second = was_one_burst && report.delivered > 1
+                            ? rate_of(report.delivered + 1, run.started, run.last_result)
+                            : rate_of(report.delivered, run.first_result, run.last_result);
   }
   return report;
 }
 
 std::string progress_line(const Report& report) {
-  std::string line = fmt::format("{} of {} delivered", report.delivered, report.items);
+  if (report.unchanged > 0 && report.unchanged == report.items) return fmt::format("all {} unchanged", report.items);
+  std::string line = fmt::format("{} of {} delivered", report.delivered, report.items - report.unchanged);
   if (!report.run.is_active() && report.delivered > 0) {
     line += " in " + short_duration((report.run.last_result - report.run.started + 500) / 1000);
   }
+  if (report.unchanged > 0) line += fmt::format(", {} unchanged", report.unchanged);
   if (report.set_aside > 0) line += fmt::format(", {} set aside", report.set_aside);
   if (report.per_second > 0) line += ", " + rate_text(report.per_second);
   if (report.left) line += ", " + short_duration(*report.left) + " left";
@@ -135,7 +156,7 @@ std::string progress_line(const Report& report) {
 }
 
 std::string report_text(const Report& report) {
-  std::string text = fmt::format("Pipeline {} ({}): {}\n{}\n\n{}", report.run.id, one_line(report.run.file),
+  std::string text = fmt::format("Pipeline {} ({}): {}\n{}\n{}", report.run.id, one_line(report.run.file),
                                  state_name(report.run.state), progress_line(report), segments_text(report));
   if (!report.troubles.empty() || !report.noted.empty()) text += "\n";
   for (const std::string& trouble : report.troubles) text += one_line(trouble) + "\n";
@@ -146,6 +167,7 @@ std::string report_text(const Report& report) {
     text += fmt::format("and {} more, which `cjs pipeline status --json {}` lists\n", report.noted.size() - kNotesShown,
                         report.run.id);
   }
+  if (!report.replaced.empty()) text += "\nThe results that it replaced are in " + one_line(report.replaced) + "\n";
   return text;
 }
 
@@ -160,6 +182,7 @@ std::string report_json(const Report& report) {
             {"state", state_name(run.state)},
             {"items", report.items},
             {"delivered", report.delivered},
+            {"unchanged", report.unchanged},
             {"started", run.started / 1000},
             {"seconds_to_first_result", since_start(run.first_result)},
             {"seconds_to_last_result", since_start(run.last_result)},
@@ -201,9 +224,12 @@ StringMap host_work(Engine& engine) {
         segments.push_back(engine.board.runs.at(id).spec.segments[index].name);
       if (!segments.empty()) parts.push_back(fmt::format("pipeline {} {}", id, join(segments, "+")));
     }
+    std::vector<ItemId> items;
     for (const auto& [step, held] : pc.steps) {
-      if (held.phase == Phase::computing) parts.push_back("computing " + one_line(engine.store.item(step.item).name));
+      if (held.phase == Phase::computing) items.push_back(step.item);
     }
+    if (!items.empty()) parts.push_back("computing " + one_line(engine.store.item(items[0]).name));
+    if (items.size() > 1) parts.back() += fmt::format(" and {} more", items.size() - 1);
     if (!parts.empty()) work[name] = join(parts, ", ");
   }
   return work;

@@ -17,7 +17,9 @@ struct Report {
   RunRecord run;
   std::int64_t items = 0;
   std::int64_t delivered = 0;
+  std::int64_t unchanged = 0;
   std::int64_t set_aside = 0;
+  std::string replaced;  // where the results that it replaced are kept
   double per_second = 0;
   std::optional<Seconds> left;
   std::string slowest;

@@ -1,92 +1,26 @@
 #include "pipeline/engine/requests.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <filesystem>
 
 #include "base/table.hpp"
 #include "base/text.hpp"
 #include "client/client.hpp"
-#include "pipeline/engine/code.hpp"
 #include "pipeline/engine/inputs.hpp"
 #include "pipeline/engine/report.hpp"
+#include "pipeline/engine/starting.hpp"
 #include "pipeline/plan.hpp"
-#include "stage/checksum.hpp"
-#include "stage/paths.hpp"
 
 namespace cjs::pipeline {
 namespace {
-
-constexpr std::size_t kMaxFileBytes = 100'000;
-
-std::string signature_of(const Spec& spec) {
-  std::string text = spec.directory;
-  for (const Segment& segment : spec.segments) text += '\0' + segment.command;
-  return digest_of(text);
-}
 
 RunRecord find_run(Engine& engine, const StringMap& request) {
   const auto run = engine.store.run(parse_integer(request.at("id")).value_or(0));
   if (!run) throw Error("there is no pipeline " + one_line(request.at("id")) + "; `cjs pipeline status` lists them");
   return *run;
-}
-
-std::string input_text(const Spec& spec) { return one_line(spec.input_directory + "/" + spec.input_pattern); }
-
-void prepare_directories(const Spec& spec, const StringMap& inputs, std::int64_t umask) {
-  if (inputs.empty() && !spec.watch)
-    throw Error(fmt::format("{}: input: no file matches {}", spec.file, input_text(spec)));
-  if (access(spec.input_directory.c_str(), R_OK | X_OK) != 0)
-    throw_errno(spec.file + ": input: " + spec.input_directory);
-  make_directories(spec.output, umask);
-  if (access((spec.output + "/.").c_str(), W_OK) != 0) throw_errno(spec.file + ": output: " + spec.output);
-}
-
-Printout start_run(Engine& engine, const StringMap& request) {
-  const auto config = engine.services.config();
-  RunRecord run{.file = request.at("file"),
-                .text = read_file(request.at("file"), kMaxFileBytes),
-                .code = engine.directory + "/" + random_hex(16),
-                .umask = parse_integer(request.at("umask")).value_or(077)};
-  const Spec spec = parse_spec(run.text, run.file, config.get());
-  const StringMap inputs = list_inputs(spec);
-  prepare_directories(spec, inputs, run.umask);
-  Code code;
-  try {
-    code = copy_code(*config, spec, run.code);
-  } catch (...) {
-    std::filesystem::remove_all(run.code);
-    throw;
-  }
-  run.signature = signature_of(spec);
-  run.start = code.start;
-  run.state = spec.watch ? RunState::watching : RunState::running;
-  run.started = wall_clock();
-
-  Guard lock(engine.mutex);
-  engine.store.forget_runs_before(run.started - config->history * 1000);
-  engine.store.transaction([&] {
-    run.id = engine.store.add_run(run);
-    for (const auto& [name, stamp] : inputs) engine.store.add_item(run.id, name, stamp, 0);
-  });
-  engine.activate(run);
-  lock.unlock();
-
-  std::string notes = fmt::format("Items: {}{}. Code for each PC: {}.\n", inputs.size(), spec.watch ? " so far" : "",
-                                  human_bytes(code.bytes));
-  for (const std::string& note : code.notes) notes += one_line(note) + "\n";
-  const auto is_there = [&](const auto& input) { return !stamp_of(path_from(spec.output, input.first)).empty(); };
-  if (const auto count = std::ranges::count_if(inputs, is_there); count > 0) {
-    notes += fmt::format(
-        "{} already has files for {} of them. They are kept; a result that differs gets the suffix "
-        ".pipeline{}\n",
-        one_line(spec.output), count, run.id);
-  }
-  return {fmt::format("{}\n", run.id), notes};
 }
 
 Report full_report(Engine& engine, const RunRecord& run) {
@@ -109,12 +43,35 @@ Printout show_status(Engine& engine, const StringMap& request) {
 Printout await_run(Engine& engine, const StringMap& request) {
   Guard lock(engine.mutex);
   const RunId id = find_run(engine, request).id;
-  if (!engine.decided.wait_for(lock, std::chrono::seconds(1), [&] { return !engine.active.contains(id); })) {
+  if (!engine.decided.wait_for(lock, std::chrono::seconds(1), [&] { return engine.is_over(id); })) {
     return {"", progress_line(report_of(engine, find_run(engine, request))), kMoreFollows};
   }
   const Report report = full_report(engine, find_run(engine, request));
-  return {"", report_text(report) + fmt::format("\n`cjs pipeline timeline {} > timeline.svg` draws the run.\n", id),
+  const std::string hint =
+      report.set_aside > 0
+          ? "\n`cjs pipeline log {} ITEM` has all that an item printed. Running again tries these anew.\n"
+      : report.delivered > 0 ? "\n`cjs pipeline timeline {} > timeline.svg` draws the run.\n"
+                             : "";
+  return {"", report_text(report) + replace_all(hint, "{}", std::to_string(id)),
           report.run.state == RunState::finished && report.set_aside == 0 ? 0 : 1};
+}
+
+Printout show_log(Engine& engine, const StringMap& request) {
+  const Guard lock(engine.mutex);
+  const RunRecord run = find_run(engine, request);
+  ResultStore results = engine.store.results(parse_spec(run.text, run.file, nullptr));
+  if (request.contains("item")) {
+    const std::string& item = request.at("item");
+    if (!engine.store.item(run.id, item))
+      throw Error(fmt::format("pipeline {} has no item {}", run.id, one_line(item)));
+    return {results.logs(item)[item]};
+  }
+  std::string text;
+  for (const auto& [item, log] : results.logs()) {
+    if (!engine.store.item(run.id, item)) continue;
+    for (const std::string& line : split(trim(log), '\n')) text += one_line(item) + ": " + line + "\n";
+  }
+  return {text};
 }
 
 Printout cancel_run(Engine& engine, const StringMap& request) {
@@ -189,6 +146,17 @@ std::string plan_text(const Spec& spec, const Times& times, const Plan& plan, st
       plan.total < 120 ? "" : " (" + short_duration(std::llround(plan.total)) + " of open windows)");
 }
 
+// A PC that states no slots and has never been reached is taken to have one.
+std::int64_t usual_slots(Engine& engine, const Spec& spec, const Config& config) {
+  const std::vector<std::string> names = pcs_of(spec, pool_of(spec, config));
+  std::int64_t sum = 0;
+  for (const std::string& name : names) {
+    const std::int64_t stated = config.find(name)->slots;
+    sum += stated > 0 ? stated : std::max<std::int64_t>(engine.store.cpus_of(name), 1);
+  }
+  return std::llround(static_cast<double>(sum) / static_cast<double>(names.size()));
+}
+
 Printout plan_run(Engine& engine, const StringMap& request) {
   const auto config = engine.services.config();
   const Spec spec = parse_spec(read_file(request.at("file"), kMaxFileBytes), request.at("file"), config.get());
@@ -202,6 +170,7 @@ Printout plan_run(Engine& engine, const StringMap& request) {
     times = *measured;
     source = fmt::format("Times that were not given are those of pipeline {}.\n", run.id);
   }
+  const std::int64_t slots = usual_slots(engine, spec, *config);
   lock.unlock();
   if (source.empty() && !request.contains("compute")) {
     throw Error("these segments have not been measured: run them on a few items first, or give --compute");
@@ -212,15 +181,15 @@ Printout plan_run(Engine& engine, const StringMap& request) {
   const std::int64_t items =
       request.contains("items") ? parse_integer(request.at("items")).value_or(0) : std::ssize(list_inputs(spec));
   if (items < 1) throw Error("there are no items in " + input_text(spec) + "; give a number with --items");
-  return {plan_text(spec, times, predict(spec, pool_of(spec, *config), times, items), items) + source};
+  return {plan_text(spec, times, predict(spec, pool_of(spec, *config), times, items, slots), items) + source};
 }
 
 }  // namespace
 
 Printout answer(Engine& engine, const StringMap& request) {
   const std::map<std::string, Printout (*)(Engine&, const StringMap&)> actions{
-      {"run", start_run},     {"status", show_status}, {"wait", await_run},
-      {"cancel", cancel_run}, {"timeline", draw_run},  {"plan", plan_run}};
+      {"run", start_run},     {"status", show_status}, {"wait", await_run}, {"cancel", cancel_run},
+      {"timeline", draw_run}, {"plan", plan_run},      {"log", show_log}};
   return actions.at(request.at("action"))(engine, request);
 }
 

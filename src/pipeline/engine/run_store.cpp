@@ -1,5 +1,7 @@
 #include "pipeline/engine/run_store.hpp"
 
+#include "base/text.hpp"
+
 namespace cjs::pipeline {
 namespace {
 
@@ -13,6 +15,34 @@ CREATE TABLE spans (run, pc, segment, activity, began, ended);
 CREATE INDEX spans_by_run ON spans (run);
 CREATE TABLE pcs (name PRIMARY KEY))";
 
+constexpr std::string_view kSecondFormat = R"(
+ALTER TABLE runs ADD COLUMN recipe DEFAULT '';
+ALTER TABLE runs ADD COLUMN used DEFAULT '';
+ALTER TABLE runs ADD COLUMN is_settled DEFAULT 0;
+UPDATE runs SET is_settled = state > 1;
+CREATE TABLE targets (target PRIMARY KEY, output);
+CREATE TABLE code (target, name, digest, PRIMARY KEY (target, name)) WITHOUT ROWID;
+CREATE TABLE results (target, item, recipe, stamp, digest, PRIMARY KEY (target, item)) WITHOUT ROWID;
+CREATE TABLE products (target, name, item, path, stamp, digest, PRIMARY KEY (target, name));
+CREATE INDEX products_by_item ON products (target, item);
+CREATE TABLE logs (target, item, text, PRIMARY KEY (target, item));
+CREATE TABLE sizes (pc PRIMARY KEY, cpus))";
+
+std::string used_text(const std::map<std::string, Millis>& used) {
+  std::string text;
+  for (const auto& [pc, time] : used) text += pc + " " + std::to_string(time) + " ";
+  return text;
+}
+
+std::map<std::string, Millis> parse_used(const std::string& text) {
+  std::map<std::string, Millis> used;
+  const std::vector<std::string> words = split_words(text);
+  for (std::size_t index = 1; index < words.size(); index += 2) {
+    used[words[index - 1]] = parse_integer(words[index]).value_or(0);
+  }
+  return used;
+}
+
 template <class T>
 std::int64_t stored(T value) {
   return static_cast<std::int64_t>(value);
@@ -25,17 +55,21 @@ std::optional<T> only(std::vector<T> found) {
 
 }  // namespace
 
-RunStore::RunStore(const std::string& path) : database_(path, {kFirstFormat}) {}
+RunStore::RunStore(const std::string& path) : database_(path, {kFirstFormat, kSecondFormat}) {}
+
+RunId RunStore::next_run_id() { return database_.integer("SELECT seq FROM sqlite_sequence WHERE name = 'runs'") + 1; }
 
 RunId RunStore::add_run(const RunRecord& run) {
-  database_.run("INSERT INTO runs (file, text, signature, code, start, umask, state, started) VALUES (?,?,?,?,?,?,?,?)",
-                {run.file, run.text, run.signature, run.code, run.start, run.umask, stored(run.state), run.started});
+  database_.run(
+      "INSERT INTO runs (file, text, signature, code, start, umask, state, started, recipe) "
+      "VALUES (?,?,?,?,?,?,?,?,?)",
+      {run.file, run.text, run.signature, run.code, run.start, run.umask, stored(run.state), run.started, run.recipe});
   return database_.integer("SELECT last_insert_rowid()");
 }
 
 void RunStore::update_run(const RunRecord& run) {
-  database_.run("UPDATE runs SET state = ?, first_result = ?, last_result = ?, times = ? WHERE id = ?",
-                {stored(run.state), run.first_result, run.last_result, run.times, run.id});
+  database_.run("UPDATE runs SET state = ?, first_result = ?, last_result = ?, times = ?, used = ? WHERE id = ?",
+                {stored(run.state), run.first_result, run.last_result, run.times, used_text(run.used), run.id});
 }
 
 std::vector<RunRecord> RunStore::runs_where(const std::string& condition, Database::Values values) {
@@ -43,7 +77,7 @@ std::vector<RunRecord> RunStore::runs_where(const std::string& condition, Databa
   database_.run("SELECT * FROM runs WHERE " + condition, values, [&](const Row& row) {
     found.push_back({row.integer(0), row.text(1), row.text(2), row.text(3), row.text(4), row.text(5), row.integer(6),
                      static_cast<RunState>(row.integer(7)), row.integer(8), row.integer(9), row.integer(10),
-                     row.text(11)});
+                     row.text(11), row.text(12), parse_used(row.text(13)), row.integer(14) != 0});
   });
   return found;
 }
@@ -51,8 +85,10 @@ std::vector<RunRecord> RunStore::runs_where(const std::string& condition, Databa
 std::vector<RunRecord> RunStore::runs() { return runs_where("TRUE ORDER BY id", {}); }
 std::optional<RunRecord> RunStore::run(RunId id) { return only(runs_where("id = ?", {id})); }
 
+void RunStore::settle(RunId id) { database_.run("UPDATE runs SET is_settled = 1 WHERE id = ?", {id}); }
+
 void RunStore::forget_runs_before(Millis time) {
-  for (const RunRecord& run : runs_where("state > 1 AND max(started, last_result) < ?", {time})) {
+  for (const RunRecord& run : runs_where("is_settled AND max(started, last_result) < ?", {time})) {
     transaction([&] {
       database_.run("DELETE FROM items WHERE run = ?", {run.id});
       database_.run("DELETE FROM spans WHERE run = ?", {run.id});
@@ -61,8 +97,10 @@ void RunStore::forget_runs_before(Millis time) {
   }
 }
 
-ItemId RunStore::add_item(RunId run, const std::string& name, const std::string& stamp, std::int64_t fact) {
-  database_.run("REPLACE INTO items (run, name, stamp, fact) VALUES (?,?,?,?)", {run, name, stamp, fact});
+ItemId RunStore::add_item(RunId run, const std::string& name, const std::string& stamp, std::int64_t fact,
+                          ItemState state) {
+  database_.run("REPLACE INTO items (run, name, stamp, fact, state) VALUES (?,?,?,?,?)",
+                {run, name, stamp, fact, stored(state)});
   return database_.integer("SELECT last_insert_rowid()");
 }
 
@@ -125,6 +163,14 @@ std::set<std::string> RunStore::used_pcs() {
   std::set<std::string> names;
   database_.run("SELECT name FROM pcs", {}, [&](const Row& row) { names.insert(row.text(0)); });
   return names;
+}
+
+std::int64_t RunStore::cpus_of(const std::string& pc) {
+  return database_.integer("SELECT cpus FROM sizes WHERE pc = ?", {pc});
+}
+
+void RunStore::set_cpus(const std::string& pc, std::int64_t cpus) {
+  if (cpus != cpus_of(pc)) database_.run("REPLACE INTO sizes VALUES (?,?)", {pc, cpus});
 }
 
 }  // namespace cjs::pipeline

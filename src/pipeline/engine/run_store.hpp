@@ -3,8 +3,8 @@
 
 #include <optional>
 
+#include "pipeline/engine/result_store.hpp"
 #include "pipeline/timeline.hpp"
-#include "store/sqlite.hpp"
 
 namespace cjs::pipeline {
 
@@ -12,9 +12,10 @@ namespace cjs::pipeline {
 enum class RunState { running = 0, watching = 1, finished = 2, cancelled = 3 };
 enum class ItemState {
   waiting = 0,
-  landing = 1,  // its result is whole, in its temporary file or already in place
+  landing = 1,  // its result is whole, in its arrival directory or already in place
   delivered = 2,
   set_aside = 3,
+  unchanged = 4,  // an earlier run's result stands
 };
 
 struct RunRecord {
@@ -30,6 +31,9 @@ struct RunRecord {
   Millis first_result = 0;
   Millis last_result = 0;
   std::string times;  // the means, as words: allocation, each segment's computing, each hop
+  std::string recipe;
+  std::map<std::string, Millis> used;  // by PC: slots times time
+  bool is_settled = false;             // it has ended, and the bank knows all that it used
 
   bool is_active() const { return state <= RunState::watching; }
 };
@@ -42,7 +46,7 @@ struct ItemRecord {
   std::int64_t failures = 0;
   std::string note;       // the last failure, or why its result has another name
   std::string temporary;  // while landing
-  std::int64_t fact = 0;  // a stage/manifest.hpp Fact about the result of an earlier version, which may be replaced
+  std::int64_t fact = 0;  // from format 1: a stage/manifest.hpp Fact about its earlier result
 };
 
 class RunStore {
@@ -50,14 +54,21 @@ class RunStore {
   explicit RunStore(const std::string& path);
   void transaction(const std::function<void()>& work) { database_.transaction(work); }
 
+  RunId next_run_id();
   RunId add_run(const RunRecord& run);
   void update_run(const RunRecord& run);
   std::vector<RunRecord> runs();
   std::optional<RunRecord> run(RunId id);
+  void settle(RunId id);
   void forget_runs_before(Millis time);
 
+  ResultStore results(const Spec& spec) { return {database_, spec}; }
+  std::vector<std::string> outputs() { return ResultStore::outputs(database_); }
+  void forget_output(const std::string& output) { ResultStore::forget_output(database_, output); }
+
   // An item of that name is replaced, so that nothing made from its old content can pass for its result.
-  ItemId add_item(RunId run, const std::string& name, const std::string& stamp, std::int64_t fact);
+  ItemId add_item(RunId run, const std::string& name, const std::string& stamp, std::int64_t fact = 0,
+                  ItemState state = ItemState::waiting);
   void update_item(const ItemRecord& item);
   void remove_item(ItemId id);
   ItemRecord item(ItemId id);
@@ -72,6 +83,9 @@ class RunStore {
   // The PCs that may have something of ours.
   void mark_pc(const std::string& name, bool used);
   std::set<std::string> used_pcs();
+  // As last seen. 0: it has never been reached.
+  std::int64_t cpus_of(const std::string& pc);
+  void set_cpus(const std::string& pc, std::int64_t cpus);
 
  private:
   std::vector<RunRecord> runs_where(const std::string& condition, Database::Values values);

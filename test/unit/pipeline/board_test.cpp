@@ -26,6 +26,7 @@ TEST_CASE("whatever breaks, each item is delivered once or, if it always fails, 
   auto& random = lab.random;
   const int runs = static_cast<int>(1 + random() % 3);
   for (int run = 0; run < runs; ++run) add_random_run(lab, kItems);
+  for (auto& [name, pc] : lab.board.pcs) pc.slots = static_cast<std::int64_t>(1 + random() % 3);
   lab.failing_moves_in_100 = 4;
   lab.fails = [](const StepOnPc& spot) { return spot.step.item % 11 == 0; };
   for (int fault = 0; fault < 12; ++fault) {
@@ -77,6 +78,26 @@ TEST_CASE("a fast PC takes more items, and the run does not end waiting for a sl
   lab.finish();
   CHECK(lab.computed_on["pc2"] <= 5);
   CHECK(lab.ends[1] < 52'000);
+}
+
+TEST_CASE("all slots are kept busy, and a larger PC takes its share") {
+  const Millis cost = GENERATE(100, 5000);
+  SimulatedLab lab(3, 1);
+  lab.hop = 20;
+  lab.board.pcs["pc1"].slots = 2;
+  lab.board.pcs["pc2"].slots = 4;
+  lab.board.pcs["pc3"].slots = 10;
+  lab.start(SimulatedLab::spec_of(1, 3), {cost}, 16 * 12);
+  lab.finish();
+  CHECK(lab.ends[1] <= 13 * cost + 2 * lab.hop);
+}
+
+TEST_CASE("a PC that has a person, or that no account pays for, is given nothing") {
+  SimulatedLab lab(3, 1);
+  lab.board.pcs["pc1"].is_attended = true;
+  lab.board.runs.at(lab.start(SimulatedLab::spec_of(1, 3), {1000}, 5)).unfunded = {"pc2"};
+  lab.finish();
+  CHECK(lab.computed_on == std::map<std::string, int>{{"pc3", 5}});
 }
 
 TEST_CASE("runs share a pool that is too small evenly") {

@@ -37,7 +37,7 @@ class SimulatedLab {
   // What it has finished stays on its disk.
   void switch_off(const std::string& name) {
     board.pc_down(name);
-    computing_.erase(name);
+    computing_[name].clear();
     for (auto& [step, phase] : disks_[name]) phase = phase == Phase::computed ? phase : Phase::stopped;
   }
 
@@ -85,7 +85,8 @@ class SimulatedLab {
       if (!pc.is_up) continue;
       for (auto& [id, part] : pc.parts) part.has_code = true;
       for (const Step& step : std::exchange(pc.to_discard, {})) disks_[name].erase(step);
-      compute_next(name);
+      while (std::ssize(computing_[name]) < pc.slots && compute_next(name)) {
+      }
     }
     for (const Move& move : dispatch(board, time)) {
       check(move);
@@ -109,7 +110,8 @@ class SimulatedLab {
     const auto held = std::ranges::count_if(pc.steps, [&](const auto& entry) {
       return entry.first.run == move.run && entry.first.segment == segment && entry.second.phase != Phase::stopped;
     });
-    if (static_cast<std::size_t>(held) > run.spec.buffer + kBeyondBuffer) FAIL("a buffer overflows");
+    if (static_cast<std::size_t>(held) > (run.spec.buffer + kBeyondBuffer) * static_cast<std::size_t>(pc.slots))
+      FAIL("a buffer overflows");
   }
 
   void arrive(const Move& move) {
@@ -124,23 +126,25 @@ class SimulatedLab {
     }
   }
 
-  void compute_next(const std::string& name) {
-    if (computing_.contains(name)) return;
+  bool compute_next(const std::string& name) {
     std::optional<Step> next;
     for (const auto& [step, phase] : disks_[name]) {
-      if (phase == Phase::queued && (!next || step.serial < next->serial)) next = step;
+      if (phase == Phase::queued && !computing_[name].contains(step) && (!next || step.serial < next->serial))
+        next = step;
     }
-    if (!next) return;
+    if (!next) return false;
     const StepOnPc spot{name, *next};
     const Millis took = costs_[next->run][next->segment] * std::max<Millis>(slowness[name], 1);
-    computing_[name] = ++computations;
+    computing_[name][*next] = ++computations;
     ++computed_on[name];
     board.began(spot, time);
     after(took, [this, spot, took, turn = computations] {
-      if (!computing_.contains(spot.pc) || computing_[spot.pc] != turn) return;
-      computing_.erase(spot.pc);
+      std::map<Step, int>& its = computing_[spot.pc];
+      if (!its.contains(spot.step) || its[spot.step] != turn) return;
+      its.erase(spot.step);
       if (disks_[spot.pc].contains(spot.step)) end_step(spot, took);
     });
+    return true;
   }
 
   void end_step(const StepOnPc& spot, Millis took) {
@@ -153,7 +157,7 @@ class SimulatedLab {
   std::multimap<Millis, std::function<void()>> events_;
   std::map<RunId, std::vector<Millis>> costs_;
   std::map<std::string, std::map<Step, Phase>> disks_;
-  std::map<std::string, int> computing_;
+  std::map<std::string, std::map<Step, int>> computing_;
   ItemId last_item_ = 0;
 };
 

@@ -66,14 +66,16 @@ TEST_CASE("a damaged file is read, or refused with its name") {
 TEST_CASE("the first result takes the sum of all times, and the rest follow at the slowest segment's pace") {
   const Spec spec{.segments = std::vector<Segment>(4, {.count = 2})};
   const std::vector<double> tenths(4, 0.1);
-  const Plan even = predict(spec, {"a", "b", "c", "d"}, {0.3, 0.5, tenths, {3, 3, 3, 3}, tenths}, 11);
+  const Plan even = predict(spec, {"a", "b", "c", "d"}, {0.3, 0.5, tenths, {3, 3, 3, 3}, tenths}, 11, 1);
   CHECK(even.first == Approx(13.6));
   CHECK(even.total == Approx(43.6));
 
   const Times uneven{0, 0, tenths, {1, 4, 1, 2}, tenths};
-  CHECK(predict(spec, split("a,b,c,d,e,f,g,h,i", ','), uneven, 9).pcs == std::vector<double>{1, 4, 1, 2});
-  CHECK(predict(spec, {"a", "b", "c", "d"}, uneven, 9).slowest == 1);
-  CHECK(predict(spec, {"a"}, uneven, 9).total == Approx(8.8 + 8 * 8));
+  CHECK(predict(spec, split("a,b,c,d,e,f,g,h,i", ','), uneven, 9, 1).pcs == std::vector<double>{1, 4, 1, 2});
+  CHECK(predict(spec, {"a", "b", "c", "d"}, uneven, 9, 1).slowest == 1);
+  CHECK(predict(spec, {"a"}, uneven, 9, 1).total == Approx(8.8 + 8 * 8));
+  CHECK(predict(spec, {"a", "b", "c", "d"}, {0.3, 0.5, tenths, {3, 3, 3, 3}, tenths}, 12, 4).total ==
+        Approx(13.6 + 2 * 3));
 }
 
 TEST_CASE("names stay text in the timeline") {
