@@ -92,6 +92,10 @@ pbspro_on_node() { pbs_on_node "$@"; }
 
 torque_on_node() { pbs_on_node "$@"; }
 
-pbspro_time_limit() { site_qstat -f "$cjs_site_jobid" | sed -n 's/^ *Resource_List.walltime = //p'; }
+pbspro_time_limit() {
+  site_qstat -f "$cjs_site_jobid" | awk '$1 == "job_state" && limit == "" { limit = "UNLIMITED" }
+    $1 == "Resource_List.walltime" { limit = $3 }
+    END { print limit }'
+}
 
 torque_time_limit() { pbspro_time_limit; }

@@ -19,9 +19,12 @@ enter_spool() {
 }
 
 # Runs a command with, as its last arguments, all the variables that a job takes along. Its login shell sets the rest.
-with_job_variables() { "$@" "HOME=$HOME" "USER=$(id -un)" "LOGNAME=$(id -un)" "SHELL=${SHELL:-/bin/sh}" "PATH=$PATH"; }
+with_job_variables() {
+  account=$(id -un)
+  "$@" "HOME=$HOME" "USER=$account" "LOGNAME=$account" "SHELL=${SHELL:-/bin/sh}" "PATH=$PATH"
+}
 
 repeat_lines() { awk -v times="$1" '{ for (i = 0; i < times + 0; i++) print }'; }
 
 # one_node_file RANKS
-one_node_file() { uname -n | repeat_lines "$1"; }
+one_node_file() { if [ "$1" = 1 ]; then uname -n; else uname -n | repeat_lines "$1"; fi; }

@@ -80,6 +80,7 @@ slurm_tasks_as_ranks() {
 }
 
 slurm_node_file() {
+  case ${SLURM_JOB_NUM_NODES-}:$SLURM_TASKS_PER_NODE in 1:1) echo "$SLURM_JOB_NODELIST" && return ;; esac
   site_scontrol show hostnames "$SLURM_JOB_NODELIST" | awk -v counts="$(slurm_tasks_per_node 1)" '
     BEGIN { split(counts, count, ",") }
     { for (i = 0; i < count[NR]; i++) print }'

@@ -50,6 +50,15 @@ _cjs_pbs() {
 
 _cjs_subcommands() { "$@" --help 2>/dev/null | sed -n '/^\(Everyday\|Subcommands\):/I,$s/^  \([a-z][a-z-]*\).*/\1/p'; }
 
+# Logging in to the storage servers may be slow, so that is given two seconds.
+_cjs_stripe() {
+  case $1:$2 in
+    :*) _cjs_offer < <(_cjs_subcommands cjs stripe) ;;
+    put:* | servers:* | *:-o | *:--output | *:--server) ;;
+    *) _cjs_offer < <(timeout 2 cjs stripe ls 2>/dev/null </dev/null | sed '1d; s/ .*//') ;;
+  esac
+}
+
 _cjs() {
   local command=("$1") word
   COMPREPLY=()
@@ -62,6 +71,7 @@ _cjs() {
     tail:* | ls:* | get:*) [[ $3 == [0-9]* && ${COMP_WORDS[COMP_CWORD - 2]} != -n ]] || _cjs_jobs -T -s R ;;
     clean:*) [ "$3" != --cluster ] || _cjs_clusters ;;
     login:* | doctor:* | pause:* | resume:*) _cjs_clusters ;;
+    stripe:*) _cjs_stripe "${command[2]-}" "$3" ;;
     retry:*) _cjs_jobs -H ;;
     *) _cjs_offer < <(_cjs_subcommands "${command[@]}") ;;
   esac

@@ -79,4 +79,13 @@ std::vector<std::string> refresh_status(Status& status, const std::vector<std::s
   return stale;
 }
 
+void renew_old_status(Status& status, const std::vector<std::string>& clusters) {
+  std::vector<std::string> old;
+  for (const ClusterView& cluster : status.overview.clusters) {
+    if (cluster.has_old_survey(status.time) && std::ranges::count(clusters, cluster.name) > 0)
+      old.push_back(cluster.name);
+  }
+  if (!old.empty()) take_overview(status, ask_core<Overview>("resurvey", old));
+}
+
 }  // namespace cjs

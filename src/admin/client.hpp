@@ -20,5 +20,7 @@ Status read_status();
 // Surveys those of `clusters` that were last surveyed more than `max_age` ago, or never, and names them.
 // A host whose window is closed is left alone.
 std::vector<std::string> refresh_status(Status& status, const std::vector<std::string>& clusters, Seconds max_age);
+// The same for status that is too old to show, but it waits only briefly.
+void renew_old_status(Status& status, const std::vector<std::string>& clusters);
 
 }  // namespace cjs

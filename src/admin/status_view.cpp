@@ -13,6 +13,11 @@
 namespace cjs {
 namespace {
 
+// How long a live view shows a survey's counts.
+constexpr Seconds kCurrentFor = 30;
+constexpr std::size_t kNameWidth = 20;
+constexpr std::size_t kQueuedColumn = 6;
+
 // Headings that start with # are of numbers.
 Table table_of(const std::string& headings) {
   Table table;
@@ -35,7 +40,7 @@ std::string age_text(const ClusterView& cluster, Seconds time) {
   return cluster.surveyed == 0 ? "never" : short_duration(time - cluster.surveyed);
 }
 
-std::vector<std::string> cluster_row(const ClusterView& cluster, Seconds time) {
+std::vector<std::string> cluster_row(const ClusterView& cluster, Seconds time, bool is_current) {
   NodeInfo sum;
   std::int64_t usable = 0;
   for (const NodeInfo& node : cluster.survey.nodes) {
@@ -46,12 +51,15 @@ std::vector<std::string> cluster_row(const ClusterView& cluster, Seconds time) {
     sum.gpus += node.gpus;
     sum.gpus_used += node.gpus_used;
   }
+  const auto count = [&](std::int64_t part, std::int64_t whole) {
+    return is_current || whole == 0 ? share(part, whole) : fmt::format("?/{}", whole);
+  };
   return {cluster.name,
           cluster.kind,
           cluster.link_name(),
-          share(usable, std::ssize(cluster.survey.nodes)),
-          share(sum.cpus_used, sum.cpus),
-          share(sum.gpus_used, sum.gpus),
+          count(usable, std::ssize(cluster.survey.nodes)),
+          count(sum.cpus_used, sum.cpus),
+          count(sum.gpus_used, sum.gpus),
           std::to_string(cluster.copies_waiting),
           std::to_string(cluster.copies_running),
           age_text(cluster, time)};
@@ -88,9 +96,27 @@ Table host_table(const Status& status) {
   return table;
 }
 
-Table cluster_table(const Status& status) {
+// A host's use is that of our own jobs, which needs no survey.
+bool has_current_counts(const Status& status, const ClusterView& cluster) {
+  if (cluster.link == ClusterView::Link::down) return false;
+  if (status.config.cluster(cluster.name).is_host) return true;
+  const auto began_since = [&](const JobDetails& job) {
+    return job.row.cluster == cluster.name && job.row.started >= cluster.surveyed;
+  };
+  return status.time - cluster.surveyed <= kCurrentFor && std::ranges::none_of(status.overview.active, began_since);
+}
+
+Table cluster_table(const Status& status, bool is_live) {
   Table table = table_of("cluster,kind,link,#nodes up,#cpus used,#gpus used,#queued,#running,#age");
-  for (const ClusterView& cluster : status.overview.clusters) table.rows.push_back(cluster_row(cluster, status.time));
+  for (const ClusterView& cluster : status.overview.clusters) {
+    std::vector<std::string>& row =
+        table.rows.emplace_back(cluster_row(cluster, status.time, !is_live || has_current_counts(status, cluster)));
+    // Copies may have started or ended there since it was last reached.
+    if (is_live && cluster.link == ClusterView::Link::down && cluster.copies_waiting + cluster.copies_running > 0) {
+      row[kQueuedColumn] += "?";
+      row[kQueuedColumn + 1] += "?";
+    }
+  }
   return table;
 }
 
@@ -102,9 +128,20 @@ std::string troubles_text(const Overview& overview) {
   return text.empty() ? "" : "\n" + text;
 }
 
+// The end of a long name is what tells the jobs of a sweep apart.
+std::string short_name(const std::string& name) {
+  if (name.size() <= kNameWidth) return name;
+  const auto is_inside_letter = [&](std::size_t at) { return at < name.size() && (name[at] & 0xC0) == 0x80; };
+  std::size_t head = kNameWidth / 2;
+  std::size_t tail = name.size() - (kNameWidth - head - 1);
+  while (head > 0 && is_inside_letter(head)) --head;
+  while (is_inside_letter(tail)) ++tail;
+  return name.substr(0, head) + "*" + name.substr(tail);
+}
+
 std::vector<std::string> job_cells(const JobRow& row, const Status& status) {
   const std::string elapsed = row.is_running() && row.started != 0 ? short_duration(status.time - row.started) : "";
-  return {to_string(row.id, status.overview.server), row.owner, {row.state}, elapsed};
+  return {to_string(row.id, status.overview.server), short_name(row.name), row.owner, {row.state}, elapsed};
 }
 
 // Running jobs first, with a line for each copy; last, those of which we know no copy.
@@ -112,14 +149,14 @@ Table job_table(const Status& status) {
   std::vector<const JobDetails*> jobs;
   for (const JobDetails& job : status.overview.active) jobs.push_back(&job);
   std::stable_partition(jobs.begin(), jobs.end(), [](const JobDetails* job) { return job->row.is_running(); });
-  Table table = table_of("job,user,s,#time,cluster,its id,doing");
+  Table table = table_of("job,name,user,s,#time,cluster,its id,doing");
   for (const JobDetails* job : jobs) {
     std::vector<std::string> cells = job_cells(job->row, status);
     std::vector<CopyView> copies = job->copies;
     if (copies.empty()) copies.push_back({.state = job->comment});
     for (const CopyView& copy : copies) {
       cells.insert(cells.end(), {copy.cluster, copy.remote_id, copy.state});
-      table.rows.push_back(std::exchange(cells, {" ", " ", " ", " "}));
+      table.rows.push_back(std::exchange(cells, {" ", " ", " ", " ", " "}));
     }
   }
   std::set<std::pair<std::string, JobId>> shown;
@@ -143,7 +180,8 @@ std::string first_lines(const std::string& text, std::size_t count) {
 }  // namespace
 
 std::string clusters_text(const Status& status) {
-  return table_text(cluster_table(status)) + text_unless_empty(host_table(status)) + troubles_text(status.overview);
+  return table_text(cluster_table(status, false)) + text_unless_empty(host_table(status)) +
+         troubles_text(status.overview);
 }
 
 std::string queues_text(const Status& status) {
@@ -178,8 +216,8 @@ std::string top_text(const Status& status, std::size_t height) {
   const std::string title =
       fmt::format("cjs on {}: {} unfinished, {} running, {} queued on clusters\n\n", overview.server,
                   overview.unfinished_jobs, running, std::ssize(overview.active) - running);
-  const std::string clusters =
-      first_lines(table_text(cluster_table(status)), height / 3) + first_lines(troubles_text(overview), height / 5);
+  const std::string clusters = first_lines(table_text(cluster_table(status, true)), height / 3) +
+                               first_lines(troubles_text(overview), height / 5);
   return first_lines(title + clusters + "\n" + table_text(job_table(status)), height);
 }
 

@@ -22,7 +22,7 @@ using Paths = std::vector<std::string>;
 
 // With qsub -k, the first is a link to where it is written: see cluster/direct_output.hpp.
 Paths stream_paths(const JobFiles& job, const std::string& stream) {
-  return {job.directory + "/" + stream + ".direct", job.directory + "/" + stream};
+  return {job.directory + "/" + stream + ".direct", job.directory + "/" + stream + job.stream_ending};
 }
 
 // Where the file may be on the job's cluster, the likeliest first.

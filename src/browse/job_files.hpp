@@ -18,6 +18,7 @@ struct JobFiles {
   OutputPaths outputs;  // where they are to come home, or have
   // Of the copy that runs, or that was kept; otherwise empty.
   std::string directory;
+  std::string stream_ending;  // of its output files' names there, in a bundle
   std::function<Endpoint()> endpoint;
   std::vector<StayedFile> stayed;
   EndpointFinder find_endpoint;

@@ -53,6 +53,7 @@ struct Hello {
 //   resolve      a job id as typed -> JobId
 //   overview     Nothing -> Overview
 //   survey       cluster names, or none for all -> Overview, after asking them for their nodes and queues
+//   resurvey     cluster names -> Overview; as survey, but it waits only briefly, and repeats none that has just failed
 //   explain      JobSpec -> std::vector<Explanation>
 //   interactive  JobSpec -> the command line that gives a terminal
 //   sync         Nothing -> Printout

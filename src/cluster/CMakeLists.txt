@@ -1,4 +1,5 @@
-foreach(script ask commands direct_output gate gate_look hazards nodes pbsdsh spool srun start steps trial wrapper)
+foreach(script ask bundle commands direct_output gate gate_look hazards limits nodes packed pbsdsh runner slots spool srun
+    start steps stripe trial wrapper)
   cjs_embed(${script} ../remote/${script}.sh)
 endforeach()
 cjs_embed(launch_sh ../remote/launch.sh)

@@ -68,11 +68,13 @@ std::string ClusterClient::mark_command(const engine::Mark& mark) const {
 void ClusterClient::start(
     const engine::WorkGates& command,
     std::function<void(std::optional<engine::WorkGates::Result>, const std::string&)> done) const {
-  endpoint_.link->quick_then(
-      (command.tasks.empty() ? "" : mark_command(command.mark)) + gate_orders(command.orders, login_.copies),
-      [done = std::move(done)](const std::optional<Reply>& reply, const std::string& failure) {
-        done(reply ? std::optional(parse_gate_reply(reply->output)) : std::nullopt, failure);
-      });
+  auto report = [done = std::move(done)](const std::optional<Reply>& reply, const std::string& failure) {
+    done(reply ? std::optional(parse_gate_reply(reply->output)) : std::nullopt, failure);
+  };
+  const std::string script = gate_orders(command.orders, login_.copies);
+  if (std::ranges::none_of(command.orders, [](const engine::GateOrder& order) { return order.action.has_value(); }))
+    return endpoint_.link->peek_then(script, std::move(report));
+  endpoint_.link->quick_then(mark_command(command.mark) + script, std::move(report));
 }
 
 std::vector<std::string> ClusterClient::find_by_name(const std::string& name) const {
@@ -168,8 +170,11 @@ Nothing ClusterClient::perform(const engine::Tidy& command) const {
   return {};
 }
 
-void ClusterClient::signal(const std::string& remote_id, const std::string& name) const {
-  const Reply reply = endpoint_.link->run(adapter_->signal_command(remote_id, name), kQueryLimit);
+void ClusterClient::signal(JobId job, const race::Copy& copy, const std::string& name) const {
+  const std::string part = copy.run.is_bundled ? std::to_string(job.index) : "all";
+  const Reply reply = endpoint_.link->run(copy.is_packed() ? signal_order(copy.run.directory, part, name)
+                                                           : adapter_->signal_command(copy.allocation.remote_id, name),
+                                          kQueryLimit);
   if (reply.status != 0) throw Error(endpoint_.config->name + ": " + complaint(reply));
 }
 

@@ -2,6 +2,7 @@
 // here.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "cluster/copy_files.hpp"
@@ -37,7 +38,7 @@ class ClusterClient {
   engine::ListCopies::Result perform(const engine::ListCopies& command) const;
   Nothing perform(const engine::Tidy& command) const;
 
-  void signal(const std::string& remote_id, const std::string& name) const;
+  void signal(JobId job, const race::Copy& copy, const std::string& name) const;
   // A piece of a file from `offset`. One that does not exist is empty.
   std::string read_piece(const std::string& path, std::int64_t offset) const;
 
@@ -59,6 +60,7 @@ class ClusterClient {
   engine::LogIn::Result login_;
   std::int64_t logins_ = 0;
   std::string epoch_;
+  mutable std::atomic<bool> lacks_hard_links_ = false;  // its spool has refused one
   mutable std::mutex mark_mutex_;
   mutable engine::Mark newest_mark_;
 };

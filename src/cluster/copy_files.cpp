@@ -9,7 +9,9 @@
 #include "base/text.hpp"
 #include "cluster/gate_protocol.hpp"
 #include "cluster/job_commands.hpp"
+#include "cluster/packed_files.hpp"
 #include "cluster/slurm_variables.hpp"
+#include "cluster/stripe_command.hpp"
 #include "embedded/ask.hpp"
 #include "embedded/enter.hpp"
 #include "embedded/hazards.hpp"
@@ -17,6 +19,7 @@
 #include "embedded/launch_sh.hpp"
 #include "embedded/start.hpp"
 #include "embedded/wrapper.hpp"
+#include "model/token.hpp"
 #include "route/rename.hpp"
 #include "route/route.hpp"
 #include "route/srun.hpp"
@@ -38,24 +41,29 @@ bool can_export(const std::string& name) {
          !reserved.contains(name) && !name.starts_with("cjs_");
 }
 
-std::string login_shell_of(const CopyPlan& plan) { return plan.spec.shell.empty() ? plan.user.shell : plan.spec.shell; }
-
 std::string start_directory(const CopyPlan& plan) {
   return plan.spec.start_dir.empty() ? "" : path_in_job(plan.cluster, plan.directory, plan.spec.start_dir);
 }
 
+bool has_setup(const CopyPlan& plan) { return !plan.cluster.setup.empty(); }
+
 // Each reader defines cjs_export. start.sh sets cjs_kept_NAME where the node knows better than we do.
-std::string variables_file(const CopyPlan& plan) {
+std::string exports(const CopyPlan& plan) {
   StringMap variables = job_variables(plan);
   variables["CJS_DIRECTORY"] = plan.directory;
-  const StringMap defaults{{"CJS_START", plan.spec.start_dir.empty() ? plan.user.home : start_directory(plan)},
-                           {"NCPUS", variables["NCPUS"]},
-                           {"PBS_JOBID", variables["CJS_JOBID"]},
-                           {"PBS_NODEFILE", plan.directory + "/nodefile"},
-                           {"PBS_NODENUM", "0"},
-                           {"PBS_QUEUE", variables["PBS_QUEUE"]},
-                           {"PBS_TASKNUM", "1"}};
+  StringMap defaults{{"CJS_START", plan.spec.start_dir.empty() ? plan.user.home : start_directory(plan)},
+                     {"NCPUS", variables["NCPUS"]},
+                     {"PBS_JOBID", variables["CJS_JOBID"]},
+                     {"PBS_NODEFILE", plan.directory + "/nodefile"},
+                     {"PBS_NODENUM", "0"},
+                     {"PBS_QUEUE", variables["PBS_QUEUE"]},
+                     {"PBS_TASKNUM", "1"}};
   std::string text;
+  if (plan.is_bundle()) {
+    defaults.erase("PBS_JOBID");
+    text = fmt::format(". {}/bundle.now\n{}cjs_export_member\n", sh_quote(plan.directory),
+                       take_member_variables(plan, variables));
+  }
   for (const auto& [name, value] : defaults) {
     text += fmt::format("cjs_value={1}; cjs_export {0} \"${{cjs_kept_{0}:-$cjs_value}}\"\n", name, sh_quote(value));
     variables.erase(name);
@@ -79,7 +87,8 @@ bool is_bourne_only(const std::string& line) {
 std::string filled_in(std::string_view text, const CopyPlan& plan) {
   const bool bourne = std::ranges::any_of(plan.cluster.setup, is_bourne_only);
   std::string filled = replace_all(text, "@SETUP_IS_BOURNE@", bourne ? "1" : "0");
-  filled = replace_all(filled, "@SHELL@", sh_quote(login_shell_of(plan)));
+  filled = replace_all(filled, "@SETUP@", has_setup(plan) ? "@DIRECTORY@/setup" : "/dev/null");
+  filled = replace_all(filled, "@SHELL@", sh_quote(plan.login_shell()));
   filled = replace_all(filled, "@DIRECTORY@", sh_quote(plan.directory));
   return contains(filled, "@RUN@") ? replace_all(filled, "@RUN@", script_starter(plan)) : filled;
 }
@@ -123,28 +132,61 @@ std::string wrapper_settings(const CopyPlan& plan) {
   const bool is_host = !traits.has_queue;
   const auto flag = [](bool value) { return value ? "yes" : ""; };
   StringMap settings = spool_settings(plan);
+  settings.merge(output_settings(spec));
   settings.merge(StringMap{
       {"jobid", to_string(plan.id, plan.server)},
-      {"own_jobid", flag(plan.cluster.cjs_jobid || !traits.sets_pbs_jobid)},
+      {"own_jobid", flag(plan.is_packed || plan.cluster.cjs_jobid || !traits.sets_pbs_jobid)},
       {"home", plan.user.home},
-      {"shell", login_shell_of(plan)},
+      {"shell", plan.login_shell()},
       {"start", start_directory(plan)},
-      {"needed_files", "env setup launch launch.sh launch.csh script ask bin/qsub bin/qstat bin/qdel"},
-      {"umask", fmt::format("{:03o}", spec.umask.value_or(077) & 0777)},
-      {"output_file", spec.join == "eo" ? "stderr" : "stdout"},
-      {"error_file", spec.join == "oe" ? "stdout" : "stderr"},
+      {"needed_files", fmt::format("launch launch.sh launch.csh script bin/qsub bin/qstat bin/qdel{}{}",
+                                   has_setup(plan) ? " setup" : "", plan.is_bundle() ? " bundle" : "")},
       {"is_direct", flag(!plan.direct_output.empty())},
       {"requeueable", flag(spec.rerunnable && !is_host)},
       {"nodes",
        spec.once_per_node && spec.resources.chunk_count() > 1 ? std::to_string(spec.resources.chunk_count()) : ""},
       {"threads", default_threads(plan)},
-      {"own_ncpus", flag(spec.dialect != Dialect::pbspro || traits.dialect != Dialect::pbspro)},
+      {"own_ncpus", flag(plan.is_packed || spec.dialect != Dialect::pbspro || traits.dialect != Dialect::pbspro)},
       {"has_other_nodes", flag(!is_host && plan.request.resources.chunk_count() > 1)},
       {"is_host", flag(is_host)},
       {"walltime", std::to_string(spec.resources.walltime)},
       {"closes", std::to_string(plan.closes_at)}});
-  return fmt::format("{}{}{}\n{}{}{}", sh_settings(settings), wrapper_hooks(plan),
-                     plan.adapter.job_prelude(plan.request), plan.direct_output, embedded::hazards, embedded::start);
+  return fmt::format("{}{}{}\n{}{}{}{}", sh_settings(settings), wrapper_hooks(plan),
+                     plan.adapter.job_prelude(plan.request), plan.direct_output, embedded::hazards, embedded::start,
+                     plan.is_packed ? packed_part_of_job(plan) : "");
+}
+
+// A runner has no files or output of its own, and its keeper sees to a host's window.
+std::string runner_settings(const CopyPlan& plan) {
+  const bool has_queue = traits_of(plan.cluster).has_queue;
+  StringMap settings = spool_settings(plan);
+  settings.merge(StringMap{{"is_runner", "yes"},
+                           {"needed_files", "runner"},
+                           {"umask", "077"},
+                           {"output_file", "/dev/null"},
+                           {"error_file", "/dev/null"},
+                           {"requeueable", has_queue && plan.request.rerunnable ? "yes" : ""},
+                           {"is_host", has_queue ? "" : "yes"},
+                           {"walltime", "0"},
+                           {"closes", "0"}});
+  return sh_settings(settings) + plan.adapter.job_prelude(plan.request) +
+         "cjs_nodefile() { :; }\ncjs_after_script() { :; }\n";
+}
+
+// One inode, with the names by which it is looked for: `job` goes first when the copy is retired, and inputs.sh says
+// what it needs of the cache.
+PackedFile wrapper_file(const std::string& job, const std::string& inputs) {
+  return {"wrapper",
+          fmt::format("{}read_job() {{\n{}\n}}\nread_inputs() {{\n{}\n:\n}}\nmain \"$@\"\n", embedded::wrapper, job,
+                      inputs),
+          0700,
+          {"job", "inputs.sh"}};
+}
+
+void add_scheduler_files(const CopyPlan& plan, std::vector<PackedFile>& files) {
+  const std::string token = name_of_copy(plan.directory);
+  files.push_back({"batch", plan.adapter.batch_script(plan.request, token, plan.directory), 0700});
+  files.push_back({"submit", plan.adapter.submit_command(plan.request, token, plan.directory) + "\n"});
 }
 
 }  // namespace
@@ -153,6 +195,12 @@ std::string sh_settings(const StringMap& values) {
   std::string text;
   for (const auto& [name, value] : values) text += fmt::format("cjs_{}={}\n", name, sh_quote(value));
   return text;
+}
+
+StringMap output_settings(const JobSpec& spec) {
+  return {{"umask", fmt::format("{:03o}", spec.umask.value_or(077) & 0777)},
+          {"output_file", spec.join == "eo" ? "stderr" : "stdout"},
+          {"error_file", spec.join == "oe" ? "stdout" : "stderr"}};
 }
 
 std::string value_in_job(const CopyPlan& plan, const std::string& value) {
@@ -210,21 +258,29 @@ std::string script_to_run(const ClusterConfig& cluster, const JobSpec& spec, con
 }
 
 std::vector<PackedFile> copy_files(const CopyPlan& plan) {
-  const std::string token = plan.directory.substr(plan.directory.rfind('/') + 1);
   const std::string answers(16, '\n');  // for a profile that asks questions
-  std::vector<PackedFile> files{{"wrapper", std::string(embedded::wrapper), 0700},
-                                {"job", wrapper_settings(plan)},
-                                {"inputs.sh", plan.inputs_script},
-                                {"env", variables_file(plan)},
-                                {"setup", join(plan.cluster.setup, "\n") + "\n"},
+  const std::string variables = exports(plan);
+  const std::string exporter = fmt::format("cjs_export_job() {{\n{}}}\n", variables);
+  std::vector<PackedFile> files{wrapper_file(exporter + wrapper_settings(plan), plan.inputs_script),
                                 {"launch", answers + filled_in(embedded::enter, plan)},
-                                {"launch.sh", filled_in(embedded::launch_sh, plan)},
+                                {"launch.sh", exporter + filled_in(embedded::launch_sh, plan)},
                                 {"launch.csh", filled_in(embedded::launch_csh, plan)},
                                 {"script", script_to_run(plan.cluster, plan.spec, plan.directory), 0700},
-                                {"batch", plan.adapter.batch_script(plan.request, token, plan.directory), 0700},
-                                {"submit", plan.adapter.submit_command(plan.request, token, plan.directory) + "\n"},
-                                {"ask", sh_settings(spool_settings(plan)) + std::string(embedded::ask)}};
-  std::ranges::move(job_commands(plan), std::back_inserter(files));
+                                job_commands(plan, sh_settings(spool_settings(plan)) + std::string(embedded::ask))};
+  // For its tasks.
+  if (std::ranges::count(files.back().other_names, "bin/pbsdsh") > 0) files.push_back({"env", variables});
+  if (has_setup(plan)) files.push_back({"setup", join(plan.cluster.setup, "\n") + "\n"});
+  std::ranges::move(stripe_command(plan), std::back_inserter(files));
+  if (plan.is_bundle()) std::ranges::move(bundle_files(plan), std::back_inserter(files));
+  if (!plan.is_packed) add_scheduler_files(plan, files);
+  return files;
+}
+
+std::vector<PackedFile> runner_files(const CopyPlan& plan, const Runner& runner) {
+  std::vector<PackedFile> files{
+      wrapper_file(runner_settings(plan), "witness() { :; }\ninputs_present() { :; }\nbuild_files() { :; }"),
+      {"runner", runner_program(plan, runner)}};
+  add_scheduler_files(plan, files);
   return files;
 }
 

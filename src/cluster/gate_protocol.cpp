@@ -1,11 +1,15 @@
 #include "cluster/gate_protocol.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <chrono>
 #include <map>
+#include <set>
 #include <utility>
 
+#include "base/shell_library.hpp"
 #include "base/text.hpp"
 #include "embedded/gate.hpp"
 #include "embedded/gate_look.hpp"
@@ -20,13 +24,37 @@ constexpr std::int64_t kMaxRecordedNumber = std::int64_t{1} << 40;
 const char* gate_function(const engine::GateOrder& order) {
   using enum race::Action;
   const auto action = order.action;
-  return action == entrust  ? "entrust"
-         : action == demote ? "demote"
-         : action == grant  ? "grant"
-         : action == revoke ? "revoke"
-         : action == seal   ? "seal"
-         : action == retire ? (order.is_collected ? "discard" : "retire")
-                            : "look";
+  return action == entrust     ? "entrust"
+         : action == demote    ? "demote"
+         : action == grant     ? "grant"
+         : action == revoke    ? "revoke"
+         : action == seal      ? "seal"
+         : action == retire    ? (order.is_collected ? "discard" : "retire")
+         : order.known_run > 0 ? "glance"
+                               : "look";
+}
+
+std::string gate_call(const engine::GateOrder& order) {
+  using enum race::Action;
+  const std::string directory = sh_quote(order.directory);
+  const std::string members = fmt::format("{}", fmt::join(order.members, " "));
+  if (order.action == submit) {
+    // Names sort as their ranks do.
+    const std::uint64_t rank = static_cast<std::uint64_t>(order.offer.rank) ^ (std::uint64_t{1} << 63);
+    return fmt::format("offer {} {}.{:020}.{}\n", directory, sh_quote(order.offer.pack), rank, order.offer.seconds);
+  }
+  if (order.action == cancel)
+    return fmt::format("cancel {} cancel.{}\n", directory,
+                       members.empty() ? "all" : replace_all(members, " ", " cancel."));
+  if (!order.heir.empty()) return fmt::format("pass_on {} {}\n", directory, sh_quote(order.heir));
+  if (!members.empty() && (order.action == revoke || order.action == seal))
+    return fmt::format("{}_members {} {}\n", gate_function(order), directory, members);
+  return fmt::format("{} {} {}\n", gate_function(order), directory, order.action ? order.ticket : order.known_run);
+}
+
+const ShellLibrary& gate_library() {
+  static const ShellLibrary& library = *new ShellLibrary{embedded::gate_look, embedded::gate};
+  return library;
 }
 
 std::int64_t recorded_number(std::string_view text) {
@@ -55,7 +83,8 @@ race::Exit add_exit(race::GateState& gate, const std::string& record) {
   race::Exit exit{cause == causes.end() ? finished : cause->second, status, recorded_number(fields[2])};
   gate.seconds_used += exit.seconds;
   if (fields.back().starts_with('w')) exit.witness = fields.back().substr(1);
-  for (std::size_t i = 3; i < fields.size(); ++i) gate.cpu_seconds_used += times_seconds(fields[i]);
+  for (std::size_t i = 3; i < fields.size() && !fields[i].starts_with('w'); ++i)
+    gate.cpu_seconds_used += times_seconds(fields[i]);
   return exit;
 }
 
@@ -76,6 +105,7 @@ bool read_ticket(race::GateState& gate, const std::string& name, const std::stri
   } else if (name == "lost") {
     gate.verdict = race::Verdict::lose;
     gate.loss = losses.contains(value) ? losses.at(value) : race::Loss::race;
+    gate.is_passed_on = value.starts_with("passed,");
   } else if (const auto run = number_in(name, "run."); run || name == "go" || name == "taken") {
     gate.verdict = race::Verdict::go;
     if (name != "go") gate.taken_by = value.substr(0, value.find(','));
@@ -114,7 +144,19 @@ struct Listing {
   race::GateState flags;
   StringMap links;  // by name, what they point to
   StringMap names;  // the ticket and other records that are named NAME or NAME=VALUE
+  std::map<std::int64_t, std::int64_t> member_memory;
 };
+
+// By run.
+std::map<int, std::string> exits_in(const Listing& listing) {
+  std::map<int, std::string> exits;
+  for (const StringMap* records : {&listing.names, &listing.links}) {
+    for (const auto& [name, value] : *records) {
+      if (const auto run = number_in(name, "exit."); run > 0 && !value.empty()) exits.emplace(*run, value);
+    }
+  }
+  return exits;
+}
 
 race::GateState gate_in(const Listing& listing) {
   race::GateState gate = listing.flags;
@@ -127,13 +169,9 @@ race::GateState gate_in(const Listing& listing) {
   } else {
     for (const auto& [name, value] : listing.names) gate.present = read_ticket(gate, name, value) || gate.present;
   }
-  std::map<int, std::string> exits;
-  for (const StringMap* records : {&listing.names, &listing.links}) {
-    for (const auto& [name, value] : *records) {
-      if (const auto run = number_in(name, "exit."); run > 0 && !value.empty()) exits.emplace(*run, value);
-    }
-  }
-  for (const auto& [run, record] : exits) {
+  if (const auto limit = listing.names.find("limit"); limit != listing.names.end())
+    gate.time_limit = std::clamp<std::int64_t>(parse_integer(limit->second).value_or(-1), -1, kMaxRecordedNumber);
+  for (const auto& [run, record] : exits_in(listing)) {
     const race::Exit exit = add_exit(gate, record);
     if (run < gate.runs) continue;
     gate.runs = run;
@@ -146,17 +184,122 @@ race::GateState gate_in(const Listing& listing) {
   return gate;
 }
 
+// A bundle's exit record says how many members had begun by then.
+std::int64_t places_in(const std::string& record) {
+  const auto at = record.find(",n");
+  return at == record.npos ? 0 : recorded_number(record.substr(at + 2, record.find(',', at + 1) - at - 2));
+}
+
+// The names in bundle.tickets: see remote/bundle.sh.
+struct MemberTickets {
+  struct Begun {
+    std::int64_t index = 0;
+    int runs = 0;
+  };
+  std::set<std::int64_t> waiting;
+  std::set<std::int64_t> lost;
+  std::map<std::int64_t, Begun> begun;       // by place
+  std::map<std::int64_t, std::string> ends;  // likewise
+};
+
+// A ticket that was renamed while it was listed may show under both names.
+MemberTickets member_tickets(const std::vector<std::string>& names) {
+  MemberTickets tickets;
+  for (const std::string& name : names) {
+    const auto equals = name.find('=');
+    const auto index = parse_integer(name.substr(0, equals));
+    if (!index) continue;
+    const auto fields = split(name.substr(equals + 1), ',');
+    if (equals == name.npos) {
+      tickets.waiting.insert(*index);
+    } else if (name.ends_with("=lost")) {
+      tickets.lost.insert(*index);
+    } else if (fields.size() >= 2) {
+      const std::int64_t place = recorded_number(fields[1]);
+      const auto runs = static_cast<int>(std::clamp<std::int64_t>(recorded_number(fields[0]), 1, INT32_MAX));
+      tickets.begun[place] = {*index, std::max(runs, tickets.begun[place].runs)};
+      if (fields.size() < 4) continue;
+      tickets.begun.try_emplace(place - 1, MemberTickets::Begun{recorded_number(fields[2]), 1});
+      tickets.ends[place - 1] = join({fields.begin() + 3, fields.end()}, ",");
+    }
+  }
+  return tickets;
+}
+
+// The tickets are listed after the gate, so they may be ahead of it; and NFS may make them lag.
+std::map<std::int64_t, race::GateState> members_in(const race::GateState& bundle, const Listing& listing,
+                                                   const MemberTickets& tickets) {
+  const auto exits = exits_in(listing);
+  const std::int64_t last_place = tickets.begun.empty() ? 0 : tickets.begun.rbegin()->first;
+  const std::int64_t ended_at = bundle.exit ? places_in(exits.rbegin()->second) : -1;
+  race::GateState plain;
+  plain.lacks_own_files = bundle.lacks_own_files;
+  std::map<std::int64_t, race::GateState> members;
+
+  race::GateState waiting = plain;
+  if (bundle.verdict == race::Verdict::lose || (bundle.exit && bundle.exit->cause != race::Exit::Cause::interrupted)) {
+    waiting.verdict = race::Verdict::lose;
+    waiting.loss = bundle.loss;
+    waiting.loss_words = bundle.loss_words;
+  } else {
+    waiting.entrusted = true;
+    waiting.taken_by = bundle.taken_by;
+  }
+  if (bundle.present && ended_at <= last_place) {
+    for (const std::int64_t index : tickets.waiting) members[index] = waiting;
+  }
+  for (const std::int64_t index : tickets.lost) (members[index] = plain).verdict = race::Verdict::lose;
+
+  for (const auto& [place, begun] : tickets.begun) {
+    race::GateState& member = members[begun.index] = plain;
+    member.verdict = race::Verdict::go;
+    member.sealable = false;
+    member.runs = begun.runs;
+    member.node = bundle.node;
+    member.taken_by = bundle.taken_by;
+    member.has_job_files = bundle.has_job_files;
+    member.has_requests = bundle.has_requests && place == last_place;
+    if (listing.member_memory.contains(begun.index)) member.peak_memory_bytes = listing.member_memory.at(begun.index);
+    for (const auto& [run, record] : exits) {
+      if (places_in(record) == place) add_exit(member, record);
+    }
+    if (tickets.ends.contains(place)) {
+      member.exit = add_exit(member, tickets.ends.at(place));
+    } else if (place == ended_at && place == last_place) {
+      member.exit = bundle.exit;
+    }
+    // Nothing says any more which runner has it.
+    member.present = bundle.present || tickets.ends.contains(place);
+  }
+  return members;
+}
+
+void add_members(const std::vector<std::string>& names, const Listing& listing, engine::GateReport& report) {
+  if (!report.gate) return;
+  const MemberTickets tickets = member_tickets(names);
+  if (report.gate->present && report.gate->runs == 0 && !tickets.begun.empty()) {
+    report.gate.reset();  // it began between the two listings
+  } else {
+    report.members = members_in(*report.gate, listing, tickets);
+  }
+}
+
+void add_name(const std::string& name, Listing& listing) {
+  const auto equals = name.find('=');
+  listing.names[name.substr(0, equals)] = equals == name.npos ? "" : name.substr(equals + 1);
+}
+
 // A line of `ls -ln`.
 void add_file(const std::string& line, Listing& listing, engine::GateReport& report) {
   const auto arrow = line.find(" -> ");
   const std::vector<std::string> words = split_words(line.substr(0, arrow));
   if (words.size() < 6) return;
   const std::string name = one_line(words.back());
-  const auto equals = name.find('=');
-  listing.names[name.substr(0, equals)] = equals == name.npos ? "" : name.substr(equals + 1);
+  add_name(name, listing);
   if (arrow != line.npos) listing.links[name] = one_line(line.substr(arrow + 4, 300));
   if (name == "pulse") report.pulse = recorded_number(words[4]);
-  if (name == "memory") listing.flags.peak_memory_bytes = recorded_number(words[4]) << 20;
+  if (name == "memory" || name == "memory.all") listing.flags.peak_memory_bytes = recorded_number(words[4]) << 20;
+  if (const auto index = number_in(name, "memory.")) listing.member_memory[*index] = recorded_number(words[4]) << 20;
   if (name.starts_with("ask.")) listing.flags.has_requests = true;
 }
 
@@ -167,32 +310,40 @@ std::string news_path(const std::string& directory) {
 }
 
 std::string gate_orders(const std::vector<engine::GateOrder>& orders, const std::string& copies) {
-  std::string script(embedded::gate_look);
-  if (std::ranges::any_of(orders, [](const engine::GateOrder& order) { return order.action.has_value(); }))
-    script += embedded::gate;
-  for (const engine::GateOrder& order : orders) {
-    script += fmt::format("{} {} {}\n", gate_function(order), sh_quote(order.directory), order.ticket);
-  }
-  return copies.empty() ? script : script + "news " + sh_quote(copies);
+  std::string calls;
+  for (const engine::GateOrder& order : orders) calls += gate_call(order);
+  return gate_library().script(copies.empty() ? calls : calls + "news " + sh_quote(copies));
+}
+
+std::string signal_order(const std::string& directory, const std::string& part, const std::string& signal) {
+  const std::string name = signal == "suspend" ? "STOP" : signal == "resume" ? "CONT" : signal;
+  // The runner takes them in the order of their names.
+  const auto time = std::chrono::system_clock::now().time_since_epoch().count();
+  return gate_library().script(sh_words({"order", directory, fmt::format("signal.{}.{:020}={}", part, time, name)}));
 }
 
 std::vector<engine::GateReport> parse_gate_reply(const std::string& output) {
   std::vector<engine::GateReport> reports;
   Listing listing;
   std::string complaint;
+  bool obeyed = false;
   for (const std::string& line : split(output, '\n')) {
     if (line.starts_with("mv: ")) complaint = one_line(line.substr(line.rfind(": ") + 2));
+    if (line == "obeyed") obeyed = true;
     if (line.starts_with("copy ")) {
-      reports.push_back({.name = line.substr(5), .complaint = std::exchange(complaint, "")});
+      reports.push_back(
+          {.name = line.substr(5), .complaint = std::exchange(complaint, ""), .obeyed = std::exchange(obeyed, false)});
       listing = {};
     }
     if (reports.empty()) continue;
     engine::GateReport& report = reports.back();
     if (line.starts_with("lr") || line.starts_with("-r")) add_file(line, listing, report);
+    if (line.starts_with("ticket ")) add_name(line.substr(7), listing);
     if (line == "site output") listing.flags.has_site_output = true;
     if (line == "job files") listing.flags.has_job_files = true;
     if (line == "no job") listing.flags.lacks_own_files = true;
     if (line == "seen") report.gate = gate_in(listing);
+    if (line.starts_with("members ")) add_members(split_words(line), listing, report);
     if (line == "retired" || line == "kept") report.retired = true;
     if (line == "kept") report.kept = true;
   }

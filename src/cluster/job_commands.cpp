@@ -30,6 +30,7 @@ bool runs_under_slurm(const CopyPlan& plan) { return traits_of(plan.cluster).dia
 
 std::vector<std::string> command_names(const CopyPlan& plan) {
   std::vector<std::string> names = provided_commands(plan.spec);
+  std::erase(names, "cjs");  // stripe_command() makes that one
   if (plan.request.resources.chunk_count() == 1 || !traits_of(plan.cluster).has_queue) return names;
   if (std::ranges::count(names, "pbsdsh") == 0) names.insert(names.end(), {"pbsdsh", "pbs_tmrsh"});
   const std::string& shell = plan.user.shell;
@@ -53,7 +54,7 @@ std::optional<SlurmSignal> warning_of(const CopyPlan& plan) {
   const auto given = plan.spec.sbatch_options.find("signal");
   if (given == plan.spec.sbatch_options.end()) return std::nullopt;
   const SlurmSignal warning = parse_slurm_signal(given->second);
-  return warning.batch_only || !runs_under_slurm(plan) ? std::optional(warning) : std::nullopt;
+  return warning.batch_only || plan.is_packed || !runs_under_slurm(plan) ? std::optional(warning) : std::nullopt;
 }
 
 // The sh that each name stands for. Those that do not end the shell go on to ask the core.
@@ -95,7 +96,7 @@ StringMap command_settings(const CopyPlan& plan, const std::vector<std::string>&
     settings.merge(StringMap{{"warning", warning->name},
                              {"warning_seconds", std::to_string(warning->seconds)},
                              {"warns_script", warning->batch_only ? "yes" : ""},
-                             {"walltime", std::to_string(spec.resources.walltime)},
+                             {"walltime", std::to_string(plan.walltime())},
                              {"closes", std::to_string(plan.closes_at)}});
   }
   return settings;
@@ -115,14 +116,15 @@ std::string one_file_for(const CopyPlan& plan, const std::vector<std::string>& n
     functions.insert(0, fmt::format("cjs_time_limit() (\n{}\n)\n", plan.adapter.time_limit_command()));
   if (contains(functions, "cjs_on_node"))
     functions.insert(0, fmt::format("cjs_on_node() {{\n{}\n}}\n", plan.adapter.on_node_command()));
-  return fmt::format("#!{}\nset +aeuvx\n{}{}. \"$cjs_directory/ask\"\n", interpreter_of(plan),
-                     sh_settings(command_settings(plan, names)), functions);
+  if (plan.is_bundle()) functions.insert(0, "cjs_slurm_id=${cjs_site_shown_id:-$cjs_slurm_id}\n");
+  return fmt::format("#!{}\nset +aeuvx\n{}{}", interpreter_of(plan), sh_settings(command_settings(plan, names)),
+                     functions);
 }
 
 // Only a name with the job's number in it is sure to be no other job's.
-std::vector<std::pair<std::string, std::string>> own_output_files(const CopyPlan& plan) {
+std::vector<std::pair<std::string, std::string>> own_output_files(const CopyPlan& plan, JobId id) {
   const JobSpec& spec = plan.spec;
-  const OutputPaths paths = output_paths(spec, plan.id, plan.server);
+  const OutputPaths paths = output_paths(spec, id, plan.server);
   std::vector<std::pair<std::string, std::string>> files;
   const auto add = [&](const std::string& pattern, const std::string& path, const char* stream) {
     const bool is_own =
@@ -134,27 +136,42 @@ std::vector<std::pair<std::string, std::string>> own_output_files(const CopyPlan
   return files;
 }
 
+std::string noting_own_outputs(const CopyPlan& plan, JobId id) {
+  std::string text;
+  for (const auto& [path, stream] : own_output_files(plan, id))
+    text += fmt::format("cjs_takes_{0}={1}\n[ ! -e \"$cjs_takes_{0}\" ] || cjs_takes_{0}=\n", stream, sh_quote(path));
+  return text;
+}
+
+std::string taking_own_outputs(const CopyPlan& plan) {
+  std::string text;
+  for (const auto& [path, stream] : own_output_files(plan, plan.id)) {
+    text += fmt::format("cjs_take_output \"$cjs_takes_{0}\" \"$cjs_directory/{0}{1}\"\n", stream,
+                        plan.is_bundle() ? ".$cjs_member" : "");
+  }
+  return text;
+}
+
+std::string input_of(const CopyPlan& plan, JobId id) {
+  const auto given = plan.spec.sbatch_options.find("input");
+  if (given == plan.spec.sbatch_options.end() || given->second == "/dev/null") return "/dev/null";
+  return path_in_job(plan.cluster, plan.directory, expand_file_pattern(given->second, plan.spec, id));
+}
+
 }  // namespace
 
-std::vector<PackedFile> job_commands(const CopyPlan& plan) {
+PackedFile job_commands(const CopyPlan& plan, const std::string& asking) {
   std::vector<std::string> names = command_names(plan);
-  std::vector<PackedFile> files;
-  if (!may_have_steps(names)) {
-    for (const std::string& name : names) {
-      files.push_back({"bin/" + name,
-                       fmt::format("#!/bin/sh\ncjs_program={}\n. {}\n", name, sh_quote(plan.directory + "/ask")),
-                       0700});
-    }
-    return files;
-  }
-  names.emplace_back("cjs-task");
+  const bool has_steps = may_have_steps(names);
+  if (has_steps) names.emplace_back("cjs-task");
   if (warning_of(plan)) names.emplace_back("cjs-warn");
   if (is_for_slurm(plan) && runs_under_slurm(plan))
     names.insert(names.end(), {"cjs-prolog", "sbcast", "sgather", "sattach", "sstat"});
   if (is_for_slurm(plan) && runs_under_slurm(plan) && contains(plan.spec.script, "seff")) names.emplace_back("seff");
-  PackedFile& file = files.emplace_back(PackedFile{"bin/" + names[0], one_file_for(plan, names), 0700});
+  PackedFile file{"bin/" + names[0],
+                  (has_steps ? one_file_for(plan, names) : "#!/bin/sh\ncjs_program=${0##*/}\n") + asking, 0700};
   for (std::size_t at = 1; at < names.size(); ++at) file.other_names.push_back("bin/" + names[at]);
-  return files;
+  return file;
 }
 
 std::string wrapper_hooks(const CopyPlan& plan) {
@@ -163,11 +180,8 @@ std::string wrapper_hooks(const CopyPlan& plan) {
   std::string after = "cjs_end_steps\n";
   if (is_for_slurm(plan)) {
     before += slurm_variables_on_node(plan);
-    for (const auto& [path, stream] : own_output_files(plan)) {
-      before +=
-          fmt::format("cjs_takes_{0}={1}\n[ ! -e \"$cjs_takes_{0}\" ] || cjs_takes_{0}=\n", stream, sh_quote(path));
-      after += fmt::format("cjs_take_output \"$cjs_takes_{0}\" {0}\n", stream);
-    }
+    if (!plan.is_bundle()) before += noting_own_outputs(plan, plan.id);
+    after += taking_own_outputs(plan);
   }
   return "cjs_site_nodefile=${PBS_NODEFILE-}\n" +
          node_library().script(
@@ -175,17 +189,34 @@ std::string wrapper_hooks(const CopyPlan& plan) {
                          before, after));
 }
 
+std::string member_hooks(const CopyPlan& plan) {
+  std::string describe =
+      fmt::format("cjs_slurm_id=$(({} + $1)) cjs_input=/dev/null\n", slurm_job_number({plan.id.number, 0}));
+  std::string after = ":\n";
+  if (may_have_steps(command_names(plan)))
+    after = "[ ! -d \"$cjs_directory/steps\" ] || (cd \"$cjs_directory\" && cjs_end_steps)\n";
+  if (is_for_slurm(plan)) {
+    describe += "case $1 in\n";
+    for (const std::int64_t index : plan.members) {
+      const JobId id{plan.id.number, index};
+      describe +=
+          fmt::format("{}) cjs_input={}\n{};;\n", index, sh_quote(input_of(plan, id)), noting_own_outputs(plan, id));
+    }
+    describe += "esac\n";
+    after += taking_own_outputs(plan);
+  }
+  return node_library().script("cjs_after_member() {\n" + after + "}\n") + "cjs_describe_member() {\n" + describe +
+         "}\n";
+}
+
 std::string script_starter(const CopyPlan& plan) {
   const JobSpec& spec = plan.spec;
-  std::string input = "/dev/null";
-  if (const auto given = spec.sbatch_options.find("input");
-      given != spec.sbatch_options.end() && given->second != input)
-    input = path_in_job(plan.cluster, plan.directory, expand_file_pattern(given->second, spec, plan.id));
+  const std::string input = plan.is_bundle() ? "\"$cjs_input\"" : sh_quote(input_of(plan, plan.id));
   std::vector<std::string> arguments;
   arguments.reserve(spec.arguments.size());
   for (const std::string& argument : spec.arguments) arguments.push_back(value_in_job(plan, argument));
   const std::string warn = warning_of(plan) ? interpreter_of(plan) + " \"$cjs_directory/bin/cjs-warn\"\n" : "";
-  return fmt::format("cjs_run() {{\n{}exec \"$@\" {} <{}\n}}", warn, sh_words(arguments), sh_quote(input));
+  return fmt::format("cjs_run() {{\n{}exec \"$@\" {} <{}\n}}", warn, sh_words(arguments), input);
 }
 
 // PBS sets it to NCPUS. The other schedulers set none, and a launcher's ranks must not each take the whole chunk.

@@ -13,7 +13,10 @@
 namespace cjs {
 namespace {
 
-bool is_under_slurm(const CopyPlan& plan) { return traits_of(plan.cluster).dialect == Dialect::slurm; }
+// Whether it is a job of Slurm's own, which then describes it.
+bool is_under_slurm(const CopyPlan& plan) {
+  return !plan.is_packed && traits_of(plan.cluster).dialect == Dialect::slurm;
+}
 
 std::int64_t lines_in_node_file(const Resources& resources) {
   std::int64_t lines = 0;
@@ -129,8 +132,8 @@ std::string slurm_variables_on_node(const CopyPlan& plan) {
   }
   const Resources& resources = plan.request.resources;
   const bool has_whole_nodes = contains(resources.place, "excl") && traits_of(plan.cluster).has_queue;
-  return fmt::format("cjs_slurm_id={} cjs_asked_queue={}\ncjs_show_slurm_id\ncjs_describe_nodes {} {} {} {}\n",
-                     slurm_job_number(plan.id),
+  return fmt::format("{}cjs_asked_queue={}\ncjs_show_slurm_id\ncjs_describe_nodes {} {} {} {}\n",
+                     plan.is_packed ? "" : fmt::format("cjs_slurm_id={}\n", slurm_job_number(plan.id)),
                      sh_quote(plan.request.queue.empty() ? kDefaultQueue : plan.request.queue),
                      cpus_per_line(resources), named_tasks(spec),
                      std::max<std::int64_t>(spec.resources.chunks.front().threads, 1), has_whole_nodes ? "yes" : "''");

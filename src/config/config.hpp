@@ -47,8 +47,12 @@ struct ClusterConfig {
   Seconds poll = 60;
   Seconds gate_timeout = 120;
   std::int64_t max_queued = 100;
-  std::int64_t submits_per_minute = 0;  // 0: not paced
-  bool cjs_jobid = false;               // PBS_JOBID is our id even where the scheduler sets its own
+  Seconds max_look_interval = 5;
+  std::int64_t submits_per_minute = 120;  // 0: not paced
+  std::int64_t submit_burst = 50;         // so many go at once after a rest
+  Seconds pack_up_to = 600;               // 0: no job is packed
+  std::int64_t max_allocations = 16;
+  bool cjs_jobid = false;  // PBS_JOBID is our id even where the scheduler sets its own
 
   // Our names to the site's. An empty value drops the name.
   StringMap accounts;
@@ -72,6 +76,7 @@ struct ClusterConfig {
   std::string pool;
   std::vector<Window> windows;  // empty: always open
   std::string time_zone;
+  std::optional<Seconds> idle_time;  // for which pipelines stay away after a person was active; 0: they take no notice
 
   StringMap filesystems;  // a declared file system's name to where it is mounted here
   StringMap peers;        // another cluster's name to its SSH address as seen from here; empty: not reachable

@@ -141,6 +141,11 @@ std::vector<std::string> variable_names(const Yaml& value) {
   return value.texts();
 }
 
+Seconds duration_or_off(const Yaml& value) {
+  const std::string word = lower(value.text());
+  return word == "off" || word == "no" || word == "false" ? 0 : value.duration();
+}
+
 Yaml::Fields cluster_fields(ClusterConfig& cluster) {
   using V = const Yaml&;
   return {
@@ -161,7 +166,11 @@ Yaml::Fields cluster_fields(ClusterConfig& cluster) {
       {"poll", [&](V v) { cluster.poll = v.duration(1); }},
       {"gate_timeout", [&](V v) { cluster.gate_timeout = v.duration(1); }},
       {"max_queued", [&](V v) { cluster.max_queued = v.integer(1); }},
+      {"max_look_interval", [&](V v) { cluster.max_look_interval = v.duration(1); }},
       {"submits_per_minute", [&](V v) { cluster.submits_per_minute = v.integer(); }},
+      {"submit_burst", [&](V v) { cluster.submit_burst = v.integer(1); }},
+      {"pack_up_to", [&](V v) { cluster.pack_up_to = duration_or_off(v); }},
+      {"max_allocations", [&](V v) { cluster.max_allocations = v.integer(1); }},
       {"cjs_jobid", [&](V v) { cluster.cjs_jobid = v.boolean(); }},
       {"accounts", [&](V v) { cluster.accounts = v.text_map(); }},
       {"resources", [&](V v) { cluster.resources = v.text_map(); }},
@@ -182,6 +191,7 @@ Yaml::Fields cluster_fields(ClusterConfig& cluster) {
       {"pool", [&](V v) { cluster.pool = checked_name(v, v.text()); }},
       {"windows", [&](V v) { cluster.windows = window_list(v); }},
       {"time_zone", [&](V v) { cluster.time_zone = time_zone_name(v); }},
+      {"idle_time", [&](V v) { cluster.idle_time = duration_or_off(v); }},
       {"filesystems", [&](V v) { cluster.filesystems = mount_points(v); }},
       {"peers", [&](V v) { cluster.peers = v.text_map(); }},
       {"cpu_rate_milli", [&](V v) { cluster.cpu_rate_milli = v.integer(); }},
@@ -201,11 +211,15 @@ ClusterConfig read_cluster(const Yaml& entry) {
   if (!cluster.scheduler_variables.empty() && !traits.sets_pbs_jobid) {
     entry.require("scheduler_variables").fail("only for a qsub that has -v: pbspro, torque or nqsv");
   }
+  // A rate that someone has written down is likely to be the site's rule, which allows no burst.
+  const bool has_own_pace = entry.find("submits_per_minute") != nullptr;
+  if (has_own_pace && entry.find("submit_burst") == nullptr) cluster.submit_burst = 1;
   if (!traits.has_queue) {
     if (entry.find("poll") == nullptr) cluster.poll = kHostPoll;
+    if (!has_own_pace) cluster.submits_per_minute = 0;
     return cluster;
   }
-  for (const char* key : {"slots", "windows", "time_zone"}) {
+  for (const char* key : {"slots", "windows", "time_zone", "idle_time"}) {
     if (const Yaml* value = entry.find(key)) value->fail("only for 'kind: host'");
   }
   return cluster;

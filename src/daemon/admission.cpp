@@ -26,6 +26,10 @@ bool has_verdict(const std::vector<Route>& routes, Route::Verdict verdict) {
   return std::ranges::count(routes, verdict, &Route::verdict) > 0;
 }
 
+bool must_wait(const std::vector<Route>& routes) {
+  return !has_verdict(routes, Route::Verdict::yes) && !has_verdict(routes, Route::Verdict::unknown);
+}
+
 bool is_hopeless(const std::vector<Route>& routes) {
   return std::ranges::count(routes, Route::Verdict::no, &Route::verdict) == std::ssize(routes);
 }
@@ -54,10 +58,9 @@ std::vector<std::string> warnings_for(State& state, const Job& job, const std::v
   std::vector<std::string> warnings;
   if (std::string unmet = job.needs.empty() ? "" : unmet_needs(state, routes, job.needs); !unmet.empty())
     warnings.push_back(std::move(unmet));
-  const bool must_wait = !has_verdict(routes, Route::Verdict::yes) && !has_verdict(routes, Route::Verdict::unknown);
-  if (!must_wait && !state.avoiding.failing.contains(job.likeness)) return warnings;
+  if (!must_wait(routes) && !state.avoiding.failing.contains(job.likeness)) return warnings;
   for (const Route& route : routes_of(state, job)) {
-    if (route.verdict == Route::Verdict::not_now && (must_wait || route.is_distrusted))
+    if (route.verdict == Route::Verdict::not_now && (must_wait(routes) || route.is_distrusted))
       warnings.push_back(route.cluster + ": " + route.reason);
   }
   return warnings;
@@ -208,6 +211,11 @@ struct RouteSearch {
 
 }  // namespace
 
+void rehearse_admission(const Daemon& daemon, JobSpec& spec, bool can_wait) {
+  const JobId id{0, spec.array ? JobId::kWholeArray : JobId::kPlain};
+  for (const auto& extension : daemon.extensions) extension->admit(id, spec, {.is_trial = true, .can_wait = can_wait});
+}
+
 bool tell_finished(const Daemon& daemon, const JobDetails& job) {
   bool all_heard = true;
   for (const auto& extension : daemon.extensions) {
@@ -282,6 +290,14 @@ Accepted admit(Daemon& daemon, Submission submission, const std::string& key, co
   if (can_be_judged) check_excluded(*config, spec);
   if (can_be_judged) require_route(spec, routes);
   add.had_route = !can_be_judged || has_verdict(routes, Route::Verdict::yes);
+  // What has to wait is asked for again and again, which should cost neither a snapshot nor a number.
+  const bool can_wait = !key.empty() && !parent;
+  if (can_wait) {
+    JobSpec trial = spec;
+    rehearse_admission(daemon, trial, true);
+  }
+  if (!config->storage.empty() && !spec.variables.contains("CJS_STORAGE") && !spec.exported.contains("CJS_STORAGE"))
+    spec.origin["CJS_STORAGE"] = join(config->storage, "\n");
   Stager& stager = daemon.executor().stager;
   spec.aliases = stager.find_aliases(*config, spec);
   const std::vector<std::string> software_warnings = find_software(*config, spec, parents_software);
@@ -311,11 +327,13 @@ Accepted admit(Daemon& daemon, Submission submission, const std::string& key, co
   NeedSearch need_search{daemon, add.needs, routes};
   bool awaits_needs = false;
   const auto add_warnings = [&] {
+    // To read the job back is dear, and the usual one has no warnings.
+    if (add.needs.empty() && !must_wait(routes) && daemon.state().avoiding.failing.empty()) return;
     if (const auto job = daemon.state().jobs.find(id))
       std::ranges::move(warnings_for(daemon.state(), *job, routes), std::back_inserter(accepted.warnings));
   };
   try {
-    for (const auto& extension : daemon.extensions) extension->admit(id, spec);
+    for (const auto& extension : daemon.extensions) extension->admit(id, spec, {.can_wait = can_wait});
     if (can_be_judged && !spec.cluster_accounts.empty()) require_route(spec, await_routes(daemon, spec, {}, false));
     add.spec = spec;
     daemon.call([&] {

@@ -10,6 +10,9 @@ namespace cjs {
 Accepted admit(Daemon& daemon, Submission submission, const std::string& key,
                const std::optional<engine::Parent>& parent = std::nullopt);
 
+// Changes or refuses the job as the extensions would at qsub, but has them keep nothing.
+void rehearse_admission(const Daemon& daemon, JobSpec& spec, bool can_wait = false);
+
 // Has the extensions release what they hold for a job. Returns false if any is to be told again.
 bool tell_finished(const Daemon& daemon, const JobDetails& job);
 

@@ -102,6 +102,8 @@ void Daemon::commit(const engine::Event& event) {
     }
   });
   last_number = state_->last_number;
+  if (const std::lock_guard lock(config_mutex_); config_ != state_->configuration.config)
+    config_ = state_->configuration.config;
   if (!output.changed.empty()) ++generation;
   for (const engine::Command& command : output.commands) executor_.run(command);
   for (const JobId changed : output.changed) {
@@ -118,6 +120,11 @@ void Daemon::commit(const engine::Event& event) {
       parked->tell(std::move(parked->caller));
     }
   }
+}
+
+std::shared_ptr<const Config> Daemon::config() const {
+  const std::lock_guard lock(config_mutex_);
+  return config_;
 }
 
 void Daemon::step(const engine::Event& event) {

@@ -1,11 +1,12 @@
 // The engine's driver in cjs-core. One thread, the loop, owns the engine's state and the store: it commits each step
-// and then hands its commands to the executor. All other threads reach them through call() and await(), so there is no
+// and then hands its commands to the executor. All other threads reach them through call() and await(), so they need no
 // lock. The loop waits for nothing but the store's own disk. All of this lives until the process ends.
 #pragma once
 
 #include <atomic>
 #include <future>
 #include <list>
+#include <mutex>
 
 #include "base/attempt.hpp"
 #include "daemon/executor.hpp"
@@ -27,6 +28,7 @@ class Daemon {
 
   // From any thread.
   void post(std::function<void()> work);
+  std::shared_ptr<const Config> config() const;  // the state's, as of its last commit
   // From any thread but the loop's. Returns what `work` does there, or throws what it throws.
   template <class Work>
   auto call(Work work) {
@@ -91,6 +93,8 @@ class Daemon {
   std::string trouble_;  // why the state is spoilt; empty if it is not
   std::list<Waiter> waiters_;
   Hooks hooks_;
+  mutable std::mutex config_mutex_;
+  std::shared_ptr<const Config> config_;
 };
 
 engine::Now clocks();

@@ -6,6 +6,7 @@
 #include "daemon/inner_request.hpp"
 #include "daemon/job_requests.hpp"
 #include "job/submission.hpp"
+#include "stage/workspace.hpp"
 
 namespace cjs {
 namespace {
@@ -50,6 +51,13 @@ void check_confinement(const auto& command) {
   } catch (const Error& error) {
     throw StageRefused(error.what());
   }
+}
+
+template <class Asked>
+Asked as_asked_of(const ClusterClient& client, Asked command) {
+  if constexpr (std::is_same_v<Asked, SendInputs> || std::is_same_v<Asked, MakeCopy> || std::is_same_v<Asked, Collect>)
+    command.spec = as_run_on(*client.endpoint().config, command.spec);
+  return command;
 }
 
 }  // namespace
@@ -124,7 +132,7 @@ void Executor::start(const std::string& entry, const Asked& asked) {
     const Task task{asked.token, std::is_same_v<Asked, Collect> ? race::Action::collect : race::Action::prepare};
     in_pool<Asked>(files_, entry, asked, [client, progress = progress_of(task)](const Asked& command) {
       if constexpr (std::is_same_v<Asked, SendInputs>) check_confinement(command);
-      return client->perform(command, progress);
+      return client->perform(as_asked_of(*client, command), progress);
     });
   } else if constexpr (std::is_same_v<Asked, TakeSnapshot>) {
     in_pool<Asked>(files_, entry, asked, [this](const Asked& command) {
@@ -139,7 +147,7 @@ void Executor::start(const std::string& entry, const Asked& asked) {
                    [this, client](const Asked& command) { return answer_requests(daemon_, *client, command.token); });
   } else {
     in_pool<Asked>(std::is_same_v<Asked, BringSiteOutput> ? files_ : commands_, entry, asked,
-                   [client](const Asked& command) { return client->perform(command); });
+                   [client](const Asked& command) { return client->perform(as_asked_of(*client, command)); });
   }
 }
 

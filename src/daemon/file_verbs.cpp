@@ -66,6 +66,7 @@ JobFiles files_of_job(Daemon& daemon, const PathOfJob& asked, bool takes_arrays)
   if (!copy) return files;
   files.endpoint = [&daemon, copy] { return daemon.client_of(*copy)->endpoint(); };
   files.directory = copy->run.directory;
+  if (copy->run.is_bundled) files.stream_ending = "." + std::to_string(id.index);
   if (!files.directory.starts_with('/'))
     files.directory = daemon.client_of(*copy)->login().copies + "/" + files.directory;
   return files;

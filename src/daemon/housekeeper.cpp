@@ -37,6 +37,15 @@ void send_mails(Daemon& daemon) {
   }
 }
 
+bool tell_all_finished(const Daemon& daemon, const std::vector<JobDetails>& jobs) {
+  try {
+    for (const auto& extension : daemon.extensions) extension->finished_together(jobs);
+    return true;
+  } catch (const std::exception&) {
+    return false;  // it may be the fault of one, which must not hold up the rest
+  }
+}
+
 // Returns whether there may be more. Those that an extension has `put_off` are passed over until all have had a turn.
 bool settle_finished(Daemon& daemon, std::int64_t& put_off) {
   const std::vector<JobDetails> finished = daemon.call([&] {
@@ -45,9 +54,10 @@ bool settle_finished(Daemon& daemon, std::int64_t& put_off) {
       found.push_back(details_of(daemon.state(), *daemon.state().jobs.find(id)));
     return found;
   });
+  const bool all_heard = finished.empty() || tell_all_finished(daemon, finished);
   engine::Settled settled;
   for (const JobDetails& job : finished) {
-    if (tell_finished(daemon, job)) settled.ends.push_back({job.row.id, job.row.ended, job.walltime_used});
+    if (all_heard || tell_finished(daemon, job)) settled.ends.push_back({job.row.id, job.row.ended, job.walltime_used});
   }
   put_off = std::ssize(finished) < kChoresAtOnce ? 0 : put_off + std::ssize(finished) - std::ssize(settled.ends);
   if (!settled.ends.empty()) daemon.send(settled);

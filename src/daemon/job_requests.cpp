@@ -12,6 +12,7 @@
 #include "job/sbatch_values.hpp"
 #include "slurm/slurm.hpp"
 #include "stage/scope.hpp"
+#include "stage/workspace.hpp"
 
 namespace cjs {
 namespace {
@@ -33,11 +34,12 @@ std::optional<Asker> find_asker(engine::State& state, const std::shared_ptr<cons
   const Job& job = state.jobs.active().at(token.job);
   const JobSpec& spec = *state.jobs.spec(token.job.number);
   const std::string& directory = copy->run.directory;
-  const bool has_private_files = path_in_job(*cluster, directory, spec.workdir) != spec.workdir;
+  const std::string workspace = workspace_on(*cluster, spec);
+  const bool has_private_files = !workspace.empty() || path_in_job(*cluster, directory, spec.workdir) != spec.workdir;
   return Asker{{token.job, job.chain, cluster->login.is_local(), has_private_files, job.confined_to},
                spec,
-               {directory + "/files", traits_of(*cluster).shows_job_its_id ? copy->allocation.remote_id : "",
-                state.name_of(token.job),
+               {(workspace.empty() ? directory : workspace) + "/files",
+                traits_of(*cluster).shows_job_its_id ? copy->allocation.remote_id : "", state.name_of(token.job),
                 traits_of(*cluster).dialect == Dialect::slurm ? sequence_of(copy->allocation.remote_id) : "",
                 std::to_string(slurm_job_number(token.job))},
                directory,

@@ -160,24 +160,24 @@ void JobServer::alter(JobId id, const JobSpec& changed) {
     spec.script = daemon_.call([&] { return daemon_.store().script(id.number); });  // its ranks may follow the size
     require_route(spec, await_routes(daemon_, spec, {}, false));
     spec.script.clear();
-    for (const auto& extension : daemon_.extensions) extension->admit(id, spec);
+    for (const auto& extension : daemon_.extensions) extension->admit(id, spec, {});
   }
   change(id, [&](const Job&) { daemon_.step(event); });
 }
 
 void JobServer::signal(JobId id, const std::string& name) {
-  std::vector<race::Copy> running;
+  std::vector<std::pair<JobId, race::Copy>> running;
   change(id, [&](const Job& named) {
     const auto& active = daemon_.state().jobs.active();
     for (auto job = active.lower_bound(id); job != active.end() && job->first.number == id.number; ++job) {
       const race::Copy* winner = job->second.race.winner();
       const bool runs = winner != nullptr && winner->phase == race::Phase::won && winner->run.seen.runs > 0;
-      if (runs && (id.is_array() || job->first == id)) running.push_back(*winner);
+      if (runs && (id.is_array() || job->first == id)) running.emplace_back(job->first, *winner);
     }
     if (named.is_finished() || running.empty())
       throw JobError(named.is_finished() ? JobError::Kind::finished : JobError::Kind::wrong_state);
   });
-  for (const race::Copy& copy : running) daemon_.client_of(copy)->signal(copy.allocation.remote_id, name);
+  for (const auto& [job, copy] : running) daemon_.client_of(copy)->signal(job, copy, name);
 }
 
 void JobServer::rerun(JobId id) {
@@ -186,7 +186,7 @@ void JobServer::rerun(JobId id) {
     check(daemon_.state(), event);
     event.spec = *daemon_.state().jobs.spec(id.number);
   });
-  for (const auto& extension : daemon_.extensions) extension->admit(id, event.spec);
+  for (const auto& extension : daemon_.extensions) extension->admit(id, event.spec, {});
   change(id, [&](const Job&) {
     daemon_.mark_busy(true);
     daemon_.step(event);

@@ -28,7 +28,7 @@ RetryPlan checked_plan(State& state, JobId id) {
 void admit_again(Daemon& daemon, JobId whole, std::int64_t count, JobSpec& spec) {
   const std::optional<ArraySpec> array = spec.array;
   if (array) spec.array->ranges = {{1, count}};
-  for (const auto& extension : daemon.extensions) extension->admit(whole, spec);
+  for (const auto& extension : daemon.extensions) extension->admit(whole, spec, {});
   spec.array = array;
   // What its last run staged out may be replaced. Its output is added to, as after qrerun.
   JobSpec staged = spec;

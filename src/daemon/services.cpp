@@ -58,9 +58,7 @@ void CoreServices::resume(Connection caller, Handler handler) {
 
 void CoreServices::serve(const std::string& verb, Handler handler) { handlers_.emplace(verb, std::move(handler)); }
 
-std::shared_ptr<const Config> CoreServices::config() {
-  return daemon_.call([&] { return daemon_.state().configuration.config; });
-}
+std::shared_ptr<const Config> CoreServices::config() { return daemon_.config(); }
 
 std::string CoreServices::script(std::int64_t number) {
   return daemon_.call([&] { return daemon_.store().script(number); });
@@ -83,6 +81,23 @@ std::uint64_t CoreServices::await_change(std::uint64_t seen, std::chrono::millis
   std::uint64_t generation = seen;
   daemon_.await(limit, [&] { return (generation = daemon_.generation) != seen || daemon_.stopping; });
   return generation;
+}
+
+Funding CoreServices::meter(const MeteredWork& work) {
+  daemon_.is_ready.wait(false);
+  Funding funding{.hosts = work.hosts};
+  for (const auto& extension : daemon_.extensions) extension->meter(work, funding);
+  return funding;
+}
+
+std::map<std::string, Survey> CoreServices::surveys() {
+  return daemon_.call([&] {
+    std::map<std::string, Survey> found;
+    for (const ClusterConfig& cluster : daemon_.state().configuration.config->clusters) {
+      if (const auto& survey = daemon_.state().cluster(cluster.name).facts.survey) found[cluster.name] = *survey;
+    }
+    return found;
+  });
 }
 
 std::shared_ptr<Link> CoreServices::link(const std::string& cluster) {

@@ -26,6 +26,8 @@ class CoreServices : public Services {
   void forget_configuration(const std::string& work) override;
   std::uint64_t await_change(std::uint64_t seen, std::chrono::milliseconds limit) override;
   bool stopping() override { return daemon_.stopping; }
+  Funding meter(const MeteredWork& work) override;
+  std::map<std::string, Survey> surveys() override;
   std::shared_ptr<Link> link(const std::string& cluster) override;
   Endpoint endpoint(const std::string& cluster) override;
   std::int64_t use_host(const std::string& cluster, HostUse use) override;

@@ -29,12 +29,14 @@ Overview overview_of(Daemon& daemon) {
                       state.configuration.error,
                       daemon.store().unfinished_count(),
                       std::move(clusters)};
-    for (const auto& [id, job] : state.jobs.active()) overview.active.emplace_back(details_of(state, job)).spec = {};
+    for (const auto& [id, job] : state.jobs.active()) {
+      if (!job.runner) overview.active.emplace_back(details_of(state, job)).spec = {};
+    }
     return overview;
   });
 }
 
-void survey_clusters(Daemon& daemon, std::vector<std::string> names) {
+void survey_clusters(Daemon& daemon, std::vector<std::string> names, std::chrono::milliseconds patience = 90s) {
   daemon.call([&] {
     const engine::State::Configuration& configuration = daemon.state().configuration;
     if (!configuration.error.empty()) throw Error(configuration.error);
@@ -49,13 +51,35 @@ void survey_clusters(Daemon& daemon, std::vector<std::string> names) {
     }
     daemon.step(pursue);
   });
-  daemon.await(90s, [&] {
+  daemon.await(patience, [&] {
     return std::ranges::all_of(names, [&](const std::string& name) {
       const engine::Cluster& cluster = daemon.state().cluster(name);
       return cluster.login.is_up ? !cluster.facts.wants_survey && cluster.count<engine::TakeSurvey>() == 0
                                  : !cluster.login.trouble.empty();
     });
   });
+}
+
+// Nobody surveys unasked, so whoever shows nodes has old ones renewed. As there is something to show, it waits only
+// briefly, and not for a cluster that was down.
+void renew_surveys(Daemon& daemon, const std::vector<std::string>& names) {
+  std::vector<std::string> awaited;
+  daemon.call([&] {
+    engine::State& state = daemon.state();
+    if (!state.configuration.error.empty()) return;
+    for (const std::string& name : names) {
+      const engine::Cluster& cluster = state.cluster(name);
+      const engine::Milliseconds tried = cluster.facts.survey_tried;
+      const bool has_just_failed = tried != 0 && tried > steady_milliseconds() - ClusterView::kSurveyShownFor * 1000;
+      if (has_just_failed || cluster.count<engine::TakeSurvey>() > 0 || open_for(*cluster.config, now()) == 0) continue;
+      if (cluster.login.trouble.empty()) {
+        awaited.push_back(name);
+      } else {
+        daemon.step(engine::Pursue{.routes = {{name}}, .survey = true});
+      }
+    }
+  });
+  if (!awaited.empty()) survey_clusters(daemon, awaited, 3s);
 }
 
 // Gets every job to where it needs this machine no more.
@@ -86,11 +110,27 @@ void explain_software_on(Daemon& daemon, const JobSpec& spec, Explanation& expla
   }
 }
 
+// Less the clusters that its account rules out. A job that exists has been admitted already.
+std::vector<Route> admitted_routes(Daemon& daemon, JobSpec& spec) {
+  const std::vector<Need> needs = needs_left(spec);
+  std::vector<Route> routes = await_routes(daemon, spec, needs, true);
+  if (!spec.cluster_accounts.empty()) return routes;
+  try {
+    rehearse_admission(daemon, spec);
+  } catch (const Error& refusal) {
+    for (Route& route : routes) {
+      if (route.verdict != Route::Verdict::no) route = {.cluster = route.cluster, .reason = refusal.what()};
+    }
+    return routes;
+  }
+  return spec.cluster_accounts.empty() ? routes : await_routes(daemon, spec, needs, true);
+}
+
 std::vector<Explanation> explain_job(Daemon& daemon, JobSpec spec) {
   const auto config_at_first = daemon.call([&] { return daemon.state().configuration.config; });
   spec.aliases = daemon.executor().stager.find_aliases(*config_at_first, spec);
   find_software(*config_at_first, spec);
-  const std::vector<Route> routes = await_routes(daemon, spec, needs_left(spec), true);
+  const std::vector<Route> routes = admitted_routes(daemon, spec);
   std::string token;
   StringMap spools;
   const auto config = daemon.call([&] {
@@ -128,6 +168,8 @@ std::vector<Explanation> explain_job(Daemon& daemon, JobSpec spec) {
 }
 
 std::vector<std::string> interactive_command(Daemon& daemon, JobSpec spec) {
+  require_route(spec, await_routes(daemon, spec, {}, true));
+  rehearse_admission(daemon, spec);
   const std::vector<Route> routes = await_routes(daemon, spec, {}, true);
   require_route(spec, routes);
   race::Candidate candidate{.cpus = 0, .walltime = spec.resources.walltime};
@@ -206,6 +248,11 @@ void serve_core_verbs(Daemon& daemon, CoreServices& services) {
   services.serve("overview", answering<Nothing>([&daemon](Nothing, Connection&) { return overview_of(daemon); }));
   services.serve("survey", answering<std::vector<std::string>>([&daemon](std::vector<std::string> names, Connection&) {
                    survey_clusters(daemon, std::move(names));
+                   return overview_of(daemon);
+                 }));
+  services.serve("resurvey",
+                 answering<std::vector<std::string>>([&daemon](const std::vector<std::string>& names, Connection&) {
+                   renew_surveys(daemon, names);
                    return overview_of(daemon);
                  }));
   services.serve("explain", answering<JobSpec>(

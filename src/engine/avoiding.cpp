@@ -87,7 +87,7 @@ void withdraw_unwelcome_copies(Turn& turn) {
   if (!has_pause && state.avoiding.failing.empty()) return;
   std::vector<Token> unwelcome;
   for (const auto& [id, job] : state.jobs.active()) {
-    if (!job.race.is_open() || (!has_pause && !state.avoiding.failing.contains(job.likeness))) continue;
+    if (job.runner || !job.race.is_open() || (!has_pause && !state.avoiding.failing.contains(job.likeness))) continue;
     const std::vector<Route> routes = routes_of(state, job);
     for (const race::Copy& copy : job.race.copies) {
       const auto route = std::ranges::find(routes, copy.allocation.cluster, &Route::cluster);

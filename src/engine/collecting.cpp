@@ -2,8 +2,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/turn.hpp"
+#include "engine/packs.hpp"
 #include "model/lifecycle.hpp"
+#include "race/evidence.hpp"
 
 namespace cjs::engine {
 namespace {
@@ -28,19 +29,33 @@ Milliseconds failing_for(Turn& turn, Token token) {
   return task.failures == 0 ? 0 : turn.now.steady - task.failing_since;
 }
 
-Collect collect_command(State& state, Token token) {
+// A job from before format 2 did not note where an earlier run's output went.
+bool has_output_at_home(const Job& job) {
+  return job.configuration.empty() ? job.earlier_runs > 0 : !job.site_streams.empty();
+}
+
+Collect collect_command(Turn& turn, Token token) {
+  State& state = turn.state;
   const Job& job = state.jobs.active().at(token.job);
-  // A job from before format 2 did not note where an earlier run's output went.
-  const bool has_output_at_home = job.configuration.empty() ? job.earlier_runs > 0 : !job.site_streams.empty();
+  std::vector<Collect::Earlier> earlier;
+  for (const Token other : earlier_in_bundle(state, token)) {
+    const Job& its = state.jobs.active().at(other.job);
+    const race::Copy& copy = *state.copy(other);
+    const Seconds seconds = seconds_run(its, copy, turn.now.wall);
+    earlier.push_back(
+        {other, copy.run.seen, has_output_at_home(its), kill_of(its, copy, seconds, EndCause::none), seconds});
+  }
   return {.token = token,
           .spec = full_spec(state, token.job),
           .server = state.configuration.config->server,
           .directory = state.copy(token)->run.directory,
           .manifest = state.store.manifest(token.job, token.serial),
           .seen = state.copy(token)->run.seen,
-          .append_output = has_output_at_home,
+          .append_output = has_output_at_home(job),
           .deleted_at = job.deleted_at,
-          .max_undo_bytes = state.configuration.config->max_undo_bytes};
+          .max_undo_bytes = state.configuration.config->max_undo_bytes,
+          .is_bundled = state.copy(token)->run.is_bundled,
+          .earlier = std::move(earlier)};
 }
 
 void start_collecting(Turn& turn, Cluster& cluster, Token token, const ReadSiteOutput::Result& site) {
@@ -49,14 +64,14 @@ void start_collecting(Turn& turn, Cluster& cluster, Token token, const ReadSiteO
   const race::Copy& copy = *state.copy(token);
   const Milliseconds waited = failing_for(turn, token);
   // On a site that has printed after a job's end before, the job's files are worth a short wait.
-  const bool lacks_epilogue = copy.run.seen.exit && !copy.run.seen.exit->is_by_signal() &&
+  const bool lacks_epilogue = !copy.is_packed() && copy.run.seen.exit && !copy.run.seen.exit->is_by_signal() &&
                               site.texts[0].after.empty() && site.texts[1].after.empty() &&
                               !state.store.setting("epilogue " + cluster.key).empty();
   if (lacks_epilogue && waited < kEpilogueWithin)
     return end_task(turn, {token, race::Action::collect}, "waiting for the site's epilogue");
   if (lacks_epilogue) state.store.set_setting("epilogue " + cluster.key, "");
 
-  Collect collect = collect_command(state, token);
+  Collect collect = collect_command(turn, token);
   collect.last_try = waited > (job.race.deleted ? kLagsForIfDeleted : kLagsFor);
   collect.seconds = seconds_run(job, copy, turn.now.wall);
   collect.kill = kill_of(job, copy, collect.seconds, site.cause);
@@ -86,6 +101,47 @@ void record_end(Job& job, const race::Copy& copy, Kill kill) {
   if (!job.race.deleted && job.race.outcome != race::Outcome::unknown) job.reason = reason_for(copy, kill);
 }
 
+// False if a record of its end has turned up meanwhile. That has a witness, which this collection did not heed.
+bool is_as_collected(const State& state, Token token, const race::GateState& seen) {
+  return is_wanted(state, {token, race::Action::collect}) && state.copy(token)->run.seen.exit == seen.exit;
+}
+
+Job& end_run(JobTable::Edit& change, Token token, Kill kill, bool is_whole, const std::vector<std::string>& notes) {
+  Job& job = change.job(token.job);
+  const race::Copy copy = *job.race.find(token.serial);
+  change.apply(token.job, race::Collected{token.serial, is_whole});
+  if (!job.is_finished() && job.race.outcome != race::Outcome::none) record_end(job, copy, kill);
+  if (job.race.find(token.serial)->run.kept) add_note(job, kept_note(copy));
+  for (const std::string& note : notes) add_note(job, note);
+  for (const std::string& note : job.input_notes[copy.allocation.cluster]) add_note(job, note);
+  job.input_notes.clear();
+  return job;
+}
+
+// Their directory is left to the subjob that began last.
+void end_earlier_runs(Turn& turn, const Collect& asked, const Collect::Result& result) {
+  turn.edit([&](JobTable::Edit& change) {
+    for (const Collect::Earlier& earlier : asked.earlier) {
+      const Token token = earlier.token;
+      if (!is_as_collected(turn.state, token, earlier.seen)) continue;
+      const auto notes = result.earlier_notes.find(token.job.index);
+      Job& job = end_run(change, token, earlier.kill, result.is_whole,
+                         notes != result.earlier_notes.end() ? notes->second : std::vector<std::string>{});
+      job.site_streams.resize(2);
+      if (!job.race.find(token.serial)->run.kept) change.apply(token.job, race::Retired{token.serial, turn.now.wall});
+    }
+  });
+}
+
+// A runner leaves nothing to bring home, or to keep.
+void end_runner(Turn& turn, const Task& task) {
+  end_task(turn, task);
+  turn.edit([&](JobTable::Edit& change) {
+    change.apply(task.token.job, race::Delete{});
+    change.apply(task.token.job, race::Collected{task.token.serial});
+  });
+}
+
 void on_interim(Turn& turn, const Collect& asked, const Collect::Result& result) {
   State& state = turn.state;
   const JobId parent = asked.token.job;
@@ -108,32 +164,37 @@ void collect(Turn& turn, Cluster& cluster) {
   }
   for (const Task& task :
        take(turn, cluster, race::Action::collect, std::max(kDownloadsAtOnce - downloads(cluster), 0))) {
-    const race::Run& run = turn.state.copy(task.token)->run;
-    const bool may_have_text = run.seen.has_site_output || !run.seen.exit || run.seen.exit->is_by_signal() ||
-                               turn.state.tasks[task].failures > 0;
-    if (cluster.has_queue && may_have_text) {
-      turn.ask(cluster, ReadSiteOutput{task.token, run.directory});
+    const race::Copy& copy = *turn.state.copy(task.token);
+    const race::GateState& seen = copy.run.seen;
+    // What a site prints for a runner concerns only the job that it was killed with.
+    const race::Copy* printed_for = copy.is_packed() ? runner_of(turn.state, copy) : &copy;
+    const bool may_have_text = !seen.exit || race::was_stopped_by_site(copy) ||
+                               (!copy.is_packed() && (seen.has_site_output || turn.state.tasks[task].failures > 0));
+    if (is_runner(task.token.job)) {
+      end_runner(turn, task);
+    } else if (cluster.has_queue && may_have_text && printed_for != nullptr) {
+      turn.ask(cluster, ReadSiteOutput{task.token, printed_for->run.directory});
     } else {
       start_collecting(turn, cluster, task.token, {});
     }
   }
 }
 
-// What the running job has written so far comes home, and the jobs that it has submitted then go on.
-void collect_for_children(Turn& turn, JobId parent) {
+// What the running job has written so far comes home. The jobs that it has submitted then go on, and those before it in
+// its bundle finish.
+void collect_so_far(Turn& turn, JobId running) {
   State& state = turn.state;
-  const auto job = state.jobs.active().find(parent);
+  const auto job = state.jobs.active().find(running);
   const race::Copy* winner = job == state.jobs.active().end() ? nullptr : job->second.race.winner();
   Cluster* cluster = winner == nullptr ? nullptr : state.cluster_of(*winner);
   if (cluster == nullptr || winner->phase != race::Phase::won || !cluster->login.is_up ||
       downloads(*cluster) >= kDownloadsAtOnce)
     return;
-  const Token token{parent, winner->serial};
-  TaskState& task = state.tasks[{token, race::Action::collect}];
-  if (task.busy || task.retry_at > turn.now.steady) return;
-  task.busy = true;
-  Collect collect = collect_command(state, token);
-  collect.interim_for = state.store.dependents(parent);
+  const Task task{{running, winner->serial}, race::Action::collect};
+  if (is_busy(state, task.token, task.action) || state.tasks[task].retry_at > turn.now.steady) return;
+  begin_task(state, task);
+  Collect collect = collect_command(turn, task.token);
+  collect.interim_for = state.store.dependents(running);
   turn.ask(*cluster, std::move(collect));
 }
 
@@ -144,7 +205,7 @@ void refresh_live_files(Turn& turn) {
     const race::Copy* winner = job.has_live_files && job.row.is_running() ? job.race.winner() : nullptr;
     Cluster* cluster = winner == nullptr ? nullptr : state.cluster_of(*winner);
     if (cluster == nullptr || !cluster->login.is_up || cluster->config->login.is_local() ||
-        winner->phase != race::Phase::won)
+        winner->phase != race::Phase::won || winner->run.is_bundled)
       continue;
     const Token token{id, winner->serial};
     if (const Milliseconds next = cluster->watch.next_refresh[token]; next <= turn.now.steady) due.emplace(next, token);
@@ -155,7 +216,7 @@ void refresh_live_files(Turn& turn) {
       std::erase_if(cluster.watch.next_refresh, [&](const auto& one) { return state.copy(one.first) == nullptr; });
     if (downloads(cluster) >= kRefreshesAtOnce || std::exchange(state.tasks[{token, race::Action::collect}].busy, true))
       continue;
-    Collect collect = collect_command(state, token);
+    Collect collect = collect_command(turn, token);
     collect.interim_for.emplace();
     collect.only_live = true;
     collect.began = turn.now.steady;
@@ -187,25 +248,25 @@ void on(Turn& turn, Cluster& cluster, const Done<Collect>& done) {
   }
   if (!done.result) return void(cluster.watch.to_look_at.insert(token));  // perhaps it has been purged
   const race::Copy* found = turn.state.copy(token);
-  if (found != nullptr && found->is_live() && done.asked.interim_for) return on_interim(turn, done.asked, *done.result);
-  if (!is_wanted(turn.state, {token, race::Action::collect})) return;
-  const race::Copy copy = *found;
-  // A record of its end that has turned up meanwhile has a witness, which this collection did not heed.
-  if (copy.run.seen.exit != done.asked.seen.exit) return;
+  const Collect& asked = done.asked;
+  const Collect::Result& result = *done.result;
+  if (found == nullptr || !found->is_live()) return;
+  if (!asked.interim_for && !is_as_collected(turn.state, token, asked.seen)) return;
+  end_earlier_runs(turn, asked, result);
+  if (asked.interim_for) return on_interim(turn, asked, result);
+  Seconds seconds = asked.seconds;
+  for (const Collect::Earlier& earlier : asked.earlier) seconds += earlier.seconds;
+  count_pace(turn.state, turn.state.jobs.active().at(token.job), *found, 1 + std::ssize(asked.earlier), seconds);
   turn.edit([&](JobTable::Edit& change) {
     Job& job = change.job(token.job);
-    job.site_streams = done.result->site_streams;
+    job.site_streams = result.site_streams;
     if (job.race.deleted || job.race.rerun) job.site_streams.at(1).path.clear();
-    change.apply(token.job, race::Collected{token.serial, done.result->is_whole});
-    if (!job.is_finished() && job.race.outcome != race::Outcome::none) record_end(job, copy, done.asked.kill);
-    job.stageout_failed = done.result->lacks_stage_out;
-    if (job.race.find(token.serial)->run.kept) add_note(job, kept_note(copy));
-    for (const std::string& note : done.result->notes) add_note(job, note);
-    for (const std::string& note : done.result->array_notes) {
+    job.stageout_failed = result.lacks_stage_out;
+    // Even if this subjob was deleted, only a witness says that those before it have all that they made at home.
+    end_run(change, token, asked.kill, result.is_whole && (asked.seen.exit || !asked.is_bundled), result.notes);
+    for (const std::string& note : result.array_notes) {
       if (token.job.is_subjob()) add_note(change.job({token.job.number, JobId::kWholeArray}), note);
     }
-    for (const std::string& note : job.input_notes[copy.allocation.cluster]) add_note(job, note);
-    job.input_notes.clear();
   });
 }
 
@@ -225,7 +286,8 @@ void bring_late_site_output(Turn& turn, Cluster& cluster, const List::Result& li
         linger(turn, cluster);
         continue;
       }
-      if (is_full) bring.rests.push_back({job->row.id, state.name_of(job->row.id), job->directory, job->site_streams});
+      if (is_full && !job->runner)
+        bring.rests.push_back({job->row.id, state.name_of(job->row.id), job->directory, job->site_streams});
     }
     bring.names.push_back(name);
   }

@@ -26,11 +26,23 @@ struct Mark {
   std::string branch;
 };
 
+// Tells a pack's runners of a directory. They take offers in the order of `rank`, and only if `seconds` are left.
+struct Offer {
+  std::string pack;
+  std::int64_t rank = 0;
+  Seconds seconds = 0;
+};
+
+// For a packed copy, `submit` makes the offer, and `cancel` stops the run and keeps it from beginning again.
 struct GateOrder {
   std::optional<race::Action> action;  // nothing: only look
   std::string directory;
   int ticket = 0;
-  bool is_collected = false;  // for `retire`: it may go although its script ran
+  bool is_collected = false;          // for `retire`: it may go although its script ran
+  int known_run = 0;                  // for a look: there need be no report if this run just goes on
+  std::vector<std::int64_t> members;  // of a bundle: the subjobs that the action is for. `retire` is for all
+  Offer offer;
+  std::string heir;  // for `revoke`: the wrapper that has claimed goes on to the copy of that name
 };
 
 struct GateReport {
@@ -40,6 +52,9 @@ struct GateReport {
   bool retired = false;
   bool kept = false;
   std::string complaint;  // from the order before it
+  bool obeyed = false;    // an order to `submit` or `cancel`
+  // Of a bundle, by index: what each subjob's own gate would show. One that is missing has no ticket.
+  std::map<std::int64_t, race::GateState> members;
 };
 
 // What a site has printed for one of a job's output files.
@@ -105,6 +120,10 @@ struct MakeCopy {
   Seconds closes_at = 0;  // when a host's window closes; 0: never
   SendInputs::Result inputs;
   Mark mark;
+  std::optional<Runner> runner;       // then it has no script and no inputs
+  bool is_packed = false;             // a runner starts its wrapper, which holds it to its limits
+  Seconds default_walltime = 0;       // the site's, for a packed job that names none; 0: no limit
+  std::vector<std::int64_t> members;  // of a bundle: the subjobs' indices, in the order to run them
   using Result = Nothing;
 };
 
@@ -173,14 +192,23 @@ struct AnswerRequests {
 
 struct ReadSiteOutput {
   Token token;
-  std::string directory;
+  std::string directory;  // for a packed job, its runner's
   struct Result {
     std::array<SiteText, 2> texts;  // standard output, then error
     EndCause cause = EndCause::none;
   };
 };
 
+// Of a bundle, `token` is the subjob that began last, and the directory's files come home in its name.
 struct Collect {
+  // A subjob that ran before it there, and has ended. Its output comes home too, even while that one still runs.
+  struct Earlier {
+    Token token;
+    race::GateState seen;
+    bool append_output = false;
+    Kill kill = Kill::none;
+    Seconds seconds = 0;
+  };
   Token token;
   std::shared_ptr<const JobSpec> spec;
   std::string server;
@@ -197,12 +225,15 @@ struct Collect {
   std::int64_t deleted_at = 0;
   std::int64_t max_undo_bytes = 0;
   std::int64_t began = 0;
+  bool is_bundled = false;
+  std::vector<Earlier> earlier;
   struct Result {
     std::vector<std::string> notes;
     bool lacks_stage_out = false;
     bool is_whole = true;
     std::vector<SiteStream> site_streams;
     std::vector<std::string> array_notes;
+    std::map<std::int64_t, std::vector<std::string>> earlier_notes;  // by index
   };
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "engine/turn.hpp"
+#include "engine/packs.hpp"
 
 namespace cjs::engine {
 namespace {
@@ -83,8 +83,10 @@ void remember(Turn& turn, const std::string& choice) {
 // For a cluster whose address has changed for good.
 void start_handing_over(Turn& turn, Cluster& former, Cluster& successor) {
   Ask ask{Ask::Purpose::handover, {}, former.key};
-  for (const auto& [token, copy] : turn.state.copies_on(former))
-    ask.questions.push_back({copy->allocation.remote_id, copy->run.directory});
+  for (const auto& [token, copy] : turn.state.copies_on(former)) {
+    const bool has_own_job = copy->allocation.name.empty();
+    ask.questions.push_back({has_own_job ? copy->allocation.remote_id : "", copy->run.directory, !has_own_job});
+  }
   former.watch.next_listing = turn.now.steady + poll_of(former);
   turn.ask(successor, std::move(ask));
 }
@@ -147,7 +149,9 @@ void hand_over(Turn& turn, const Cluster& successor, const Done<Ask>& done) {
   if (!done.result || !done.result->answered || successor.is_former) return;
   for (std::size_t i = 0; i < done.asked.questions.size(); ++i) {
     const auto& job = done.result->jobs[i];
-    if (job && !job->name.empty() && job->name != name_of_copy(done.asked.questions[i].directory)) return;
+    if (job && !job->name.empty() && job->name != name_of_copy(done.asked.questions[i].directory) &&
+        !is_runners_name(turn.state, job->name))
+      return;
   }
   if (std::ranges::none_of(done.result->reports, [](const GateReport& one) { return one.gate && one.gate->present; }))
     return;

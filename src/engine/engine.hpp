@@ -29,6 +29,13 @@ struct TaskState {
   std::string error;
   std::int64_t done_bytes = 0;
   std::int64_t total_bytes = 0;
+  std::string bundle;  // the name of the one that it is done for
+};
+
+// Subjobs that share a directory. What they want done alike is one task, which one of them stands for.
+struct Bundle {
+  std::vector<Token> members;  // some may have left
+  std::set<race::Action> busy;
 };
 
 // One entry of the configuration at work. It outlives its place there, for the copies that it has.
@@ -91,7 +98,7 @@ struct Cluster {
     std::map<std::string, race::Pause> requests;  // by route key, until it takes one again
     std::map<std::int64_t, race::Pause> jobs;     // by number, after a copy could not be made or started
     std::set<std::string> put_off;                // route keys of copies that wait to be submitted again
-    Milliseconds next_submission = 0;
+    Milliseconds next_submission = INT64_MIN;
   } pauses;
 
   // Tasks that wait for their turn. Those that work a gate are all under `grant`.
@@ -170,6 +177,9 @@ struct State {
   std::map<Task, TaskState> tasks;
   std::set<Token> unprepared;   // this core placed them, and has not begun to make their directories
   std::set<Token> unsubmitted;  // this core prepared them, and knows that no scheduler has them
+
+  std::map<std::string, Bundle> bundles;  // by the names of their directories
+  std::shared_ptr<struct Packs> packs;    // see packs.hpp
 
   struct Placing {
     std::uint64_t facts = 1;  // goes up whenever routes may have changed

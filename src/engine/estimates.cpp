@@ -95,7 +95,7 @@ bool was_watched(const Cluster& cluster, const race::Copy& copy, Seconds now) {
 void count_waits(Turn& turn, const Job& started) {
   for (const race::Copy& copy : started.race.copies) {
     Cluster* cluster = turn.state.cluster_of(copy);
-    if (cluster == nullptr || !cluster->has_queue || copy.allocation.remote_id.empty()) continue;
+    if (cluster == nullptr || !cluster->has_queue || copy.allocation.remote_id.empty() || copy.is_packed()) continue;
     if (!started.start_was_seen || !was_watched(*cluster, copy, turn.now.wall) ||
         copy.allocation.site.state == SiteState::held)
       continue;

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "engine/turn.hpp"
+#include "engine/packs.hpp"
 
 namespace cjs::engine {
 namespace {
@@ -18,6 +18,16 @@ void pause_cluster(Turn& turn, Cluster& cluster, const std::string& reason) {
   turn.waits_until(cluster.pauses.all.until);
 }
 
+// Each submission uses up one gap of time, and a rest saves up enough for a burst.
+void pace(Cluster& cluster, Milliseconds now) {
+  const ClusterConfig& config = *cluster.config;
+  if (config.submits_per_minute == 0) return;
+  const Milliseconds gap = 60'000 / config.submits_per_minute;
+  const Milliseconds rested = now - (config.submit_burst - 1) * gap;
+  Milliseconds& next = cluster.pauses.next_submission;
+  next = std::max(next, rested) + gap;
+}
+
 void start_submission(Turn& turn, Cluster& cluster) {
   State& state = turn.state;
   while (cluster.count<Submit>() == 0 && !turn.is_before(cluster.pauses.next_submission)) {
@@ -28,8 +38,7 @@ void start_submission(Turn& turn, Cluster& cluster) {
       end_task(turn, tasks[0]);
       continue;
     }
-    if (const auto rate = cluster.config->submits_per_minute; rate > 0)
-      cluster.pauses.next_submission = turn.now.steady + 60'000 / rate;
+    pace(cluster, turn.now.steady);
     turn.ask(cluster,
              Submit{token, state.copy(token)->run.directory, state.unsubmitted.erase(token) != 0, mark_of(state)});
   }
@@ -43,7 +52,7 @@ void start_cancelling(Turn& turn, Cluster& cluster) {
   // A scheduler that has crashed may give out an id again: deleting a loser by it would hit the other job.
   std::set<std::string> live_ids;
   for (const auto& [token, copy] : state.copies_on(cluster)) {
-    if (copy->is_live()) live_ids.insert(copy->allocation.remote_id);
+    if (copy->is_live() && !copy->is_packed()) live_ids.insert(copy->allocation.remote_id);
   }
   Cancel cancel;
   for (const Task& task : tasks) {
@@ -84,6 +93,43 @@ bool note_refusal(Turn& turn, Cluster& cluster, const Job& job, const SubmitResu
        turn.state.placing.at_the_prompt.contains(job.row.id.number)});
 }
 
+// From here on it is never begun again.
+void make_copy(Turn& turn, Cluster& cluster, Token token, const std::shared_ptr<const JobSpec>& spec,
+               const std::optional<SendInputs::Result>& inputs, const std::optional<std::string>& refusal) {
+  State& state = turn.state;
+  const Task task{token, race::Action::prepare};
+  const std::vector<Token> tokens = served_by(state, task);
+  for (const Token one : tokens) state.unprepared.erase(one);
+  const std::vector<Route> routes = current_routes(state, *spec, {});
+  const auto route = std::ranges::find(routes, cluster.config->name, &Route::cluster);
+  if (!inputs || !cluster.login.is_up || cluster.is_former || route == routes.end() ||
+      route->verdict != Route::Verdict::yes) {
+    end_task(turn, task);
+    return turn.edit([&](JobTable::Edit& change) {
+      for (const Token one : tokens) change.apply(one.job, race::GiveUp{one.serial, refusal});
+    });
+  }
+  const Job& job = state.jobs.active().at(token.job);
+  const race::Copy& copy = *state.copy(token);
+  const auto open = open_for(*cluster.config, turn.now.wall);
+  MakeCopy make{.token = token,
+                .spec = spec,
+                .server = state.configuration.config->server,
+                .request = route->request,
+                .directory = copy.run.directory,
+                .entrusted = job.race.unattended && job.race.holder == token.serial,
+                .closes_at = open ? turn.now.wall + *open : 0,
+                .inputs = *inputs,
+                .mark = mark_of(state),
+                .runner = job.runner,
+                .is_packed = copy.is_packed(),
+                .default_walltime = default_walltime(state, copy)};
+  for (const Token one : tokens) {
+    if (copy.run.is_bundled) make.members.push_back(one.job.index);
+  }
+  turn.ask(cluster, std::move(make));
+}
+
 }  // namespace
 
 const race::Pause* Cluster::pause_for(std::int64_t number, const std::string& route_key, Milliseconds now) const {
@@ -114,7 +160,9 @@ void forward(Turn& turn, Cluster& cluster) {
   const int room = kUploadsAtOnce - cluster.count<SendInputs>() - cluster.count<MakeCopy>();
   for (const Task& task : take(turn, cluster, race::Action::prepare, std::max(room, 0))) {
     const Job& job = state.jobs.active().at(task.token.job);
-    if (const std::string snapshot = snapshot_for(state, job); snapshot.empty()) {
+    if (job.runner) {
+      make_copy(turn, cluster, task.token, state.jobs.spec(job.row.id.number), SendInputs::Result(), std::nullopt);
+    } else if (const std::string snapshot = snapshot_for(state, job); snapshot.empty()) {
       end_task(turn, task);
     } else {
       turn.ask(cluster, SendInputs{task.token, full_spec(state, job.row.id), state.configuration.config,
@@ -136,21 +184,10 @@ void on(Turn& turn, Cluster& cluster, const Done<SendInputs>& done) {
   if (has_changed) hold_for_changed_input(turn, done);
   if (!done.result && (has_changed ? !state.jobs.find(token.job)->held : done.failure.kind == Failure::Kind::other))
     pause_job(turn, cluster, token.job.number, done.failure.words);
-  const std::vector<Route> routes = current_routes(state, *done.asked.spec, {});
-  const auto route = std::ranges::find(routes, cluster.config->name, &Route::cluster);
-  state.unprepared.erase(token);
-  if (!done.result || !cluster.login.is_up || cluster.is_former || route == routes.end() ||
-      route->verdict != Route::Verdict::yes) {
-    const bool is_refused = !done.result && done.failure.kind == Failure::Kind::refused;
-    end_task(turn, task);
-    return turn.apply(token.job,
-                      race::GiveUp{token.serial, is_refused ? std::optional(done.failure.words) : std::nullopt});
-  }
-  const race::Race& race = state.jobs.active().at(token.job).race;
-  const auto open = open_for(*cluster.config, turn.now.wall);
-  turn.ask(cluster, MakeCopy{token, done.asked.spec, state.configuration.config->server, route->request,
-                             state.copy(token)->run.directory, race.unattended && race.holder == token.serial,
-                             open ? turn.now.wall + *open : 0, *done.result, mark_of(state)});
+  if (!is_wanted(state, task)) return end_task(turn, task);
+  const bool is_refused = !done.result && done.failure.kind == Failure::Kind::refused;
+  make_copy(turn, cluster, token, done.asked.spec, done.result,
+            is_refused ? std::optional(done.failure.words) : std::nullopt);
 }
 
 void on(Turn& turn, Cluster& cluster, const Done<MakeCopy>& done) {
@@ -164,16 +201,21 @@ void on(Turn& turn, Cluster& cluster, const Done<MakeCopy>& done) {
     cluster.to_tidy.makes_room = true;
   }
   if (!done.result || !is_wanted(state, {token, race::Action::prepare})) return;
+  // One that has been given up on meanwhile has a ticket there, so the whole bundle must never be offered.
+  const std::vector<Token> tokens = served_by(state, {token, race::Action::prepare});
+  if (tokens.size() < made.members.size()) return;
   turn.edit([&](JobTable::Edit& change) {
-    state.store.set_manifest(token.job, token.serial, made.inputs.manifest);
     if (JobSpec stored = *state.jobs.spec(token.job.number); !contains(stored.targets_seen, made.inputs.targets_seen)) {
       stored.targets_seen += made.inputs.targets_seen;
       change.replace_spec(token.job, stored);
     }
-    change.job(token.job).input_notes[cluster.config->name] = made.inputs.notes;
-    change.apply(token.job, race::Prepared{token.serial, made.entrusted});
+    for (const Token one : tokens) {
+      if (!made.runner) state.store.set_manifest(one.job, one.serial, made.inputs.manifest);
+      change.job(one.job).input_notes[cluster.config->name] = made.inputs.notes;
+      change.apply(one.job, race::Prepared{one.serial, made.entrusted});
+    }
   });
-  state.unsubmitted.insert(token);
+  state.unsubmitted.insert(tokens.begin(), tokens.end());
 }
 
 void on(Turn& turn, Cluster& cluster, const Done<Submit>& done) {
@@ -196,6 +238,11 @@ void on(Turn& turn, Cluster& cluster, const Done<Submit>& done) {
   if (result.kind == limit && first_try) state.unsubmitted.insert(token);
   if (result.kind != limit) cluster.watch.to_look_at.insert(token);
   if (result.text.empty()) return;
+  // It may be only the longer walltime that the site objects to. The jobs themselves will show.
+  if (job.runner && (result.kind == mistake || result.kind == complaint)) {
+    go_unpacked(turn, job.runner->pack, cluster, "since it said of an allocation: " + one_line(result.text));
+    return turn.apply(token.job, race::GiveUp{token.serial});
+  }
   if (!note_refusal(turn, cluster, job, result)) return turn.apply(token.job, race::PutOff{token.serial, result.text});
   if (state.placing.at_the_prompt.contains(token.job.number))
     state.placing.at_the_prompt[token.job.number][cluster.config->name] = result;

@@ -274,11 +274,13 @@ void JobTable::Edit::reckon(Entry& entry) {
     if (copy.is_live() && (now == nullptr || !now->is_live())) table_.store_.drop_manifest(id, copy.serial);
   }
   const bool lost_winner = was.race.winner() != nullptr && current.race.winner() == nullptr;
-  if (was.row.started == current.row.started && was.row.ended == current.row.ended && !lost_winner) return;
+  const bool has_moved_on = was.row.started != current.row.started || was.row.ended != current.row.ended || lost_winner;
+  // One that is retried may end again at once, for another cause.
+  if (!has_moved_on && was.ending == current.ending) return;
   for (const JobId dependent : table_.store_.dependents(id)) {
     if (peek(dependent)) job(dependent);
   }
-  if (notifies_) table_.news.notices.emplace_back(was, current);
+  if (notifies_ && has_moved_on) table_.news.notices.emplace_back(was, current);
 }
 
 }  // namespace cjs

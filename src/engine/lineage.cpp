@@ -31,6 +31,11 @@ bool set_frozen(Turn& turn, bool frozen) {
   const std::vector<JobId> ids = turn.state.store.unfinished_up_to(turn.state.lineage.inherited_number);
   turn.edit([&](JobTable::Edit& change) {
     for (const JobId id : ids) {
+      // Nobody could release a runner, and all that it can do is run what has been offered.
+      if (is_runner(id)) {
+        change.job(id).race.is_shared = true;
+        continue;
+      }
       if (frozen || has_all_its_clusters(turn.state, change.job(id))) change.apply(id, race::Freeze{frozen});
       if (!frozen && change.job(id).held) change.apply(id, race::Withdraw{});  // a frozen race had put that off
     }

@@ -4,8 +4,9 @@
 #include <tuple>
 #include <utility>
 
-#include "engine/turn.hpp"
+#include "engine/packs.hpp"
 #include "model/lifecycle.hpp"
+#include "model/packing.hpp"
 
 namespace cjs::engine {
 namespace {
@@ -18,14 +19,6 @@ constexpr std::int64_t kPausedJobsPassedOver = 10'000;
 constexpr Milliseconds kBurst = 250;
 constexpr Milliseconds kPursuitEvery = 10'000;
 constexpr Seconds kStrandedSurveyEvery = 300;
-
-race::Candidate shape_of(const Job& job, Seconds now) {
-  return {.placed_at = now,
-          .cpus = std::max<std::int64_t>(job.row.cpus, 1),
-          .walltime = job.row.walltime,
-          .rerunnable = job.race.rerunnable,
-          .is_exclusive = job.is_exclusive};
-}
 
 void read_changed_backlogs(State& state) {
   State::Placing& placing = state.placing;
@@ -140,10 +133,24 @@ class Pass {
     const Job first = *state_.jobs.find(first_id);
     const std::vector<Route> routes = routes_of(state_, first);
     placing_.routed[verdicts_of(routes)].insert(std::move(backlog));
+    consider_packing(turn_, first);
     if (verdicts_of(routes) != nowhere_) return pursue(turn_, routes);
     if (!is_refused(first)) return survey_again(turn_, routes, kStrandedSurveyEvery);
     for (const JobId id : state_.store.backlog_head(std::string(name), kJobsPerPass))
       start_refusing(*state_.jobs.find(id));
+  }
+
+  Verdicts where_unpacked(const Backlogs::key_type& key, Verdicts verdicts) {
+    auto& packs = state_.packs->open;
+    const auto pack = std::ranges::find(packs, std::get<2>(key),
+                                        [](const auto& one) -> const std::string& { return one.second.backlog; });
+    if (pack == packs.end()) return verdicts;
+    const Job first = *state_.jobs.find(std::get<1>(key));
+    for (const std::size_t i : with_room_) {
+      if (verdicts[i] == Route::Verdict::yes && packs_on(turn_, pack->second, first, *clusters_[i]))
+        verdicts[i] = Route::Verdict::not_now;
+    }
+    return verdicts;
   }
 
   // They come in the order of their first jobs, so the clusters' room is filled from the first few that fit.
@@ -158,32 +165,25 @@ class Pass {
     std::vector<std::int64_t> offers(loads_.size());
     for (const auto& [key, backlog] : backlogs) {
       if (to_fill.empty()) return;
+      const Verdicts unpacked = where_unpacked(key, verdicts);
+      // The pack comes first there.
+      std::erase_if(to_fill, [&](std::size_t i) { return unpacked[i] != verdicts[i] && !clusters_[i]->has_queue; });
       std::int64_t room = 0;
       std::vector<const Cluster*> open;
       for (const std::size_t i : to_fill) {
-        if (!race::fits(backlog.shape, loads_[i]) ||
+        if (unpacked[i] != verdicts[i] || !race::fits(backlog.shape, loads_[i]) ||
             clusters_[i]->pause_for(0, backlog.route_key, turn_.now.steady) != nullptr)
           continue;
         room += loads_[i].room;
         open.push_back(clusters_[i]);
       }
       const std::size_t before = entries_.size();
-      if (room > 0) add_jobs(std::string(std::get<2>(key)), verdicts, open, std::min(room, kJobsPerPass));
+      if (room > 0) add_jobs(std::string(std::get<2>(key)), unpacked, open, std::min(room, kJobsPerPass));
       if (entries_.size() == before) continue;
       for (const std::size_t i : entries_[before].candidate.allowed) {
         if (++offers[i] >= std::min(all_room, kJobsPerPass)) std::erase(to_fill, i);
       }
     }
-  }
-
-  // One that qrerun has brought back is beyond what its array counted on.
-  bool must_await_siblings(JobId subjob) {
-    const auto limit = state_.jobs.spec(subjob.number)->array->max_running;
-    const auto has_place = [&](const auto& other) {
-      return other.first.number == subjob.number && !other.second.is_finished() && other.second.race.has_live_copy();
-    };
-    return limit &&
-           std::ranges::count_if(state_.jobs.active(), has_place) + subjobs_offered_[subjob.number]++ >= *limit;
   }
 
   void add_jobs(const std::string& name, const Verdicts& verdicts, const std::vector<const Cluster*>& open,
@@ -199,7 +199,7 @@ class Pass {
       const bool is_trial =
           std::ranges::all_of(open, [&](const Cluster* one) { return one->pauses.jobs.contains(id.number); });
       if (std::ranges::none_of(open, takes_it) || (is_trial && !trying_again.insert(id.number).second)) continue;
-      if (id.is_subjob() && must_await_siblings(id)) continue;
+      if (id.is_subjob() && must_await_siblings(state_, id, subjobs_offered_[id.number]++)) continue;
       const Job job = *state_.jobs.find(id);
       const std::int64_t count = std::min(room, job.array && !is_trial ? subjobs_to_place(job) : 1);
       entries_.insert(entries_.end(), static_cast<std::size_t>(count), entry_for(job, verdicts));
@@ -208,9 +208,10 @@ class Pass {
   }
 
   void consider_more_copies(const Job& job) {
-    if (!job.race.is_open() || !job.race.has_live_copy() || !is_eligible(job, turn_.now.wall)) return;
+    if (job.runner || !job.race.is_open() || !job.race.has_live_copy() || !is_eligible(job, turn_.now.wall)) return;
     for (const race::Copy& copy : job.race.copies) {
       if (!copy.is_live()) continue;
+      if (copy.is_packed()) return;
       // More copies would only start to wait at their gates: this one is about to start, or cannot be revoked.
       const Cluster* cluster = state_.cluster_of(copy);
       const bool is_up = cluster != nullptr && cluster->login.is_up;
@@ -250,10 +251,8 @@ class Pass {
         if (entry.id.is_array()) entry.id = change.next_subjob(entry.id);
         Cluster& cluster = *clusters_[placement.cluster];
         const Token token{entry.id, change.job(entry.id).race.last_serial + 1};
-        const std::string directory =
-            cluster.login.copies_directory + "/" + new_copy_name(state_.store_id, token, state_.lineage.epoch);
         const bool unattended = config().unattended_start || placing_.parked || entry.is_alone;
-        change.apply(entry.id, race::Place{cluster.config->name, directory, unattended, turn_.now.wall, cluster.key});
+        change.apply(entry.id, place_on(turn_, cluster, token, unattended));
         placed.emplace_back(token, &cluster);
       }
     });
@@ -261,7 +260,6 @@ class Pass {
     for (const auto& [token, cluster] : placed) {
       if (const auto pause = cluster->pauses.jobs.find(token.job.number); pause != cluster->pauses.jobs.end())
         pause_job(turn_, *cluster, token.job.number, std::string(pause->second.reason));
-      ++cluster->copies;
       state_.unprepared.insert(token);
       enqueue(turn_, *cluster, {token, race::Action::prepare});
     }
@@ -284,6 +282,30 @@ class Pass {
 
 }  // namespace
 
+race::Candidate shape_of(const Job& job, Seconds now) {
+  return {.placed_at = now,
+          .cpus = std::max<std::int64_t>(job.row.cpus, 1),
+          .walltime = job.row.walltime,
+          .rerunnable = job.race.rerunnable,
+          .is_exclusive = job.is_exclusive};
+}
+
+race::Place place_on(Turn& turn, Cluster& cluster, Token token, bool unattended) {
+  const State& state = turn.state;
+  ++cluster.copies;
+  const std::string name = new_copy_name(state.store_id, token, state.lineage.epoch);
+  return {cluster.config->name, cluster.login.copies_directory + "/" + name, unattended, turn.now.wall, cluster.key};
+}
+
+// One that qrerun has brought back is beyond what its array counted on.
+bool must_await_siblings(State& state, JobId subjob, std::int64_t offered) {
+  const auto limit = state.jobs.spec(subjob.number)->array->max_running;
+  const auto has_place = [&](const auto& other) {
+    return other.first.number == subjob.number && !other.second.is_finished() && other.second.race.has_live_copy();
+  };
+  return limit && std::ranges::count_if(state.jobs.active(), has_place) + offered >= *limit;
+}
+
 void place_jobs(Turn& turn) {
   turn.edit([&](JobTable::Edit& change) {
     for (const auto& [id, job] : turn.state.jobs.active()) {
@@ -292,6 +314,7 @@ void place_jobs(Turn& turn) {
     }
   });
   Pass(turn).run();
+  place_packs(turn);
 }
 
 void refuse(Turn& turn, JobId id, const std::string& reason) {

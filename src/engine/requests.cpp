@@ -4,6 +4,7 @@
 #include "engine/turn.hpp"
 #include "job/values.hpp"
 #include "model/lifecycle.hpp"
+#include "model/packing.hpp"
 
 namespace cjs::engine {
 namespace {
@@ -39,6 +40,7 @@ void on(Turn& turn, const AddJob& event) {
           .configuration = event.configuration,
           .had_route = event.had_route};
   if (spec.array) job.array = ArrayState{.size = count_indices(spec.array->ranges)};
+  job.packing = packing_of(spec);
   adopt_spec(job, spec);
   if (event.parent) {
     job.not_here = !event.parent->ran_here;

@@ -128,7 +128,10 @@ void pursue(Turn& turn, const std::vector<Route>& routes) {
     if (cluster == nullptr || open_for(*cluster->config, turn.now.wall) == 0) continue;
     want(turn, *cluster);
     Cluster::Facts& facts = cluster->facts;
-    const bool is_old = facts.surveyed < turn.now.wall - kSurveyStandsFor &&
+    // While our copies there only wait, a newer survey would change nothing.
+    const bool is_quiet =
+        cluster->copies > 0 && cluster->watch.last_activity < turn.now.steady - kSurveyStandsFor * 1000;
+    const bool is_old = !is_quiet && facts.surveyed < turn.now.wall - kSurveyStandsFor &&
                         (facts.survey_tried == 0 || facts.survey_tried < turn.now.steady - kSurveyStandsFor * 1000);
     if ((!facts.survey || is_old) && cluster->count<TakeSurvey>() == 0) facts.wants_survey = true;
     if (facts.to_probe.empty() && cluster->count<Probe>() == 0) facts.to_probe = route.ask;
@@ -204,6 +207,7 @@ std::vector<race::Load> current_loads(State& state, Now now) {
     for (const race::Copy& copy : job.race.copies) {
       Use& use = uses[copy.allocation.entry];
       ++use.copies;
+      if (copy.is_packed()) continue;
       Cluster* cluster = copy.phase == race::Phase::submitting ? state.cluster_of(copy) : nullptr;
       if (cluster != nullptr && cluster->pauses.requests.contains(job.route_key)) {
         cluster->pauses.put_off.insert(job.route_key);
@@ -215,9 +219,12 @@ std::vector<race::Load> current_loads(State& state, Now now) {
         use.is_exclusive = use.is_exclusive || job.is_exclusive;
       }
       // A loser counts against the site's limit until it has been deleted.
-      const bool is_undeleted_loser = !copy.is_live() && !copy.allocation.cancelled;
-      if (copy.is_waiting() || is_undeleted_loser) ++use.waiting;
-      if (is_undeleted_loser) ++use.queued;
+      // So does a winner's own job, until its gate shows that it was that which got in.
+      const bool may_be_in_queue = copy.is_live() ? copy.phase == race::Phase::won && copy.run.seen.taken_by.empty() &&
+                                                        !copy.allocation.submitted_once
+                                                  : !copy.allocation.cancelled;
+      if (copy.is_waiting() || may_be_in_queue) ++use.waiting;
+      if (may_be_in_queue) ++use.queued;
       if (copy.phase != race::Phase::queued) continue;
       ++use.queued;
       use.oldest_waiting = std::min(use.oldest_waiting, copy.allocation.placed_at);
@@ -258,10 +265,15 @@ Answer answer_to(State& state, JobId id, const std::vector<Route>& routes, Now n
     const bool is_paused = pause != cluster->pauses.requests.end();
     if (is_paused && pause->second.complaints == 0) return Answer::given;  // a limit, or trouble
     is_judged = is_judged || is_paused;
-    may_answer = may_answer || (cluster->pauses.all.length == 0 && cluster->login.trouble.empty());
+    const bool is_paced = cluster->pauses.next_submission > now.steady && cluster->count<Submit>() == 0;
+    may_answer = may_answer || (cluster->pauses.all.length == 0 && cluster->login.trouble.empty() && !is_paced);
   }
   if (is_judged) return Answer::being_judged;
-  const bool has_no_room = !state.jobs.has_copies(job.row.id.number) && state.placing.is_placed;
+  // Runners that the site has complained of take up room until they are cleared away.
+  const auto& active = state.jobs.active();
+  const bool has_runner = std::any_of(active.begin(), active.lower_bound({}),
+                                      [&](const auto& one) { return one.second.route_key == job.route_key; });
+  const bool has_no_room = !state.jobs.has_copies(job.row.id.number) && !has_runner && state.placing.is_placed;
   return may_answer && !has_no_room ? Answer::awaited : Answer::given;
 }
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "engine/turn.hpp"
+#include "engine/packs.hpp"
 
 namespace cjs::engine {
 namespace {
@@ -12,6 +12,7 @@ constexpr Milliseconds kTick = 1000;
 constexpr Milliseconds kWantedFor = 30'000;
 // A pass looks at every job that has copies. This keeps a stream of changes from having it run without a break.
 constexpr Milliseconds kPassEvery = 20;
+constexpr std::int64_t kJobsPerMillisecond = 100;
 constexpr std::size_t kFewJobs = 20;
 
 // Passes on to the other parts what edits have done.
@@ -30,7 +31,9 @@ void take_news(Turn& turn) {
   }
   for (const auto& [before, job] : news.notices) {
     if (before.row.started == 0 && job.row.started != 0) count_waits(turn, job);
+    if (job.runner && job.is_finished()) count_ended_runner(turn, before);
   }
+  std::erase_if(news.notices, [](const auto& notice) { return notice.second.runner.has_value(); });
   output.changed.merge(news.changed);
   std::ranges::move(news.notices, std::back_inserter(output.notices));
 }
@@ -48,10 +51,12 @@ void recheck(Turn& turn) {
   });
   for (const JobId id : due) {
     const auto parent = state.jobs.find(id)->awaits_files_of;
-    parent ? collect_for_children(turn, *parent) : void(state.snapshots.wanted.insert(id));
+    parent ? collect_so_far(turn, *parent) : void(state.snapshots.wanted.insert(id));
   }
   refresh_live_files(turn);
+  see_to_bundles(turn);
   release_hopeless_claimants(turn);
+  release_losers(turn);
   for (const std::string& name : clusters_to_check(state)) want(turn, state.cluster(name));
   see_to_former_clusters(turn);
   forget_old_things(turn);
@@ -88,7 +93,8 @@ void on(Turn& turn, const Advance& /*event*/) {
     placing.wants_pass = false;
     place_jobs(turn);
     const bool is_busy = state.jobs.active().size() > kFewJobs || placing.backlog_keys.size() > kFewJobs;
-    placing.next_pass = is_busy ? turn.now.steady + kPassEvery : 0;
+    placing.next_pass =
+        is_busy ? turn.now.steady + kPassEvery + std::ssize(state.jobs.active()) / kJobsPerMillisecond : 0;
     dispatch_all();
   }
   take_snapshots(turn);
@@ -174,7 +180,10 @@ State::State(Storage& storage, const std::string& epoch)
       jobs(storage),
       store_id(storage.setting("id").empty() ? epoch.substr(epoch.size() - 8) : storage.setting("id")),
       last_number(parse_integer(storage.setting("last_number")).value_or(0)),
-      lineage{.epoch = epoch, .inherited_number = last_number} {
+      lineage{.epoch = epoch, .inherited_number = last_number},
+      packs(std::make_shared<Packs>()) {
+  find_bundles(*this);
+  packs->last_runner = parse_integer(store.setting("last runner")).value_or(0);
   for (std::string& name : store.backlogs()) placing.changed_backlogs.insert(std::move(name));
   load_standings(*this);
 }

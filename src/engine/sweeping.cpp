@@ -2,13 +2,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/turn.hpp"
+#include "engine/packs.hpp"
 #include "model/lifecycle.hpp"
 
 namespace cjs::engine {
 namespace {
 
 constexpr Milliseconds kSweepEvery = 3'600'000;
+constexpr Milliseconds kQuietSweepEvery = 24 * kSweepEvery;
 constexpr Milliseconds kChoresEvery = 60'000;
 constexpr std::int64_t kForgottenAtOnce = 200;
 // For as long, a request that was given up on may still land.
@@ -30,10 +31,17 @@ void forget_old_jobs(Turn& turn) {
   }
 }
 
+// While copies only wait, nothing is left behind, and what has grown old can wait for a day.
+bool is_sweep_due(const Cluster& cluster, Milliseconds now) {
+  if (cluster.next_sweep == 0) return true;
+  const Milliseconds last = cluster.next_sweep - kSweepEvery;
+  return now >= last + (cluster.watch.last_activity >= last ? kSweepEvery : kQuietSweepEvery);
+}
+
 }  // namespace
 
 void sweep(Turn& turn, Cluster& cluster) {
-  if (cluster.copies > 0 && cluster.count<ListCopies>() == 0 && turn.now.steady >= cluster.next_sweep) {
+  if (cluster.copies > 0 && cluster.count<ListCopies>() == 0 && is_sweep_due(cluster, turn.now.steady)) {
     cluster.next_sweep = turn.now.steady + kSweepEvery;
     turn.ask(cluster, ListCopies{});
   }
@@ -51,8 +59,7 @@ void on(Turn& turn, Cluster& cluster, const Done<ListCopies>& done) {
   if (!done.result) return;
   cluster.strangers = 0;
   for (const std::string& name : *done.result) {
-    const auto token = parse_token(state.store_id, name);
-    if (!token || (state.copy(*token) != nullptr && name_of_copy(state.copy(*token)->run.directory) == name)) continue;
+    if (!parse_token(state.store_id, name) || !copies_in(state, name).empty()) continue;
     const auto past = state.store.past_copy(name);
     if (!past) ++cluster.strangers;
     if (!past || past->keep_until > turn.now.wall) continue;

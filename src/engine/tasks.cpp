@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "engine/turn.hpp"
+#include "engine/packs.hpp"
 #include "model/lifecycle.hpp"
 
 namespace cjs::engine {
@@ -11,16 +11,15 @@ namespace {
 constexpr Seconds kClaimPatienceSeconds = 5;
 constexpr int kRevocationTries = 3;
 
-bool is_busy(const State& state, Token token, race::Action action) {
-  const auto found = state.tasks.find({token, action});
-  return found != state.tasks.end() && found->second.busy;
-}
-
 bool must_wait(Turn& turn, const Cluster& cluster, const Task& task) {
   using enum race::Action;
   const State& state = turn.state;
   const auto found = state.tasks.find(task);
   if (found != state.tasks.end() && (found->second.busy || turn.waits_until(found->second.retry_at))) return true;
+  const race::Copy& copy = *state.copy(task.token);
+  if (copy.run.is_bundled && (!stands_for_bundle(state, task) || is_busy(state, task.token, task.action))) return true;
+  // Its runs may need what its site has printed.
+  if (task.action == collect && is_runner(task.token.job)) return carries_runs(state, copy);
   if (task.action == prepare) {
     const Job& job = state.jobs.active().at(task.token.job);
     const bool lacks_snapshot = snapshot_for(turn.state, job).empty();
@@ -29,7 +28,7 @@ bool must_wait(Turn& turn, const Cluster& cluster, const Task& task) {
       turn.state.snapshots.wanted.insert(owner_of_snapshot(job));
     return lacks_snapshot;
   }
-  if (task.action == submit) return submission_waits(turn, cluster, task.token);
+  if (task.action == submit) return !copy.is_packed() && submission_waits(turn, cluster, task.token);
   if (task.action == ask)
     return cluster.watch.asking.contains(task.token) && turn.waits_until(cluster.watch.asking.at(task.token).next);
   if (task.action == cancel) return is_busy(state, task.token, submit);
@@ -58,6 +57,22 @@ void forget_unwanted_tasks(Turn& turn, JobId id) {
 
 }  // namespace
 
+bool is_busy(const State& state, Token token, race::Action action) {
+  if (const race::Copy* copy = state.copy(token); copy != nullptr && copy->run.is_bundled)
+    return state.bundles.at(name_of_copy(copy->run.directory)).busy.contains(action);
+  const auto found = state.tasks.find({token, action});
+  return found != state.tasks.end() && found->second.busy;
+}
+
+void begin_task(State& state, const Task& task) {
+  TaskState& begun = state.tasks[task];
+  begun.busy = true;
+  const race::Run& run = state.copy(task.token)->run;
+  if (!run.is_bundled) return;
+  begun.bundle = name_of_copy(run.directory);
+  state.bundles.at(begun.bundle).busy.insert(task.action);
+}
+
 bool is_wanted(const State& state, const Task& task) {
   const auto job = state.jobs.active().find(task.token.job);
   return job != state.jobs.active().end() &&
@@ -69,7 +84,7 @@ void dispatch(Turn& turn, JobId id) {
   forget_unwanted_tasks(turn, id);
   const auto job = state.jobs.active().find(id);
   if (job == state.jobs.active().end()) return;
-  std::vector<int> abandoned;
+  std::vector<race::Event> events;
   for (const race::Effect& effect : race::effects(job->second.race)) {
     const Task task{{id, effect.serial}, effect.action};
     Cluster* cluster = state.cluster_of(*state.copy(task.token));
@@ -77,19 +92,24 @@ void dispatch(Turn& turn, JobId id) {
     if (effect.action == race::Action::prepare &&
         !(is_up && !cluster->is_former && state.unprepared.contains(task.token))) {
       // It may have been begun, by this core or one that has died, and is never begun again.
-      if (!is_busy(state, task.token, effect.action)) abandoned.push_back(effect.serial);
+      if (!is_busy(state, task.token, effect.action)) events.emplace_back(race::GiveUp{effect.serial});
+    } else if (effect.action == race::Action::retire && state.copy(task.token)->run.is_bundled &&
+               can_leave_bundle(state, task.token)) {
+      events.emplace_back(race::Retired{effect.serial, turn.now.wall});
     } else if (is_up && !must_wait(turn, *cluster, task)) {
       enqueue(turn, *cluster, task);
     }
   }
-  for (const int serial : abandoned) turn.apply(id, race::GiveUp{serial});
+  for (const race::Event& event : events) turn.apply(id, event);
 }
 
 void enqueue(Turn& turn, Cluster& cluster, const Task& task) {
   using enum race::Action;
+  const bool is_for_runners =
+      turn.state.copy(task.token)->is_packed() && (task.action == submit || task.action == cancel);
   const bool works_gate =
-      task.action == entrust || task.action == demote || task.action == revoke || task.action == seal;
-  turn.state.tasks[task].busy = true;
+      task.action == entrust || task.action == demote || task.action == revoke || task.action == seal || is_for_runners;
+  begin_task(turn.state, task);
   cluster.queues[works_gate ? grant : task.action].push_back(task);
   if (task.action != ask) cluster.watch.last_activity = turn.now.steady;
 }
@@ -108,6 +128,10 @@ void end_task(Turn& turn, const Task& task, const std::string& error) {
   State& state = turn.state;
   state.to_dispatch.insert(task.token.job);
   state.placing.wants_pass = true;
+  if (const auto bundle = state.bundles.find(state.tasks[task].bundle); bundle != state.bundles.end()) {
+    bundle->second.busy.erase(task.action);
+    for (const Token token : bundle->second.members) state.to_dispatch.insert(token.job);
+  }
   if (error.empty()) return void(state.tasks.erase(task));
   const TaskState& last = state.tasks[task];
   const int failures = last.failures + 1;
@@ -165,7 +189,10 @@ bool is_progressing(State& state) {
       if (cluster == nullptr || !cluster->login.trouble.empty() || effect.action == race::Action::ask) continue;
       if (state.snapshots.troubles.contains(owner_of_snapshot(job))) continue;
       const auto task = state.tasks.find({{id, effect.serial}, effect.action});
-      const bool is_paused = effect.action == race::Action::submit &&
+      const race::Copy& copy = *job.race.find(effect.serial);
+      if (copy.run.is_bundled && !stands_for_bundle(state, {{id, effect.serial}, effect.action})) continue;
+      if (job.runner && effect.action == race::Action::collect) continue;
+      const bool is_paused = effect.action == race::Action::submit && !copy.is_packed() &&
                              (cluster->pauses.all.length > 0 || cluster->pauses.requests.contains(job.route_key));
       if (!is_paused && (task == state.tasks.end() || task->second.failures == 0)) return true;
     }

@@ -33,6 +33,8 @@ void want(Turn& turn, Cluster& cluster);
 // tasks.cpp: from the races' effects to commands.
 bool is_wanted(const State& state, const Task& task);
 void dispatch(Turn& turn, JobId id);
+bool is_busy(const State& state, Token token, race::Action action);
+void begin_task(State& state, const Task& task);
 void enqueue(Turn& turn, Cluster& cluster, const Task& task);
 // Up to `count` from the cluster's queue that are still wanted.
 std::vector<Task> take(Turn& turn, Cluster& cluster, race::Action queue, std::size_t count);
@@ -68,13 +70,22 @@ bool was_watched(const Cluster& cluster, const race::Copy& copy, Seconds now);
 void count_waits(Turn& turn, const Job& started);
 void save_waits(State& state);
 // collecting.cpp
-void collect_for_children(Turn& turn, JobId parent);
+void collect_so_far(Turn& turn, JobId running);
 void refresh_live_files(Turn& turn);
 void bring_late_site_output(Turn& turn, Cluster& cluster, const List::Result& listing);
+// passing.cpp. The first comes after an edit has applied what a gate of the job shows, and the second before.
+void pass_on_starts(Turn& turn, JobTable::Edit& change, JobId id);
+void adopt_allocation(State& state, JobTable::Edit& change, Token token, const race::GateState& gate);
+void release_losers(Turn& turn);
 // sweeping.cpp
 void forget_old_things(Turn& turn);
 // placing.cpp
 void place_jobs(Turn& turn);
+race::Candidate shape_of(const Job& job, Seconds now);
+// For a new directory that is named after that copy.
+race::Place place_on(Turn& turn, Cluster& cluster, Token token, bool unattended);
+// Under its array's limit, beside so many that are about to be placed.
+bool must_await_siblings(State& state, JobId subjob, std::int64_t offered);
 void refuse(Turn& turn, JobId id, const std::string& reason);
 // routing.cpp
 void pursue(Turn& turn, const std::vector<Route>& routes);

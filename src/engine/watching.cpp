@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/invariant.hpp"
-#include "engine/turn.hpp"
+#include "engine/packs.hpp"
 #include "model/lifecycle.hpp"
 #include "race/evidence.hpp"
 
@@ -16,18 +16,29 @@ constexpr std::size_t kAskedAtOnce = 200;
 constexpr Milliseconds kFirstAskAgain = 500;
 
 // inotify does not see what other NFS or Lustre clients write, so we look: less often the longer nothing happens.
-Milliseconds look_interval(Milliseconds quiet_for) { return quiet_for < 3'000 ? 25 : quiet_for < 600'000 ? 200 : 400; }
+// What ends a quiet spell is then late by a three-hundredth of it, and a claim is answered long before it gives up.
+Milliseconds look_interval(const ClusterConfig& config, Milliseconds quiet_for) {
+  if (quiet_for < 3'000) return 25;
+  const Milliseconds longest = std::min(config.max_look_interval * 1000, config.gate_timeout * 100);
+  return std::max<Milliseconds>(200, std::min(quiet_for / 300, longest));
+}
+
+GateOrder look_at(const race::Copy& copy) {
+  const race::GateState& seen = copy.run.seen;
+  const bool just_runs = copy.phase == race::Phase::won && seen.present && !seen.exit && !copy.run.is_bundled;
+  return {.directory = copy.run.directory, .known_run = just_runs ? seen.runs : 0};
+}
 
 race::SiteWord word_of(const ListedJob& job) {
   return {job.state, job.words, job.cause, job.exit_status, job.peak_memory_bytes};
 }
 
-std::optional<Token> copy_named(const State& state, const Cluster& cluster, const std::string& name) {
-  const auto token = parse_token(state.store_id, name);
-  const race::Copy* copy = token ? state.copy(*token) : nullptr;
-  const bool is_it =
-      copy != nullptr && copy->allocation.entry == cluster.key && name_of_copy(copy->run.directory) == name;
-  return is_it ? token : std::nullopt;
+// Whether a job of the scheduler's with that name can be the copy's. Ids are given out again.
+bool may_be_named(const State& state, const race::Copy& copy, const std::string& name) {
+  if (name.empty()) return true;
+  if (!copy.allocation.name.empty()) return name == copy.allocation.name;
+  if (!copy.is_packed()) return name == name_of_copy(copy.run.directory);
+  return is_runners_name(state, name);
 }
 
 // Applies what the cluster has shown of a copy, and gives the job a pause there if the copy has come to nothing.
@@ -39,7 +50,10 @@ void observe(Turn& turn, Cluster& cluster, JobTable::Edit& change, Token token, 
   const std::string& name = cluster.config->name;
   const int earlier = job.race.setbacks.contains(name) ? job.race.setbacks.at(name).count : 0;
   change.apply(token.job, event);
-  if (job.race.setbacks.contains(name) && job.race.setbacks.at(name).count > earlier) {
+  // A bundle's setback is one, for all that it has.
+  const bool speaks_for_directory =
+      !before.run.is_bundled || parse_token(turn.state.store_id, name_of_copy(before.run.directory)) == token;
+  if (speaks_for_directory && job.race.setbacks.contains(name) && job.race.setbacks.at(name).count > earlier) {
     const race::Setback& setback = job.race.setbacks.at(name);
     turn.log(name_of_copy(before.run.directory) + " on " + name + ": " + setback.why);
     pause_job(turn, cluster, token.job.number, setback.why);
@@ -53,42 +67,108 @@ void observe(Turn& turn, Cluster& cluster, JobTable::Edit& change, Token token, 
     cluster.facts.last_start = turn.now.wall;
     cluster.facts.newest_started = std::max(cluster.facts.newest_started, copy->allocation.placed_at);
   }
+  // A rival that has started too can pass that on only if its claim is seen before it loses.
+  for (const race::Copy& rival : job.race.copies) {
+    Cluster* its = turn.state.cluster_of(rival);
+    if (copy->run.claimed_at != before.run.claimed_at && rival.phase == race::Phase::queued &&
+        rival.run.claimed_at == 0 && its != nullptr)
+      its->watch.to_look_at.insert({token.job, rival.serial});
+  }
   if (job.row.started == 0 && copy->run.seen.runs > 0) job.start_was_seen = was_watched(cluster, *copy, turn.now.wall);
-  if (copy->run.seen.runs > before.run.seen.runs) cluster.pauses.jobs.erase(token.job.number);
-  if (copy->run.seen.exit && !before.run.seen.exit) count_ended_run(turn, cluster, job, *copy->run.seen.exit);
+  if (copy->run.seen.runs > before.run.seen.runs) {
+    cluster.pauses.jobs.erase(token.job.number);
+    count_start(turn, *copy);
+  }
+  if (copy->run.seen.exit && !before.run.seen.exit) {
+    count_ended_run(turn, cluster, job, *copy->run.seen.exit);
+    count_short_run(turn.state, job, *copy->run.seen.exit);
+  }
   if (copy->run.kept && !before.run.kept && job.race.outcome == race::Outcome::unknown) add_note(job, kept_note(*copy));
+}
+
+// For each copy in the directory. `sealed` is the order that came before the look, if it was to seal.
+void observe_gate(Turn& turn, Cluster& cluster, JobTable::Edit& change, const GateReport& report,
+                  const GateOrder* sealed = nullptr) {
+  if (!report.gate) return;
+  bool is_watched = false;
+  for (const Token token : copies_in(turn.state, report.name)) {
+    const race::Copy& copy = *turn.state.copy(token);
+    if (copy.allocation.entry != cluster.key) continue;
+    race::Seen seen{token.serial, *report.gate, turn.now.wall, sealed != nullptr};
+    if (copy.run.is_bundled) {
+      const auto member = report.members.find(token.job.index);
+      seen.gate = member != report.members.end() ? member->second
+                                                 : race::GateState{.present = false,
+                                                                   .lacks_own_files = report.gate->lacks_own_files,
+                                                                   .has_job_files = report.gate->has_job_files};
+      seen.after_seal = seen.after_seal && std::ranges::count(sealed->members, token.job.index) > 0;
+      // One of them is enough to ask the scheduler about, and most looks change nothing for the others.
+      if (is_watched && seen.gate.verdict == race::Verdict::none) seen.gate.taken_by.clear();
+      is_watched = is_watched || (copy.is_live() && !seen.gate.taken_by.empty() && !seen.gate.exit);
+      race::Race race = turn.state.jobs.active().at(token.job).race;
+      race::apply(race, seen);
+      if (race == turn.state.jobs.active().at(token.job).race) continue;
+    }
+    adopt_allocation(turn.state, change, token, seen.gate);
+    observe(turn, cluster, change, token, seen);
+    pass_on_starts(turn, change, token.job);
+  }
+}
+
+GateOrder order_for(State& state, const Task& task) {
+  const race::Copy& copy = *state.copy(task.token);
+  const bool lets_in = task.action == race::Action::grant || task.action == race::Action::entrust;
+  invariant(!lets_in || state.jobs.active().at(task.token.job).race.holder == copy.serial, "only the holder is let in");
+  invariant(task.action != race::Action::retire || (!copy.is_live() && copy.allocation.cancelled),
+            "a copy is cancelled before it is retired");
+  GateOrder order{task.action, copy.run.directory, copy.run.ticket, copy.run.collected};
+  for (const Token token : served_by(state, task)) {
+    if (copy.run.is_bundled) order.members.push_back(token.job.index);
+    if (task.action == race::Action::submit) state.unsubmitted.erase(token);
+  }
+  if (task.action == race::Action::revoke) order.heir = copy.run.heir;
+  if (task.action == race::Action::submit) order.offer = offer_for(state, task);
+  return order;
+}
+
+// A packed copy has been offered, or told to stop.
+void note_obedience(Turn& turn, const GateOrder& order) {
+  const bool is_offer = order.action == race::Action::submit;
+  turn.edit([&](JobTable::Edit& change) {
+    for (const Token token : copies_in(turn.state, name_of_copy(order.directory))) {
+      if (is_offer) {
+        change.apply(token.job, race::Submitted{token.serial, "", true});
+      } else if (order.members.empty() || std::ranges::count(order.members, token.job.index) > 0) {
+        change.apply(token.job, race::Cancelled{token.serial});
+      }
+    }
+  });
 }
 
 // Grants and revocations come before the clearing up, and both before looks.
 void start_working_gates(Turn& turn, Cluster& cluster) {
-  const State& state = turn.state;
+  State& state = turn.state;
   Cluster::Watch& watch = cluster.watch;
   WorkGates work{take(turn, cluster, race::Action::grant, kOrdersAtOnce), {}, mark_of(state)};
   for (const Task& task : take(turn, cluster, race::Action::retire, kOrdersAtOnce - work.tasks.size())) {
     state.copy(task.token)->run.kept ? void(cluster.to_tidy.retired.emplace_back(task.token, true))
                                      : work.tasks.push_back(task);
   }
-  for (const Task& task : work.tasks) {
-    const race::Copy& copy = *state.copy(task.token);
-    const bool lets_in = task.action == race::Action::grant || task.action == race::Action::entrust;
-    invariant(!lets_in || state.jobs.active().at(task.token.job).race.holder == copy.serial,
-              "only the holder is let in");
-    invariant(task.action != race::Action::retire || (!copy.is_live() && copy.allocation.cancelled),
-              "a copy is cancelled before it is retired");
-    work.orders.push_back({task.action, copy.run.directory, copy.run.ticket, copy.run.collected});
-  }
+  for (const Task& task : work.tasks) work.orders.push_back(order_for(state, task));
   while (work.tasks.empty() && work.orders.size() < kOrdersAtOnce && !watch.to_look_at.empty()) {
     const race::Copy* copy = state.copy(watch.to_look_at.extract(watch.to_look_at.begin()).value());
-    if (copy != nullptr && copy->is_live() && copy->phase != race::Phase::preparing)
-      work.orders.push_back({{}, copy->run.directory});
+    if (copy != nullptr && copy->is_live() && copy->phase != race::Phase::preparing &&
+        std::ranges::count(work.orders, copy->run.directory, &GateOrder::directory) == 0)
+      work.orders.push_back(look_at(*copy));
   }
-  const Milliseconds next = watch.last_look + look_interval(turn.now.steady - watch.last_activity);
+  const Milliseconds next = watch.last_look + look_interval(*cluster.config, turn.now.steady - watch.last_activity);
   if (!work.orders.empty() || (cluster.copies > 0 && !turn.is_before(next))) turn.ask(cluster, std::move(work));
 }
 
 void start_listing(Turn& turn, Cluster& cluster) {
   List list{.with_site_files = cluster.watch.lingers, .began = turn.now.steady};
   for (const auto& [token, copy] : turn.state.copies_on(cluster)) {
+    if (copy->is_packed() && copy->allocation.remote_id.empty()) continue;
     if (copy->phase == race::Phase::queued || copy->phase == race::Phase::won)
       list.copies.emplace_back(token, copy->allocation.remote_id);
   }
@@ -142,7 +222,7 @@ race::Answered answer_about(Turn& turn, Cluster& cluster, Token token, const Don
   const std::optional<ListedJob>& job = done.result->jobs[index];
   race::Answered answer{token.serial, question.remote_id, done.result->answered ? unknown_id : none};
   if (job) {
-    answer.reply = job->name.empty() || job->name == name_of_copy(question.directory) ? word : reused_id;
+    answer.reply = may_be_named(turn.state, *turn.state.copy(token), job->name) ? word : reused_id;
     answer.word = word_of(*job);
   }
   if (question.never_submitted && turn.state.unsubmitted.contains(token)) answer.reply = never_submitted;
@@ -194,20 +274,20 @@ void on(Turn& turn, Cluster& cluster, const Done<WorkGates>& done) {
     return;
   }
   const std::vector<GateReport>& reports = *done.result;
-  turn.edit([&](JobTable::Edit& change) {
-    for (std::size_t i = 0; i < reports.size(); ++i) {
-      const auto token = copy_named(turn.state, cluster, reports[i].name);
-      if (!token || !reports[i].gate) continue;
-      const bool after_seal = i < tasks.size() && tasks[i] == Task{*token, race::Action::seal};
-      observe(turn, cluster, change, *token, race::Seen{token->serial, *reports[i].gate, turn.now.wall, after_seal});
-    }
-  });
+  for (std::size_t i = 0; i < reports.size(); ++i) {
+    const GateOrder* order = i < tasks.size() ? &done.asked.orders[i] : nullptr;
+    const bool is_seal =
+        order != nullptr && order->action == race::Action::seal && name_of_copy(order->directory) == reports[i].name;
+    turn.edit(
+        [&](JobTable::Edit& change) { observe_gate(turn, cluster, change, reports[i], is_seal ? order : nullptr); });
+  }
   for (std::size_t i = 0; i < tasks.size(); ++i) {
     const GateReport report = i < reports.size() ? reports[i] : GateReport{};
     if (report.retired && tasks[i].action == race::Action::retire) {
       cluster.to_tidy.retired.emplace_back(tasks[i].token, report.kept);
       continue;
     }
+    if (report.obeyed) note_obedience(turn, done.asked.orders[i]);
     // One that is still wanted has not worked, as on a file system that is read-only.
     const std::string cause = "its gate cannot be changed" + (report.complaint.empty() ? "" : ": " + report.complaint);
     end_task(turn, tasks[i], is_wanted(turn.state, tasks[i]) ? cause : "");
@@ -228,8 +308,7 @@ void on(Turn& turn, Cluster& cluster, const Done<List>& done) {
       race::Listed event{token.serial, id};
       for (auto [match, end] = by_number.equal_range(sequence_of(id)); match != end; ++match) {
         const ListedJob& job = *match->second;
-        if (!same_remote_job(job.id, id) || (!job.name.empty() && job.name != name_of_copy(copy->run.directory)))
-          continue;
+        if (!same_remote_job(job.id, id) || !may_be_named(turn.state, *copy, job.name)) continue;
         event.word = word_of(job);
         matched.insert(&job);
         if (job.state == SiteState::waiting && job.starts_in >= 0) starts_in[token] = job.starts_in;
@@ -257,20 +336,25 @@ void on(Turn& turn, Cluster& cluster, const Done<Ask>& done) {
     }
     return cancel_strays(turn, cluster);
   }
-  for (const Ask::Question& question : questions) {
-    end_task(turn, {*parse_token(turn.state.store_id, name_of_copy(question.directory)), race::Action::ask});
+  for (std::size_t i = 0; i < questions.size(); ++i) {
+    const std::string name = name_of_copy(questions[i].directory);
+    const Task task = task_under_way(turn.state, name, race::Action::ask);
+    end_task(turn, task);
+    const GateReport* report = done.result && i < done.result->reports.size() ? &done.result->reports[i] : nullptr;
+    const race::Copy* copy = turn.state.copy(task.token);
+    if (report == nullptr || !report->gate || report->name != name || copy == nullptr ||
+        copy->allocation.entry != cluster.key)
+      continue;
+    race::Answered answer = answer_about(turn, cluster, task.token, done, i);
+    answer.pulse = report->pulse;
+    turn.edit([&](JobTable::Edit& change) {
+      observe_gate(turn, cluster, change, *report);
+      for (const Token token : copies_in(turn.state, name)) {
+        answer.serial = token.serial;
+        observe(turn, cluster, change, token, answer);
+      }
+    });
   }
-  turn.edit([&](JobTable::Edit& change) {
-    for (std::size_t i = 0; done.result && i < std::min(questions.size(), done.result->reports.size()); ++i) {
-      const GateReport& report = done.result->reports[i];
-      const auto token = copy_named(turn.state, cluster, report.name);
-      if (!token || !report.gate || report.name != name_of_copy(questions[i].directory)) continue;
-      race::Answered answer = answer_about(turn, cluster, *token, done, i);
-      answer.pulse = report.pulse;
-      observe(turn, cluster, change, *token, race::Seen{token->serial, *report.gate, turn.now.wall});
-      observe(turn, cluster, change, *token, answer);
-    }
-  });
 }
 
 }  // namespace cjs::engine

@@ -185,12 +185,20 @@ void set_umask(JobDraft& draft, const Option& option) {
   draft.job.umask = mask;
 }
 
-void set_block(JobDraft& draft, const Option& option) {
+static bool truth_in(const Option& option) {
   constexpr std::array kTrue{"true", "t", "y", "1"};
   constexpr std::array kFalse{"false", "f", "n", "0"};
   const std::string value = lower(option.value);
-  draft.submission.block = std::ranges::count(kTrue, value) > 0;
-  if (!draft.submission.block && std::ranges::count(kFalse, value) == 0) throw BadValue("use true or false");
+  if (std::ranges::count(kTrue, value) + std::ranges::count(kFalse, value) == 0) throw BadValue("use true or false");
+  return std::ranges::count(kTrue, value) > 0;
+}
+
+void set_pack(JobDraft& draft, const Option& option) {
+  draft.job.attributes["pack"] = truth_in(option) ? "True" : "False";
+}
+
+void set_block(JobDraft& draft, const Option& option) {
+  draft.submission.block = truth_in(option);
   if (draft.submission.block) draft.job.attributes["block"] = "True";
 }
 

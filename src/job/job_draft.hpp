@@ -35,6 +35,7 @@ void set_start_directory(JobDraft& draft, const Option& option);
 void set_array(JobDraft& draft, const Option& option);
 void set_max_running(JobDraft& draft, const Option& option);
 void set_umask(JobDraft& draft, const Option& option);
+void set_pack(JobDraft& draft, const Option& option);
 void set_block(JobDraft& draft, const Option& option);
 void add_variables(JobDraft& draft, const Option& option);
 void add_dependencies(JobDraft& draft, const Option& option);

@@ -104,6 +104,7 @@ constexpr Rule kRules[] = {
     {"-W readonly", "PATTERN,...", "inputs that are sent once, and that all jobs there share", kListed, add_marks<&FileMarks::read_only>},
     {"-W use", "PATTERN,...", "inputs that the script does not name: ../x, or what has stayed", kListed, add_marks<&FileMarks::use>},
     {"-W exclude", "CLUSTER:...", "clusters or pools to keep away from", kAlterable | kAddsUp, add_excluded},
+    {"-W pack", "false", "never share an allocation with like jobs; true: do, although it names no walltime", 0, set_pack},
     {"-W umask", "MASK", "the job's umask; default 077", kAlterable, set_umask},
     {"-W group_list", "GROUP", "the group to run in", kAlterable, set_text<&JobSpec::group>},
     {"-W max_run_subjobs", "N", "as %LIMIT", kAlterable, set_max_running},

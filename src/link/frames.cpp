@@ -23,6 +23,10 @@ std::vector<std::string> frame_request(const std::string& word, const std::strin
   return parts;
 }
 
+std::vector<std::string> frame_peek(const std::string& word, const std::string& script) {
+  return {word + " peek " + quote_on_one_line(script) + "\n"};
+}
+
 std::vector<std::string> frame_store(const std::string& word, const std::string& path, std::int64_t block,
                                      std::string payload) {
   std::vector<std::string> parts{

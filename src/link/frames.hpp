@@ -1,6 +1,7 @@
 // What crosses the byte stream to the agent. WORD is random, and new for each connection.
 //
 //   request   "WORD LENGTH SCRIPT\n", the script as one sh word; then, unless LENGTH is 0, the payload and "WORD\n"
+//   peek      "WORD peek SCRIPT\n": the agent's own shell runs it
 //   store     "WORD store LENGTH BLOCK PATH\n", the payload, "\nWORD\n": to be written at that block of 64 KiB
 //   reply     the output, then "\nWORD STATUS\n"
 //
@@ -24,6 +25,8 @@ std::string quote_on_one_line(std::string_view text);
 
 // The request, in the parts to be written one after another.
 std::vector<std::string> frame_request(const std::string& word, const std::string& script, std::string payload);
+
+std::vector<std::string> frame_peek(const std::string& word, const std::string& script);
 
 std::vector<std::string> frame_store(const std::string& word, const std::string& path, std::int64_t block,
                                      std::string payload);

@@ -62,13 +62,10 @@ class StandingLink final : public Link {
     return live()->session->send(script, payload).get();
   }
   void quick_then(const std::string& script, Session::Done done) override {
-    std::shared_ptr<LiveSession> current;
-    try {
-      current = live();
-    } catch (const LinkError& error) {
-      return done(std::nullopt, error.what());
-    }
-    current->session->send_then(script, std::move(done));
+    if (const auto current = live_or_fail(done)) current->session->send_then(script, std::move(done));
+  }
+  void peek_then(const std::string& script, Session::Done done) override {
+    if (const auto current = live_or_fail(done)) current->session->peek_then(script, std::move(done));
   }
   Reply run(const std::string& script, std::chrono::seconds limit) override { return live()->tasks.run(script, limit); }
   std::future<Reply> piece(const std::string& script, std::string payload) override {
@@ -107,6 +104,15 @@ class StandingLink final : public Link {
     const std::lock_guard lock(mutex_);
     if (!is_up()) throw LinkError(current_status().reason);
     return live_;
+  }
+
+  std::shared_ptr<LiveSession> live_or_fail(const Session::Done& done) const {
+    try {
+      return live();
+    } catch (const LinkError& error) {
+      done(std::nullopt, error.what());
+      return nullptr;
+    }
   }
 
   void back_off() {

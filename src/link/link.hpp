@@ -71,6 +71,11 @@ class Link {
   // thread, perhaps the caller's. Other links wait for it, so it must be quick, and must not throw.
   virtual void quick_then(const std::string& script,
                           std::function<void(std::optional<Reply>, const std::string& failure)> done) = 0;
+  // As quick_then(), but without the subshell, so that only the script's own commands start processes. The agent's
+  // shell must be left as it was: no cd, exit, exec, set or trap, no syntax error, and no variable but those named
+  // cjs_*.
+  virtual void peek_then(const std::string& script,
+                         std::function<void(std::optional<Reply>, const std::string& failure)> done) = 0;
   // For what may be slow or hang: it runs beside other requests, and is killed at the time limit.
   virtual Reply run(const std::string& script, std::chrono::seconds limit) = 0;
 

@@ -81,7 +81,20 @@ std::future<Reply> Session::enqueue(std::vector<std::string> parts, bool is_piec
 }
 
 void Session::send_then(const std::string& script, Done done) {
-  auto parts = frame_request(word_, script, "");
+  enqueue_or_fail(frame_request(word_, script, ""), std::move(done));
+}
+
+void Session::peek_then(const std::string& script, Done done) {
+  enqueue_or_fail(frame_peek(word_, script), std::move(done));
+}
+
+std::future<Reply> Session::peek(const std::string& script) {
+  auto parts = frame_peek(word_, script);
+  const std::lock_guard lock(mutex_);
+  return enqueue(std::move(parts), false);
+}
+
+void Session::enqueue_or_fail(std::vector<std::string> parts, Done done) {
   std::unique_lock lock(mutex_);
   if (!ending_) return enqueue(std::move(parts), false, std::move(done));
   const std::string reason = ending_->reason;
@@ -183,7 +196,7 @@ Wait Session::move_bytes() {
       break;
     case Watchdog::Verdict::ping:
       stream_->ping();
-      if (!signs.waiting) send(":");
+      if (!signs.waiting) peek(":");
       break;
     case Watchdog::Verdict::line_dead:
       throw LinkError("the connection stopped answering");

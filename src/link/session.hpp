@@ -34,6 +34,9 @@ class Session {
 
   std::future<Reply> send(const std::string& script, std::string payload = "");
   void send_then(const std::string& script, Done done);
+  // As Link::peek_then() says.
+  std::future<Reply> peek(const std::string& script);
+  void peek_then(const std::string& script, Done done);
   std::future<Reply> send_piece(const std::string& script, std::string payload = "");
   std::future<Reply> store_piece(const std::string& path, std::int64_t offset, std::string bytes);
   std::size_t piece_bytes() const;
@@ -57,6 +60,7 @@ class Session {
   // These two under the lock.
   void enqueue(std::vector<std::string> parts, bool is_piece, Done done);
   std::future<Reply> enqueue(std::vector<std::string> parts, bool is_piece);
+  void enqueue_or_fail(std::vector<std::string> parts, Done done);
   std::future<Reply> enqueue_in_turn(std::vector<std::string> parts, std::size_t payload_bytes);
   void calibrate();
   std::optional<Wait> step();

@@ -68,7 +68,7 @@ void Tasks::poll(std::unique_lock<std::mutex>& lock) {
   lock.unlock();
   std::string letters;
   try {
-    letters = session_.send(script).get().output;
+    letters = session_.peek(script).get().output;
   } catch (const LinkError&) {
     letters.assign(asked.size(), 'y');  // each caller then learns of it in fetch()
   }

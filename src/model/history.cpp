@@ -28,7 +28,10 @@ class Chronicler {
     const race::Allocation& allocation = copy.allocation;
     const std::string& cluster = allocation.cluster;
     const race::GateState& seen = copy.run.seen;
-    if (allocation.remote_id != was.allocation.remote_id) add(cluster, "queued as " + allocation.remote_id);
+    if (allocation.remote_id != was.allocation.remote_id && allocation.name.empty())
+      add(cluster, "queued as " + allocation.remote_id);
+    if (allocation.name != was.allocation.name && copy.is_live())
+      add(cluster, "took over " + allocation.remote_id + ", which had started for another job");
     const SiteState state = allocation.site.state;
     if (state != was.allocation.site.state && (state == SiteState::held || state == SiteState::suspended))
       add(cluster, with_cause(state == SiteState::held ? "held by the site" : "suspended", allocation.site.words));

@@ -61,6 +61,18 @@ struct SiteStream {
   bool operator==(const SiteStream&) const = default;
 };
 
+// Whether a job may share an allocation with others. docs/packing.md has the rule.
+enum class Packing { never, once_seen_short, at_once };
+
+// A job of our own that runs the jobs of a pack. It has a negative number, and users do not see it.
+struct Runner {
+  std::string pack;
+  std::int64_t slots = 1;
+  Seconds job_walltime = 0;  // 0: its jobs name none, and nor does it
+  bool operator==(const Runner&) const = default;
+};
+inline bool is_runner(JobId id) { return id.number < 0; }
+
 // As Job::snapshot, where no cluster gets a copy.
 inline constexpr const char* kNoSnapshot = "none";
 
@@ -97,6 +109,8 @@ struct Job {
   std::string preferred_cluster;
   Seconds preferred_for = 0;
   std::optional<ArrayState> array;
+  Packing packing = Packing::never;
+  std::optional<Runner> runner;
 
   race::Race race;
   std::string spec_before_alter;  // encoded; until it is known that the job had not started as it was

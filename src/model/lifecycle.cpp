@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "job/values.hpp"
 #include "model/entries.hpp"
+#include "model/packing.hpp"
 
 namespace cjs {
 namespace {
@@ -29,6 +30,7 @@ void end_array_if_over(Job& job) {
 }
 
 void end_if_decided(Job& job) {
+  if (job.runner && !job.race.has_live_copy()) job.ending = Ending::exited;  // it gets no second copy
   if (job.is_finished() || !job.race.is_decided()) return;
   job.ending = job.race.deleted                             ? Ending::deleted
                : job.race.outcome == race::Outcome::unknown ? Ending::unknown
@@ -50,12 +52,7 @@ JobState state_of(const Job& job, Seconds now) {
 
 std::string backlog_of(const Job& job, Seconds now) {
   const bool needs_copy = job.array ? subjobs_to_place(job) > 0 : job.race.is_open() && !job.race.has_live_copy();
-  if (!needs_copy || !is_eligible(job, now)) return "";
-  std::string name = fmt::format("{:d}{:d}{:d} {} {} {} {}", job.not_here, job.race.rerunnable, job.had_route,
-                                 job.preferred_cluster, job.configuration, job.likeness, job.route_key);
-  for (const std::string& cluster : job.failed_on) name += " !" + cluster;
-  for (const auto& [cluster, words] : job.race.refusals) name += " -" + cluster;
-  return name;
+  return needs_copy && is_eligible(job, now) ? backlog_name(job) : "";
 }
 
 Seconds wake_time(const Job& job, Seconds now) {
@@ -201,7 +198,7 @@ void derive(Job& job, Seconds now) {
     job.row.ended = 0;
   } else if (job.row.ended == 0) {
     job.row.ended = now;
-    job.unsettled = true;
+    job.unsettled = !job.runner;
   }
   if (job.eligible == 0 && is_eligible(job, now)) job.eligible = now;
   if (!is_eligible(job, now) || is_running(job)) job.snapshot.clear();  // a winner's manifest names its own
@@ -237,7 +234,7 @@ void count_departed_winner(const Job& before, Job& job, Seconds now) {
   job.seconds_on[winner->allocation.cluster] += used;
   job.row.cpu_used += winner->run.seen.cpu_seconds_used;
   job.earlier_runs += winner->run.seen.runs;
-  job.unsettled = job.is_finished();  // it was given up on, and has come back with more to charge
+  job.unsettled = job.is_finished() && !job.runner;  // it was given up on, and has come back with more to charge
 }
 
 Kill kill_of(const Job& job, const race::Copy& copy, Seconds seconds, EndCause in_site_output) {

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "job/job_options.hpp"
 #include "job/paths.hpp"
+#include "job/sbatch_values.hpp"
 #include "job/values.hpp"
 #include "pbs/commands.hpp"
 #include "pbs/operands.hpp"
@@ -14,11 +15,6 @@ namespace cjs {
 namespace {
 
 constexpr int kUnknownSignal = 165;
-
-// By Linux's numbers, from 1.
-constexpr std::string_view kSignalNames =
-    "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG "
-    "XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
 
 Mistake unauthorized(std::string why) { return {"Unauthorized Request ", pbs_status::kUnauthorized, std::move(why)}; }
 
@@ -43,7 +39,7 @@ void change_hold(PbsCall& call, bool held) {
 std::string signal_name(const std::string& typed) {
   if (typed.ends_with("suspend") || typed.ends_with("resume"))
     throw unauthorized("only a cluster's operator can do that");
-  const auto names = split_words(kSignalNames);
+  const auto names = split_words(kLinuxSignals);
   const auto number = parse_integer(typed).value_or(0);
   if (number >= 1 && number <= std::ssize(names)) return names[static_cast<std::size_t>(number - 1)];
   std::string name = typed.starts_with("SIG") ? typed.substr(3) : typed;

@@ -119,6 +119,9 @@ struct ClusterView {
   Link link = Link::idle;
   bool has_trouble = false;  // `state` says what
 
+  // Twice the period of a gateway's poll, which thus spares its users' logins.
+  static constexpr Seconds kSurveyShownFor = 600;
+  bool has_old_survey(Seconds time) const { return surveyed != 0 && surveyed <= time - kSurveyShownFor; }
   const char* link_name() const {
     return link == Link::up ? "up" : link == Link::down ? "down" : link == Link::connecting ? "connecting" : "idle";
   }

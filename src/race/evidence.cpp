@@ -11,6 +11,12 @@ bool is_interrupted(const Copy& copy) {
   return copy.run.seen.exit && copy.run.seen.exit->cause == Exit::Cause::interrupted;
 }
 
+// Its records are gone, and its pulse beats: a runner or a loser may have taken it.
+bool may_run_unseen(const Copy& copy) {
+  const Doubt& doubt = copy.allocation.doubt;
+  return !copy.run.seen.present && doubt.pulse >= 0 && doubt.silent_for < kSilentSeconds;
+}
+
 // For how long the scheduler must deny the id. An old answer can lack a new job, but not one that it has listed before.
 std::int64_t patience(const Copy& copy, const Answered& answer, int setbacks) {
   const bool may_run_unheard = copy.phase == Phase::won && !copy.run.seen.exit &&
@@ -51,17 +57,25 @@ void weigh(Copy& copy, const Answered& answer, int setbacks) {
 }
 
 bool has_left_scheduler(const Copy& copy) {
-  const bool is_silent = copy.is_waiting() || copy.run.seen.exit || copy.allocation.doubt.silent_for >= kSilentSeconds;
+  const bool is_silent = (copy.is_waiting() && !may_run_unseen(copy)) || copy.run.seen.exit ||
+                         copy.allocation.doubt.silent_for >= kSilentSeconds;
   return (copy.allocation.site.state == SiteState::ended || copy.allocation.doubt.disowned) && is_silent;
 }
 
 bool outwaited_its_directory(const Copy& copy, std::int64_t poll) {
-  return copy.allocation.doubt.waiting_for > 0 && copy.allocation.doubt.waiting_for >= kStalePolls * poll;
+  return !may_run_unseen(copy) && copy.allocation.doubt.waiting_for > 0 &&
+         copy.allocation.doubt.waiting_for >= kStalePolls * poll;
+}
+
+// A packed job's wrapper knows whether the signal came to the whole allocation.
+bool was_stopped_by_site(const Copy& copy) {
+  const auto& exit = copy.run.seen.exit;
+  return exit &&
+         (copy.is_packed() ? exit->cause == Exit::Cause::terminated || is_interrupted(copy) : exit->is_by_signal());
 }
 
 bool awaits_account(const Race& race, const Copy& copy) {
-  const auto& exit = copy.run.seen.exit;
-  return copy.phase == Phase::ended && exit && exit->is_by_signal() && !race.deleted && !race.rerun &&
+  return copy.phase == Phase::ended && was_stopped_by_site(copy) && !race.deleted && !race.rerun &&
          copy.allocation.site.state != SiteState::ended && !copy.allocation.doubt.denied &&
          copy.allocation.doubt.asked_for < kAccountSeconds;
 }
@@ -70,6 +84,7 @@ bool needs_asking(const Race& race, const Copy& copy) {
   if (!copy.is_live() || copy.phase == Phase::preparing) return false;
   if (copy.phase == Phase::ended) return awaits_account(race, copy);
   if (!copy.run.seen.present) return true;
+  if (copy.is_packed() && copy.allocation.remote_id.empty()) return false;
   if (copy.phase == Phase::submitting || has_left_scheduler(copy)) return false;
   const bool is_back_in_queue =
       copy.allocation.site.state == SiteState::waiting || copy.allocation.site.state == SiteState::held;

@@ -23,6 +23,8 @@ void weigh(Copy& copy, const Answered& answer, int setbacks);
 bool has_left_scheduler(const Copy& copy);
 // It still waits in its queue, and must have done so when its directory went.
 bool outwaited_its_directory(const Copy& copy, std::int64_t poll);
+// Or may have been.
+bool was_stopped_by_site(const Copy& copy);
 // It was killed, and its scheduler may yet say why.
 bool awaits_account(const Race& race, const Copy& copy);
 bool needs_asking(const Race& race, const Copy& copy);

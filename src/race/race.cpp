@@ -19,7 +19,8 @@ bool is_claiming(const Copy& copy) { return copy.is_waiting() && copy.run.claime
 
 // Only for a copy whose script cannot begin any more.
 void drop(Race& race, Copy& copy) {
-  if (copy.phase == Phase::preparing || copy.allocation.doubt.id_reused) copy.allocation.cancelled = true;
+  if (copy.phase == Phase::preparing || copy.allocation.doubt.id_reused || copy.is_packed())
+    copy.allocation.cancelled = true;
   copy.phase = Phase::over;
   if (race.holder == copy.serial) race.holder = 0;
 }
@@ -38,6 +39,7 @@ void drop_failed(Race& race, Copy& copy, const std::string& why, bool counts, bo
 }
 
 void drop_vanished(Race& race, Copy& copy) {
+  if (copy.is_packed()) return drop(race, copy);  // it was its runner that went
   const bool has_ended = copy.allocation.site.state == SiteState::ended;
   const bool has_words = has_ended && !copy.allocation.site.words.empty();
   drop_failed(race, copy, kVanished + (has_words ? ": " + copy.allocation.site.words : ""), has_ended);
@@ -149,6 +151,7 @@ void on_no_verdict(Race& race, Copy& copy, const GateState& gate) {
     if (copy.unwanted) return give_up(race, copy);
   }
   copy.run.entrusted = copy.run.entrusted || gate.entrusted;
+  if (copy.is_packed() && !gate.taken_by.empty()) copy.allocation.remote_id = gate.taken_by;
   if (gate.lacks_own_files && !race.frozen) give_up(race, copy);
 }
 
@@ -166,9 +169,10 @@ struct Handler {
 
   void operator()(const Place& event) const {
     if (!race.is_open()) return;
-    race.copies.push_back({.serial = ++race.last_serial,
-                           .allocation = {event.cluster, event.entry, event.now},
-                           .run = {event.directory}});
+    race.copies.push_back(
+        {.serial = ++race.last_serial,
+         .allocation = {.cluster = event.cluster, .entry = event.entry, .placed_at = event.now, .pack = event.pack},
+         .run = {.directory = event.directory, .is_bundled = event.is_bundled}});
     race.unattended = event.unattended;
   }
 
@@ -246,6 +250,12 @@ struct Handler {
     Copy* copy = copy_of(race, event.serial);
     if (copy == nullptr || copy->phase == Phase::preparing) return;
     const GateState& gate = event.gate;
+    // Its scheduler's job may be running another script. An older store has only the gate's word for that.
+    if (gate.is_passed_on && copy->allocation.name.empty()) copy->allocation.cancelled = true;
+    if (!copy->is_live() && (!copy->run.heir.empty() || race.is_shared)) {
+      if (!gate.present || gate.verdict != Verdict::none) copy->run.seen.verdict = Verdict::lose;
+      return;
+    }
     if (!copy->is_live()) {
       // A loser that its scheduler starts before it is deleted must not be left to wait at its gate.
       const bool is_at_gate = gate.present && !gate.claimed_by.empty() && gate.verdict == Verdict::none;
@@ -277,6 +287,7 @@ struct Handler {
     copy->allocation.doubt.missing_for = -1;
     if (!gate.claimed_by.empty() && copy->run.claimed_at == 0) {
       copy->run.claimed_at = std::max<std::int64_t>(event.now, 1);
+      copy->run.seen.claimed_by = gate.claimed_by;
       if (copy->allocation.remote_id.empty()) copy->allocation.remote_id = gate.claimed_by;
       copy->phase = std::max(copy->phase, Phase::queued);
     }
@@ -389,6 +400,16 @@ std::optional<Action> action_for_holder(const Race& race, const Copy& copy) {
   return std::nullopt;
 }
 
+std::vector<Action> actions_to_clear(const Race& race, const Copy& copy) {
+  const bool is_shut = copy.run.seen.verdict != Verdict::none;
+  if (copy.allocation.cancelled && copy.run.heir.empty()) return {Action::retire};
+  if (copy.allocation.cancelled) return is_shut ? std::vector<Action>{} : std::vector{Action::revoke};
+  // Another copy of the store may have passed it on, which only its gate can tell.
+  if (race.is_shared && !is_shut) return {Action::revoke};
+  if (copy.run.claimed_at != 0 && !is_shut) return {Action::cancel, Action::revoke};
+  return {Action::cancel};
+}
+
 }  // namespace
 
 const Copy* Race::find(int serial) const {
@@ -429,9 +450,7 @@ std::vector<Effect> effects(const Race& race) {
       if (!awaits_account(race, copy) && !has_requests)
         want(copy.allocation.cancelled ? Action::collect : Action::cancel);
     } else if (copy.phase == Phase::over) {
-      want(copy.allocation.cancelled ? Action::retire : Action::cancel);
-      if (!copy.allocation.cancelled && copy.run.claimed_at != 0 && copy.run.seen.verdict == Verdict::none)
-        want(Action::revoke);
+      for (const Action action : actions_to_clear(race, copy)) want(action);
     } else {
       if (copy.phase == Phase::submitting && !copy.unwanted && copy.run.seen.present && !race.frozen)
         want(Action::submit);

@@ -78,6 +78,9 @@ struct GateState {
   bool has_job_files = false;    // there may be results, whatever became of the gate
   bool has_site_output = false;
   bool has_requests = false;  // of qsub and its like inside the job
+  // Of a runner that named no walltime: the seconds that its site gave it. 0: no limit, or not yet said; -1: unknown.
+  std::int64_t time_limit = 0;
+  bool is_passed_on = false;  // its wrapper has been sent to another copy's gate
   bool operator==(const GateState&) const = default;
 };
 
@@ -118,6 +121,10 @@ struct Allocation {
   bool was_listed = false;
   Doubt doubt;
   bool cancelled = false;  // the scheduler has been told to delete it, or need not be
+  std::string name;        // the scheduler's for it, if that is not the name of its run's directory
+  // Not empty: the run has no job of its own in the queue, but is offered to this pack's runners. `remote_id` is then
+  // empty until one has taken it, and to cancel is to stop only the run.
+  std::string pack;
   bool operator==(const Allocation&) const = default;
 };
 
@@ -129,8 +136,10 @@ struct Run {
   std::int64_t claimed_at = 0;  // 0: no claim seen
   GateState seen;               // once it has won
   bool collected = false;
-  bool kept = false;     // its directory is to stay, since it may hold something that is not home
-  bool retired = false;  // its directory is gone, or kept
+  bool kept = false;        // its directory is to stay, since it may hold something that is not home
+  bool retired = false;     // its directory is gone, or kept
+  bool is_bundled = false;  // other subjobs' runs share its directory
+  std::string heir;  // of a loser: the name of the copy that its wrapper is sent to, while that may need this gate
   bool operator==(const Run&) const = default;
 };
 
@@ -145,6 +154,7 @@ struct Copy {
 
   bool is_waiting() const { return phase <= Phase::queued; }
   bool is_live() const { return phase != Phase::over; }
+  bool is_packed() const { return !allocation.pack.empty(); }
   bool is_held() const { return is_waiting() && run.claimed_at == 0 && allocation.site.state == SiteState::held; }
 };
 
@@ -196,6 +206,8 @@ struct Place {
   bool unattended = false;
   std::int64_t now = 0;
   std::string entry;
+  std::string pack;
+  bool is_bundled = false;
 };
 struct GiveUp {  // on one copy; a `refusal` keeps the job from that cluster for good
   int serial;

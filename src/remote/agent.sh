@@ -140,18 +140,39 @@ cjs_evaluate() {
   eval "$cjs_script"
 }
 
+# Always called in a subshell.
 cjs_answer() {
-  (
-    eval "cjs_script=$cjs_text"
-    unset cjs_word cjs_first cjs_text
-    cjs_evaluate
-  ) </dev/null 2>&1
+  eval "cjs_script=$cjs_text"
+  unset cjs_word cjs_first cjs_text
+  cjs_evaluate
+}
+
+# Without a subshell, so that a question that the shell can answer by itself starts no process.
+cjs_peek() {
+  eval "cjs_script=$cjs_text"
+  eval "$cjs_script"
 }
 
 # Half a payload must not pass for a whole one: if the stream ends early, the script dies before it sees the end.
 cjs_feed() {
-  cjs_copy "$cjs_length"
+  "$@"
   if ! read -r cjs_first || [ "$cjs_first" != "$cjs_word" ]; then kill -TERM -$$; fi
+}
+
+# The script gets a pipe of its own, so it can neither read past its payload nor leave any in the stream. A payload
+# that dd has read as one block is out of the stream whatever the script does; any other has to be drained. So has any
+# under ksh, which waits only for the last command of a pipeline.
+cjs_answer_with_payload() {
+  if [ -n "$cjs_dd_counts_bytes" ] && [ "$cjs_length" -le 1048576 ] && [ -z "${KSH_VERSION-}" ]; then
+    cjs_feed dd bs="$cjs_length" count=1 iflag=fullblock status=none | (cjs_answer) 9<&0 </dev/null 2>&1
+  else
+    cjs_feed cjs_copy "$cjs_length" | (
+      (cjs_answer) 9<&0 </dev/null 2>&1
+      cjs_status=$?
+      cat >/dev/null
+      exit $cjs_status
+    )
+  fi
 }
 
 # cjs_store N BLOCK PATH: from the stream to that place in the file. With no pipe between, it is a third quicker.
@@ -186,19 +207,12 @@ cjs_serve() {
   printf '\n%s 0\n' "$cjs_word"
   while read -r cjs_first cjs_length cjs_text; do
     [ "$cjs_first" = "$cjs_word" ] || continue
-    if [ "$cjs_length" = 0 ]; then
-      cjs_answer 9</dev/null
-    elif [ "$cjs_length" = store ]; then
-      eval "cjs_store $cjs_text"
-    else
-      # The script gets a pipe of its own, so it can neither read past its payload nor leave any in the stream.
-      cjs_feed | (
-        cjs_answer 9<&0
-        cjs_status=$?
-        cat >/dev/null
-        exit $cjs_status
-      )
-    fi
+    case $cjs_length in
+      0) (cjs_answer) 9</dev/null </dev/null 2>&1 ;;
+      peek) cjs_peek </dev/null 2>&1 ;;
+      store) eval "cjs_store $cjs_text" ;;
+      *) cjs_answer_with_payload ;;
+    esac
     printf '\n%s %d\n' "$cjs_word" $?
   done
   cjs_end

@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC2317
 # qsub, sbatch and their like inside a job: leaves the request in the copy's directory and prints the core's reply.
-# It is read by bin/qsub and its like, which set the cjs_* variables.
+# It ends the one file that is bin/qsub and its like, which sets the cjs_* variables.
 # A request is fields of the form "LENGTH:BYTES": the directory, the number of words, the program and its
 # arguments, the number of variables, the variables, and then, to the end of the file, the script.
 umask 077

@@ -47,6 +47,15 @@ cjs_with_stat() {
 file_facts() {
   [ -n "${cjs_facts-}" ] || cjs_choose_facts
   cjs_after=
+  # For a few, one process will do.
+  if [ "$cjs_facts" = gnu ] && [ $# -le 16 ]; then
+    for cjs_path; do
+      shift
+      if [ -e "$cjs_path" ] || [ -L "$cjs_path" ]; then set -- "$@" "$cjs_path"; fi
+    done
+    [ $# = 0 ] || LC_ALL=C stat -c '%f %s %.9Y %i-%.9Z %n//' -- "$@"
+    return
+  fi
   for cjs_path; do
     if [ -e "$cjs_path" ] || [ -L "$cjs_path" ]; then printf '%s\000' "$cjs_path"; fi
   done | if [ "$cjs_facts" = perl ]; then cjs_perl_facts; else cjs_with_stat xargs -0 -r; fi

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# The core's side of the gate, on the login node; docs/architecture.md describes it. It is sent after gate_look.sh.
+# The core's side of the gate, on the login node; docs/architecture.md describes it. It uses gate_look.sh.
 # Each function takes a copy's directory, and some the number of its ticket.
 
 # move DIRECTORY TO FROM...: renames the ticket, which can have only one of those names. They are tried in the order in
@@ -26,13 +26,67 @@ entrust() { move "$1" "holder.$2" "ticket.$2"; put "$1" holder yes; look "$1"; }
 demote() { move "$1" "ticket.$(($2 + 1))" "ticket.$2" "holder.$2"; put "$1" verdict lose; look "$1"; }
 grant() { move "$1" go "ticket.$2" "holder.$2"; put "$1" verdict go; look "$1"; }
 revoke() { move "$1" lost=revoked 'ticket.*' 'holder.*'; put "$1" verdict lose; look "$1"; }
+pass_on() { move "$1" "lost=passed,$2" 'ticket.*'; look "$1"; }
 seal() { shut "$1"; look "$1"; }
+
+# offer DIRECTORY PACK.RANK.SECONDS: see runner.sh. It is only a hint; whoever renames the ticket runs the job.
+offer() {
+  [ -d "${1%/*}/.offers" ] || mkdir "${1%/*}/.offers"
+  if [ ! -h "$1/gate/holder.0" ] || true >"${1%/*}/.offers/$2.${1##*/}"; then echo obeyed; fi
+  look "$1"
+}
+
+# order DIRECTORY NAME...: for the runner that has the job. A second name for a file takes no inode.
+order() {
+  gate=$1/gate
+  shift
+  for name; do
+    [ ! -d "$gate" ] || [ -e "$gate/$name" ] || true 2>/dev/null >"$gate/$name" || ln "${gate%/*}/job" "$gate/$name" || return
+  done
+}
+
+# cancel DIRECTORY NAME...
+cancel() { ! order "$@" || echo obeyed; look "$1"; }
+
+# lose_members DIRECTORY INDEX...: see bundle.sh.
+lose_members() {
+  tickets=$1/bundle.tickets
+  shift
+  for index; do [ ! -e "$tickets/$index" ] || mv -f "$tickets/$index" "$tickets/$index=lost"; done
+}
+
+# If that leaves none, and no runner has the bundle yet, one rename does for all.
+revoke_members() {
+  for ticket in "$1"/bundle.tickets/*; do
+    case ${ticket##*/} in *=lost) ;; *) case " $* " in *" ${ticket##*/} "*) ;; *) ticket= && break ;; esac ;; esac
+  done
+  [ -z "$ticket" ] || move "$1" lost=revoked 'holder.*'
+  [ -h "$1/gate/lost=revoked" ] || lose_members "$@"
+  look "$1"
+}
+
+seal_members() {
+  shut "$1"
+  [ -h "$1/gate/lost=sealed" ] || lose_members "$@"
+  look "$1"
+}
+
+# Fails if none of its members has begun, and then none can.
+shut_bundle() {
+  for ticket in "$1"/bundle.tickets/*; do
+    case ${ticket##*/} in *=*) ;; *) lose_members "$1" "${ticket##*/}" ;; esac
+  done
+  for ticket in "$1"/bundle.tickets/*; do
+    case ${ticket##*/} in *=lost) ;; *) return 0 ;; esac
+  done
+  return 1
+}
 
 # Removes the directory, whatever it holds.
 discard() {
   echo "copy ${1##*/}"
   if [ -d "$1" ]; then
-    rm -f "$1/job" "$1/gate/made"
+    rm -f "$1/job" "$1/gate/made" "${1%/*}"/.offers/*."${1##*/}"
     [ -d "${1%/*}/.trash" ] || mkdir "${1%/*}/.trash"
     mv "$1" "${1%/*}/.trash/" || rm -rf "$1"
   fi
@@ -42,6 +96,7 @@ discard() {
 may_have_run() {
   for record in "$1"/gate/lost=*; do [ ! -h "$record" ] || return 1; done
   [ ! -h "$1/gate/made" ] || [ -h "$1/gate/start.1" ] || return 1
+  [ ! -d "$1/bundle.tickets" ] || { shut_bundle "$1"; return; }
   [ -e "$1/stdout" ] || [ -e "$1/stderr" ] || [ -e "$1/files" ]
 }
 

@@ -20,6 +20,6 @@ if ($cjs_sh:q =~ */bash && "`alias module`" == "") then
   $cjs_sh:q -c 'command -v module >/dev/null' && set cjs_bourne = 1
 endif
 if ($cjs_bourne) exec $cjs_sh:q -c $cjs_read:q $cjs_launch:q before-setup $shell:q
-source @DIRECTORY@/setup
+source @SETUP@
 unalias exec
 exec $cjs_sh:q -c $cjs_read:q $cjs_launch:q after-setup $shell:q

@@ -1,6 +1,6 @@
-# shellcheck shell=sh disable=SC1091,SC2004,SC2016,SC2154,SC2317,SC3044,SC3045,SC3047
+# shellcheck shell=sh disable=SC1091,SC2004,SC2016,SC2034,SC2154,SC2317,SC3044,SC3045,SC3047
 # Read by a Bourne-style shell after its profile, so it counts on no option, variable, PATH or command being as usual.
-# launch.csh also runs it, with cjs_step set. copy_files.cpp fills in the @WORDS@.
+# launch.csh also runs it, with cjs_step set. copy_files.cpp fills in the @WORDS@, and defines cjs_export_job.
 
 cjs_undo_profile() {
   set +euxv
@@ -26,8 +26,8 @@ cjs_export_with_care() {
 
 cjs_restore_variables() {
   cjs_export() { export "$1=$2" || exit; }
-  (. "$cjs_directory/env") 2>/dev/null || cjs_export() { cjs_export_with_care "$@"; }
-  . "$cjs_directory/env"
+  (cjs_export_job) 2>/dev/null || cjs_export() { cjs_export_with_care "$@"; }
+  cjs_export_job
 }
 
 # A profile that has become another shell may have left `module` behind. bash exports it, and so can take it up again.
@@ -45,7 +45,7 @@ cjs_find_module() {
 
 cjs_read_setup() {
   command -v setenv >/dev/null || setenv() { export "$1=${2-}"; }
-  . "$cjs_directory/setup" </dev/null
+  . @SETUP@ </dev/null
   { cjs_undo_profile; } 2>/dev/null
 }
 
@@ -92,12 +92,40 @@ cjs_exec_script() {
   cjs_run "$@"
 }
 
+# A packed job's TMPDIR is its own, even if the profile has chosen one by the allocation's number. Sets cjs_tmpdirs to it.
+cjs_own_tmpdir() {
+  cjs_tmpdirs=
+  case ${cjs_kept_tmpdir:+packed}:${TMPDIR-} in
+    "packed:$cjs_kept_tmpdir") cjs_tmpdirs=$TMPDIR ;;
+    "packed:$cjs_kept_tmpdir"*) ;;
+    packed:*"$cjs_kept_runner"*)
+      command -p mkdir -p "$TMPDIR/${cjs_kept_tmpdir##*/}" && cjs_export_with_care TMPDIR "$TMPDIR/${cjs_kept_tmpdir##*/}" &&
+        cjs_tmpdirs=${cjs_forced_TMPDIR:-$TMPDIR} && command -p ln -s "$cjs_tmpdirs" "$cjs_kept_tmpdir/.cjs-moved"
+      ;;
+  esac 2>/dev/null
+}
+
+# The wrapper logs in for each member if this shell leaves without having started one.
+cjs_enter_bundle() {
+  [ -z "${ZSH_VERSION-}" ] || emulate sh
+  . "$cjs_directory/bundle"
+  . "$cjs_directory/bundle.now"
+  cjs_describe_member "$cjs_member"
+  [ -n "$cjs_forks" ] || return 0
+  [ -n "$cjs_slot" ] && cjs_can_fork_members && command -p rm "${cjs_files}pending" </dev/null || exit 254
+  cjs_fork_members
+}
+
 cjs_start_script() {
   cd "${cjs_forced_CJS_START:-$CJS_START}" || exit 254
-  command -p rm "${cjs_files}pending" </dev/null || exit 254
+  cjs_own_tmpdir
+  cjs_slot=${cjs_kept_slot-} cjs_given_tmpdir=${cjs_kept_tmpdir-}
   cjs_parent=${cjs_kept_parent:-$PPID}
   unset cjs_kept_PBS_JOBID cjs_kept_PBS_NODEFILE cjs_kept_PBS_QUEUE cjs_kept_PBS_NODENUM cjs_kept_PBS_TASKNUM \
-    cjs_kept_CJS_START cjs_kept_prefix cjs_kept_bin cjs_kept_parent cjs_kept_NCPUS cjs_kept_threads
+    cjs_kept_CJS_START cjs_kept_prefix cjs_kept_bin cjs_kept_parent cjs_kept_NCPUS cjs_kept_threads cjs_kept_slot \
+    cjs_kept_tmpdir cjs_kept_runner
+  [ ! -e "$cjs_directory/bundle" ] || cjs_enter_bundle
+  command -p rm "${cjs_files}pending" </dev/null || exit 254
   [ "$cjs_parent" != "$PPID" ] || cjs_exec_script
   # The profile has started this shell and waits for it, as with newgrp. It need not pass the status on.
   trap : HUP INT QUIT TERM USR1 USR2
@@ -112,16 +140,16 @@ cjs_start_script() {
 cjs_undo_profile
 cjs_directory=@DIRECTORY@ cjs_shell=@SHELL@ cjs_step=${cjs_step-} cjs_forced=
 cjs_files=$cjs_directory/${cjs_kept_prefix-}
-# csh cannot read `env`, so it asks which variables its profile has changed, and for their values.
+# csh cannot run cjs_export_job, so it asks which variables its profile has changed, and for their values.
 case $cjs_step in
   list-changed)
     cjs_export() { eval "[ \"\${$1+=\$$1}\" = \"=\$2\" ]" || echo "$1"; }
-    . "$cjs_directory/env"
+    cjs_export_job
     exit
     ;;
   print-*)
     cjs_export() { [ "print-$1" != "$cjs_step" ] || printf %s "$2"; }
-    . "$cjs_directory/env"
+    cjs_export_job
     exit
     ;;
 esac

@@ -43,6 +43,7 @@ cjs_add_count() {
 cjs_describe_nodes() {
   SLURM_NODELIST='' SLURM_NNODES=0 SLURM_TASKS_PER_NODE='' SLURM_JOB_CPUS_PER_NODE='' cjs_tasks_left=$2 cjs_previous=''
   cjs_site_whole_cpus=0
+  cjs_lines_0=0
   [ -z "$4" ] || cjs_site_whole_cpus=$(getconf _NPROCESSORS_ONLN)
   while read -r cjs_host _; do
     if [ "$cjs_host" != "$cjs_previous" ]; then

@@ -14,9 +14,17 @@ stage_cached() {
     shift
     case $stage_name in [der]-*) ;; *) set -- "$@" "./$stage_name" ;; esac
   done
-  [ $# = 0 ] || [ $# = "$({ cd "$stage_cache" && file_facts "$@"; } 2>/dev/null |
-    awk 'index($5, "./" $2 "-") == 1 { right++ } END { print right + 0 }')" ] ||
-    stage_fail 4 "an input in $stage_cache has gone or is cut short"
+  [ $# != 0 ] || return 0
+  stage_facts=$(cd "$stage_cache" && file_facts "$@" 2>/dev/null) stage_right=0
+  # shellcheck disable=SC2086  # five words for each
+  set -- $# $stage_facts
+  stage_count=$1
+  shift
+  while [ $# -ge 5 ]; do
+    case $5 in "./$2-"*) stage_right=$((stage_right + 1)) ;; esac
+    shift 5
+  done
+  [ "$stage_right" = "$stage_count" ] || stage_fail 4 "an input in $stage_cache has gone or is cut short"
 }
 
 # stage_whole PATH [TALLY]
@@ -33,9 +41,13 @@ stage_intact() {
     set -- "$@" "${stage_name#*.}"
   done
   stage_sums=$(cd "$stage_cache" && cksum "$@") || exit 1
-  stage_damaged=$(printf '%s\n' "$stage_sums" | while read -r stage_sum _ stage_name; do
-    [ "${stage_wanted%%" $stage_sum.$stage_name "*}" != "$stage_wanted" ] || { echo yes && rm -f "$stage_cache/$stage_name"; }
-  done)
+  stage_damaged=
+  # shellcheck disable=SC2086  # three words for each
+  set -- $stage_sums
+  while [ $# -ge 3 ]; do
+    case $stage_wanted in *" $1.$3 "*) ;; *) stage_damaged=yes && rm -f "$stage_cache/$3" ;; esac
+    shift 3
+  done
   [ -z "$stage_damaged" ] || stage_fail 4 "an input in $stage_cache was damaged"
 }
 
@@ -52,6 +64,7 @@ stage_unpack() (
   cd "$1" && shift || exit
   # BusyBox's tar applies it in spite of -p.
   umask 0
+  [ $# != 1 ] || exec tar xpf - <"$stage_cache/$1"
   stage_failed=$({ { cd "$stage_cache" && cat "$@" || echo yes >&3; } | tar xpf -; } 3>&1) && [ -z "$stage_failed" ]
 )
 

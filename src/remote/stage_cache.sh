@@ -16,7 +16,7 @@ stage_cache_list() {
 
 # stage_cache_room CACHE KILOBYTES: fails if df shows that so much cannot fit. Parts that are there may count towards it.
 stage_cache_room() {
-  free=$(df -Pk "$1" 2>/dev/null | sed -n '2s/.* [1-9][0-9]*  *[0-9][0-9]*  *\([0-9][0-9]*\)  *[0-9]*% .*/\1/p')
+  free=$(stage_free_kilobytes "$1")
   [ -n "$free" ] && [ "$free" -lt "$2" ] || return 0
   begun=$(du -sk "$1/part" 2>/dev/null | cut -f 1)
   [ $((free + ${begun:-0})) -lt "$2" ] || return 0

@@ -30,11 +30,10 @@ list_changes() {
 }
 
 list_outputs() {
-  set --
   for name in ./stdout ./stderr; do
-    if [ -e "$name" ]; then set -- "$@" "$name"; else stage_is_absent "$name" || echo 'failed//'; fi
+    [ -e "$name" ] || stage_is_absent "$name" || echo 'failed//'
   done
-  [ $# = 0 ] || file_facts "$@" 2>/dev/null || echo 'failed//'
+  file_facts ./stdout ./stderr ./stdout.[0-9]* ./stderr.[0-9]* 2>/dev/null || echo 'failed//'
 }
 
 # What the script has written beside our own files.
@@ -42,8 +41,9 @@ list_strays() {
   echo 'strays//'
   for name in ./* ./.[!.]*; do
     case ${name#./} in
-      ask | ask.* | batch | bin | ended.* | env | files | gate | inputs.sh | job | launch | launch.*sh | node-* | nodefile) ;;
-      pending | reply.* | script | setup | stage.* | stderr* | stdout* | submit | times | wrapper | .nfs*) ;;
+      ask | ask.* | batch | bin | bundle* | ended.* | env | files | gate | inputs.sh | job | launch | launch.*sh) ;;
+      node-* | nodefile | pack* | pending) ;;
+      reply.* | script | setup | stage.* | stderr* | stdout* | submit | times | wrapper | .nfs*) ;;
       *) [ ! -e "$name" ] || { file_facts "$name" && { [ ! -d "$name" ] || tree_facts "$name"; }; } || echo 'failed//' ;;
     esac
   done 2>/dev/null

@@ -67,7 +67,7 @@ stage_open_up() {
 stage_look() {
   {
     [ ! -d files ] || tree_facts ./files || echo 'failed//'
-    file_facts ./stdout ./stderr
+    file_facts ./stdout ./stderr ./stdout.[0-9]* ./stderr.[0-9]*
     for stage_path; do list_named "$stage_path" || echo 'failed//'; done
   } | stage_compare ""
 }

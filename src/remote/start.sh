@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154,SC2030,SC2031
-# Starts the user's script. It ends the copy's `job` file, which sets the cjs_* variables and which the wrapper reads.
+# Starts the user's script. It is part of the wrapper's read_job, which sets the cjs_* variables.
 #
 # As under PBS the script is started by a login shell, whose profile may do anything. `launch` tells that shell what to
 # do. The file `pending` is the right to start the script: whoever removes it does so, and if it is still there
@@ -8,8 +8,9 @@
 cjs_export() { export "$1=$2"; }
 
 # Gives this subshell the job's output files and variables. A profile may unset those, so what only the node knows is
-# also kept under names of our own, for `env` to find again.
+# also kept under names of our own, for cjs_export_job to find again.
 cjs_become_job() {
+  [ -z "${cjs_part_mark-}" ] || cjs_mark "$cjs_part_mark"
   umask "$cjs_umask"
   exec >>"$cjs_prefix$cjs_output_file" 2>>"$cjs_prefix$cjs_error_file"
   if [ ! -x "$cjs_shell" ]; then
@@ -26,8 +27,7 @@ cjs_become_job() {
     cjs_kept_PBS_NODENUM="${PBS_NODENUM-}" cjs_kept_PBS_TASKNUM="${PBS_TASKNUM-}" \
     cjs_kept_CJS_START="${cjs_start:-$HOME}" cjs_kept_prefix="$cjs_prefix" cjs_kept_bin="$cjs_bin" cjs_kept_parent=$$ \
     cjs_kept_NCPUS="${NCPUS-}" cjs_kept_threads="$cjs_threads"
-  # shellcheck source=/dev/null
-  . ./env
+  cjs_export_job
   cd "$CJS_START" && return
   command -p rm -f "$cjs_directory/${cjs_prefix}pending"
   exit 254

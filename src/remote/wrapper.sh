@@ -2,7 +2,8 @@
 # What a scheduler runs in place of the user's script. docs/architecture.md describes the gate.
 # The script runs in the foreground, and signals reach it as they reach every process of the job; the wrapper only
 # outlives them, to record the end. All is read before the script begins, since a site may purge our files meanwhile.
-# shellcheck disable=SC2154,SC2030,SC2031  # `job` sets the cjs_* variables; the script's are its own
+# cluster/copy_files.cpp adds the functions read_job and read_inputs, and the call of main.
+# shellcheck disable=SC2154,SC2030,SC2031  # read_job sets the cjs_* variables; the script's are its own
 
 # Paths into the gate are absolute, so that they lead nowhere once the directory is retired.
 record() { ln -s "$2" "$gate/$1"; }
@@ -58,7 +59,7 @@ pause() {
 }
 
 has_own_files() {
-  for name in inputs.sh $cjs_needed_files; do [ -r "$name" ] || return 1; done
+  for name in $cjs_needed_files; do [ -r "$name" ] || return 1; done
 }
 
 require_own_files() { has_own_files || give_up 4 "files of cjs have gone from $cjs_directory"; }
@@ -96,18 +97,38 @@ pass_gate() {
   done
 }
 
+# A loser may be sent to another copy's gate: see engine/passing.cpp. Its wait comes out of that job's walltime.
+# Where every node has a wrapper, they could not agree on whether to go.
+go_to_heir() {
+  case $ticket in lost=passed,*) heir=${cjs_directory%/*}/${ticket#*,} ;; *) return ;; esac
+  [ "$waited_ms" -le 3000 ] && [ -z "$cjs_starts_all" ] && [ -r "$heir/wrapper" ] || return
+  look_up claim && [ "$value" = "$cjs_remote_id" ] && exec /bin/sh "$heir/wrapper" --from "${cjs_directory##*/}"
+}
+
+# The site goes on printing to the files that it was given for the loser.
+inherit_site_output() {
+  for stream in out err; do
+    ln -f "${cjs_directory%/*}/.site/$1.$stream" "${cjs_directory%/*}/.site/${cjs_directory##*/}.$stream"
+  done
+}
+
 has_ended_for_good() { look_up "exit.$runs" && [ "${value%%,*}" != interrupted ]; }
 
-# record_exit CAUSE STATUS. With no inode left, the pulse is renamed to hold the record. A purge may have taken an
-# empty gate; if it has taken the directory, the end is not to pass for a success.
+# record_exit CAUSE STATUS
 record_exit() {
   value=$1,$2,$(($(date +%s) - began))
   if true >"$cjs_directory/times"; then
     times >"$cjs_directory/times"
     while read -r first second; do value=$value,$first,$second; done <"$cjs_directory/times"
   fi
+  write_exit "$value"
+}
+
+# With no inode left, the pulse is renamed to hold the record. A purge may have taken an empty gate; if it has taken
+# the directory, the end is not to pass for a success.
+write_exit() {
   [ -z "$cjs_is_direct" ] || cjs_end_direct_output
-  value=$value,w$(witness)
+  value=$1,w$(witness)
   record "exit.$runs" "$value" || [ -h "$gate/exit.$runs" ] || mv -f "$gate/pulse" "$gate/exit.$runs=$value" ||
     { mkdir gate && record "exit.$runs" "$value"; }
   tell_core
@@ -140,15 +161,20 @@ memory_mebibytes() {
 beat() {
   trap '' HUP INT QUIT TERM USR1 USR2 ALRM XCPU XFSZ
   trap 'kill -s KILL $!; exit' VTALRM
-  beats=0 most=0
+  beats=0 most=0 told=0
   while kill -0 $$; do
     sleep $((beats < 5 ? 1 : 5)) &
     wait $!
     beats=$((beats + 1))
     set_size pulse "$beats"
+    [ -z "$cjs_is_runner" ] || continue
     [ "$beats" -lt 16 ] || [ $((beats % 6)) = 0 ] || continue
     used=$(memory_mebibytes)
-    [ "${used:-0}" -le "$most" ] || { most=$used && set_size memory "$most"; }
+    [ "${used:-0}" -gt "$most" ] || continue
+    most=$used
+    set_size memory "$most"
+    # The core does not read the gate of a job that just runs, and each hint costs it processes.
+    [ "$most" -le $((told + told / 20)) ] || [ ! -d "$gate" ] || { told=$most && tell_core; }
   done
 }
 
@@ -267,8 +293,24 @@ finish() {
 
 # Whatever the script needs a file for is made while the job can still go elsewhere.
 set_up_files() {
-  true >"$gate/pulse" && true >pending && (umask "$cjs_umask" && true >>"$cjs_output_file" && true >>"$cjs_error_file") &&
-    { [ -n "${PBS_NODEFILE-}" ] || true >>nodefile; } && build_files
+  true >"$gate/pulse" && true >pending && umask "$cjs_umask" && true >>"$cjs_output_file" && true >>"$cjs_error_file" &&
+    umask 077 && { [ -n "${PBS_NODEFILE-}" ] || true >>nodefile; } && ${cjs_more_files:-:} && build_files
+}
+
+prepare_first_run() {
+  tell_core
+  words=$(set_up_files 2>&1)
+  status=$?
+  [ -z "$terminated" ] || give_up stopped ""
+  [ "$status" = 0 ] || { rm -f stdout stderr pending "$gate/pulse" && give_up "$status" "$words"; }
+}
+
+begin_run() {
+  [ "$runs" != 0 ] || require_own_files
+  move_ticket "run.$((runs + 1))=$cjs_remote_id,$node" || exit 0
+  runs=$((runs + 1))
+  [ -z "$cjs_is_direct" ] || cjs_begin_direct_output
+  tell_core
 }
 
 run_job() {
@@ -280,32 +322,26 @@ run_job() {
   # Beside the rest of the set-up, since it may have to ask the scheduler. Purges go by age, so our files are made new.
   {
     # shellcheck disable=SC2086  # a word per file
-    touch -c wrapper job $cjs_needed_files
+    touch -c wrapper job inputs.sh $cjs_needed_files
     [ -n "${PBS_NODEFILE-}" ] || cjs_nodefile >nodefile
   } &
   nodefile_writer=$!
   began=$(date +%s)
   start_pulse
-  if [ "$runs" = 0 ]; then
-    tell_core
-    words=$(set_up_files 2>&1)
-    status=$?
-    [ -z "$terminated" ] || give_up stopped ""
-    [ "$status" = 0 ] || { rm -f stdout stderr pending "$gate/pulse" && give_up "$status" "$words"; }
-  fi
+  [ "$runs" != 0 ] || prepare_first_run
   wait "$nodefile_writer"
-  [ "$runs" != 0 ] || require_own_files
-  move_ticket "run.$((runs + 1))=$cjs_remote_id,$(uname -n)" || exit 0
-  runs=$((runs + 1))
-  [ -z "$cjs_is_direct" ] || cjs_begin_direct_output
-  tell_core
-  if [ "${TMPDIR:-/tmp}" = /tmp ] && mkdir "/tmp/${cjs_directory##*/}.$$"; then
+  node=$(uname -n)
+  begin_run
+  if [ -z "$cjs_is_runner" ] && [ "${TMPDIR:-/tmp}" = /tmp ] && mkdir "/tmp/${cjs_directory##*/}.$$"; then
     own_tmpdir=/tmp/${cjs_directory##*/}.$$
     export TMPDIR="$own_tmpdir"
   fi
   [ -z "$cjs_is_host" ] || start_timekeeper
   [ -z "$terminated" ] || finish 143
-  if [ -n "$cjs_nodes" ]; then
+  if [ -n "$cjs_is_runner" ]; then
+    cjs_runner_id=$cjs_remote_id cjs_runner_node=$node cjs_runner_run=$runs cjs_runner_requeueable=$cjs_requeueable \
+      /bin/sh "$cjs_directory/runner"
+  elif [ -n "$cjs_nodes" ]; then
     run_once_per_node
   else
     run_script ""
@@ -313,13 +349,16 @@ run_job() {
   finish $?
 }
 
+# Once, and not in each subshell that lists files.
+choose_facts() { ! command -v cjs_choose_facts || cjs_choose_facts; }
+
 main() {
   set +efuC
   cjs_directory=${0%/*}
   gate=$cjs_directory/gate
   newline='
 '
-  terminated='' own_tmpdir='' claimed='' timeouts=0
+  terminated='' own_tmpdir='' claimed='' timeouts=0 cjs_is_runner=''
   # What the site has printed so far belongs before the script's output: see cluster/site_output.hpp.
   [ "${1-}" = --node ] || [ ! -s /dev/fd/1 ] || echo 'cjs: the script begins here'
   [ "${1-}" = --node ] || [ ! -s /dev/fd/2 ] || echo 'cjs: the script begins here' >&2
@@ -327,20 +366,22 @@ main() {
   cd "$cjs_directory" && [ -r job ] || exit 0
   umask 077
   unset CJS_AGENT
-  # shellcheck source=/dev/null
-  . ./job
+  read_job "$@"
   if [ "${1-}" = --node ]; then
     find_ticket
     run_on_this_node "$(uname -n).$$"
   elif [ "$cjs_node" != 0 ]; then
     follow_first_node
   else
-    # shellcheck source=/dev/null
-    [ ! -r inputs.sh ] || . ./inputs.sh
-    pass_gate && run_job
+    read_inputs
+    case ${1-} in --packed | --lost) run_packed "$@" ;; esac
+    choose_facts
+    if pass_gate; then
+      [ "${1-}" != --from ] || inherit_site_output "$2"
+      run_job
+    fi
     [ ! -d "$gate" ] || tell_core
+    go_to_heir
   fi
   exit 0
 }
-
-main "$@"

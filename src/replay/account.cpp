@@ -11,14 +11,38 @@ Survey Account::perform(const engine::TakeSurvey& /*command*/) {
   return {.queues = {{.name = "all", .is_default = true, .waiting = sites_[site_].waiting()}}};
 }
 
+void Account::leave_hint(const std::string& name) {
+  hints_.insert(name);
+  on_hint_();
+}
+
+engine::GateReport Account::look(const std::string& name) const {
+  return runners_.has(name) ? runners_.look(name) : engine::GateReport{name, gates_.at(ids_.at(name)).shown};
+}
+
 Nothing Account::perform(const engine::MakeCopy& command) {
-  const auto job = static_cast<std::size_t>(command.token.job.number - 1);
+  const JobId id = command.token.job;
   const std::string name = name_of_copy(command.directory);
-  const auto leave_hint = [this, name] {
-    hints_.insert(name);
-    on_hint_();
-  };
-  ids_[name] = gates_.make({job, jobs_.at(job), site_, leave_hint, {.entrusted = command.entrusted}});
+  if (command.is_packed) {
+    std::vector<Runners::Member> members;
+    for (const std::int64_t index : command.members.empty() ? std::vector{id.index} : command.members) {
+      const std::size_t job = number_of({id.number, index});
+      members.push_back({index, job, jobs_.at(job)});
+    }
+    runners_.make(name, std::move(members));
+    return {};
+  }
+  Gates::Copy copy{
+      .site = site_, .leave_hint = [this, name] { leave_hint(name); }, .gate = {.entrusted = command.entrusted}};
+  if (command.runner) {
+    const Resources& asked = command.request.resources;
+    copy.logged = {.requested = asked.walltime, .processors = asked.total(&Chunk::cpus)};
+    copy.work = [this, runner = *command.runner](std::size_t its_id) { runners_.start(its_id, runner); };
+  } else {
+    copy.job = number_of(id);
+    copy.logged = jobs_.at(copy.job);
+  }
+  ids_[name] = gates_.make(std::move(copy));
   return {};
 }
 
@@ -36,12 +60,16 @@ engine::WorkGates::Result Account::perform(const engine::WorkGates& command) {
     engine::GateReport& report = reports.emplace_back(engine::GateReport{name_of_copy(order.directory)});
     report.retired = order.action == race::Action::retire;
     hints_.erase(report.name);
+    if (runners_.has(report.name)) {
+      report = runners_.obey(report.name, order);
+      continue;
+    }
     const auto copy = ids_.find(report.name);
     if (copy == ids_.end()) continue;  // it lost before it was made
     gates_.obey(copy->second, order);
     report.retired ? void(ids_.erase(copy)) : void(report.gate = gates_.at(copy->second).shown);
   }
-  for (const std::string& name : std::exchange(hints_, {})) reports.push_back({name, gates_.at(ids_.at(name)).shown});
+  for (const std::string& name : std::exchange(hints_, {})) reports.push_back(look(name));
   return reports;
 }
 
@@ -67,8 +95,11 @@ engine::Ask::Result Account::perform(const engine::Ask& command) {
   engine::Ask::Result answer{.answered = true};
   for (const engine::Ask::Question& question : command.questions) {
     const std::string name = name_of_copy(question.directory);
-    answer.jobs.push_back(listed(name));
-    answer.reports.push_back({name, gates_.at(ids_.at(name)).shown});
+    // A packed copy has its runner's id.
+    const auto has_its_id = [&](const auto& copy) { return std::to_string(copy.second) == question.remote_id; };
+    const auto runner = runners_.has(name) ? std::ranges::find_if(ids_, has_its_id) : ids_.end();
+    answer.jobs.push_back(listed(runner != ids_.end() ? runner->first : name));
+    answer.reports.push_back(look(name));
   }
   return answer;
 }

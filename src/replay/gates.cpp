@@ -14,6 +14,7 @@ std::size_t Gates::make(Copy copy) {
 
 void Gates::submit(std::size_t id) {
   Copy& copy = copies_.at(id);
+  ++submissions;
   copy.state = SiteState::waiting;
   sites_[copy.site].submit({id, copy.logged.processors, copy.logged.requested});
 }
@@ -55,7 +56,7 @@ void Gates::obey(std::size_t id, const engine::GateOrder& order) {
 
 void Gates::cancel(std::size_t id) {
   Copy& copy = copies_.at(id);
-  invariant(copy.gate.runs == 0, "only losers are cancelled");
+  invariant(copy.gate.runs == 0 || copy.gate.exit, "nothing that runs is cancelled");
   if (copy.at_gate_since) {
     stop_waiting(copy);
     ++lost_starts;
@@ -76,12 +77,17 @@ void Gates::open_or_shut(std::size_t id) {
           .taken_by = std::to_string(id),
           .sealable = false,
           .runs = 1};
+  if (copy.work) return copy.work(id);
   began_(copy.job, copy.site);
-  timeline_.after(copy.logged.run, [this, id] {
-    copies_.at(id).gate.exit = {.seconds = at(id).logged.run};
-    leave_site(id);
-    tell_core(id);
-  });
+  timeline_.after(copy.logged.run, [this, id] { end(id, at(id).logged.run); });
+}
+
+void Gates::end(std::size_t id, std::int64_t seconds) {
+  Copy& copy = copies_.at(id);
+  copy.gate.exit = {.seconds = seconds};
+  if (copy.work) idle_processor_seconds += static_cast<double>(copy.logged.processors * seconds);
+  leave_site(id);
+  tell_core(id);
 }
 
 void Gates::stop_waiting(Copy& copy) {

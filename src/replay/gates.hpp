@@ -21,7 +21,8 @@ class Gates {
     std::size_t site;
     std::function<void()> leave_hint;
     race::GateState gate;
-    race::GateState shown;  // to a look: what the wrapper does takes the latency to show
+    std::function<void(std::size_t id)> work;  // a runner's, in place of a script: it calls end()
+    race::GateState shown;                     // to a look: what the wrapper does takes the latency to show
     SiteState state = SiteState::ended;
     std::optional<std::int64_t> at_gate_since;
   };
@@ -38,11 +39,18 @@ class Gates {
   // After `retire` there is no such copy.
   void obey(std::size_t id, const engine::GateOrder& order);
   void cancel(std::size_t id);
+  // Its script, or a runner's work, is over.
+  void end(std::size_t id, std::int64_t seconds);
+  void began(std::size_t job, std::size_t site) const { began_(job, site); }
+  Timeline& timeline() const { return timeline_; }
+  std::int64_t latency() const { return latency_; }
   const Copy& at(std::size_t id) const { return copies_.at(id); }
   bool is_empty() const { return copies_.empty(); }
 
   double gate_processor_seconds = 0;  // held by winners and losers that waited at a gate
+  double idle_processor_seconds = 0;  // held by runners, and used by no job
   std::int64_t lost_starts = 0;
+  std::int64_t submissions = 0;
 
  private:
   void open_or_shut(std::size_t id);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "race/packing.hpp"
+
 namespace cjs::replay {
 namespace {
 
@@ -10,6 +12,8 @@ constexpr Seconds kFirstWallTime = 1'000'000'000;  // to the engine, time 0 mean
 // A core gets to work so long after its news, within the same second. The engine's short waits are over by then: for
 // its next look, and for a burst of submissions to end.
 constexpr engine::Milliseconds kMoment = 400;
+
+constexpr Seconds kRunnersAreLate = race::kShortRunnerAfterSeconds + 1;
 
 // Only what changes a site's queue or a gate takes time.
 template <class Asked>
@@ -21,13 +25,15 @@ bool takes_time(const Asked& asked) {
 
 }  // namespace
 
-std::shared_ptr<const Config> config_for(const std::vector<Workload>& sites, std::int64_t max_copies, bool polls) {
+std::shared_ptr<const Config> config_for(const std::vector<Workload>& sites, std::int64_t max_copies, bool packs,
+                                         bool polls) {
   Config config{.server = "replay", .max_copies = max_copies, .history = 0};
   for (const Workload& site : sites) {
     // But for their estimates, listings serve to find copies that have gone astray, and none does.
     config.clusters.push_back({.name = std::to_string(config.clusters.size()),
                                .kind = ClusterKind::pbspro,
                                .poll = polls ? ClusterConfig{}.poll : Seconds{7} * 86400,
+                               .pack_up_to = packs ? ClusterConfig{}.pack_up_to : 0,
                                .max_cpus = site.processors});
   }
   return std::make_shared<const Config>(std::move(config));
@@ -46,8 +52,19 @@ Racer::Racer(const World& world) : world_(world) {
 
 void Racer::submit(std::size_t job, const LoggedJob& logged) {
   jobs_.emplace(job, logged);
-  step(engine::AddJob{.id = {static_cast<std::int64_t>(job) + 1},
-                      .spec = {.resources = {{{.count = logged.processors}}, logged.requested}},
+  add({static_cast<std::int64_t>(job) + 1}, {.resources = {{{.count = logged.processors}}, logged.requested}});
+}
+
+void Racer::submit_array(std::size_t first, const std::vector<LoggedJob>& subjobs) {
+  for (std::size_t index = 0; index < subjobs.size(); ++index) jobs_.emplace(first + index, subjobs[index]);
+  add({static_cast<std::int64_t>(first) + 1, JobId::kWholeArray},
+      {.resources = {{{.cpus = subjobs[0].processors}}, subjobs[0].requested},
+       .array = ArraySpec{{{0, std::ssize(subjobs) - 1}}}});
+}
+
+void Racer::add(JobId id, JobSpec spec) {
+  step(engine::AddJob{.id = id,
+                      .spec = std::move(spec),
                       .configuration = state_.configuration.entries->digest,
                       .snapshot = kNoSnapshot});
   wake();
@@ -100,6 +117,10 @@ void Racer::start(const std::string& entry, Asked asked) {
     world_.timeline.after(world_.latency, [this, done = std::move(done)]() mutable {
       --awaited_;
       done.result = accounts_.at(done.entry).perform(done.asked);
+      // The engine looks again at runners that have not started by then.
+      if constexpr (std::is_same_v<Asked, engine::Submit>) {
+        if (is_runner(done.asked.token.job)) world_.timeline.after(kRunnersAreLate, [this] { wake(); });
+      }
       step(std::move(done));
       wake();
     });
@@ -121,7 +142,12 @@ void Racer::work() {
     for (const engine::Event& answer : std::exchange(answers_, {})) step(answer);
   }
   // A task with no command under way waits to be tried again.
-  if (awaited_ == 0 && !state_.tasks.empty()) world_.timeline.after(1, [this] { wake(); });
+  const bool has_task = awaited_ == 0 && !state_.tasks.empty();
+  if (!has_task || std::exchange(has_alarm_, true)) return;
+  world_.timeline.after(1, [this] {
+    has_alarm_ = false;
+    wake();
+  });
 }
 
 }  // namespace cjs::replay

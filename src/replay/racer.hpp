@@ -17,7 +17,8 @@
 namespace cjs::replay {
 
 // The configuration of a user with an account at each site.
-std::shared_ptr<const Config> config_for(const std::vector<Workload>& sites, std::int64_t max_copies, bool polls);
+std::shared_ptr<const Config> config_for(const std::vector<Workload>& sites, std::int64_t max_copies, bool packs,
+                                         bool polls);
 
 class Racer {
  public:
@@ -35,10 +36,13 @@ class Racer {
 
   // Jobs are numbered in order of submission.
   void submit(std::size_t job, const LoggedJob& logged);
+  // As one array, whose subjobs are numbered from `first` on.
+  void submit_array(std::size_t first, const std::vector<LoggedJob>& subjobs);
   // As qstat -T would say after a poll. Nothing if the job has no copy in a queue.
   std::optional<Estimated> estimate(std::size_t job);
 
  private:
+  void add(JobId id, JobSpec spec);
   void step(const engine::Event& event);
   template <class Asked>
   void start(const std::string& entry, Asked asked);
@@ -54,6 +58,7 @@ class Racer {
   std::vector<engine::Event> answers_;  // of commands that take no time
   int awaited_ = 0;                     // commands that do
   bool is_woken_ = false;
+  bool has_alarm_ = false;
 };
 
 }  // namespace cjs::replay

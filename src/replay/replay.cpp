@@ -1,5 +1,7 @@
 #include "replay/replay.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <numeric>
@@ -7,6 +9,8 @@
 #include <random>
 #include <stdexcept>
 
+#include "base/table.hpp"
+#include "cjs/error.hpp"
 #include "replay/easy_site.hpp"
 #include "replay/racer.hpp"
 #include "replay/timeline.hpp"
@@ -15,6 +19,7 @@ namespace cjs::replay {
 namespace {
 
 constexpr std::int64_t kEstimateAfterSeconds = 90;  // every copy has been through a poll by then
+constexpr std::int64_t kMostSweptJobs = 10'000'000;
 constexpr std::int64_t kSlowdownBoundSeconds = 10;
 
 struct ReplayedJob {
@@ -26,6 +31,27 @@ struct ReplayedJob {
   std::optional<Estimated> estimated;
 };
 
+// None comes in the first interval, while the sites are still empty.
+void add_sweeps(const std::vector<Workload>& sites, const Sweep& sweep, std::size_t first_user, std::mt19937_64& random,
+                std::vector<ReplayedJob>& jobs) {
+  std::int64_t last = 0;
+  for (const ReplayedJob& job : jobs) last = std::max(last, job.logged.submitted);
+  const std::int64_t every = sweep.every_hours * 3600;
+  if (last < every) throw Error("the logs end before the first sweep: give --every fewer hours");
+  if (last / every * sweep.jobs > kMostSweptJobs)
+    throw Error(fmt::format("these sweeps have over {} jobs in all", grouped(kMostSweptJobs)));
+  if (sweep.processors > std::ranges::min(sites, {}, &Workload::processors).processors)
+    throw Error("the sweep's jobs are too large for one of the sites");
+  for (std::size_t count = 0; static_cast<std::int64_t>(count + 1) * every <= last; ++count) {
+    for (std::int64_t index = 0; index < sweep.jobs; ++index) {
+      const std::int64_t run = (sweep.run + 1) / 2 + static_cast<std::int64_t>(random() % (sweep.run / 2 * 2 + 1));
+      const LoggedJob job{static_cast<std::int64_t>(count + 1) * every, std::min(run, sweep.requested), sweep.requested,
+                          sweep.processors};
+      jobs.push_back({job, count % sites.size(), first_user + count, true});
+    }
+  }
+}
+
 // A user of one log is nobody in another. Who follows depends on the seed alone, so that strategies can be compared.
 std::vector<ReplayedJob> jobs_of(const std::vector<Workload>& sites, const Conditions& conditions) {
   std::mt19937_64 random(conditions.seed);
@@ -35,10 +61,12 @@ std::vector<ReplayedJob> jobs_of(const std::vector<Workload>& sites, const Condi
     std::map<std::int64_t, std::size_t> users;
     for (const LoggedJob& job : sites[site].jobs) {
       const auto [user, is_new] = users.emplace(job.user, follows.size());
-      if (is_new) follows.push_back(static_cast<std::int64_t>(random() % 100) < conditions.share_percent);
+      if (is_new)
+        follows.push_back(!conditions.sweep && static_cast<std::int64_t>(random() % 100) < conditions.share_percent);
       jobs.push_back({job, site, user->second, follows[user->second]});
     }
   }
+  if (conditions.sweep) add_sweeps(sites, *conditions.sweep, follows.size(), random, jobs);
   std::ranges::stable_sort(jobs, {}, [](const ReplayedJob& job) { return job.logged.submitted; });
   return jobs;
 }
@@ -80,10 +108,11 @@ class Replay {
         world_{timeline_,
                sites_,
                gates_,
-               config_for(sites, strategy_.max_copies, conditions.asks_estimates),
+               config_for(sites, strategy_.max_copies, strategy_.packs, conditions.asks_estimates),
                conditions.latency,
                conditions.sites_estimate},
-        asks_estimates_(conditions.asks_estimates) {
+        asks_estimates_(conditions.asks_estimates),
+        sweep_size_(conditions.sweep ? static_cast<std::size_t>(conditions.sweep->jobs) : 0) {
     for (const Workload& site : sites) sites_.emplace_back(site.processors);
   }
 
@@ -98,17 +127,46 @@ class Replay {
     result.lost_starts = gates_.lost_starts;
     for (const ReplayedJob& job : jobs_) {
       if (job.estimated) result.estimated.push_back(*job.estimated);
-      result.used_processor_seconds += static_cast<double>(job.logged.processors) * static_cast<double>(job.logged.run);
+      const double used = static_cast<double>(job.logged.processors) * static_cast<double>(job.logged.run);
+      result.used_processor_seconds += used;
+      if (job.follows) result.followers_processor_seconds += used;
     }
+    result.submissions =
+        strategy_.kind == Strategy::Kind::race ? gates_.submissions : static_cast<std::int64_t>(result.followers.jobs);
+    result.idle_processor_seconds = gates_.idle_processor_seconds;
+    if (sweep_size_ > 0) result.sweeps = sweep_times();
     return result;
   }
 
  private:
+  std::vector<SweepTimes> sweep_times() const {
+    std::map<std::size_t, SweepTimes> by_user;
+    for (const ReplayedJob& job : jobs_) {
+      if (!job.follows) continue;
+      SweepTimes& times = by_user.try_emplace(job.user, SweepTimes{*job.wait}).first->second;
+      times = {std::min(times.first_start, *job.wait), std::max(times.last_end, *job.wait + job.logged.run)};
+    }
+    std::vector<SweepTimes> times;
+    times.reserve(by_user.size());
+    for (const auto& [user, its] : by_user) times.push_back(its);
+    return times;
+  }
+
+  // Each sweep has a core of its own, which has learnt nothing from the last.
+  void submit_sweep(std::size_t first) {
+    std::vector<LoggedJob> subjobs;
+    subjobs.reserve(sweep_size_);
+    for (std::size_t index = 0; index < sweep_size_; ++index) subjobs.push_back(jobs_[first + index].logged);
+    racers_.try_emplace(jobs_[first].user, world_).first->second.submit_array(first, subjobs);
+    plan_submission(first + sweep_size_);
+  }
+
   void plan_submission(std::size_t number) {
     if (number == jobs_.size()) return;
     timeline_.after(jobs_[number].logged.submitted - timeline_.now(), [this, number] {
       const ReplayedJob& job = jobs_[number];
       if (job.follows && strategy_.kind == Strategy::Kind::race) {
+        if (sweep_size_ > 0) return submit_sweep(number);
         racers_.try_emplace(job.user, world_).first->second.submit(number, job.logged);
         if (asks_estimates_)
           timeline_.after(kEstimateAfterSeconds, [this, number] { estimate(jobs_[number], number); });
@@ -175,6 +233,7 @@ class Replay {
   Gates gates_;
   Racer::World world_;
   bool asks_estimates_;
+  std::size_t sweep_size_;
   std::map<std::size_t, Racer> racers_;  // by user
 };
 
@@ -186,7 +245,13 @@ std::vector<Strategy> strategies_for(std::size_t sites) {
   if (sites > 2) strategies.push_back({"race 2", race, 2});
   if (sites > 3) strategies.push_back({"race 3", race, 3});
   strategies.push_back({"race all " + std::to_string(sites), race});
+  strategies.push_back({"race and pack", race, 0, true});
   return strategies;
+}
+
+std::vector<Strategy> strategies_for_sweeps() {
+  using enum Strategy::Kind;
+  return {{"alone", home}, {"cjs, unpacked", race}, {"cjs, packed", race, 0, true}};
 }
 
 Result replay(const std::vector<Workload>& sites, const Strategy& strategy, const Conditions& conditions) {

@@ -2,8 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "base/table.hpp"
+
 namespace cjs::replay {
 namespace {
+
+constexpr std::int64_t kNoticeableSeconds = 300;
 
 double gate_percent(const Result& result) {
   return 100 * result.gate_processor_seconds / result.used_processor_seconds;
@@ -52,6 +58,36 @@ std::string estimates_table(const Result& with_sites, const Result& without) {
   add("cjs", with_sites, true);
   add("cjs, where sites give none", without, true);
   return text;
+}
+
+std::string sweeps_table(const std::vector<Result>& results, const Result& without) {
+  const std::vector<SweepTimes>& alone = results.front().sweeps;
+  const auto count = static_cast<double>(alone.size());
+  const auto minutes = [](double seconds) { return fmt::format("{:.1f}", seconds / 60); };
+  Table table{{{""}}};
+  for (const char* name : {"first start", "mean wait", "last end", "later", "submissions", "idle", "others' wait"})
+    table.columns.push_back({name, Column::Type::number});
+  table.rows.push_back({"no sweeps", "", "", "", "", "", "", minutes(without.followers.mean)});
+  for (const Result& result : results) {
+    SweepTimes sum;
+    int later = 0;
+    for (std::size_t at = 0; at < alone.size(); ++at) {
+      const SweepTimes& times = result.sweeps[at];
+      sum = {sum.first_start + times.first_start, sum.last_end + times.last_end};
+      later += times.last_end > alone[at].last_end + std::max<std::int64_t>(alone[at].last_end / 10, kNoticeableSeconds)
+                   ? 1
+                   : 0;
+    }
+    const double idle = result.idle_processor_seconds + result.gate_processor_seconds;
+    table.rows.push_back({result.strategy, minutes(static_cast<double>(sum.first_start) / count),
+                          minutes(result.followers.mean), minutes(static_cast<double>(sum.last_end) / count),
+                          std::to_string(later), fmt::format("{:.0f}", static_cast<double>(result.submissions) / count),
+                          fmt::format("{:.1f}%", 100 * idle / (idle + result.followers_processor_seconds)),
+                          minutes(result.others.mean)});
+  }
+  return fmt::format(
+      "Means of {} sweeps, in minutes. LATER counts those that ended a tenth and {} minutes later than alone.\n\n{}",
+      alone.size(), kNoticeableSeconds / 60, table_text(table));
 }
 
 std::string as_csv(const std::vector<Result>& results) {

@@ -85,7 +85,7 @@ class NeedFinder {
     add({Need::Kind::slurm, srun_needs_slurm(job_).value_or("")});
     for (const std::string& name : provided_commands(job_)) own_commands_.insert(name);
     look_at_interpreter();
-    const std::vector<ShellCommand> commands = scan_commands(script_);
+    const ShellCommands commands = scan_commands(script_);
     for (const ShellCommand& command : commands) note_own_commands(command);
     for (const ShellCommand& command : commands) {
       if (command.certain && command.words[0].text == "exit") break;

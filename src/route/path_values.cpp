@@ -1,19 +1,29 @@
 #include "route/path_values.hpp"
 
-#include <algorithm>
-#include <cctype>
-
-#include "base/text.hpp"
 #include "route/programs.hpp"
 
 namespace cjs {
 namespace {
 
-constexpr std::size_t kMaxValueBytes = 4096;
+// Whatever the script assigns to them.
+void set_fixed(StringMap& variables) {
+  variables["HOME"] = variables["PBS_O_HOME"] = "~";
+  variables["PATH"] = variables["LD_LIBRARY_PATH"] = "";
+  variables["PBS_O_WORKDIR"] = variables["SLURM_SUBMIT_DIR"] = variables["QSUB_WORKDIR"] = kSubmitDirectory;
+  variables["PWD"] = ".";
+}
 
 }  // namespace
 
-PathValues::PathValues(std::string_view script, const JobSpec& job) : script_(script), own_(job.variables) {}
+PathValues::PathValues(std::string_view script, const JobSpec& job)
+    : script_(script), values_(ShellValues::strict(job.variables)) {
+  set_fixed(values_.variables());
+}
+
+void PathValues::forget() {
+  values_.variables().clear();
+  set_fixed(values_.variables());
+}
 
 std::optional<std::string> PathValues::of(const ShellWord& word) const {
   const auto value = expand(script_.substr(word.begin, word.end - word.begin));
@@ -21,54 +31,17 @@ std::optional<std::string> PathValues::of(const ShellWord& word) const {
   return value && !word.literal && value->find_first_of(" \t\n*?") != std::string::npos ? std::nullopt : value;
 }
 
-// `text` follows a $.
-std::optional<std::string> PathValues::take_variable(std::string_view& text) const {
-  static const StringMap fixed{{"HOME", "~"},
-                               {"PBS_O_HOME", "~"},
-                               {"PATH", ""},
-                               {"LD_LIBRARY_PATH", ""},
-                               {"PBS_O_WORKDIR", std::string(kSubmitDirectory)},
-                               {"SLURM_SUBMIT_DIR", std::string(kSubmitDirectory)},
-                               {"QSUB_WORKDIR", std::string(kSubmitDirectory)},
-                               {"PWD", "."}};
-  const bool has_braces = text.starts_with('{');
-  text.remove_prefix(has_braces ? 1 : 0);
-  const auto is_letter = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-  const std::string name(text.begin(), std::ranges::find_if_not(text, is_letter));
-  text.remove_prefix(name.size());
-  if (has_braces && !text.starts_with('}')) return std::nullopt;
-  text.remove_prefix(has_braces ? 1 : 0);
-  if (fixed.contains(name)) return fixed.at(name);
-  return own_.contains(name) ? std::optional(own_.at(name)) : std::nullopt;
-}
-
 std::optional<std::string> PathValues::expand(std::string_view text) const {
   if (text.starts_with('~') && text.size() > 1 && text[1] != '/') return std::nullopt;  // another user's home
-  std::string value;
-  for (char quote = 0; !text.empty();) {
-    const char letter = text[0];
-    text.remove_prefix(1);
-    if ((letter == '\'' || letter == '"') && (quote == 0 || quote == letter)) {
-      quote = quote == 0 ? letter : '\0';
-    } else if (letter == '$' && quote != '\'') {
-      const auto part = take_variable(text);
-      if (!part) return std::nullopt;
-      value += *part;
-    } else if (contains(quote == 0 ? "`\\*?[{" : quote == '"' ? "`\\" : "", {&letter, 1})) {
-      return std::nullopt;
-    } else {
-      value += letter;
-    }
-    if (value.size() > kMaxValueBytes) return std::nullopt;
-  }
-  return value;
+  return values_.known(text);
 }
 
 std::vector<std::pair<std::string, std::optional<std::string>>> PathValues::follow(const ShellCommand& command) {
   const std::vector<ShellWord>& words = command.words;
+  StringMap& own = values_.variables();
   std::vector<std::pair<std::string, std::optional<std::string>>> assigned;
   for (const ShellWord& word : words) {
-    own_.erase(word.text);  // as by `read` or `for`
+    if (own.erase(word.text) != 0) set_fixed(own);  // as by `read` or `for`
     const std::string name = assigned_name(word);
     const std::string_view raw = script_.substr(word.begin, word.end - word.begin);
     if (!name.empty())
@@ -81,9 +54,10 @@ std::vector<std::pair<std::string, std::optional<std::string>>> PathValues::foll
   const bool lasts =
       command.certain && (program_words(command).empty() || words[0].text == "export" || words[0].text == "setenv");
   for (const auto& [name, value] : assigned) {
-    own_.erase(name);
-    if (value && lasts) own_[name] = *value;
+    own.erase(name);
+    if (value && lasts) own[name] = *value;
   }
+  if (!assigned.empty()) set_fixed(own);
   return assigned;
 }
 

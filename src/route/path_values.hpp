@@ -1,4 +1,4 @@
-// Follows a script's variables from command to command, as far as their values are certain.
+// The paths that a script's words name for certain, by the assignments that last.
 #pragma once
 
 #include <optional>
@@ -6,6 +6,7 @@
 
 #include "cjs/job.hpp"
 #include "route/shell_scan.hpp"
+#include "route/shell_values.hpp"
 
 namespace cjs {
 
@@ -22,14 +23,13 @@ class PathValues {
   // Returns what the command assigns, whether or not it is certain to run.
   std::vector<std::pair<std::string, std::optional<std::string>>> follow(const ShellCommand& command);
   // After a command that may have set any variable.
-  void forget() { own_.clear(); }
+  void forget();
 
  private:
   std::optional<std::string> expand(std::string_view text) const;
-  std::optional<std::string> take_variable(std::string_view& text) const;
 
   std::string_view script_;
-  StringMap own_;
+  ShellValues values_;
 };
 
 }  // namespace cjs

@@ -139,7 +139,7 @@ std::vector<std::size_t> program_words(const ShellCommand& command) {
 
 std::string outline_of(const JobSpec& job) {
   const std::string script = job.command.empty() ? job.script : sh_words(job.command);
-  const std::vector<ShellCommand> commands = scan_commands(script);
+  const ShellCommands commands = scan_commands(script);
   std::string outline = commands.empty() ? script : "";
   for (const ShellCommand& command : commands) {
     for (const std::size_t at : program_words(command)) {

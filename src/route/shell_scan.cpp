@@ -1,6 +1,7 @@
 #include "route/shell_scan.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "base/text.hpp"
@@ -202,8 +203,24 @@ class ShellScanner {
 
 }  // namespace
 
-std::vector<ShellCommand> scan_commands(const std::string& script) {
-  return is_shell_script(script) ? ShellScanner(script).scan() : std::vector<ShellCommand>{};
+// A submission's script has half a dozen readers, one after another, and a loop submits the same one again. What has
+// only one line is most often a part of that script, and must not take its place.
+ShellCommands scan_commands(const std::string& script) {
+  constexpr std::size_t kLongestKept = 65536;
+  struct Last {
+    std::mutex mutex;
+    std::string script;
+    ShellCommands commands{std::vector<ShellCommand>{}};
+  };
+  static Last& last = *new Last;  // never destroyed: threads go on until the process ends
+  if (const std::lock_guard lock(last.mutex); script == last.script) return last.commands;
+  ShellCommands commands(is_shell_script(script) ? ShellScanner(script).scan() : std::vector<ShellCommand>{});
+  if (script.size() <= kLongestKept && contains(script, "\n")) {
+    const std::lock_guard lock(last.mutex);
+    last.script = script;
+    last.commands = commands;
+  }
+  return commands;
 }
 
 ModuleWords module_words(const ShellCommand& command) {

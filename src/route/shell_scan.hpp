@@ -1,6 +1,7 @@
 // Enough of sh and csh to find a script's commands and words. It runs and expands nothing.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -23,8 +24,20 @@ struct ShellCommand {
   bool is_function_name = false;  // name() or `function name`
 };
 
-// None, if the #! line names something other than a shell.
-std::vector<ShellCommand> scan_commands(const std::string& script);
+class ShellCommands {
+ public:
+  explicit ShellCommands(std::vector<ShellCommand> commands)
+      : commands_(std::make_shared<const std::vector<ShellCommand>>(std::move(commands))) {}
+  auto begin() const { return commands_->begin(); }
+  auto end() const { return commands_->end(); }
+  bool empty() const { return commands_->empty(); }
+
+ private:
+  std::shared_ptr<const std::vector<ShellCommand>> commands_;
+};
+
+// None, if the #! line names something other than a shell. To ask again for the same script costs next to nothing.
+ShellCommands scan_commands(const std::string& script);
 
 // The module names in `module load a b` and its like, as indices into the words.
 struct ModuleWords {

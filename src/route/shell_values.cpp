@@ -10,7 +10,7 @@ namespace cjs {
 namespace {
 
 // Bounds on what a script can make us do.
-constexpr std::size_t kLongestValue = 2000;
+constexpr std::size_t kLongestValue = 4096;
 constexpr int kDeepestExpansion = 8;
 constexpr std::int64_t kLargestNumber = 1'000'000'000;
 
@@ -91,6 +91,17 @@ bool is_assignment(std::string_view word) {
 
 }  // namespace
 
+ShellValues ShellValues::strict(StringMap variables) {
+  ShellValues values(std::move(variables), [](std::string_view) { return std::nullopt; });
+  values.is_strict_ = true;
+  return values;
+}
+
+std::optional<std::string> ShellValues::known(std::string_view word) const {
+  std::string value = expand(word);
+  return value.find(kUnknown) == std::string::npos ? std::optional(std::move(value)) : std::nullopt;
+}
+
 std::vector<std::string> ShellValues::run(const std::vector<std::string_view>& words, bool certain) {
   const std::string_view first = words.at(0);
   if (first == "setenv" && words.size() == 3) {
@@ -150,6 +161,8 @@ std::string ShellValues::expand(std::string_view text, int depth) const {
     } else if (text[0] == '$') {
       used += name_length(text.substr(1));
       result += variable(text.substr(1, used - 1), depth);
+    } else if (is_strict_ && contains(quoted ? "\\" : "\\*?[{", text.substr(0, 1))) {
+      return unknown_value();
     } else if (text[0] != '\\') {
       result += text[0];
     }
@@ -161,7 +174,7 @@ std::string ShellValues::expand(std::string_view text, int depth) const {
 std::string ShellValues::variable(std::string_view reference, int depth) const {
   const std::string name(reference.substr(0, name_length(reference)));
   const std::string_view rest = reference.substr(name.size());
-  const bool has_default = rest.starts_with(":-") || rest.starts_with(":=");
+  const bool has_default = !is_strict_ && (rest.starts_with(":-") || rest.starts_with(":="));
   const auto found = variables_.find(name);
   if (found != variables_.end() && (rest.empty() || has_default)) return found->second;
   // A scheduler's variable would be set on the node.

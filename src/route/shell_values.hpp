@@ -20,12 +20,17 @@ class ShellValues {
   using Output = std::function<std::optional<std::int64_t>(std::string_view command)>;
 
   ShellValues(StringMap variables, Output output) : variables_(std::move(variables)), output_(std::move(output)) {}
+  // It does not guess: a default value, a wildcard, a backslash or a command's output is unknown.
+  static ShellValues strict(StringMap variables);
 
   // Takes a command's words as written, notes what it assigns, and gives the rest expanded and split at blanks.
   // Unless the command is `certain` to run, a variable that it would change becomes unknown.
   std::vector<std::string> run(const std::vector<std::string_view>& words, bool certain);
   // 0 unless it is a number.
   std::int64_t number(const std::string& name) const;
+  // One word as written. Nothing if any of it is unknown.
+  std::optional<std::string> known(std::string_view word) const;
+  StringMap& variables() { return variables_; }
 
  private:
   std::string expand(std::string_view text, int depth = 0) const;
@@ -36,6 +41,7 @@ class ShellValues {
 
   StringMap variables_;
   Output output_;
+  bool is_strict_ = false;
 };
 
 }  // namespace cjs

@@ -343,4 +343,16 @@ std::optional<Route> fit_size(const JobSpec& job, const ClusterConfig& cluster, 
   return against;
 }
 
+Resources size_given(const JobSpec& job, const ClusterConfig& cluster, const Config& config,
+                     const std::optional<Survey>& survey, const std::string& queue) {
+  Sizer sizer(job, cluster, queue, survey);
+  if (sizer.fit(config)) return job.resources;
+  Resources given = sizer.resources();
+  for (Chunk& chunk : given.chunks) {
+    if (chunk.default_cpus && chunk.gpus == 0 && counts_on_its_site(job))
+      chunk.gpus = default_chunk_in(cluster, queue).gpus;
+  }
+  return given;
+}
+
 }  // namespace cjs

@@ -15,4 +15,8 @@ void settle_size(const Config& config, JobSpec& job);
 std::optional<Route> fit_size(const JobSpec& job, const ClusterConfig& cluster, const Config& config,
                               const std::optional<Survey>& survey, SiteRequest& request);
 
+// What that queue would give the job, in our words: also what the site adds to chunks that name no CPUs.
+Resources size_given(const JobSpec& job, const ClusterConfig& cluster, const Config& config,
+                     const std::optional<Survey>& survey, const std::string& queue);
+
 }  // namespace cjs

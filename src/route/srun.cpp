@@ -64,14 +64,12 @@ std::string_view as_typed(const std::string& script, const ShellWord& word) {
   return std::string_view(script).substr(word.begin, word.end - word.begin);
 }
 
-std::string_view program_in(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 // Where the program's name stands, after assignments and the commands that only run another.
 std::size_t program_at(const ShellCommand& command) {
   const auto found = std::ranges::find_if(command.words, [](const ShellWord& word) {
     const std::string& text = word.text;
     return !contains(text, "=") && !text.starts_with('-') && !(word.literal && parse_integer(text)) &&
-           !is_named(program_in(text),
+           !is_named(name_of(std::string(text)),
                      {"time", "exec", "env", "nohup", "command", "eval", "nice", "timeout", "stdbuf"});
   });
   return static_cast<std::size_t>(found - command.words.begin());
@@ -124,8 +122,8 @@ class SrunReader {
   std::optional<std::string> read_command(const std::string& script, const ShellCommand& command) const {
     const std::size_t at = program_at(command);
     if (at == command.words.size()) return std::nullopt;
-    const std::string_view program = program_in(command.words[at].text);
-    if (std::ranges::count(kOnlyUnderSlurm, program) > 0) return std::string(program);
+    const std::string program = name_of(command.words[at].text);
+    if (std::ranges::count(kOnlyUnderSlurm, program) > 0) return program;
     if (program != "srun") return std::nullopt;
     const std::vector<std::string> arguments = arguments_of(script, std::span(command.words).subspan(at + 1));
     std::vector<SlurmOption> table;
@@ -197,6 +195,7 @@ std::vector<std::string> provided_commands(const JobSpec& job) {
     names.insert(names.end(), {"srun", "sbatch", "squeue", "scancel", "sacct", "sinfo", "scontrol"});
   if (has_several_tasks(job.resources) || contains(text, "pbsdsh") || contains(text, "pbs_tmrsh"))
     names.insert(names.end(), {"pbsdsh", "pbs_tmrsh"});
+  if (contains(text, "cjs stripe")) names.emplace_back("cjs");
   return names;
 }
 
@@ -252,7 +251,7 @@ std::string with_provided_commands(const JobSpec& job, const std::string& script
     for (std::size_t at = 0; at < command.words.size(); ++at) {
       const ShellWord& word = command.words[at];
       const std::string_view text = as_typed(script, word);
-      const std::string name(program_in(text));
+      const std::string name = name_of(std::string(text));
       const bool is_ours = std::ranges::count(ours, name) > 0;
       const bool is_the_sites =
           is_ours && !contains(text, "\n") && (text.starts_with('/') || contains(text, "PBS_EXEC"));

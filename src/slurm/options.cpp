@@ -93,4 +93,13 @@ void Options::refuse(std::string_view names) const {
   }
 }
 
+Filter listing_filter(Call& call, const Options& options, const std::string& partition_option) {
+  return {.names = options.list("name"),
+          .partitions = options.list(partition_option),
+          .accounts = options.list("accounts"),
+          .clusters = clusters_named(call, options.value("clusters").value_or("all")),
+          .nodes = options.hosts("nodelist"),
+          .names_in_any_case = true};
+}
+
 }  // namespace cjs::slurm

@@ -37,4 +37,7 @@ class Options {
   CommandLine line_;
 };
 
+// By the options that squeue and sacct share, one of which they name differently.
+Filter listing_filter(Call& call, const Options& options, const std::string& partition_option);
+
 }  // namespace cjs::slurm

@@ -82,12 +82,7 @@ Interval limit_range(const Options& options) {
 }
 
 Filter sacct_filter(Call& call, const Options& options) {
-  Filter filter{.names = options.list("name"),
-                .partitions = options.list("partition"),
-                .accounts = options.list("accounts"),
-                .clusters = clusters_named(call, options.value("clusters").value_or("all")),
-                .nodes = options.hosts("nodelist"),
-                .names_in_any_case = true};
+  Filter filter = listing_filter(call, options, "partition");
   for (const auto& [option, given] : StringMap{{"qos", "qos"}, {"constraints", "constraint"}, {"wckeys", "wckey"}}) {
     if (const auto wanted = options.list(option)) filter.options[given] = *wanted;
   }

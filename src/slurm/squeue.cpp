@@ -35,12 +35,7 @@ Options squeue_options(const Call& call) {
 }
 
 Filter squeue_filter(Call& call, const Options& options) {
-  Filter filter{.names = options.list("name"),
-                .partitions = options.list("partitions"),
-                .accounts = options.list("accounts"),
-                .clusters = clusters_named(call, options.value("clusters").value_or("all")),
-                .nodes = options.hosts("nodelist"),
-                .names_in_any_case = true};
+  Filter filter = listing_filter(call, options, "partitions");
   for (const char* option : {"licenses", "qos", "reservation"}) {
     if (const auto wanted = options.list(option)) filter.options[option] = *wanted;
   }

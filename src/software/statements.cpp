@@ -55,7 +55,7 @@ std::vector<Statement> statements_of(const JobSpec& job) {
   }
   std::vector<Statement> statements{{.mentions = by_line[0]}, first_line_of(script)};
   by_line.erase(0);
-  const std::vector<ShellCommand> commands = scan_commands(script);
+  const ShellCommands commands = scan_commands(script);
   std::map<std::pair<int, std::string>, std::size_t> owners;
   int line = 1;
   std::size_t counted = 0;

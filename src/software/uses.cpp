@@ -14,14 +14,8 @@
 namespace cjs {
 namespace {
 
-std::string real_prefix(const std::string& path) {
-  std::error_code unreadable;
-  const std::string real = std::filesystem::weakly_canonical(path, unreadable);
-  return unreadable ? path : real;
-}
-
 // `path`, with the links above its last part followed.
-std::string place_of(const std::string& path) { return path_from(real_prefix(parent_of(path)), name_of(path)); }
+std::string place_of(const std::string& path) { return path_from(real_path(parent_of(path)), name_of(path)); }
 
 StringMap variables_for_tools(const JobSpec& job) {
   StringMap variables;
@@ -60,7 +54,7 @@ bool Uses::is_environment(const std::string& prefix) {
 
 Uses::Number Uses::use(const std::string& prefix) {
   std::vector<EnvironmentUse>& uses = software.uses;
-  const std::string real = real_prefix(prefix);
+  const std::string real = real_path(prefix);
   const auto is_it = [&](const EnvironmentUse& each) { return each.environment.prefix == real; };
   if (const auto known = std::ranges::find_if(uses, is_it); known != uses.end()) return known - uses.begin();
   const auto inherited = std::ranges::find_if(parents_.uses, is_it);

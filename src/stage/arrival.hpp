@@ -28,13 +28,14 @@ struct LocalPlace {
 struct Arrival {
   RemoteFile remote;  // its path is absolute, or from the copy's directory
   LocalPlace place;
-  bool is_result = false;       // found among the copy's files, not named by -o, -e or stageout
-  std::string temporary;        // holds a regular file; empty once it has been renamed into place
-  std::string target;           // a link's
-  std::string failure;          // why it could not be fetched
-  bool is_home = false;         // an earlier try has put it in place
-  bool is_diverted = false;     // its place could not be written to
-  bool fails_for_good = false;  // trying again cannot mend its `failure`
+  bool is_result = false;        // found among the copy's files, not named by -o, -e or stageout
+  std::string temporary;         // holds a regular file; empty once it has been renamed into place
+  std::string target;            // a link's
+  std::string failure;           // why it could not be fetched
+  bool is_home = false;          // an earlier try has put it in place
+  bool is_diverted = false;      // its place could not be written to
+  bool fails_for_good = false;   // trying again cannot mend its `failure`
+  bool is_surely_empty = false;  // the compute node agrees, so the listing is not stale
   std::int64_t fetched_bytes = 0;
   std::string asked_path;  // its first place; `place` changes to where it lands
   std::string prefix;      // to be put before it here
@@ -44,10 +45,11 @@ struct Arrival {
   Sums sums;                            // once it is fetched; only a large file has their `name`
   std::optional<struct stat> finished;  // `temporary`, if it has been given its mode and time
   bool has_other_names = false;
-  std::optional<std::uint64_t> earlier_run;  // the mark of the output file here, which this one now begins with
-  std::optional<struct stat> replaced;       // the very file that it may take the name of
-  unsigned given_mode = 0;                   // a directory's, when the job was given it
-  std::string note;                          // why it is not in its first place
+  std::string job_id;                   // of an output file: whose it is
+  bool appends = false;                 // it goes at the end of the file that has its name
+  std::optional<struct stat> replaced;  // the very file that it may take the name of
+  unsigned given_mode = 0;              // a directory's, when the job was given it
+  std::string note;                     // why it is not in its first place
 };
 
 // Whether the file here has the time that it would be given on arrival.

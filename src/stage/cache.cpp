@@ -40,6 +40,7 @@ class CacheFiller {
     std::map<std::int64_t, int> of_size;
     std::set<std::string> patterns;
     std::vector<std::string> needed;
+    ParcelSizes named;
     for (const Slot slot : slots) {
       if (const auto sums = (*slot)->name.empty() ? saved_.sums_of((*slot)->files[0].identity) : std::nullopt) {
         note_read(slot, *sums, true);
@@ -49,10 +50,15 @@ class CacheFiller {
       needed.push_back("cache/part/" + part_of(parcel));
       patterns.insert(parcel.name.empty() ? fmt::format("{}-*", parcel.size) : parcel.name);
       ++of_size[parcel.size];
+      named[parcel.name] = parcel.size;
     }
     lease_.add(needed);
+    const bool are_all_named = !named.empty() && !named.contains("");
+    if (are_all_named && were_just_found(endpoint_, named)) return {};
     sizes_.clear();
     ask_sizes({patterns.begin(), patterns.end()});
+    if (are_all_named)
+      note_looked_for(endpoint_, named, std::ranges::all_of(slots, [&](Slot slot) { return is_cached(**slot); }));
     use_archives(slots);
     // Hashing a large file first pays only if it may be cached already or equal another: that is, if a size matches.
     for (const Slot slot : slots) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <filesystem>
+#include <span>
 
 #include "base/text.hpp"
 #include "stage/checksum.hpp"
@@ -74,10 +75,7 @@ class Collector {
     }
     for (const RemoteFile& file : found_.strays.files) planner_.add_stray(file);
     const std::size_t files = arrivals_.size();
-    stderr_ = planner_.add_output("./stderr", request_.stderr_path, job_.stderr_path, request_.stderr_prefix,
-                                  request_.stderr_suffix);
-    stdout_ = planner_.add_output("./stdout", request_.stdout_path, job_.stdout_path, request_.stdout_prefix,
-                                  request_.stdout_suffix);
+    outputs_.plan(found_.outputs.files);
     bring_home(files);
     keep_there();
     if (!request_.interim) tidy_up();
@@ -94,11 +92,21 @@ class Collector {
     return path.mirrored ? path_from(request_.directory, "files" + path.path) : path.path;
   }
 
+  // Nothing if it cannot be told.
+  std::optional<std::int64_t> count_given() const {
+    if (!job_.stage_in.empty() || (!snapshot_ && !manifest_.scope.roots.empty())) return std::nullopt;
+    std::int64_t count = 0;
+    for (std::size_t part = 0; snapshot_ && part < snapshot_->parcels.size(); ++part) {
+      for (const auto& parcel : snapshot_->parcels[part]) count += std::ssize(parcel->files);
+    }
+    return count;
+  }
+
   void list() {
     std::vector<std::string> stage_outs(stage_out_count());
     for (std::size_t index = 0; index < stage_outs.size(); ++index)
       stage_outs[index] = path_there(stage_out_source(index));
-    found_ = take_inventory(endpoint_, request_, stage_outs);
+    found_ = take_inventory(endpoint_, request_, stage_outs, count_given());
   }
 
   // Throws, so that the collection is tried again. On the last try it records the cause instead.
@@ -134,8 +142,8 @@ class Collector {
       const auto size = sizes.find(path_from(request_.directory, file->path));
       if (size != sizes.end()) file->size = size->second;
     }
-    if (has_all_of(*witness_, files, found_.unchanged)) return;
-    note_incomplete(unlike_witness());
+    is_as_witnessed_ = has_all_of(*witness_, files, found_.unchanged);
+    if (!is_as_witnessed_) note_incomplete(unlike_witness());
   }
 
   // A site's purge must never pass for the job's own doing, and nor must a listing that lags.
@@ -239,24 +247,24 @@ class Collector {
   // The first `files` arrivals are files; the rest are the script's output. As with PBS, that appears last.
   void bring_home(std::size_t files) {
     std::vector<Arrival*> order;
-    std::vector<Arrival*> outputs;
-    for (Arrival& arrival : arrivals_) (order.size() < files ? order : outputs).push_back(&arrival);
-    std::ranges::sort(order, lands_before);
-    order.insert(order.end(), outputs.begin(), outputs.end());
+    for (Arrival& arrival : arrivals_) order.push_back(&arrival);
+    std::ranges::sort(std::span(order).first(files), lands_before);
     std::vector<Arrival*> wanted = order;
+    order.resize(files);
     std::erase_if(wanted,
                   [](const Arrival* arrival) { return arrival->fails_for_good || arrival->remote.stamp.empty(); });
+    for (Arrival* arrival : wanted) arrival->is_surely_empty = is_as_witnessed_ && arrival->remote.size == 0;
     Meter meter(progress_);
     fetch_results(endpoint_, request_, survey_, planner_.removals(), wanted, meter);
     if (!request_.interim && std::ranges::any_of(arrivals_, has_shrunk)) compare_with_witness();
 
     std::optional<ReturnedFiles> returned;
-    if (!request_.interim) returned.emplace(endpoint_, request_.directory, manifest_.scope, arrivals_);
-    land_all(std::move(order), files, meter);
+    if (!request_.interim) returned.emplace(endpoint_, request_, manifest_.scope, arrivals_);
+    land_all(std::move(order), meter);
     if (returned) returned->record(shared_, survey_, meter);
   }
 
-  void land_all(std::vector<Arrival*> order, std::size_t files, Meter& meter) {
+  void land_all(std::vector<Arrival*> order, Meter& meter) {
     std::set<std::string> directories;
     for (const Arrival& arrival : arrivals_) directories.insert(parent_of(arrival.asked_path));
     for (const Arrival& removal : planner_.removals())
@@ -265,13 +273,11 @@ class Collector {
     const std::string trouble = temporary_failure();
     // What a rename took away goes only once what it made is here.
     if (trouble.empty()) merge_.remove(planner_.removals());
-    if (trouble.empty() || request_.last_try) {
-      complete_outputs(stdout_, stderr_, request_.append_output ? &landing_ : nullptr, targets_);
-    } else {
-      order.resize(files);
-    }
+    if (trouble.empty() || request_.last_try) std::ranges::copy(outputs_.complete(), std::back_inserter(order));
     land(std::move(order));
-    if (request_.interim) return;
+    // Subjobs finish on its word.
+    if (request_.interim && request_.is_bundle && !lasting_failure().empty()) throw StageIncomplete(lasting_failure());
+    if (request_.interim && (trouble.empty() || !request_.is_bundle)) return;
     if (!trouble.empty()) note_incomplete(trouble);
     if (is_repeat_) planner_.clear_temporaries();
     note_what_is_left();
@@ -285,6 +291,13 @@ class Collector {
     return found_.is_complete() || found_.is_too_deep
                ? ""
                : "some of the files in " + request_.directory + " cannot be listed";
+  }
+
+  // Of an output file; empty if there is none.
+  std::string lasting_failure() const {
+    const auto failed = std::ranges::find_if(
+        arrivals_, [](const Arrival& arrival) { return !arrival.job_id.empty() && arrival.fails_for_good; });
+    return failed == arrivals_.end() ? "" : failure_of(*failed);
   }
 
   std::string failure_of(const Arrival& arrival) const {
@@ -308,7 +321,8 @@ class Collector {
       if (is_within(arrival->target, mirror)) arrival->target = "/" + path_below(mirror, arrival->target);
       if (S_ISLNK(arrival->remote.mode)) arrival->sums.cksum = cksum_of(arrival->target);
       // In whole seconds, a stamp may stay the same through a change.
-      if (request_.interim && arrival->remote.stamp.ends_with(".000000000")) arrival->remote.stamp += " or later";
+      const bool may_change = request_.interim && (arrival->is_result || !request_.is_bundle);
+      if (may_change && arrival->remote.stamp.ends_with(".000000000")) arrival->remote.stamp += " or later";
     }
     merge_.land(order);
     ended_ = request_.interim || request_.last_try || temporary_failure().empty();
@@ -359,14 +373,9 @@ class Collector {
       const std::string& name = job_.stage_out[index].job_path;
       if (std::ranges::count(missing_, name) == 0) missing_.push_back(name);
     }
-    const auto landed = [](const Arrival* output) {
-      return output != nullptr && output->failure.empty() ? output->place.path : "";
-    };
-    Collected collected{left_,           std::move(missing_), left_.empty(),
-                        landed(stdout_), landed(stderr_),     merge_.array_notes};
-    if (stderr_ != nullptr && stdout_ != nullptr && stderr_->is_home && stderr_->asked_path == stdout_->asked_path) {
-      collected.stderr_path = collected.stdout_path;
-    }
+    Collected collected{
+        .notes = left_, .missing = std::move(missing_), .is_whole = left_.empty(), .array_notes = merge_.array_notes};
+    outputs_.report(collected);
     collected.notes.insert(collected.notes.end(), landing_.notes().begin(), landing_.notes().end());
     return collected;
   }
@@ -378,19 +387,19 @@ class Collector {
   const Progress& progress_;
   const Manifest manifest_ = parse_manifest(request_.manifest);
   const std::optional<FileTally> witness_ = parse_tally(request_.witness);
-  const Targets targets_{job_.targets_seen};
+  const Targets targets_{job_.stage_out.empty() ? "" : job_.targets_seen};
   const std::shared_ptr<const Snapshot> snapshot_ =
       manifest_.snapshot.empty() ? nullptr : shared_.snapshots.load(SnapshotRef::parse(manifest_.snapshot).id);
   Landing landing_{request_, job_.workdir, shared_.state_directory};
   MergeSurvey survey_{shared_.ledger, shared_.saved, shared_.aside, request_, job_, manifest_, snapshot_.get()};
   Merge merge_{survey_, shared_.ledger, shared_.aside, landing_, request_, job_};
-  const bool is_repeat_ = shared_.ledger.has_begun(request_.directory);
+  const bool is_repeat_ = !shared_.ledger.job_id_of(request_.directory).empty();
   Inventory found_;
   ResultPlanner planner_{endpoint_, job_, request_, manifest_, found_, landing_, survey_};
   std::deque<Arrival>& arrivals_ = planner_.arrivals();
-  Arrival* stdout_ = nullptr;
-  Arrival* stderr_ = nullptr;
+  Outputs outputs_{endpoint_, job_, request_, planner_, landing_, survey_};
   std::vector<std::string> left_;  // notes on what could not be brought home
+  bool is_as_witnessed_ = false;
   bool ended_ = false;
   std::vector<std::string> missing_;
   std::set<std::string> in_their_place_;
@@ -404,7 +413,11 @@ class Collector {
 
 Collected collect_results(StagerState& shared, const Endpoint& endpoint, const JobSpec& job,
                           const CollectRequest& request, const Progress& progress) {
-  return Collector(shared, endpoint, job, request, progress).collect();
+  // A bundle's last subjob changes from one collection to the next, but the names that its files have got must not.
+  CollectRequest named = request;
+  if (const std::string first = request.is_bundle ? shared.ledger.job_id_of(request.directory) : ""; !first.empty())
+    named.job_id = first;
+  return Collector(shared, endpoint, job, named, progress).collect();
 }
 
 }  // namespace cjs

@@ -37,12 +37,6 @@ bool is_directory_here(const std::string& path) {
   return fs::is_directory(path, absent);
 }
 
-std::string followed(const std::string& path) {
-  std::error_code unreadable;
-  const std::string real = fs::weakly_canonical(path, unreadable);
-  return unreadable ? path : path_from("/", real);
-}
-
 // The directory that all of the pattern's matches are in, or the path itself if it has no wildcard.
 std::string fixed_part(std::string pattern) {
   while (has_wildcard(pattern)) pattern = parent_of(pattern);
@@ -110,7 +104,7 @@ class ContentsFinder {
 
   // Returns why it cannot be brought, or nothing.
   std::string bring(const std::string& path, const std::string& why) {
-    const std::string real = followed(path);
+    const std::string real = real_path(path);
     if (!is_copied(real)) {
       if (std::string cause = why_not(real); !cause.empty()) return cause;
       // Named first, so that a link back into it ends the search.
@@ -149,7 +143,7 @@ class ContentsFinder {
     for (const std::string& level : split(path_below("/", path), '/')) {
       const std::string next = path_from(reached, level);
       std::error_code absent;
-      reached = fs::is_symlink(next, absent) ? followed(next) : next;
+      reached = fs::is_symlink(next, absent) ? real_path(next) : next;
       if (reached == next || is_copied(next) || !brought_links_.insert(next).second) continue;
       Tree tree = walk_beside(request_.config, request_.cluster, job_, scope_, next, {});
       for (LocalFile& link : tree.files) link.target_there = fs::path(reached).lexically_relative(parent_of(next));
@@ -178,7 +172,7 @@ class ContentsFinder {
     const bool is_absolute = link.target.starts_with('/');
     // A pipeline's code has no script, and moves on from the copy.
     if ((job_.script.empty() && job_.command.empty()) || !is_here(aim)) return false;
-    const std::string real = followed(aim);
+    const std::string real = real_path(aim);
     // An installed program needs more than its own file.
     if (is_systems(real) || (is_absolute && name_of(parent_of(link.path)) == "bin" && !is_copied(real))) return false;
     const std::string cause = is_copied(real)                      ? bring(aim, "")
@@ -224,7 +218,7 @@ class ContentsFinder {
       const std::string cause =
           bring(path, mention.line == 0 ? "the job names it" : fmt::format("line {} names it", mention.line));
       // A directory above may be entered on the way to something else, and what is hidden may only be looked for.
-      const bool is_passed = holds_a_root(path) || (!is_needed && scope_.is_private("/", followed(path)));
+      const bool is_passed = holds_a_root(path) || (!is_needed && scope_.is_private("/", real_path(path)));
       if (!cause.empty() && !is_passed) refuse(mention, cause);
     }
     const auto may_make_it = [&](const std::string& pattern) { return matches(pattern, fixed, true); };
@@ -244,7 +238,7 @@ class ContentsFinder {
   }
 
   void let_it_write(const Mention& mention, const std::string& fixed) {
-    const std::string real = followed(fixed);
+    const std::string real = real_path(fixed);
     const std::string pattern = literal_glob(real) + mention.pattern.substr(literal_glob(fixed).size());
     const bool is_allowed =
         !job_.reach || std::ranges::count(job_.reach->write, pattern) > 0 ||
@@ -260,7 +254,11 @@ class ContentsFinder {
 
   // A directory that is not sent must still be there for the script to write in.
   void make_room_for(const Mention& mention) {
-    const std::string directory = followed(fixed_part(parent_of(mention.pattern)));
+    const std::string directory = real_path(fixed_part(parent_of(mention.pattern)));
+    const auto is_to_be_made = [&](const StagedFile& file) {
+      return file.must_be_made && is_within(directory, path_from(job_.workdir, file.job_path));
+    };
+    if (std::ranges::any_of(job_.stage_out, is_to_be_made)) return;
     if (is_directory_here(directory) && !scope_.is_private("/", directory) && !is_systems(directory) &&
         !used_in_place(request_.cluster, directory) && std::ranges::count(found_.directories, directory) == 0 &&
         directory != job_.workdir) {
@@ -314,7 +312,7 @@ class ContentsFinder {
       return "read-only, shared with other jobs";
     if (Marked(job_.marks.scratch, job_.workdir).covers(path)) return "scratch: it does not come home";
     if (Marked(job_.marks.stay, job_.workdir).covers(path)) return "it stays on the cluster";
-    const std::string real = followed(path);
+    const std::string real = real_path(path);
     for (const Contents::Top& top : found_.tops) {
       if (is_within(real, top.path) &&
           is_ignored_or_below(top.tree.rules, path_below(top.origin, real), is_directory_here(real))) {

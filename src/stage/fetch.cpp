@@ -97,6 +97,9 @@ class Fetcher {
       const bool plain = arrival->remote.path.find_first_of("\n\r\\") == std::string::npos;
       if (S_ISLNK(arrival->remote.mode)) {
         links.push_back(arrival);
+      } else if (S_ISREG(arrival->remote.mode) && arrival->is_surely_empty) {
+        write_temporary(*arrival, 0, "", true);
+        arrival->sums.cksum = cksum_of("");
       } else if (S_ISREG(arrival->remote.mode)) {
         (plain && arrival->remote.size < kLargeFileBytes ? small : alone_).push_back(arrival);
         meter_.expect(arrival->remote.size);

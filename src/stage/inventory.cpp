@@ -8,12 +8,15 @@
 
 #include "base/text.hpp"
 #include "stage/pieces.hpp"
+#include "stage/scripts.hpp"
 
 namespace cjs {
 namespace {
 
 constexpr int kGoneStatus = 44;
 constexpr Seconds kNoWitness = 9'999'999'999;
+// So few are listed by the agent itself, in one request. In the background it takes four or more.
+constexpr std::int64_t kFewFiles = 1000;
 constexpr const char* kCannotList = "cannot list the job's files";
 
 bool is_all_readable(const ListingSection& section) {
@@ -30,6 +33,20 @@ std::vector<ListingSection> sections_of(const std::string& text) {
   }
 }
 
+std::string in_copy(const std::string& directory, const std::string& script) {
+  return "enter_copy " + sh_quote(directory) + "\n" + script;
+}
+
+std::string output_in_copy(const Endpoint& endpoint, const std::string& directory, Reply reply,
+                           const std::string& what) {
+  if (reply.status == kGoneStatus) throw StageRefused(directory + " has gone from " + endpoint.config->name);
+  try {
+    return output_of(std::move(reply), what);
+  } catch (const Error& error) {
+    throw StageIncomplete(error.what());
+  }
+}
+
 }  // namespace
 
 bool Inventory::is_complete() const {
@@ -39,13 +56,7 @@ bool Inventory::is_complete() const {
 
 std::string run_in_copy(const Endpoint& endpoint, const std::string& directory, const std::string& script,
                         const std::string& what) {
-  Reply reply = run_listing(*endpoint.link, "enter_copy " + sh_quote(directory) + "\n" + script);
-  if (reply.status == kGoneStatus) throw StageRefused(directory + " has gone from " + endpoint.config->name);
-  try {
-    return output_of(std::move(reply), what);
-  } catch (const Error& error) {
-    throw StageIncomplete(error.what());
-  }
+  return output_in_copy(endpoint, directory, run_listing(*endpoint.link, in_copy(directory, script)), what);
 }
 
 std::vector<RemoteFile> list_paths(const Endpoint& endpoint, const std::string& directory,
@@ -60,19 +71,26 @@ std::vector<RemoteFile> list_paths(const Endpoint& endpoint, const std::string& 
 }
 
 Inventory take_inventory(const Endpoint& endpoint, const CollectRequest& request,
-                         const std::vector<std::string>& stage_outs) {
+                         const std::vector<std::string>& stage_outs, std::optional<std::int64_t> given) {
   const std::optional<FileTally> witness = parse_tally(request.witness);
   std::string script =
       fmt::format("list_copy {} {}\n", sh_quote(request.began ? "yes" : ""), witness ? witness->since : kNoWitness);
+  // The node had no private files either, so their absence needs no proof.
+  if (witness && witness->flags < FileTally::kWholeListing && stage_outs.empty())
+    script = "if [ -d files ]; then\n" + script + "else list_nothing; fi\n";
   if (request.interim && !request.brings_results) script = "list_nothing\n";
   script += request.interim ? "list_outputs\necho strays//\n" : "list_outputs\nlist_strays\n";
   for (std::size_t index = 0; index < stage_outs.size(); ++index) {
     script += fmt::format("list_stage_out {} {}\n", index, sh_quote(stage_outs[index]));
   }
+  const bool is_small = witness && given && witness->count < kFewFiles - *given && stage_outs.empty();
   const auto run = [&](const std::string& commands) {
-    return run_in_copy(endpoint, request.directory, commands, kCannotList);
+    if (!is_small) return run_in_copy(endpoint, request.directory, commands, kCannotList);
+    Reply reply = endpoint.link->piece(stage_script(in_copy(request.directory, commands))).get();
+    return output_in_copy(endpoint, request.directory, std::move(reply), kCannotList);
   };
-  const std::string named = "./files ./stdout ./stderr " + sh_words(stage_outs);
+  const std::string named =
+      (request.is_bundle ? "./files ./std???.[0-9]* " : "./files ./stdout ./stderr ") + sh_words(stage_outs);
   std::vector<ListingSection> sections = sections_of(run(script));
   if (!request.interim && !std::ranges::all_of(sections, is_all_readable)) {
     sections = sections_of(run("stage_open_up " + named + " 2>/dev/null\n" + script));

@@ -22,9 +22,10 @@ struct Inventory {
   bool is_complete() const;
 };
 
-// `stage_outs` are absolute paths there. Throws StageIncomplete if there is no list at all.
+// `stage_outs` are absolute paths there. `given` is how many files the job was given, if that is known.
+// Throws StageIncomplete if there is no list at all.
 Inventory take_inventory(const Endpoint& endpoint, const CollectRequest& request,
-                         const std::vector<std::string>& stage_outs);
+                         const std::vector<std::string>& stage_outs, std::optional<std::int64_t> given);
 
 // Those of the paths, which are from the copy's directory, that exist.
 std::vector<RemoteFile> list_paths(const Endpoint& endpoint, const std::string& directory,

@@ -57,12 +57,12 @@ void Landing::fail(const std::string& path) {
   throw Blocked(path + ": " + std::generic_category().message(cause), cause == ENAMETOOLONG);
 }
 
-LocalPlace Landing::aside(const std::string& path) const {
-  return {workdir_, path_from(workdir_, "outside." + request_.job_id) + path};
+LocalPlace Landing::aside(const std::string& path, const std::string& job_id) const {
+  return {workdir_, path_from(workdir_, "outside." + (job_id.empty() ? request_.job_id : job_id)) + path};
 }
 
-LocalPlace Landing::undelivered(const std::string& path) const {
-  return {state_directory_, state_directory_ + "/undelivered/" + request_.job_id + path};
+LocalPlace Landing::undelivered(const std::string& path, const std::string& job_id) const {
+  return {state_directory_, state_directory_ + "/undelivered/" + job_id + path};
 }
 
 void Landing::prepare(Arrival& arrival) {
@@ -91,35 +91,6 @@ void Landing::clear_temporaries(const RemoteFile& file, const LocalPlace& place)
     for (const char* ending : {"", ".joined", ".near", ".joined.near"})
       unlink((directory + "/" + name + ending).c_str());
   }
-}
-
-// The joined file gets the time of the new part, by which a repeat knows that it has been added. A part
-// that the cluster never had has no time of its own.
-void Landing::append_to_earlier(Arrival& arrival, const Targets& targets) {
-  const auto beside = [&](int count) { return name_beside(arrival.place.path, request_.job_id, count); };
-  std::string earlier;
-  struct stat status {};
-  for (int count = 0; lstat(beside(count).c_str(), &status) == 0; ++count) {
-    earlier = beside(count);
-  }
-  if (arrival.is_home || lstat(earlier.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
-      targets.has(earlier, status) || access(earlier.c_str(), R_OK) != 0) {
-    return;
-  }
-  const auto start = status.st_size - static_cast<std::int64_t>(std::filesystem::file_size(arrival.temporary));
-  const bool has_its_time = arrival.remote.stamp.empty() || has_time_of(status, arrival.remote);
-  if (has_its_time && digest_at(earlier, start) == digest_at(arrival.temporary)) {
-    arrival.place.path = earlier;
-    arrival.is_home = true;
-    return;
-  }
-  const std::string joined = arrival.temporary + ".joined";
-  unlink(joined.c_str());
-  append_file(earlier, joined);
-  arrival.earlier_run = mark_of(status);
-  append_file(arrival.temporary, joined);
-  if (rename(joined.c_str(), arrival.temporary.c_str()) != 0) throw_errno(earlier);
-  arrival.place.path = earlier;
 }
 
 void Landing::land(const std::vector<Arrival*>& arrivals) {
@@ -204,21 +175,25 @@ void Landing::flush() {
 
 void Landing::land_somewhere(Arrival& arrival) {
   const std::string wanted = arrival.place.path;
-  std::vector<LocalPlace> places{arrival.place};
-  if (arrival.is_result && !is_within(wanted, aside("").path)) places.push_back(aside(wanted));
-  places.push_back(undelivered(wanted));
   std::string cause;
   bool is_too_long = false;
-  for (const LocalPlace& place : places) {
+  const auto lands_at = [&](const LocalPlace& place) {
     try {
       put(arrival, place);
-      arrival.is_diverted = !cause.empty();
-      if (!cause.empty()) notes_.push_back(arrival.note = fmt::format("{} is in {} ({})", wanted, place.path, cause));
-      return;
     } catch (const Blocked& blocked) {
       if (cause.empty()) cause = blocked.what();
       is_too_long = blocked.is_too_long();
+      return false;
     }
+    arrival.is_diverted = !cause.empty();
+    if (arrival.is_diverted)
+      notes(arrival.job_id).push_back(arrival.note = fmt::format("{} is in {} ({})", wanted, place.path, cause));
+    return true;
+  };
+  if (lands_at(LocalPlace(arrival.place)) ||
+      (arrival.is_result && !is_within(wanted, aside("").path) && lands_at(aside(wanted))) ||
+      lands_at(undelivered(wanted, owner_of(arrival)))) {
+    return;
   }
   if (!is_too_long) throw Error(cause);
   arrival.failure = "its path is too long";
@@ -227,7 +202,7 @@ void Landing::land_somewhere(Arrival& arrival) {
 
 void Landing::put(Arrival& arrival, const LocalPlace& place) {
   const int directory = open_directory(place.base, parent_of(place.path));
-  const auto beside = [&](int count) { return name_beside(place.path, request_.job_id, count); };
+  const auto beside = [&](int count) { return name_beside(place.path, owner_of(arrival), count); };
   int count = 0;
   const bool may_replace = arrival.replaced && place.path == arrival.place.path;
   if (!may_replace || !move_in(arrival, directory, place.path, &*arrival.replaced)) {
@@ -239,7 +214,7 @@ void Landing::put(Arrival& arrival, const LocalPlace& place) {
   arrival.note = fmt::format("{} {}, so {} is {}", place.path,
                              place.replaces == LocalPlace::Replaces::nothing ? "was already there" : "has changed here",
                              request_.new_version, name_of(beside(count)));
-  notes_.push_back(arrival.note);
+  notes(arrival.job_id).push_back(arrival.note);
 }
 
 // False if a different file has that name.

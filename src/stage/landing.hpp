@@ -11,7 +11,6 @@
 #include "base/system.hpp"
 #include "stage/arrival.hpp"
 #include "stage/stage.hpp"
-#include "stage/targets.hpp"
 
 namespace cjs {
 
@@ -21,13 +20,14 @@ class Landing {
       : request_(request), workdir_(std::move(workdir)), state_directory_(std::move(state_directory)) {}
 
   // Inside the submit directory, for what the job wrote to `path` but may not write there.
-  LocalPlace aside(const std::string& path) const;
+  LocalPlace aside(const std::string& path, const std::string& job_id = "") const;
+  const std::string& owner_of(const Arrival& arrival) const {
+    return arrival.job_id.empty() ? request_.job_id : arrival.job_id;
+  }
   // Sets `temporary`, to the same name at every try, on the file system where the file will stay.
   void prepare(Arrival& arrival);
   // Removes what tries that were cut off have left of it, wherever on the way to its place.
   void clear_temporaries(const RemoteFile& file, const LocalPlace& place) const;
-  // Makes an output file hold that of the job's earlier run too.
-  void append_to_earlier(Arrival& arrival, const Targets& targets);
   // In the order given, and on disk when it returns. Throws Error if it may work later, as with a full disk.
   // An arrival whose name is too long for every place gets a `failure`; the others' places become where they are.
   void land(const std::vector<Arrival*>& arrivals);
@@ -40,7 +40,8 @@ class Landing {
   // Passes over a failure of these that trying again cannot mend.
   static void unless_blocked(const std::function<void()>& work);
 
-  std::vector<std::string>& notes() { return notes_; }
+  // Those on a job's output, or else those on the directory's files.
+  std::vector<std::string>& notes(const std::string& job_id = "") { return notes_[request_.is_bundle ? job_id : ""]; }
 
  private:
   // A failure to write that trying again cannot mend.
@@ -55,7 +56,7 @@ class Landing {
   [[noreturn]] static void fail(const std::string& path);
 
   std::string temporary_name(const RemoteFile& file, const LocalPlace& place) const;
-  LocalPlace undelivered(const std::string& path) const;
+  LocalPlace undelivered(const std::string& path, const std::string& job_id) const;
   void make_directory(const Arrival& arrival);
   void land_somewhere(Arrival& arrival);
   void put(Arrival& arrival, const LocalPlace& place);
@@ -70,7 +71,7 @@ class Landing {
   Fd open_directory_;
   std::map<std::string, unsigned> made_directories_;  // with the modes they should end up with
   std::set<std::string> changed_directories_;
-  std::vector<std::string> notes_;
+  std::map<std::string, std::vector<std::string>> notes_;
 };
 
 // "NAME.993.mars" for a count of 1, "NAME.993.mars.2" for 2, and the path itself for 0.

@@ -118,10 +118,10 @@ std::map<std::string, Landed> Ledger::rows_of(const std::string& directory) {
   return rows;
 }
 
-bool Ledger::has_begun(const std::string& directory) {
-  return store_.exists() && store_.use([&](Database& database) {
-    return database.integer("SELECT 1 FROM copies WHERE directory = ?", {directory}) != 0;
-  });
+std::string Ledger::job_id_of(const std::string& directory) {
+  if (!store_.exists()) return "";
+  return store_.use(
+      [&](Database& database) { return database.text("SELECT job_id FROM copies WHERE directory = ?", {directory}); });
 }
 
 std::optional<Maker> Ledger::maker_of(const std::string& place) {

@@ -52,7 +52,8 @@ class Ledger {
 
   // The latest row for each name. It first settles what was left unfinished.
   std::map<std::string, Landed> rows_of(const std::string& directory);
-  bool has_begun(const std::string& directory);
+  // In whose name its first merge was; empty if there has been none.
+  std::string job_id_of(const std::string& directory);
   std::optional<Maker> maker_of(const std::string& place);
   // Those whose versions have gone in a folder since.
   std::set<std::string> contested_since(std::int64_t sequence);

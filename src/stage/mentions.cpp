@@ -36,16 +36,6 @@ std::string_view take_bracketed(std::string_view& text, char close) {
   return inside;
 }
 
-std::vector<std::string_view> pieces_of(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> pieces;
-  for (auto start = text.find_first_not_of(separators); start != std::string_view::npos;) {
-    const auto end = text.find_first_of(separators, start);
-    pieces.push_back(text.substr(start, end - start));
-    start = text.find_first_not_of(separators, end);
-  }
-  return pieces;
-}
-
 Use use_of_argument(const std::string& program, const ShellCommand& command, std::size_t index) {
   const auto has_option = [&](std::string_view option) {
     return std::ranges::count(command.words, option, &ShellWord::text) > 0;
@@ -76,7 +66,7 @@ class MentionFinder {
     for (const auto& [name, value] : job_.variables) add_with_pieces(literal_glob(value), value, Use::unknown, false);
     for (const std::string& word : job_.command) add_with_pieces(literal_glob(word), word, Use::unknown, false);
     line_ = 1;
-    const std::vector<ShellCommand> commands = scan_commands(job_.script);
+    const ShellCommands commands = scan_commands(job_.script);
     if (commands.empty()) read_text(job_.script, 0, job_.script.size());
     for (const ShellCommand& command : commands) read_command(job_.script, command, command.certain);
     return std::move(mentions_);
@@ -278,6 +268,16 @@ class MentionFinder {
 };
 
 }  // namespace
+
+std::vector<std::string_view> pieces_of(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> pieces;
+  for (auto start = text.find_first_not_of(separators); start != std::string_view::npos;) {
+    const auto end = text.find_first_of(separators, start);
+    pieces.push_back(text.substr(start, end - start));
+    start = text.find_first_not_of(separators, end);
+  }
+  return pieces;
+}
 
 std::vector<Mention> mentions_of(const JobSpec& job) { return MentionFinder(job).find(); }
 

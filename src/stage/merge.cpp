@@ -60,8 +60,9 @@ void note_file(Landed& row, const std::string& path) {
 }  // namespace
 
 void Merge::set_aside(Step& step) {
-  if (step.found.is_own || step.arrival->earlier_run) return;
-  step.aside = SetAside::describe(request_.job_id, job_.workdir, step.arrival->place.path, *step.found.here);
+  if (step.found.is_own) return;
+  step.aside =
+      SetAside::describe(landing_.owner_of(*step.arrival), job_.workdir, step.arrival->place.path, *step.found.here);
 }
 
 void Merge::plan_join(Step& step) {
@@ -89,6 +90,9 @@ void Merge::plan_join(Step& step) {
   step.is_in_place = length <= kMaxBytesInPlace && can_write;
   if (step.is_in_place) {
     step.row.addition = bytes_from(arrival.temporary, start);
+    if (!arrival.appends) return;
+    std::int64_t& end = planned_ends_.try_emplace(arrival.place.path, here.st_size).first->second;
+    step.row.addition_start = std::exchange(end, end + length);
     return;
   }
   const std::string joined = arrival.temporary + ".joined";
@@ -160,7 +164,7 @@ void Merge::carry_out(std::vector<Step>& steps, const std::function<void()>& wor
   for (Step& step : steps) {
     const bool is_result =
         step.arrival->is_result && !S_ISDIR(step.row.mode) && (step.verdict != Verdict::nothing || step.row.mark != 0);
-    if (!is_result && !request_.interim && !step.aside && !step.is_in_place) continue;
+    if (!is_result && !request_.interim && !step.aside && !step.is_in_place && !step.arrival->appends) continue;
     rows.push_back(&step.row);
     if (const Landed* earlier = survey_.earlier(step.row.name)) replaced.push_back(earlier->sequence);
   }
@@ -205,15 +209,16 @@ void Merge::add_in_place(Step& step) {
   struct stat now {};
   if (!file || fstat(file.get(), &now) != 0) throw_errno(path);
   // The ledger says where the addition starts. It is planned again at the next try.
-  if (mark_of(now) != mark_of(*step.found.here)) throw Error(path + " is being written here");
+  std::uint64_t& mark = grown_.try_emplace(path, mark_of(*step.found.here)).first->second;
+  if (mark_of(now) != mark) throw Error(path + " is being written here");
   if (step.verdict == Verdict::join) {
     add_whole(file, step.row.addition, now.st_size, path);
   } else {
     append_file(arrival.temporary, path, now.st_size);
     give_mode_and_time(arrival, path);
   }
-  if (fsync(file.get()) != 0) throw_errno(path);
   note_file(step.row, path);
+  mark = step.row.mark;
   amended_.push_back(&step.row);
 }
 
@@ -229,39 +234,64 @@ void Merge::move_peers_version(const Step& step) {
   }
 }
 
-void Merge::land(const std::vector<Arrival*>& arrivals) {
+void Merge::put_in_place(std::vector<Step>& steps) {
+  std::vector<Arrival*> moving;
+  for (Step& step : steps) {
+    Arrival& arrival = *step.arrival;
+    if (step.is_in_place) add_in_place(step);
+    if (step.verdict == Verdict::contest && step.found.here) landing_.unless_blocked([&] { move_peers_version(step); });
+    const LocalFile* given =
+        S_ISDIR(arrival.remote.mode) && arrival.is_result ? survey_.given(arrival.place.path) : nullptr;
+    if (given != nullptr) arrival.given_mode = given->mode;
+    if (S_ISDIR(arrival.remote.mode) || arrival.is_home || (step.verdict != Verdict::nothing && !step.is_in_place))
+      moving.push_back(&arrival);
+  }
+  std::vector<std::string> grown;
+  for (const auto& [path, mark] : std::exchange(grown_, {})) grown.push_back(path);
+  flush_to_disk(grown);
+  landing_.land(moving);
+  for (Step& step : steps) {
+    const Arrival& arrival = *step.arrival;
+    if (step.verdict == Verdict::nothing || step.is_in_place) continue;
+    if (arrival.place.path == step.row.place && arrival.temporary.empty()) continue;
+    step.row.place = arrival.place.path;
+    if (!arrival.note.empty()) step.row.note = arrival.note;
+    note_file(step.row, arrival.failure.empty() ? arrival.place.path : "");
+    if (!arrival.failure.empty()) step.row.stamp.clear();
+    amended_.push_back(&step.row);
+  }
+}
+
+// All is planned against what is here now. So an output whose place another step will change is left for the next
+// round, unless both only add to it. Returns those that are left.
+std::vector<Arrival*> Merge::land_some(const std::vector<Arrival*>& arrivals) {
   survey_.refresh();
+  planned_ends_.clear();
   std::vector<Step> steps;
   steps.reserve(arrivals.size());
-  for (Arrival* arrival : arrivals) steps.push_back(plan(*arrival));
-  carry_out(steps, [&] {
-    std::vector<Arrival*> moving;
-    for (Step& step : steps) {
-      Arrival& arrival = *step.arrival;
-      if (step.is_in_place) add_in_place(step);
-      if (step.verdict == Verdict::contest && step.found.here)
-        landing_.unless_blocked([&] { move_peers_version(step); });
-      const LocalFile* given =
-          S_ISDIR(arrival.remote.mode) && arrival.is_result ? survey_.given(arrival.place.path) : nullptr;
-      if (given != nullptr) arrival.given_mode = given->mode;
-      if (S_ISDIR(arrival.remote.mode) || arrival.is_home || (step.verdict != Verdict::nothing && !step.is_in_place))
-        moving.push_back(&arrival);
+  std::vector<Arrival*> left;
+  std::set<std::string> changing;
+  for (Arrival* arrival : arrivals) {
+    const std::string& path = arrival->place.path;
+    if (planned_ends_.contains(path) && arrival->fetched_bytes > kMaxBytesInPlace) changing.insert(path);
+    if (!arrival->job_id.empty() && changing.contains(path)) {
+      left.push_back(arrival);
+      continue;
     }
-    landing_.land(moving);
-    for (Step& step : steps) {
-      const Arrival& arrival = *step.arrival;
-      if (step.verdict == Verdict::nothing || step.is_in_place) continue;
-      if (arrival.place.path == step.row.place && arrival.temporary.empty()) continue;
-      step.row.place = arrival.place.path;
-      if (!arrival.note.empty()) step.row.note = arrival.note;
-      note_file(step.row, arrival.failure.empty() ? arrival.place.path : "");
-      if (!arrival.failure.empty()) step.row.stamp.clear();
-      amended_.push_back(&step.row);
-    }
-  });
-  for (const Step& step : steps) {
-    if (!step.row.note.empty() && step.row.note != step.arrival->note) landing_.notes().push_back(step.row.note);
+    const Step& step = steps.emplace_back(plan(*arrival));
+    const bool changes_it = step.verdict == Verdict::take_name || step.verdict == Verdict::join;
+    if (changes_it && !planned_ends_.contains(path)) changing.insert(path);
   }
+  carry_out(steps, [&] { put_in_place(steps); });
+  for (const Step& step : steps) {
+    if (!step.row.note.empty() && step.row.note != step.arrival->note)
+      landing_.notes(step.arrival->job_id).push_back(step.row.note);
+  }
+  return left;
+}
+
+void Merge::land(const std::vector<Arrival*>& arrivals) {
+  for (std::vector<Arrival*> left = arrivals; !left.empty();) left = land_some(left);
 }
 
 void Merge::remove_now(Step& step) {
@@ -280,6 +310,7 @@ void Merge::remove_now(Step& step) {
 }
 
 void Merge::remove(std::vector<Arrival>& removals) {
+  if (removals.empty()) return;
   survey_.refresh();
   // A directory's contents go before it.
   std::ranges::sort(removals, std::greater(), &Arrival::asked_path);

@@ -16,7 +16,7 @@ class Merge {
 
   // Only their places and modes count.
   void remove(std::vector<Arrival>& removals);
-  // In the order given, but for directories, which come first.
+  // In the order given, but for directories, which come first, and for outputs that must wait for their place.
   void land(const std::vector<Arrival*>& arrivals);
 
   // What holds for all the subjobs of an array.
@@ -32,6 +32,8 @@ class Merge {
     bool is_in_place = false;  // bytes are added to the file that is here
   };
 
+  std::vector<Arrival*> land_some(const std::vector<Arrival*>& arrivals);
+  void put_in_place(std::vector<Step>& steps);
   Step plan(Arrival& arrival);
   void plan_join(Step& step);
   void plan_contest(Step& step);
@@ -48,6 +50,8 @@ class Merge {
   const CollectRequest& request_;
   const JobSpec& job_;
   std::set<ino_t> joined_;
+  std::map<std::string, std::int64_t> planned_ends_;  // of the files that outputs are about to be added to
+  std::map<std::string, std::uint64_t> grown_;        // the marks of those that have been added to so far
   std::map<std::int64_t, std::string> moved_;
   std::vector<const Landed*> amended_;
 };

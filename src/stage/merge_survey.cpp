@@ -1,6 +1,7 @@
 #include "stage/merge_survey.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -60,9 +61,8 @@ bool MergeSurvey::is_appended_to(const std::string& path) {
 
 void MergeSurvey::refresh() {
   plain_directories_.clear();
-  if (snapshot_ == nullptr) return;
-  ledger_.settle();
-  contested_ = ledger_.contested_since(taken_.landings);
+  if (snapshot_ != nullptr || request_.append_output || request_.is_bundle) ledger_.settle();
+  if (snapshot_ != nullptr) contested_ = ledger_.contested_since(taken_.landings);
 }
 
 // No link below the base is followed.
@@ -106,7 +106,6 @@ void MergeSurvey::find_owner(const Arrival& arrival, const Base& base, Finding& 
   const struct stat& here = *found.here;
   Here& owner = found.facts.here = Here::as_given;
   if (base.given != nullptr && base.given->settled && identity_of(here) == base.given->identity) return;
-  if (arrival.earlier_run && mark_of(here) == *arrival.earlier_run) return;
   const bool is_joined = base.own != nullptr && base.own->verdict == Verdict::join;
   found.is_own = base.own != nullptr && !is_joined && base.own->mark == mark_of(here);
   if (found.is_own) return;
@@ -137,8 +136,8 @@ void MergeSurvey::find_owner(const Arrival& arrival, const Base& base, Finding& 
   if ((replaces == noted || replaces == seen_or_noted) && targets_.has(path, here)) return;
   if ((replaces == seen || replaces == seen_or_noted) && is_in_manifest(path, here.st_mode, path, target)) return;
   // An earlier try had judged it so, and has changed its identity by giving it a second name.
-  if (replaces != nothing && !aside_.where_is(SetAside::describe(request_.job_id, job_.workdir, path, here)).empty())
-    return;
+  const std::string& job_id = arrival.job_id.empty() ? request_.job_id : arrival.job_id;
+  if (replaces != nothing && !aside_.where_is(SetAside::describe(job_id, job_.workdir, path, here)).empty()) return;
   const bool was_not_given = replaces == seen && base.mode == 0 && snapshot_ != nullptr;
   const bool was_there =
       was_not_given && ((maker && maker->mark == mark_of(here)) ||
@@ -184,6 +183,12 @@ void MergeSurvey::find_change(const Arrival& arrival, const Base& base, Finding&
   found.only_grows = are_files && found.is_own && (found.here->st_mode & 0777) == (arrival.remote.mode & 0777) &&
                      !arrival.has_other_names && found.here->st_size <= arrival.fetched_bytes &&
                      cksum_at(path, INT64_MAX) == cksum_at(arrival.temporary, found.here->st_size);
+  if (arrival.appends && are_files && facts.here != Here::as_given && access(path.c_str(), R_OK) == 0) {
+    facts.change = Change::made;
+    facts.is_appended_to = true;
+    // It has grown since it was added, as when its end was recorded late.
+    if (base.own != nullptr && cksum_at(arrival.temporary, base.size) == base.cksum) found.addition_start = base.size;
+  }
   // Without a snapshot, or for a staged file, the job's own lines cannot be told from those that it was given.
   if (!are_files || found.is_own || !arrival.is_result || snapshot_ == nullptr || arrival.was_staged_in) return;
   if (!writing_) writing_.emplace(job_);

@@ -3,6 +3,9 @@
 #include <glob.h>
 
 #include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
 #include <filesystem>
 #include <memory>
 #include <set>
@@ -31,12 +34,33 @@ StagedFile store_on_filesystem(const Config& config, const ClusterConfig& cluste
   throw StageWaits(file.cluster + ":" + file.path + ": no cluster or declared file system is named " + file.cluster);
 }
 
+// Without ".", "..", or a slash too many.
+bool is_plain(std::string_view path) {
+  for (std::size_t start = path.starts_with('/') ? 1 : 0; start <= path.size();) {
+    const std::string_view level = path.substr(start, path.find('/', start) - start);
+    if (level.empty() || level == "." || level == "..") return false;
+    start += level.size() + 1;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::string path_from(const std::string& directory, const std::string& path) {
+  // It is called many times for each result, and std::filesystem is slow.
+  if (is_plain(path) && path.starts_with('/')) return path;
+  if (is_plain(path) && is_plain(directory)) return directory + "/" + path;
   std::string normal = (std::filesystem::path(directory) / path).lexically_normal();
   if (normal.size() > 1 && normal.ends_with('/')) normal.pop_back();
   return normal;
+}
+
+std::string real_path(const std::string& path) {
+  // This is much the quicker, but only for what exists.
+  if (std::array<char, PATH_MAX> real{}; realpath(path.c_str(), real.data()) != nullptr) return real.data();
+  std::error_code unreadable;
+  const std::string real = std::filesystem::weakly_canonical(path, unreadable);
+  return path_from("/", unreadable ? path : real);
 }
 
 std::string path_below(const std::string& directory, const std::string& path) {

@@ -7,7 +7,6 @@
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "stage/outputs.hpp"
 #include "stage/paths.hpp"
 
 namespace cjs {
@@ -23,6 +22,16 @@ bool is_dealt_with(const Landed& earlier, const RemoteFile& file) {
   return earlier.stamp == file.stamp && (S_ISLNK(file.mode) || (S_ISREG(file.mode) && earlier.size == file.size));
 }
 
+// Its directory has no link in it.
+std::string without_last_link(const std::string& path) {
+  struct stat status {};
+  const bool is_plain = name_of(path) != "." && name_of(path) != "..";
+  if (is_plain && (lstat(path.c_str(), &status) != 0 || !S_ISLNK(status.st_mode))) return path;
+  std::error_code unreadable;
+  const std::string real = std::filesystem::weakly_canonical(path, unreadable);
+  return unreadable ? path : real;
+}
+
 }  // namespace
 
 void ResultPlanner::note_links() {
@@ -31,18 +40,20 @@ void ResultPlanner::note_links() {
   }
 }
 
-LocalPlace ResultPlanner::named_place(const std::string& path, LocalPlace::Replaces replaces) {
+LocalPlace ResultPlanner::named_place(const std::string& path, LocalPlace::Replaces replaces,
+                                      const std::string& job_id) {
   std::string real = "/";
-  std::error_code unreadable;
   for (const std::string& level : split(path_below("/", path), '/')) {
-    const std::string next = path_from(real, level);
+    const std::string next = (real == "/" ? real : real + "/") + level;
     if (own_links_.contains(next)) {
-      landing_.notes().push_back(
-          fmt::format("{} is in {} (the job made {} a symbolic link)", path, landing_.aside(path).path, next));
-      return landing_.aside(path);
+      LocalPlace aside = landing_.aside(path, job_id);
+      landing_.notes(job_id).push_back(
+          fmt::format("{} is in {} (the job made {} a symbolic link)", path, aside.path, next));
+      return aside;
     }
-    real = std::filesystem::weakly_canonical(next, unreadable);
-    if (unreadable) real = next;
+    const auto [known, is_new] = real_paths_.try_emplace(next);
+    if (is_new) known->second = without_last_link(next);
+    real = known->second;
   }
   return {parent_of(real), real, replaces};
 }
@@ -165,36 +176,6 @@ std::vector<std::string> ResultPlanner::add_removals() {
     if (!is_as_given) add_removal(path, row.mode);
   }
   return returned;
-}
-
-Arrival* ResultPlanner::add_output(const std::string& name, const std::string& path, const std::string& asked,
-                                   const std::string& prefix, const std::string& suffix) {
-  std::error_code absent;
-  if (path.empty() || (!own_links_.contains(path) && std::filesystem::canonical(path, absent) == "/dev/null")) {
-    return nullptr;
-  }
-  const auto listed = std::ranges::find(found_.outputs.files, name, &RemoteFile::path);
-  const bool is_there = listed != found_.outputs.files.end() && S_ISREG(listed->mode);
-  if (!is_there && !request_.began && prefix.empty() && suffix.empty()) return nullptr;
-  const std::int64_t was_empty = name == "./stdout" ? FileTally::kEmptyStdout : FileTally::kEmptyStderr;
-  if (!is_there && request_.began && (parse_tally(request_.witness).value_or(FileTally{}).flags & was_empty) == 0) {
-    landing_.notes().push_back(
-        fmt::format("what the script wrote to {} has vanished from {}", name_of(path), endpoint_.config->name));
-  }
-  LocalPlace place = landing_.aside(path);
-  if (is_within(path, "/proc") || parent_of(path) == "/dev" || parent_of(path) == "/dev/fd") {
-    landing_.notes().push_back(path + " is not a file, so the output is in " + place.path);
-  } else {
-    // A name with the job's number in it may belong to an old result, since numbers start again in a new store.
-    const bool may_be_noted = path == asked || job_.dialect == Dialect::slurm;
-    place = named_place(path, may_be_noted ? LocalPlace::Replaces::noted : LocalPlace::Replaces::nothing);
-  }
-  const Landed* earlier = survey_.earlier(MergeSurvey::name_for({.remote = {.path = name}, .asked_path = place.path}));
-  if (request_.interim && (!is_there || (earlier != nullptr && is_dealt_with(*earlier, *listed)))) return nullptr;
-  Arrival* arrival = add(is_there ? *listed : absent_output(name, job_), place, false);
-  arrival->prefix = prefix;
-  arrival->suffix = suffix;
-  return arrival;
 }
 
 }  // namespace cjs

@@ -32,7 +32,7 @@ class ResultPlanner {
   void note_staged_out(const std::string& path) { staged_out_.push_back(path); }
 
   // A path that the user named may go through the user's links, but not through any that the job has made.
-  LocalPlace named_place(const std::string& path, LocalPlace::Replaces replaces);
+  LocalPlace named_place(const std::string& path, LocalPlace::Replaces replaces, const std::string& job_id = "");
   // Null for what does not come home, such as a socket.
   Arrival* add(const RemoteFile& file, LocalPlace place, bool is_result);
   void add_result(const RemoteFile& file);
@@ -40,9 +40,6 @@ class ResultPlanner {
   // Of inputs, and of what an earlier collection brought. Returns the paths there of unchanged inputs that must land
   // all the same, such as those that an earlier collection took for removed.
   std::vector<std::string> add_removals();
-  // `name` is the file's in the copy's directory, and `asked` is what the user gave to -o or -e.
-  Arrival* add_output(const std::string& name, const std::string& path, const std::string& asked,
-                      const std::string& prefix, const std::string& suffix);
 
   // Once all results are home.
   void clear_temporaries() const;
@@ -73,6 +70,7 @@ class ResultPlanner {
   std::set<std::string> stayed_inputs_;
   std::set<std::string> own_links_;
   std::vector<std::string> staged_out_;
+  std::map<std::string, std::string> real_paths_;
 };
 
 }  // namespace cjs

@@ -56,7 +56,7 @@ std::uint64_t archive_key(const Endpoint& endpoint, const Parcel& pack) {
   return std::stoull(digest_of(endpoint.config->name + endpoint.spool + label_of(pack)).substr(0, 16), nullptr, 16);
 }
 
-ReturnedFiles::ReturnedFiles(const Endpoint& endpoint, const std::string& directory, const Scope& scope,
+ReturnedFiles::ReturnedFiles(const Endpoint& endpoint, const CollectRequest& request, const Scope& scope,
                              const std::deque<Arrival>& arrivals)
     : endpoint_(endpoint), root_(scope.roots.empty() ? "" : scope.roots.front()) {
   std::vector<LocalFile> small;
@@ -76,12 +76,13 @@ ReturnedFiles::ReturnedFiles(const Endpoint& endpoint, const std::string& direct
                        .cksum = arrival.sums.cksum});
     }
   }
-  packs_ = packs_of(std::move(small));
+  // An archive for each bundle would fill the cache with inodes.
+  if (!request.is_bundle) packs_ = packs_of(std::move(small));
   if (!packs_.empty()) script += "cd " + sh_quote("./files" + root_) + " || exit\n";
   for (const Parcel& pack : packs_) script += archiving(pack);
   if (script.empty()) return;
   script = fmt::format("stage_cache={}\ncd {} && mkdir -p \"$stage_cache/part\" || exit\n{}",
-                       sh_quote(cache_directory(endpoint)), sh_quote(directory), script);
+                       sh_quote(cache_directory(endpoint)), sh_quote(request.directory), script);
   reply_ = start_script(endpoint, stage_script(script), std::chrono::hours(1));
 }
 

@@ -18,7 +18,7 @@ std::uint64_t archive_key(const Endpoint& endpoint, const Parcel& pack);
 class ReturnedFiles {
  public:
   // Once they are fetched. The cluster works while they land here.
-  ReturnedFiles(const Endpoint& endpoint, const std::string& directory, const Scope& scope,
+  ReturnedFiles(const Endpoint& endpoint, const CollectRequest& request, const Scope& scope,
                 const std::deque<Arrival>& arrivals);
   // Once they have landed. If the cluster could not keep them, they are only sent again.
   void record(StagerState& shared, const MergeSurvey& survey, Meter& meter);

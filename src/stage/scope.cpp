@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <climits>
-#include <filesystem>
 
 #include "base/system.hpp"
 #include "base/text.hpp"
@@ -16,10 +15,8 @@
 namespace cjs {
 namespace {
 
-std::string real_path(const std::string& path) {
-  std::error_code unreadable;
-  const std::string real = std::filesystem::weakly_canonical(path, unreadable);
-  return path_from("/", unreadable ? path : real);
+bool is_sent(const ClusterConfig& cluster, const std::string& directory) {
+  return !cluster.login.is_local() && !directory.empty() && !used_in_place(cluster, directory);
 }
 
 bool in_key_directory(const std::string& path) {
@@ -27,10 +24,8 @@ bool in_key_directory(const std::string& path) {
 }
 
 void add_pieces(std::string_view text, std::string_view separators, std::set<std::string>& words) {
-  for (auto start = text.find_first_not_of(separators); start != std::string_view::npos;) {
-    const auto end = text.find_first_of(separators, start);
-    if (const std::string_view word = text.substr(start, end - start); word.size() < PATH_MAX) words.emplace(word);
-    start = text.find_first_not_of(separators, end);
+  for (const std::string_view word : pieces_of(text, separators)) {
+    if (word.size() < PATH_MAX) words.emplace(word);
   }
 }
 
@@ -73,6 +68,10 @@ bool Scope::reaches(const std::string& path) const {
          !is_private("/", path);
 }
 
+bool has_roots(const ClusterConfig& cluster, const JobSpec& job) {
+  return is_sent(cluster, job.workdir) || is_sent(cluster, job.start_dir);
+}
+
 Scope scope_of(const Config& config, const ClusterConfig& cluster, const JobSpec& job, const std::string& state) {
   Scope scope;
   scope.homes = {real_path(home_directory())};
@@ -86,7 +85,7 @@ Scope scope_of(const Config& config, const ClusterConfig& cluster, const JobSpec
     if (!key.empty()) scope.secrets.push_back(real_path(key.starts_with("~/") ? scope.homes[0] + key.substr(1) : key));
   }
   for (const std::string& directory : {job.workdir, job.start_dir}) {
-    if (directory.empty() || used_in_place(cluster, directory)) continue;
+    if (!is_sent(cluster, directory)) continue;
     const std::string normal = path_from("/", directory);
     if (scope.root_of(normal) == nullptr) scope.roots.push_back(widened_root(scope, normal));
   }

@@ -27,6 +27,8 @@ struct Scope {
 
 // Looks for .cjsroot.
 Scope scope_of(const Config& config, const ClusterConfig& cluster, const JobSpec& job, const std::string& state);
+// Whether that would have any roots. It looks at no file.
+bool has_roots(const ClusterConfig& cluster, const JobSpec& job);
 
 // The submit directory, or the one above it that .cjsroot widens it to.
 std::string widened_root(const Scope& scope, const std::string& workdir);

@@ -182,6 +182,7 @@ class Sender {
     const bool is_ours = file.cluster.empty() && used_in_place(cluster_, file.path);
     const StagedFile& store = manifest_.stage_out.emplace_back(is_ours ? file : nearest_store(config_, cluster_, file));
     const JobPath source = stage_out_path(manifest_.scope, cluster_, job_, file);
+    if (file.must_be_made && source.mirrored) recipe_.make_empty_directory(parent_of(source.path));
     recipe_.stage_out(index, source, !source.mirrored && !is_kept_in_place(cluster_, source, store));
   }
 

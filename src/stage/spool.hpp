@@ -1,6 +1,8 @@
 // What this process needs in a spool, and the removal of what nothing needs.
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,6 +32,12 @@ class PruneGuard {
   std::string key_;
   std::vector<std::string> paths_;
 };
+
+// A stream of like jobs asks about the same parcels again and again. Once all have been found a few times running, that
+// answer stands for a second, or until the spool is pruned: each job's node looks for itself in any case.
+using ParcelSizes = std::map<std::string, std::int64_t>;
+bool were_just_found(const Endpoint& endpoint, const ParcelSizes& parcels);
+void note_looked_for(const Endpoint& endpoint, const ParcelSizes& parcels, bool were_found);
 
 // Removes the cached inputs, parts and files in `moving` that no copy names and no PruneGuard holds; with a `lifetime`,
 // only those unused for so long.

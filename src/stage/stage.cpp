@@ -9,6 +9,7 @@
 #include "stage/disk.hpp"
 #include "stage/manifest.hpp"
 #include "stage/paths.hpp"
+#include "stage/pieces.hpp"
 #include "stage/spool.hpp"
 #include "stage/stager_state.hpp"
 #include "stage/stayed.hpp"
@@ -83,7 +84,7 @@ StringMap Stager::find_aliases(const Config& config, const JobSpec& job) const {
 
 TakenSnapshot Stager::take_snapshot(const Config& config, const std::vector<std::string>& names, const JobSpec& job) {
   const ClusterConfig view = common_view(config, names);
-  if (scope_of(config, view, job, state_->state_directory).roots.empty()) return {kNoSnapshot};
+  if (!has_roots(view, job)) return {kNoSnapshot};
   const auto [snapshot, reference] = state_->take_snapshot(config, view, job);
   TakenSnapshot taken{reference.text(), snapshot};
   std::map<std::string, std::int64_t> bytes;
@@ -114,6 +115,7 @@ void Stager::set_aside(const CollectRequest& request, const JobSpec& job, const 
   aside.path = file;
   flush_to_disk(state_->aside.keep(aside, false, request.max_undo_bytes));
   unlink(file.c_str());
+  if (aside.size >= kLargeFileBytes) state_->aside.trim(request.max_undo_bytes, 0, request.job_id);
 }
 
 std::set<std::string> Stager::stayed_in_use() const {
@@ -175,6 +177,7 @@ Collected Stager::collect(const Endpoint& endpoint, const JobSpec& job, const Co
                           const Progress& progress) {
   Collected collected = collect_results(*state_, endpoint, job, request, progress);
   collected.notes = at_most_a_screen(std::move(collected.notes));
+  for (auto& [index, member] : collected.members) member.notes = at_most_a_screen(std::move(member.notes));
   return collected;
 }
 

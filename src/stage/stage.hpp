@@ -1,10 +1,13 @@
 // A job's files, out and home.
 //
 // A copy's private files are a sparse mirror of this machine's paths under DIRECTORY/files: the submit directory
-// /home/me/run is DIRECTORY/files/home/me/run. Its script's output goes to DIRECTORY/stdout and DIRECTORY/stderr.
+// /home/me/run is DIRECTORY/files/home/me/run. Its script's output goes to DIRECTORY/stdout and DIRECTORY/stderr;
+// in a bundle each subjob's goes to those names with ".INDEX" added.
 #pragma once
 
+#include <array>
 #include <functional>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -89,6 +92,20 @@ struct SentInputs {
   std::shared_ptr<const void> lease;
 };
 
+// What is wanted of the output of one run of a script.
+struct WantedOutput {
+  struct Stream {
+    std::string path;    // here; empty: not wanted
+    std::string prefix;  // the site's own words, for its start
+    std::string suffix;  // and its end
+  };
+  std::int64_t index = JobId::kPlain;  // in a bundle, the subjob's
+  std::string job_id;
+  std::array<Stream, 2> streams;  // standard output, then error
+  bool appends = false;
+  bool began = false;
+};
+
 struct CollectRequest {
   std::string directory;
   std::string manifest;
@@ -113,6 +130,9 @@ struct CollectRequest {
   JobId job;
   std::int64_t deleted_at = 0;  // the last job's number when this one was deleted; 0: it was not
   std::int64_t max_undo_bytes = Config().max_undo_bytes;
+  // Then the paths, prefixes and suffixes above are not used, but `members`: those that have ended, in their order.
+  bool is_bundle = false;
+  std::vector<WantedOutput> members;
 };
 
 struct Collected {
@@ -122,6 +142,11 @@ struct Collected {
   std::string stdout_path;           // where they landed; empty: nowhere
   std::string stderr_path;
   std::vector<std::string> array_notes;  // those of `notes` that concern all subjobs
+  struct Member {
+    std::vector<std::string> notes;    // on its output
+    std::array<std::string, 2> paths;  // where that landed
+  };
+  std::map<std::int64_t, Member> members;  // by index
 };
 
 // Adds what else the job is to find on the cluster: see stage/supply.hpp.

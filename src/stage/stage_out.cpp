@@ -29,6 +29,7 @@ bool is_kept_in_place(const ClusterConfig& cluster, const JobPath& source, const
 
 std::string note_remote_targets(StagerState& shared, const Endpoint& endpoint, const JobSpec& job,
                                 const std::vector<StagedFile>& stores) {
+  if (stores.empty()) return "";
   const Targets targets(job.targets_seen);
   Targets news;
   for (std::size_t index = 0; index < stores.size(); ++index) {

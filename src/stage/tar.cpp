@@ -41,6 +41,16 @@ void TarWriter::add(const std::string& name, unsigned mode, Seconds modified, st
   check(archive_write_finish_entry(archive_.get()) == ARCHIVE_OK);
 }
 
+void TarWriter::begin(const std::string& name, unsigned mode, Seconds modified, std::int64_t size) {
+  const auto entry = entry_for(name, mode, modified);
+  archive_entry_set_size(entry.get(), S_ISREG(mode) ? size : 0);
+  check(archive_write_header(archive_.get(), entry.get()) >= ARCHIVE_WARN);
+}
+
+void TarWriter::append(std::string_view content) {
+  check(archive_write_data(archive_.get(), content.data(), content.size()) == std::ssize(content));
+}
+
 void TarWriter::add_hard_link(const std::string& name, unsigned mode, Seconds modified, const std::string& first_name) {
   const auto entry = entry_for(name, mode, modified);
   archive_entry_copy_hardlink(entry.get(), first_name.c_str());

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "cjs/job.hpp"
 
@@ -18,9 +19,12 @@ class TarWriter {
 
   // `mode` includes the type. A symbolic link's content is its target.
   void add(const std::string& name, unsigned mode, Seconds modified, std::string_view content);
+  // For a file too large to hold: append() gives its content, in parts. What is missing at the next entry is zeros.
+  void begin(const std::string& name, unsigned mode, Seconds modified, std::int64_t size);
+  void append(std::string_view content);
   void add_hard_link(const std::string& name, unsigned mode, Seconds modified, const std::string& first_name);
   // Without the end marker, so that fragments joined by cat are one archive.
-  std::string fragment() { return std::move(bytes_); }
+  std::string fragment() { return std::exchange(bytes_, {}); }
 
  private:
   void check(bool succeeded) const;

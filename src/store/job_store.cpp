@@ -193,7 +193,8 @@ std::vector<JobSummary> JobStore::subjobs(std::int64_t number, std::int64_t firs
 }
 
 std::int64_t JobStore::unfinished_count() {
-  return database_.integer("SELECT count(*) FROM jobs INDEXED BY jobs_unfinished WHERE ended = 0 AND idx < 0");
+  return database_.integer(
+      "SELECT count(*) FROM jobs INDEXED BY jobs_unfinished WHERE ended = 0 AND idx < 0 AND number > 0");
 }
 
 bool JobStore::has_unfinished() { return database_.integer("SELECT 1 FROM jobs WHERE ended = 0 LIMIT 1") != 0; }

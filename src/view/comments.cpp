@@ -52,6 +52,12 @@ std::string task_words(State& state, Token token, race::Action action, const std
                                              human_bytes(task.total_bytes));
 }
 
+bool awaits_pace(State& state, const race::Copy& copy) {
+  const Cluster* cluster = state.cluster_of(copy);
+  return cluster != nullptr && cluster->count<engine::Submit>() == 0 &&
+         cluster->pauses.next_submission > steady_milliseconds();
+}
+
 std::string why_no_copy(State& state, const Job& job, const Route& route) {
   if (route.verdict == Route::Verdict::no) return route.cluster + ": " + route.reason;
   const Cluster& cluster = state.cluster(route.cluster);
@@ -209,12 +215,14 @@ std::string state_of_copy(State& state, const Job& job, const race::Copy& copy) 
     case race::Phase::preparing:
       return task_words(state, token, race::Action::prepare, "sending inputs");
     case race::Phase::submitting:
+      if (!copy.is_held() && awaits_pace(state, copy)) return "waiting its turn under submits_per_minute";
       return copy.is_held() ? "waiting to be submitted again"
                             : task_words(state, token, race::Action::submit, "submitting");
     case race::Phase::queued:
       return copy.unwanted              ? "being withdrawn"
              : copy.run.claimed_at != 0 ? "at the gate"
              : copy.is_held()           ? "held by the site"
+             : copy.is_packed()         ? "queued for a shared allocation"
                                         : "queued";
     case race::Phase::won:
       if (job.race.deleted || job.race.rerun) return task_words(state, token, race::Action::cancel, "being stopped");

@@ -13,9 +13,15 @@ using namespace engine;
 
 constexpr std::size_t kJobsNamed = 50;
 
-bool runs_by_itself(const Job& job) {
+// The packs and entries.
+using Carried = std::set<std::pair<std::string, std::string>>;
+
+bool runs_by_itself(const Job& job, const Carried& carried = {}) {
   const race::Copy* holder = job.race.find(job.race.holder);
   if (holder == nullptr || job.race.deleted) return false;
+  const race::Allocation& allocation = holder->allocation;
+  if (holder->is_waiting() && holder->is_packed() && !carried.contains({allocation.pack, allocation.entry}))
+    return false;
   return !holder->is_waiting() || (holder->phase == race::Phase::queued && holder->run.entrusted && !holder->unwanted);
 }
 
@@ -38,9 +44,12 @@ Printout sync_report(State& state, const std::vector<JobSummary>& unfinished) {
     printout.out += fmt::format("  {}  {}\n", state.name_of(job.row.id), why);
     if (is_stuck(state, job)) printout.status = 1;
   };
+  Carried carried;
   for (const auto& [id, job] : state.jobs.active()) {
-    if (job.is_finished() || !job.race.has_live_copy()) continue;
-    runs_by_itself(job) ? void(++ready) : list(job, comment_on(state, job));
+    // Runners come first.
+    if (job.runner && runs_by_itself(job)) carried.emplace(job.runner->pack, job.race.copies.front().allocation.entry);
+    if (job.runner || job.is_finished() || !job.race.has_live_copy()) continue;
+    runs_by_itself(job, carried) ? void(++ready) : list(job, comment_on(state, job));
   }
   for (const JobSummary& row : unfinished) {
     const auto active = state.jobs.active().find(row.id);

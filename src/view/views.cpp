@@ -47,7 +47,8 @@ ArrayProgress progress_of_array(State& state, const Job& array) {
 std::vector<CopyView> copy_views(State& state, const Job& job) {
   std::vector<CopyView> views;
   for (const race::Copy& copy : job.race.copies) {
-    if (!copy.is_live() && (copy.run.directory == job.directory || job.race.refusals.contains(copy.allocation.cluster)))
+    if (!copy.is_live() && (copy.run.directory == job.directory || !copy.run.heir.empty() ||
+                            job.race.refusals.contains(copy.allocation.cluster)))
       continue;
     views.push_back(
         {copy.allocation.cluster, copy.allocation.remote_id, state_of_copy(state, job, copy),
@@ -214,10 +215,11 @@ std::vector<ClusterView> cluster_views(State& state) {
   for (const auto& [id, job] : state.jobs.active()) {
     for (const race::Copy& copy : job.race.copies) {
       const auto view = std::ranges::find(views, copy.allocation.cluster, &ClusterView::name);
-      if (view != views.end() && copy.is_live()) ++(copy.is_waiting() ? view->copies_waiting : view->copies_running);
+      if (view != views.end() && copy.is_live() && !job.runner)
+        ++(copy.is_waiting() ? view->copies_waiting : view->copies_running);
       // A host has no scheduler to say what is in use.
       if (view == views.end() || state.cluster(view->name).has_queue || view->survey.nodes.empty() ||
-          copy.phase > race::Phase::won)
+          copy.phase > race::Phase::won || copy.is_packed())
         continue;
       NodeInfo& node = view->survey.nodes.front();
       node.cpus_used += job.row.cpus;

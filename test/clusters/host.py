@@ -85,7 +85,7 @@ class Host(Cluster):
         visible = {self.root, self.home, *lab.visible, *map(Path, visible)}
         self.machine = Machine(name, self.root, self.home, visible, overlays, tmpfs or {})
 
-        settings = {"kind": self.KIND, "ssh": self.ssh, "poll": "2s"}
+        settings = {"kind": self.KIND, "ssh": self.ssh, "poll": "2s", "submits_per_minute": 0}
         settings |= {"identity_file": str(self.identity_file), "known_hosts": str(self.known_hosts)}
         super().__init__(name, settings | self._scheduler_settings(), self.machine.shell())
 

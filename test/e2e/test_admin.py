@@ -135,9 +135,13 @@ def test_poll_revives_the_core_only_if_there_is_work(cjs, cluster, shared):
 def test_poll_complains_of_a_cluster_that_is_down_and_gives_way_to_another_poll(cjs):
     down = {"kind": "host", "command": ["false"]}
     cjs.configure({"gone": down, "pc": down | {"pool": "lab"}})
-    cjs.status()
-    status, said = bare_poll(cjs)
-    assert (status, [line.split(": ")[1] for line in said.splitlines()]) == (1, ["gone"])
+    assert [line.split(": ")[1] for line in cjs.run("cjs", "poll", "--always", check=False).stderr.splitlines()] == [
+        "gone"
+    ]
+    assert bare_poll(cjs) == (0, "")  # no job misses it
+    cjs.submit("true")
+    wait_until(lambda: bare_poll(cjs)[0] == 1, "a complaint")
+    assert [line.split(": ")[1] for line in bare_poll(cjs)[1].splitlines()] == ["gone"]
     with open(cjs.state / "poll.lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         assert bare_poll(cjs) == (0, "")
@@ -156,7 +160,7 @@ def test_nodes_and_top_show_the_cluster_and_its_jobs(cjs, cluster, shared):
     terminal = Terminal(cjs, "cjs", "top")
     terminal.expect("q: quit")
     (row,) = (line.split() for line in terminal.shown.split("q: quit")[0].splitlines() if job in line)
-    assert (row[2], row[4], row[5]) == ("R", cluster.name, remote_id)
+    assert (row[1], row[3], row[5], row[6]) == ("STDIN", "R", cluster.name, remote_id)
     shared.release()
     terminal.expect("0 unfinished")
     assert terminal.finish("q") == 0

@@ -2,11 +2,12 @@
 
 import contextlib
 import itertools
+import json
 import os
 import random
 import resource
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -255,3 +256,139 @@ def test_no_job_runs_twice_or_is_lost_and_every_result_is_right(cjs, make_cluste
     assert batch.wrong_results() == {}
 
     wait_until(lambda: not any(map(left_on, clusters)), lambda: f"the clearing of {list(map(left_on, clusters))}")
+
+
+# Most are over at once, and so are bundled. The others are there for a fault to strike, and cost something.
+PACKED_SCRIPT = """\
+case $CJS_JOBID in *0].* | *[05].*) sleep 1.2 ;; esac
+cat "$PBS_O_WORKDIR/input" >"$PBS_O_WORKDIR/result.$CJS_JOBID"
+echo "$CJS_JOBID"
+"""
+
+
+def running_allocations(cluster):
+    """Waits a little for one, since they leave as soon as they have no work."""
+    for _ in range(20):
+        if found := cluster.run("squeue -h -t R -o %i").split():
+            return found
+        time.sleep(0.2)
+    return []
+
+
+class Strikes:
+    """Faults that end allocations, and how many slots those have had."""
+
+    def __init__(self):
+        self.slots = Counter()
+
+    def strike(self, kind, cluster, command):
+        for allocation in running_allocations(cluster)[:2]:
+            cpus = cluster.run(f"squeue -h -j {allocation} -t R -o %C && {command.format(allocation)}", check=False)
+            self.slots[kind] += int(cpus.strip() or 0)
+
+    def cancel(self, _cjs, cluster):
+        self.strike("ended", cluster, "scancel {}")
+        yield
+
+    def kill(self, _cjs, cluster):
+        self.strike("ended", cluster, "scancel --full --signal=KILL {}")
+        yield
+
+    def requeue(self, _cjs, cluster):
+        self.strike("requeued", cluster, "scontrol update jobid={0} requeue=1 && scontrol requeue {0}")
+        yield
+        start_requeued(cluster)
+
+
+def start_requeued(cluster):
+    """Slurm would keep them back for two minutes."""
+    cluster.run("for j in $(squeue -h -t PD -o %i); do scontrol update jobid=$j starttime=now; done", check=False)
+
+
+def submit_round(cjs, script, number, size):
+    """An array, and a loop of 20 jobs that become eligible together. Returns their directory for each job."""
+    directory = cjs.write(f"{number}/input", f"input {number}\n").parent
+    options = ["-r", "yn"[number % 2], "-l", "walltime=120", "-j", "oe", "-o", f"{directory}/"]
+    loop = [cjs.submit(script, "-h", *options, cwd=directory) for _ in range(20)]
+    cjs.run("qrls", *loop)
+    # Only Torque's kind of array need not be rerunnable.
+    array = cjs.submit(script, ("-J", "-t")[number % 2], f"1-{size - len(loop)}", *options, cwd=directory)
+    return dict.fromkeys(loop + [array.replace("[]", f"[{index + 1}]") for index in range(size - len(loop))], directory)
+
+
+def seconds_used(attributes):
+    hours, minutes, seconds = map(int, attributes.get("resources_used", {}).get("walltime", "0:0:0").split(":"))
+    return hours * 3600 + minutes * 60 + seconds
+
+
+def bank(cjs, *words):
+    return json.loads(cjs.run("cjs", "bank", *words, "--json").stdout)
+
+
+@pytest.mark.slow
+def test_packed_jobs_run_once_and_are_charged_once(cjs, make_cluster, shared):
+    round_size = 100
+    rounds = int(os.environ.get("CJS_CHAOS_JOBS", "10000")) // round_size
+    chance = random.Random(int(os.environ.get("CJS_CHAOS_SEED", "1")))
+    clusters = [make_cluster("slurm") for _ in range(3)]
+    cjs.configure(*clusters)
+    cjs.run("cjs", "bank", "open", "main", "--hours", 100000, "--until", "2099-12-31")
+    strikes = Strikes()
+    kinds = [strikes.cancel, strikes.kill, strikes.requeue, kill_core, kill_sshd, freeze_link]
+    faults = itertools.chain.from_iterable(chance.sample(kinds, len(kinds)) for _ in itertools.count())
+    directories = {}
+    for number in range(rounds):
+        directories |= submit_round(cjs, shared.record_start() + PACKED_SCRIPT, number, round_size)
+        # Two faults at once, while at most two rounds' jobs are waiting.
+        wait_until(
+            lambda due=(number - 1) * round_size + 10: len(shared.starts()) > max(due, 0),
+            lambda: cjs.run("qstat", "-s").stdout,
+            600,
+        )
+        current = []
+        for cluster, fault in zip(chance.sample(clusters, 2), faults, strict=False):
+            print(time.strftime("%T"), fault.__name__, cluster, f"after {len(shared.starts())} starts")
+            current.append(fault(cjs, cluster))
+            next(current[-1])
+        time.sleep(chance.uniform(0, 4))
+        for fault in current:
+            list(fault)
+
+    def all_have_finished():
+        for cluster in clusters:
+            start_requeued(cluster)
+        return cjs.status()["unfinished_jobs"] == 0
+
+    wait_until(all_have_finished, lambda: cjs.run("qstat", "-s").stdout, 600)
+    finished = {job: attributes for job, attributes in cjs.jobs("-t").items() if job in directories}
+    assert finished.keys() == directories.keys()
+    starts = Counter(job for job, _ in shared.starts())
+    failed = {job for job, attributes in finished.items() if attributes.get("Exit_status") != 0}
+    repeated = {job for job, count in starts.items() if count > 1}
+    allocations = {(job["exec_cluster"], job["remote_job_id"]) for job in finished.values() if "remote_job_id" in job}
+    print(f"{len(finished)} jobs in {len(allocations)} allocations; slots struck: {dict(strikes.slots)}")
+    print(f"killed with their allocations: {len(failed)}; run again after a requeue: {len(repeated)}")
+
+    # Only a job that was running in a slot that was struck may fail, or if it is rerunnable, begin again.
+    assert {job for job in repeated if finished[job]["Rerunable"] != "True"} == set()
+    assert starts.total() - len(starts) <= strikes.slots["requeued"], repeated
+    assert len(failed) <= strikes.slots.total(), {job: finished[job].get("comment") for job in failed}
+    outputs = [path for pattern in ("*/*.OU", "*/STDIN.o*") for path in cjs.work.glob(pattern)]
+    printed = Counter(line for path in outputs for line in path.read_text().splitlines())
+    for job in finished.keys() - failed:
+        directory = directories[job]
+        assert (directory / f"result.{job}").read_text() == (directory / "input").read_text()
+        assert 1 <= printed[job] <= starts[job], job
+
+    wait_until(lambda: bank(cjs, "show")[0]["reserved"] == 0, lambda: bank(cjs, "show"))
+    charges = defaultdict(list)
+    for entry in bank(cjs, "statement", "main"):
+        if entry["kind"] == "charge":
+            charges[f"{entry['job']}.{cjs.server}"].append(-entry["amount"])
+    for job, attributes in finished.items():
+        if job not in repeated:
+            assert charges[job] in ([seconds_used(attributes)], [] if seconds_used(attributes) == 0 else None), job
+    assert charges.keys() <= finished.keys() and bank(cjs, "show")[0]["spent"] == sum(map(sum, charges.values())) > 0
+    cjs.run("cjs", "bank", "audit")
+    wait_until(lambda: not any(cluster.queue() for cluster in clusters), "the allocations to leave", 120)
+    assert len(allocations) < len(finished) / 2 and strikes.slots.total() > 0

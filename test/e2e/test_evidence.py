@@ -230,7 +230,7 @@ def test_a_flow_keeps_to_its_clusters_through_a_typo_and_another_configuration(c
     wait_until(lambda: len(shared.starts()) == 2, lambda: cjs.run("cjs", "flow", "status", "1", check=False).stdout)
     cjs.configure()
     shared.release("second")
-    wait_until(lambda: cluster.name in cjs.jobs().get("3.mars", {}).get("comment", ""))
+    wait_until(lambda: f"is named {cluster.name}" in cjs.run("cjs", "flow", "status", "1").stdout)
     time.sleep(2)
     assert len(shared.starts()) == 2
     cjs.config.write_text(text)

@@ -103,6 +103,8 @@ def test_a_ledger_of_format_1_opens_whole(cjs):
     assert totals == {"paid": ["paid", False, 360_000, 3600, 0], "spring": ["paid", True, 18_000, 0, 2]}
     assert [(row["job"], row["amount"]) for row in entries(cjs, "spring", "charge")] == [("3", -2)]
     assert "default set to spring" in bank(cjs, "history").stdout
+    (total,) = json.loads(bank(cjs, "totals", "--by", "account", "--json").stdout)
+    assert (total["account"], total["jobs"], total["spent"]) == ("spring", 1, 2)
     bank(cjs, "refund", "spring", "3")
     assert accounts(cjs)["spring"]["available"] == 18_000
     assert "the ledger balances" in bank(cjs, "audit").stdout
@@ -134,6 +136,14 @@ def test_pipelines_of_format_1_open_whole(cjs):
     run = json.loads(cjs.run("cjs", "pipeline", "status", "--json", "1").stdout)
     assert (run["state"], run["items"], run["delivered"]) == ("finished", 2, 1)
     assert run["set_aside"] == {"bad": "copy on pc: exit status 1"}
+
+
+def test_pipelines_of_format_2_open_whole(cjs):
+    restore(cjs, "pipelines", 2)
+
+    run = json.loads(cjs.run("cjs", "pipeline", "status", "--json", "2").stdout)
+    assert (run["state"], run["items"], run["unchanged"], list(run["set_aside"])) == ("finished", 2, 1, ["bad"])
+    assert cjs.run("cjs", "pipeline", "log", "2", "good").stdout == "== copy on local\nlooking\n"
 
 
 def test_stripes_of_format_1_open_whole(cjs):

@@ -11,6 +11,7 @@ import subprocess
 
 import pytest
 from clusters import wait_until
+from tracing import killed_at
 
 NAMES = ["a", "b", "c d", "-e", "big", "sub/a", "sub/b", "sub/deep/x", "other/y", "sub", "other", "sub/deep"]
 ENTER = 'cd "$PBS_O_WORKDIR" || exit\nexec 2>/dev/null\n'
@@ -176,15 +177,9 @@ def test_a_merge_is_killed_at_each_of_its_system_calls(cjs, borrow, shared, call
             "both to start",
         )
         pid = cjs.status()["pid"]
-        inject = ["-e", f"trace={call}", "-e", f"inject={call}:signal=KILL:when={count}"]
-        with subprocess.Popen(
-            ["strace", "-f", "-o", "/dev/null", *inject, "-p", str(pid)], stderr=subprocess.PIPE, text=True
-        ) as tracer:
-            if "attached" not in tracer.stderr.readline():
-                pytest.skip("this machine lets no process trace another")
+        with killed_at(pid, call, count):
             shared.release(str(count))
             wait_until(lambda array=array: cjs.run("qstat", array, check=False).returncode == 35, "the array to finish")
-            tracer.terminate()
         for index in (1, 2):
             in_place(reference, ENTER + MERGED, index)
         assert sorted(path.read_text() for path in (work / "contested.versions").iterdir()) == ["1\n", "2\n"]

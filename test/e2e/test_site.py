@@ -176,6 +176,24 @@ def test_a_family_shared_by_real_users(centre):
     assert listed(outsider) == set()
 
 
+def test_a_removed_member_runs_nothing_until_the_admin_says_so(centre):
+    admin, member = centre.user("ada"), centre.user("mia")
+    open_account(admin, "paid", 10)
+    bank(admin, "member", "paid", "mia")
+    earlier = member.submit("sleep 1", "-h")
+    bank(admin, "member", "paid", "mia", "--remove")
+    for options in ((), ("-I",)):
+        assert "jobs here need an account" in refusal(member, "qsub", *options)
+    member.run("qrls", earlier)
+    await_settled(admin)
+    assert [row["user"] for row in json.loads(bank(member, "totals", "--json").stdout)] == ["mia"]
+    centre.kill()
+    assert "this job needs the ledger" in refusal(member, "qsub")
+    centre.start()
+    bank(admin, "exempt", "mia")
+    assert "Account_Name" not in member.job(member.submit("true", "-h"))
+
+
 def test_fifty_users_at_once_overdraw_nothing(centre):
     admin = centre.user("ada")
     users = [centre.user(f"user{n}") for n in range(50)]
@@ -197,6 +215,7 @@ def test_while_it_is_down_jobs_go_on_and_others_get_numbers(centre):
     admin, owner, member, regular, newcomer = map(centre.user, ("ada", "olga", "mia", "otto", "nina"))
     open_account(admin, "paid", 1, "--owner", "olga")
     bank(admin, "member", "paid", "mia")
+    bank(admin, "exempt", "otto", "nina")
     ids = [owner.submit("sleep 1", "-h", "-l", "walltime=600"), regular.submit("true", "-h")]
     centre.kill()
 
@@ -360,7 +379,19 @@ def test_nonsense_does_not_bring_it_down(site):
     chance = random.Random(1)
     payloads = [byte * 200_000 for byte in (b"\x81", b"\x9f", b"\x7f", b"\xa1", b"\xc6")]
     payloads += [b"", b"\xa0", b"\xf6", b"\x9b" + b"\xff" * 8, b"\x7b" + b"\xff" * 8, chance.randbytes(100)]
-    verbs = ("bank", "reserve", "settle", "reserved", "lease", "publish", "jobs", "share_nodes", "nodes", "what")
+    verbs = (
+        "bank",
+        "reserve",
+        "settle",
+        "meter",
+        "reserved",
+        "lease",
+        "publish",
+        "jobs",
+        "share_nodes",
+        "nodes",
+        "what",
+    )
     messages = [hello(verb) + frame(payload) for verb in verbs for payload in payloads]
     messages += [hello("bank") + frame(payload, b"e") for payload in payloads] + [*map(frame, payloads), *payloads]
     messages += [b"\xff" * 5, hello("bank") + b"\xff\xff\xff\x3fm", hello("bank")[:-1]]

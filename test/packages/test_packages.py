@@ -45,6 +45,7 @@ def test_a_package_is_small_and_needs_only_glibc_2_17(processor, tmp_path):
             assert name in licensed
         for name in ("man/man1/qsub.1", "bash-completion/completions/qsub", "cjs/templates/matrix-sum/run.sh"):
             assert (prefix / "share" / name).is_file()
+        assert (prefix / "bin/cjs-stripe").is_file() and (prefix / "share/cjs/stripe/stripe_main.cpp").is_file()
 
 
 @pytest.mark.parametrize("package", ["tar", "wheel"])
@@ -94,7 +95,7 @@ def test_each_installer_gives_programs_templates_and_man_pages(system, install):
         PATH=$(dirname "$(readlink -f ~/.local/bin/cjs)"):$PATH man -w qsub | grep -o qsub.1
         mkdir work; cd work; {ONE_JOB}"""
     )
-    assert said.split() == ["ELF", "matrix-sum", "qsub.1", "ran"]
+    assert said.split() == ["ELF", "matrix-sum", "own-kernel", "qsub.1", "ran"]
 
 
 def test_unpacking_over_a_running_core_replaces_it(system):

@@ -14,3 +14,13 @@ add_test(NAME simulation_of_a_late_hold COMMAND simulate histories 1 399271)
 add_test(NAME simulation_of_a_hidden_ticket COMMAND simulate histories 1 364802)
 # A snapshot that fails once, and a clock that jumps back.
 add_test(NAME simulation_of_a_failed_snapshot COMMAND simulate histories 1 737799)
+# A runner that was requeued, and is at work again before its site says so.
+add_test(NAME simulation_of_a_runner_back_at_work COMMAND simulate histories 1 97437)
+# An heir whose own job still waits in the queue.
+add_test(NAME simulation_of_an_heir_in_the_queue COMMAND simulate histories 1 84248)
+# A packed job that is deleted after its gate was purged.
+add_test(NAME simulation_of_a_job_beyond_orders COMMAND simulate histories 1 191449)
+# A bundle whose last subjob is deleted and leaves no witness, on a login node that lags.
+add_test(NAME simulation_of_an_unwitnessed_bundle COMMAND simulate histories 1 542141)
+# A bundle that loses some tickets before its runner is requeued.
+add_test(NAME simulation_of_purged_members COMMAND simulate histories 1 643301)

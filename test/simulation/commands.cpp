@@ -52,8 +52,18 @@ Process perform(World& world, const Call& /*call*/, Done<TakeSnapshot>& done) {
 
 Process perform(World& /*world*/, const Call& call, Done<MakeCopy>& done) {
   leave_mark(call, done.asked.mark);
-  const Directory directory{
-      .truth = call.truth, .ticket = done.asked.entrusted ? "holder.0" : "ticket.0", .made_late = call.is_abandoned};
+  Directory directory;
+  directory.ticket = done.asked.entrusted ? "holder.0" : "ticket.0";
+  directory.runner = done.asked.runner;
+  directory.is_packed = done.asked.is_packed;
+  directory.is_bundle = !done.asked.members.empty();
+  directory.walltime = done.asked.request.resources.walltime;
+  directory.made_late = call.is_abandoned;
+  if (!directory.is_bundle) directory.parts.push_back({call.truth});
+  for (const std::int64_t index : done.asked.members) {
+    directory.parts.push_back({&call.truth->submission->members.at(index)});
+    directory.members[index] = "";
+  }
   if (call.client->site->make_directory(done.asked.directory, directory)) done.result.emplace();
   co_return;
 }

@@ -5,6 +5,8 @@ namespace cjs::simulation {
 
 void User::write_configuration(std::deque<Site>& sites) {
   first_config_ = {.server = "sim", .unattended_start = !world_.one_in(3), .max_copies = world_.below(3)};
+  if (theme_ == Theme::packing && !world_.one_in(3)) first_config_.unattended_start = true;
+  if (theme_ == Theme::passing) first_config_.max_copies = 0;
   for (Site& site : sites) {
     if (site.name == "local") continue;
     ClusterConfig cluster{
@@ -13,8 +15,11 @@ void User::write_configuration(std::deque<Site>& sites) {
     cluster.poll = 2 + world_.below(10);
     cluster.gate_timeout = site.gate_timeout / 1000;
     if (site.is_host) cluster.slots = site.slots = 1 + world_.below(2);
-    if (!site.is_host && world_.one_in(2)) cluster.max_queued = site.max_queued = 1 + world_.below(2);
+    if (!site.is_host && theme_ != Theme::passing && world_.one_in(2))
+      cluster.max_queued = site.max_queued = 1 + world_.below(2);
     if (world_.one_in(8)) cluster.submits_per_minute = 20;
+    if (theme_ == Theme::packing) cluster.max_allocations = 1 + world_.below(2);
+    if (theme_ == Theme::packing && world_.one_in(8)) cluster.pack_up_to = 0;
     first_config_.clusters.push_back(cluster);
   }
   save(first_config_);

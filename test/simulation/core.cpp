@@ -3,10 +3,18 @@
 #include <algorithm>
 #include <array>
 
-namespace cjs::simulation {
+#include "engine/packs.hpp"
 
-Core::Core(World& world, Referee& referee, MemoryStorage& store, Network& network)
+namespace cjs::simulation {
+namespace {
+
+constexpr int kMostAdvances = 20'000;
+
+}  // namespace
+
+Core::Core(World& world, Referee& referee, MemoryStorage& store, Network& network, Theme theme)
     : world_(world), referee_(referee), store_(store), network_(network), longest_nap_(1000 + world.below(4000)) {
+  if (theme == Theme::packing) rule_ = {.fewest_jobs = 2, .short_runs_seen = 1, .most_in_bundle = 1 + world.below(4)};
   network_.listener = [this](const engine::Event& done, bool has_failed) {
     if (has_failed) check_links();
     step(done);
@@ -52,6 +60,7 @@ void Core::configure(const engine::Configured& files) {
 void Core::start() {
   world_.trace("the core starts");
   state_ = std::make_unique<engine::State>(store_, fmt::format("{:012x}", world_.below(std::int64_t{1} << 48)));
+  state_->packs->rule = rule_;
   if (step(next_start_)) next_start_ = {};
   configure(engine::Configured(files_));
 }
@@ -70,6 +79,7 @@ void Core::advance() {
   check_links();
   posted_advance_.reset();
   last_advance_ = world_.now;
+  referee_.require(++advances_ < kMostAdvances, "every job ends", {}, "or another keeps the core busy without end");
   step(engine::Advance{});
 }
 
@@ -108,6 +118,7 @@ void Core::restore(bool shows) {
   next_start_ = {shows, backup_was_stopped_};
   referee_.restore_is_unseen = !shows;
   referee_.was_restored = true;
+  referee_.forget_later_runners();
   for (std::size_t i = submissions_in_backup_; i < referee_.submissions.size(); ++i)
     referee_.submissions[i].is_forgotten = true;
 }
@@ -131,6 +142,7 @@ void Core::show_what_is_left() const {
 void Core::show(JobId id) const {
   constexpr std::array kStates{"waiting", "held", "deferred", "running", "suspended", "begun", "finished", "dependent"};
   constexpr std::array kPhases{"preparing", "submitting", "queued", "won", "ended", "over"};
+  if (!store_.jobs().contains(id)) return;
   const Job& job = store_.jobs().at(id);
   std::string text = fmt::format("{}{}{}", job.race.frozen ? " frozen" : "", job.race.deleted ? " deleted" : "",
                                  job.race.rerun ? " rerun" : "");

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "engine/engine.hpp"
+#include "race/packing.hpp"
 #include "test/simulation/network.hpp"
 
 namespace cjs::simulation {
 
 class Core {
  public:
-  Core(World& world, Referee& referee, MemoryStorage& store, Network& network);
+  Core(World& world, Referee& referee, MemoryStorage& store, Network& network, Theme theme);
 
   // False if the engine turned it down, or the core died before it had committed it.
   bool step(const engine::Event& event);
@@ -42,9 +43,11 @@ class Core {
   engine::Started next_start_;
   Milliseconds back_at_ = 0;
   Milliseconds longest_nap_;
+  race::PackingRule rule_;
   Milliseconds last_advance_ = 0;
   Milliseconds last_change_ = 0;
   std::optional<Milliseconds> posted_advance_;
+  int advances_ = 0;
   bool dies_in_a_step_ = false;
 
   std::optional<MemoryStorage> backup_;

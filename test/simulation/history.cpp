@@ -11,12 +11,19 @@ constexpr Milliseconds kLongestStorm = 120'000;
 constexpr Milliseconds kLongestCalm = 3'600'000;
 constexpr Milliseconds kLongestTrouble = 120'000;
 
+Theme theme_of(std::uint64_t seed) {
+  return seed % 4 == 0   ? Theme::placement
+         : seed % 4 == 1 ? Theme::packing
+         : seed % 8 == 6 ? Theme::passing
+                         : Theme::any;
+}
+
 struct Fault {
   const char* name;
   std::function<void(Site&)> happen;
 };
 
-std::deque<Site> make_sites(World& world, Referee& referee) {
+std::deque<Site> make_sites(World& world, Referee& referee, Theme theme) {
   std::deque<Site> sites;
   for (const char* name : {"a", "b", "c"}) {
     Site& site = sites.emplace_back(world, referee, name, world.one_in(6));
@@ -24,7 +31,11 @@ std::deque<Site> make_sites(World& world, Referee& referee) {
     site.gate_timeout = world.one_in(3) ? 3000 : 120'000;
     site.has_bad_listings = !site.is_host && world.one_in(3);
     if (!site.is_host && world.one_in(4)) site.refused_account = "odd";
-    if (sites.size() == 1 ? world.one_in(5) : !world.one_in(4)) break;
+    if (theme == Theme::packing && world.one_in(2)) site.default_walltime = 300;
+    if (theme == Theme::packing) site.tells_time_limit = !world.one_in(6);
+    // Copies of one job then start together, and those of the next a while later.
+    if (theme == Theme::passing) site.starts_every = 2000;
+    if (sites.size() == 1 ? world.one_in(5) && theme != Theme::passing : !world.one_in(4)) break;
   }
   sites.emplace_back(world, referee, "local", true);
   return sites;
@@ -43,7 +54,7 @@ const char* ending_of(const Job* job, const Truth& truth) {
 class History {
  public:
   History(std::uint64_t seed, bool tracing, Tally& tally)
-      : world_(seed, tracing), tally_(tally), is_about_placement_(seed % 4 == 0) {}
+      : world_(seed, tracing), tally_(tally), theme_(theme_of(seed)) {}
 
   std::string run() {
     try {
@@ -80,8 +91,12 @@ class History {
     for (const Fault& fault : of_placement) {
       if (is_about_placement_ && !world_.one_in(4)) chosen.insert(chosen.end(), 1 + world_.below(2), &fault);
     }
+    const std::vector<Fault> of_packing = packing_faults();
+    for (const Fault& fault : of_packing) {
+      if (theme_ == Theme::packing && world_.one_in(5)) chosen.push_back(&fault);
+    }
     network_.hangs = world_.one_in(3);
-    const Milliseconds pace = 4000 << world_.below(4);
+    const Milliseconds pace = (theme_ == Theme::passing ? 1000 : 4000) << world_.below(4);
     std::int64_t jobs_left = world_.below(is_about_placement_ ? 6 : 3);
     run_until(1);
     user_.qsub();
@@ -127,13 +142,21 @@ class History {
       referee_.audit(submission);
       for (const Truth& member : submission.members) ++tally_[ending_of(referee_.job(member), member)];
     }
+    for (const Submission& runner : referee_.runners) referee_.audit_runner(runner);
+    for (const Site& site : sites_) {
+      for (const auto& [what, times] : site.tally) tally_[std::string(what)] += times;
+    }
     for (const Site& site : sites_) {
       referee_.require(!site.has_jobs(), "nothing left behind", {}, "or another is still in a queue");
       for (const auto& [path, directory] : site.spool) {
         // One that was made after its copy was given up is left to a later sweep.
         const bool awaits_sweep = directory.made_late && store_.past_copy(name_of_copy(path));
         referee_.require(referee_.is_kept(path) || awaits_sweep || referee_.was_restored, "nothing left behind",
-                         directory.truth->id, "left a directory");
+                         directory.truth().id, "left a directory");
+      }
+      for (const Offered& offer : site.offers) {
+        referee_.require(site.spool.contains(offer.directory) || referee_.was_restored, "nothing left behind", {},
+                         "or another is still offered");
       }
     }
   }
@@ -147,7 +170,8 @@ class History {
     for (Site& site : sites_) {
       if (referee_.was_restored && world_.one_in(3)) site.cut_off = world_.now + world_.span(kLongestTrouble);
       for (auto& [path, directory] : site.spool) {
-        directory.is_foreign = referee_.was_restored && referee_.copy(*directory.truth, path) == nullptr &&
+        const auto is_known = [&, &at = path](const Part& part) { return referee_.copy(*part.truth, at) != nullptr; };
+        directory.is_foreign = referee_.was_restored && std::ranges::none_of(directory.parts, is_known) &&
                                !store_.past_copy(name_of_copy(path));
       }
     }
@@ -158,6 +182,16 @@ class History {
     return {{"cluster broken", [this](Site& site) { site.is_broken = world_.now + kLongestTrouble; }},
             {"cjs retry", [this](Site&) { user_.retry(); }},
             {"cjs pause or resume", [this](Site&) { user_.pause(); }}};
+  }
+
+  std::vector<Fault> packing_faults() {
+    std::vector<Fault> more = placement_faults();
+    more.insert(more.end(), {{"packed job killed", &Site::kill_a_packed_job},
+                             {"packed job evicted or out of time", &Site::stop_a_packed_job},
+                             {"job requeued", &Site::requeue_a_job},
+                             {"job killed outright", &Site::kill_a_job},
+                             {"qdel", [this](Site&) { user_.qdel(); }}});
+    return more;
   }
 
   std::vector<Fault> faults() {
@@ -203,13 +237,14 @@ class History {
 
   World world_;
   Tally& tally_;
-  const bool is_about_placement_;
+  const Theme theme_;
+  const bool is_about_placement_ = theme_ == Theme::placement;
   MemoryStorage store_;
   Referee referee_{world_, store_};
-  std::deque<Site> sites_ = make_sites(world_, referee_);  // the last is this machine
+  std::deque<Site> sites_ = make_sites(world_, referee_, theme_);  // the last is this machine
   Network network_{world_, referee_, sites_};
-  Core core_{world_, referee_, store_, network_};
-  User user_{world_, referee_, core_, sites_};
+  Core core_{world_, referee_, store_, network_, theme_};
+  User user_{world_, referee_, core_, sites_, theme_};
   bool has_backed_up_ = false;
 };
 

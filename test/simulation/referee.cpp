@@ -14,16 +14,29 @@ void Referee::require(bool holds, const char* promise, JobId job, const char* ot
 }
 
 Submission* Referee::submission(std::int64_t number) {
-  for (Submission& one : submissions) {
+  for (Submission& one : number < 0 ? runners : submissions) {
     if (one.id.number == number && !one.is_forgotten) return &one;
   }
   return nullptr;
 }
 
-Truth& Referee::truth(JobId id) { return submission(id.number)->members.at(id.is_subjob() ? id.index : 0); }
+Truth& Referee::truth(JobId id) {
+  if (is_runner(id) && submission(id.number) == nullptr) {
+    Submission& runner = runners.emplace_back(Submission{id, store_.spec(id.number)});
+    runner.members.push_back({&runner, id});
+  }
+  return submission(id.number)->members.at(id.is_subjob() ? id.index : 0);
+}
+
+// Their numbers will be given out again.
+void Referee::forget_later_runners() {
+  for (Submission& runner : runners) runner.is_forgotten = !store_.jobs().contains(runner.id);
+}
 
 Request& Referee::request(const std::string& cluster, const Truth& truth) {
-  return requests_[{cluster, truth.submission->spec.account, truth.submission->spec.rerunnable}];
+  // A runner stands for its jobs' request, whatever its own walltime.
+  const Job* record = job(truth);
+  return requests_[{cluster, record != nullptr ? record->route_key : "", truth.submission->spec.rerunnable}];
 }
 
 const Job* Referee::job(const Truth& truth) const {
@@ -44,6 +57,7 @@ const race::Copy* Referee::copy(const Truth& truth, const std::string& directory
 // An older store does not know of a run that was purged since, or that the user has had repeated.
 bool Referee::may_pass_for_dead(const Truth& truth) const {
   if (was_restored && (truth.purged || truth.starts > 1)) return true;
+  if (truth.purged && truth.may_run_unseen) return true;
   return jobs_were_denied && (truth.purged || truth.suspended || truth.requeued);
 }
 
@@ -77,7 +91,7 @@ void Referee::check_dependency(JobId child, const Dependency& dependency) {
   using enum Dependency::Kind;
   const Submission& parent = *submission(dependency.job.number);
   const auto is_done = [](const Truth& one) { return one.succeeded && one.is_home; };
-  const auto may_have_begun = [](const Truth& one) { return one.passed_gate || one.purged; };
+  const auto may_have_begun = [](const Truth& one) { return one.passes > 0 || one.purged; };
   const bool is_met = dependency.kind == after        ? std::ranges::any_of(parent.members, may_have_begun)
                       : dependency.kind == afterok    ? parent.has_ended && std::ranges::all_of(parent.members, is_done)
                       : dependency.kind == afternotok ? parent.has_failed
@@ -86,6 +100,7 @@ void Referee::check_dependency(JobId child, const Dependency& dependency) {
 }
 
 void Referee::job_changed(JobId id, const Config& config) {
+  if (is_runner(id)) return;
   const Job& record = store_.jobs().at(id);
   if (!id.is_subjob() && record.is_finished()) {
     Submission& of = *submission(id.number);
@@ -110,7 +125,7 @@ void Referee::job_changed(JobId id, const Config& config) {
   // Each has a directory there, even before it is submitted.
   for (const ClusterConfig& cluster : config.clusters) {
     const auto waits_there = [&](const race::Copy& copy) {
-      return copy.is_waiting() && copy.allocation.cluster == cluster.name;
+      return copy.is_waiting() && !copy.is_packed() && copy.allocation.cluster == cluster.name;
     };
     std::int64_t waiting = 0;
     for (const auto& [other_id, other] : store_.jobs())
@@ -132,7 +147,7 @@ void Referee::check_end(const Job& job, const Truth& truth) {
                         !truth.stopped && !truth.requeued;
   require(!is_plain || may_pass_for_dead(truth) || job.exit_status == truth.submission->exit_status, "a true result",
           id, "has lost its exit status");
-  require(job.ending != Ending::exited || truth.passed_gate || truth.purged, "once", id, "ended without having run");
+  require(job.ending != Ending::exited || truth.passes > 0 || truth.purged, "once", id, "ended without having run");
 }
 
 // The times are those that docs/ promises, and not the engine's constants.
@@ -148,6 +163,14 @@ void Referee::check_refusals(const Job& job, const Truth& truth) {
   }
 }
 
+void Referee::audit_runner(const Submission& runner) {
+  const Job* record = job(runner.members.front());
+  if (record == nullptr) return;
+  require(record->is_finished() && record->race.copies.empty(), "nothing left behind", runner.id,
+          "is a runner that stays");
+  require(!record->unsettled, "charged once", runner.id, "is a runner, and would be charged beside its jobs");
+}
+
 void Referee::audit(const Submission& submission) {
   if (submission.is_forgotten) return;
   const auto found = store_.jobs().find(submission.id);
@@ -158,7 +181,13 @@ void Referee::audit(const Submission& submission) {
     const Job* record = job(member);
     require(record != nullptr || member.stopped || found->second.ending != Ending::exited || was_restored, "once",
             member.id, "was left out of its array");
-    require(record == nullptr || record->race.copies.empty(), "nothing left behind", member.id, "still has copies");
+    if (record == nullptr) continue;
+    require(record->race.copies.empty(), "nothing left behind", member.id, "still has copies");
+    // A run that left no record is charged by the clock.
+    const bool is_on_record = member.records == member.passes && !member.purged && !member.requeued;
+    require(record->walltime_used == member.passes * member.seconds() || !is_on_record || member.mishaps > 0 ||
+                was_restored,
+            "charged once", member.id, "was charged for other seconds than it ran");
   }
 }
 

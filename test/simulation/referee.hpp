@@ -21,24 +21,29 @@ struct Truth {
   int starts_allowed = 1;  // one more for each rerun that the user asks for, or that PBS would also make
   int running = 0;
   int mishaps = 0;  // what sites have done to its copies
-  bool passed_gate = false;
+  int passes = 0;   // of its gates
+  int records = 0;  // of its ends
+  Milliseconds run_time = 0;
   bool succeeded = false;  // a run ended by itself, with status 0
   bool recorded_end = false;
   bool is_home = false;
   bool purged = false;
   bool suspended = false;
   bool requeued = false;
-  bool stopped = false;       // by qdel or qrerun
-  bool met_breakage = false;  // a run failed for its cluster's sake
-  bool forced = false;        // by qdel -W force
+  bool may_run_unseen = false;  // in a job of the scheduler that only its gate has told of
+  bool stopped = false;         // by qdel or qrerun
+  bool met_breakage = false;    // a run failed for its cluster's sake
+  bool forced = false;          // by qdel -W force
+
+  // What each of its runs is said to take. Few values keep the gates' texts few.
+  Seconds seconds() const { return run_time < 500 ? 0 : 1; }
 };
 
-// One qsub.
+// One qsub, or a runner.
 struct Submission {
   JobId id;
   JobSpec spec;
   int exit_status = 0;
-  Milliseconds run_time = 0;
   bool may_run_here = false;
   bool is_forgotten = false;  // an older store has been put back
   bool has_ended = false;     // as the user has been shown, at any time
@@ -62,7 +67,8 @@ class Referee {
   void require(bool holds, const char* promise, JobId job, const char* otherwise);
 
   Submission* submission(std::int64_t number);
-  Truth& truth(JobId id);
+  Truth& truth(JobId id);  // a runner gets one when it is first asked for
+  void forget_later_runners();
   Request& request(const std::string& cluster, const Truth& truth);
   // As committed. Null if there is no such record.
   const Job* job(const Truth& truth) const;
@@ -73,10 +79,12 @@ class Referee {
   void script_begins(Truth& truth, const std::string& directory, bool is_here);
   void job_changed(JobId id, const Config& config);
   void audit(const Submission& submission);
+  void audit_runner(const Submission& runner);
   // The evidence that its script is alive has been taken away, or cannot be had in time.
   bool may_pass_for_dead(const Truth& truth) const;
 
   std::deque<Submission> submissions;
+  std::deque<Submission> runners;
 
   struct Pause {
     Seconds from = 0;

@@ -33,20 +33,41 @@ bool Site::is_left_to_the_core(const Batch& batch) const {
   if (!world_.calm || referee_.was_restored) return false;
   const race::Copy* copy = referee_.copy(*batch.truth, batch.directory);
   const Job* job = referee_.job(*batch.truth);
-  if (batch.is_started)
-    return copy != nullptr && (job->race.deleted || job->race.rerun) && job->race.holder == copy->serial;
   return !batch.may_stray && !is_host && (copy == nullptr || !copy->is_live() || copy->unwanted || job->race.deleted);
+}
+
+bool Site::is_left_to_the_core(const Wrapper& wrapper) const {
+  if (!world_.calm || referee_.was_restored) return false;
+  const race::Copy* copy = referee_.copy(*wrapper.truth, wrapper.directory);
+  const Job* job = referee_.job(*wrapper.truth);
+  return copy != nullptr && (job->race.deleted || job->race.rerun) && job->race.holder == copy->serial;
+}
+
+// Counts a mishap for each job that the allocation carries now, and returns those.
+std::set<Truth*> Site::befall(const Batch& batch) {
+  std::set<Truth*> carried = batch.began;
+  carried.insert(batch.truth);
+  std::set<std::string> paths = batch.taken;
+  for (const Wrapper& wrapper : batch.wrappers) paths.insert(wrapper.directory);
+  for (const std::string& path : paths) {
+    if (const Directory* found = directory(path)) {
+      for (const Part& part : found->parts) carried.insert(part.truth);
+    }
+  }
+  for (Truth* truth : carried) ++truth->mishaps;
+  return carried;
 }
 
 Process Site::live(Batch& batch) {
   do {
     batch.requeuing = false;
-    co_yield is_host ? world_.moment() : world_.span(longest_wait);
+    if (starts_every != 0) last_start_ = (std::max(last_start_, world_.now) / starts_every + 1) * starts_every;
+    co_yield is_host ? world_.moment() : starts_every != 0 ? last_start_ - world_.now : world_.span(longest_wait);
     while ((batch.held && !world_.calm) || is_left_to_the_core(batch)) co_yield 3000;
     world_.trace("{}: {} starts", batch.directory, batch.id);
     batch.is_started = true;
     batch.held = false;
-    Process running = wrapper(batch);
+    Process running = wrap(batch.wrappers.emplace_back(Wrapper{&batch, batch.directory, batch.truth}));
     co_await running;
     leave_node(batch);
   } while (batch.requeuing && !batch.cancelled);
@@ -55,8 +76,12 @@ Process Site::live(Batch& batch) {
 }
 
 void Site::leave_node(Batch& batch) {
-  if (batch.is_in_script) --batch.truth->running;
-  batch.is_started = batch.traps_signals = batch.is_in_script = batch.signalled = batch.suspended = false;
+  for (Wrapper& wrapper : batch.wrappers) {
+    World::kill(wrapper.life);
+    leave_script(wrapper);
+  }
+  batch.wrappers.clear();
+  batch.is_started = batch.traps_signals = batch.signalled = batch.suspended = false;
 }
 
 void Site::end(Batch& batch) {
@@ -92,9 +117,14 @@ void Site::cancel(const std::string& id) {
   const auto batch = std::ranges::find(batches_, id, &Batch::id);
   if (batch == batches_.end()) return;
   world_.trace("{}: {} is cancelled", batch->directory, id);
-  const Truth& truth = *batch->truth;
-  referee_.require(!batch->is_in_script || batch->signalled || truth.stopped || referee_.may_pass_for_dead(truth),
-                   "no end on a guess", truth.id, "was killed while it ran");
+  for (const Wrapper& wrapper : batch->wrappers) {
+    if (!wrapper.is_in_script || batch->signalled) continue;
+    const Truth& truth = *wrapper.truth;
+    referee_.require(truth.stopped || referee_.may_pass_for_dead(truth) ||
+                         (wrapper.is_packed && referee_.may_pass_for_dead(*batch->truth)),
+                     "no end on a guess", truth.id, "was killed while it ran");
+  }
+  if (is_runner(batch->truth->id)) befall(*batch);
   batch->cancelled = true;
   signal(*batch);
 }
@@ -141,26 +171,28 @@ void Site::requeue_a_job() {
   if (batch == nullptr || !batch->is_started || is_host) return;
   // An administrator can force it on a job that is not rerunnable. The core is taken to have heard of its start by
   // then.
-  Truth& truth = *batch->truth;
-  const race::Copy* copy = referee_.copy(truth, batch->directory);
-  if (!truth.submission->spec.rerunnable && (copy == nullptr || copy->is_waiting())) return;
+  for (const Wrapper& wrapper : batch->wrappers) {
+    if (wrapper.truth == nullptr || wrapper.truth->submission->spec.rerunnable) continue;
+    const race::Copy* copy = referee_.copy(*wrapper.truth, wrapper.directory);
+    if (copy == nullptr || copy->is_waiting()) return;
+  }
   world_.trace("{}: {} is requeued", batch->directory, batch->id);
-  if (batch->began_script && truth.submission->spec.rerunnable) ++truth.starts_allowed;
-  ++truth.mishaps;
-  truth.requeued = batch->requeuing = batch->may_stray = true;
+  for (Truth* truth : batch->began) truth->starts_allowed += truth->submission->spec.rerunnable ? 1 : 0;
+  for (Truth* truth : befall(*batch)) truth->requeued = true;
+  batch->requeuing = batch->may_stray = true;
   world_.one_in(2) ? signal(*batch) : end(*batch);
 }
 
 void Site::kill_a_job() {
   if (Batch* batch = any_batch()) {
-    ++batch->truth->mishaps;
+    befall(*batch);
     end(*batch);
   }
 }
 
 void Site::delete_a_job() {
   if (Batch* batch = any_batch()) {
-    ++batch->truth->mishaps;
+    befall(*batch);
     batch->cancelled = true;
     signal(*batch);
   }
@@ -169,7 +201,7 @@ void Site::delete_a_job() {
 // The wrapper's timekeeper does this on a host.
 void Site::evict_a_job() {
   Batch* batch = any_batch();
-  if (batch == nullptr || !batch->is_in_script || !is_host) return;
+  if (batch == nullptr || !is_host || batch->wrappers.empty() || !batch->wrappers.front().is_in_script) return;
   const bool evicted = world_.one_in(2);
   if (record(batch->directory, "stop", evicted ? "evicted" : "walltime") && evicted &&
       batch->truth->submission->spec.rerunnable) {
@@ -187,10 +219,10 @@ void Site::hold_a_job() {
 
 void Site::suspend_a_job() {
   Batch* batch = any_batch();
-  if (batch == nullptr || !batch->is_in_script || batch->signalled || is_host) return;
+  if (batch == nullptr || !batch->is_in_script() || batch->signalled || is_host) return;
   world_.trace("{}: {} is suspended or resumed", batch->directory, batch->id);
   batch->suspended = !batch->suspended;
-  batch->truth->suspended = true;
+  for (Truth* truth : befall(*batch)) truth->suspended = true;
 }
 
 }  // namespace cjs::simulation

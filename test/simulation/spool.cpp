@@ -9,17 +9,26 @@ namespace cjs::simulation {
 namespace {
 
 // Prints what `look` would, for the shipped parser. Few texts ever occur, so each is parsed only once.
-race::GateState read_gate(const Directory& directory) {
-  static std::unordered_map<std::string, race::GateState> parsed;
+// The members' tickets are listed after the gate.
+const engine::GateReport& read_gate(const Gate& gate, const Gate* bundle = nullptr) {
+  constexpr std::size_t kMostKept = 100'000;
+  static std::unordered_map<std::string, engine::GateReport> parsed;
   std::string text = "copy c\n";
-  if (directory.has_job_files) text += "job files\n";
-  if (!directory.has_job_file) text += "no job\n";
-  if (!directory.ticket.empty()) text.append("lr 1 0 0 1 - ").append(directory.ticket).append(" -> 2\n");
-  for (const auto& [name, value] : directory.records) {
-    text.append("lr 1 0 0 1 - ").append(name).append(" -> ").append(value).append("\n");
+  if (gate.has_job_files) text += "job files\n";
+  if (!gate.has_job_file) text += "no job\n";
+  if (!gate.ticket.empty()) text.append("lr 1 0 0 1 - ").append(gate.ticket).append(" -> 2\n");
+  for (const auto& [name, value] : gate.records) {
+    text.append("lr 1 0 0 1 - ").append(name).append(value.empty() ? "" : " -> ").append(value).append("\n");
   }
+  text += "seen";
+  if (bundle != nullptr) {
+    text += "\nmembers *";
+    for (const auto& [index, ticket] : bundle->members)
+      text.append(" ").append(std::to_string(index)).append(ticket.empty() ? "" : "=").append(ticket);
+  }
+  if (parsed.size() > kMostKept) parsed.clear();
   const auto [found, is_new] = parsed.try_emplace(text);
-  if (is_new) found->second = parse_gate_reply(text + "seen").front().gate.value();
+  if (is_new) found->second = parse_gate_reply(text).front();
   return found->second;
 }
 
@@ -35,6 +44,7 @@ std::vector<std::string> names_before(const engine::GateOrder& order) {
 
 std::string name_after(const engine::GateOrder& order) {
   using enum race::Action;
+  if (!order.heir.empty()) return "lost=passed," + order.heir;
   return order.action == entrust  ? "holder." + std::to_string(order.ticket)
          : order.action == demote ? "ticket." + std::to_string(order.ticket + 1)
          : order.action == grant  ? "go"
@@ -96,19 +106,23 @@ bool Site::may_submit(const std::string& path) {
 
 Process Site::look(const std::string& path, engine::GateReport& report) {
   if (directory(path) == nullptr) {
-    if (!has(disk_full)) report.gate = read_gate({.has_job_file = false});
+    if (!has(disk_full)) report.gate = read_gate({.has_job_file = false}).gate;
     co_return;
   }
-  const Directory at_first = *directory(path);
+  const Gate at_first = *directory(path);
   co_yield world_.below(10);
   if (directory(path) == nullptr) co_return;
   // `ls` may miss any record that is made or renamed while it reads.
-  Directory listed = *directory(path);
+  Gate listed = *directory(path);
   listed.has_job_files = at_first.has_job_files;
   if (listed.ticket != at_first.ticket && world_.one_in(2)) listed.ticket.clear();
   std::erase_if(listed.records,
                 [&](const auto& one) { return !at_first.records.contains(one.first) && world_.one_in(2); });
-  report.gate = read_gate(listed);
+  if (directory(path)->is_bundle) co_yield world_.below(10);
+  const Directory* found = directory(path);
+  const engine::GateReport& read = read_gate(listed, found != nullptr && found->is_bundle ? found : nullptr);
+  report.gate = read.gate;
+  report.members = read.members;
   report.pulse = listed.pulse;
 }
 
@@ -116,10 +130,26 @@ Process Site::obey(const engine::GateOrder& order, engine::GateReport& report) {
   const std::string& path = order.directory;
   const bool retires = order.action == race::Action::retire;
   report.name = name_of_copy(path);
-  if (order.action && !(retires && order.is_collected)) {
+  if (order.action == race::Action::submit) {
+    offer(order);
+    report.obeyed = !has(disk_full);
+  } else if (order.action == race::Action::cancel) {
+    if (order.members.empty()) record(path, "cancel.all", "");
+    for (const std::int64_t index : order.members) record(path, fmt::format("cancel.{}", index), "");
+    report.obeyed = true;
+  } else if (order.action && !retires && !order.members.empty()) {
+    Process obeying = obey_for_members(order);
+    co_await obeying;
+  } else if (order.action && !(retires && order.is_collected)) {
     Process moving = move(path, name_after(order), names_before(order));
     co_await moving;
     co_yield world_.moment();
+  }
+  if (retires && !order.is_collected && directory(path) != nullptr && directory(path)->is_bundle) {
+    std::vector<std::int64_t> all;
+    for (const auto& [index, ticket] : directory(path)->members) all.push_back(index);
+    Process losing = lose_members(path, all);
+    co_await losing;
   }
   if (!retires) {
     Process looking = look(path, report);
@@ -128,23 +158,31 @@ Process Site::obey(const engine::GateOrder& order, engine::GateReport& report) {
   }
   const Directory* found = directory(path);
   report.retired = true;
-  report.kept = !order.is_collected && found != nullptr && !found->ticket.starts_with("lost=") && found->has_job_files;
+  report.kept = !order.is_collected && found != nullptr && !found->ticket.starts_with("lost=") &&
+                (found->is_bundle ? found->last_member().second > 0 : found->has_job_files);
   if (!report.kept) remove(path);
 }
 
 void Site::remove(const std::string& path) {
   const Directory* found = directory(path);
   if (found == nullptr) return;
+  withdraw_offer(path);
   world_.trace("{}: is removed", path);
-  const Truth& truth = *found->truth;
-  const auto runs_in_it = [&](const Batch& batch) { return batch.directory == path && batch.is_in_script; };
+  const Truth& truth = found->truth();
   referee_.require(!found->is_foreign, "nothing lost", truth.id,
                    "had a directory removed by a store that did not make it");
   referee_.require(!referee_.is_kept(path), "nothing lost", truth.id, "had a directory removed that was to be kept");
-  referee_.require(!found->has_output_to_collect && !found->has_result_to_collect, "nothing lost", truth.id,
-                   "had results removed before they were home");
-  referee_.require(std::ranges::none_of(batches_, runs_in_it) || referee_.may_pass_for_dead(truth), "no end on a guess",
-                   truth.id, "had its files removed while its script ran");
+  for (const Part& part : found->parts) {
+    referee_.require(!part.has_output_to_collect && !part.has_result_to_collect, "nothing lost", part.truth->id,
+                     "had results removed before they were home");
+  }
+  for (const Batch& batch : batches_) {
+    for (const Wrapper& wrapper : batch.wrappers) {
+      if (!wrapper.is_in_script || wrapper.directory != path) continue;
+      referee_.require(referee_.may_pass_for_dead(*wrapper.truth), "no end on a guess", wrapper.truth->id,
+                       "had its files removed while its script ran");
+    }
+  }
   spool.erase(path);
 }
 
@@ -168,13 +206,25 @@ std::vector<std::string> Site::list_copies(const std::string& copies) const {
 std::optional<bool> Site::collect(const engine::Collect& command) {
   Directory* found = directory(command.directory);
   if (found == nullptr) return std::nullopt;
-  const bool shows_all = world_.now >= found->result_shows_at;
-  if (!shows_all && command.seen.exit && !command.last_try) return std::nullopt;
-  found->has_output_to_collect = false;
-  found->truth->is_home = true;
-  // Whoever stops a job does without what it had yet to record.
-  if (shows_all || (!command.seen.exit && found->truth->stopped)) found->has_result_to_collect = false;
-  return shows_all || !command.seen.exit;
+  const auto shows = [&](const Part& part) { return world_.now >= part.result_shows_at; };
+  const bool has_witness = command.seen.exit && !command.interim_for;
+  const bool is_whole = !has_witness || std::ranges::all_of(found->parts, shows);
+  if (!is_whole && !command.last_try) return std::nullopt;
+  const auto bring = [&](JobId id, const race::GateState& seen) {
+    Part& part = found->part_of(id);
+    part.has_output_to_collect = false;
+    part.truth->is_home = true;
+    // Whoever stops a job does without what it had yet to record.
+    if (shows(part) || (!seen.exit && part.truth->stopped)) part.has_result_to_collect = false;
+  };
+  for (const engine::Collect::Earlier& earlier : command.earlier) bring(earlier.token.job, earlier.seen);
+  if (command.interim_for) return true;
+  bring(command.token.job, command.seen);
+  // The files of a bundle's members that came home earlier, without a witness, are among these.
+  for (Part& part : found->parts) {
+    if (part.truth->is_home && !part.has_output_to_collect && shows(part)) part.has_result_to_collect = false;
+  }
+  return is_whole;
 }
 
 // A site removes a whole directory, or any of its records and files.
@@ -182,15 +232,22 @@ void Site::purge() {
   const auto found = world_.any_of(spool);
   if (found == spool.end()) return;
   Directory& purged = found->second;
-  purged.truth->purged = true;
-  ++purged.truth->mishaps;
-  if (world_.one_in(3)) {
+  for (const Part& part : purged.parts) {
+    part.truth->purged = true;
+    ++part.truth->mishaps;
+    const race::Copy* copy = referee_.copy(*part.truth, found->first);
+    if (purged.is_packed && (copy == nullptr || copy->allocation.remote_id.empty())) part.truth->may_run_unseen = true;
+  }
+  const bool is_whole = world_.one_in(3);
+  if (purged.is_packed && (is_whole || world_.one_in(2))) withdraw_offer(found->first);
+  if (is_whole) {
     world_.trace("{}: is purged whole", found->first);
     spool.erase(found);
     return;
   }
   if (world_.one_in(2)) purged.has_job_file = false;
   if (world_.one_in(2)) purged.ticket.clear();
+  std::erase_if(purged.members, [&](const auto&) { return world_.one_in(3); });
   std::erase_if(purged.records, [&](const auto&) { return world_.one_in(2); });
   world_.trace("{}: is purged but for '{}' and {} records", found->first, purged.ticket, purged.records.size());
 }

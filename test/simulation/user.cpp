@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "engine/packs.hpp"
+#include "model/packing.hpp"
+
 namespace cjs::simulation {
 
-User::User(World& world, Referee& referee, Core& core, std::deque<Site>& sites)
-    : world_(world), referee_(referee), core_(core) {
+User::User(World& world, Referee& referee, Core& core, std::deque<Site>& sites, Theme theme)
+    : world_(world), referee_(referee), core_(core), theme_(theme) {
   write_configuration(sites);
 }
 
@@ -22,23 +25,53 @@ void User::qsub() {
                .rerunnable = !world_.one_in(3),
                .held = world_.one_in(12)};
   if (world_.one_in(12)) spec.start_after = world_.wall() + world_.below(20);
-  const std::int64_t size = world_.one_in(5) ? 2 + world_.below(2) : 1;
-  if (size > 1) spec.array = {{{0, size - 1}}, "", world_.one_in(2) ? std::optional(size - 1) : std::nullopt};
+  const bool is_first = referee_.submissions.empty();
+  const bool are_many = theme_ == Theme::passing || (theme_ == Theme::packing && (is_first || world_.one_in(3)));
+  const std::int64_t size = are_many           ? 2 + world_.below(theme_ == Theme::packing ? 7 : 2)
+                            : world_.one_in(5) ? 2 + world_.below(2)
+                                               : 1;
+  if (theme_ == Theme::packing) {
+    spec.resources = {{{.count = 1, .cpus = 1}}, world_.one_in(3) ? 0 : 200};
+    spec.keep = "n";
+  }
+  // As from a loop.
+  if (are_many && world_.one_in(4)) {
+    for (std::int64_t count = 0; count < std::min<std::int64_t>(size, 4); ++count) submit(spec);
+    return;
+  }
+  if (size > 1)
+    spec.array = {{{0, size - 1}}, "", world_.one_in(are_many ? 6 : 2) ? std::optional(size - 1) : std::nullopt};
   if (const Submission* parent = world_.one_in(3) ? any_submission() : nullptr) {
     spec.dependencies.push_back({static_cast<Dependency::Kind>(world_.below(4)), parent->id});
   }
+  submit(spec);
+}
+
+void User::submit(const JobSpec& spec) {
+  const engine::State* state = core_.state();
+  if (state == nullptr) return;
+  const std::int64_t size = spec.array ? spec.array->ranges[0].last + 1 : 1;
   const JobId id{state->last_number + 1, spec.array ? JobId::kWholeArray : JobId::kPlain};
   Submission& submission = referee_.submissions.emplace_back(Submission{id, spec});
-  submission.exit_status = world_.one_in(4) ? 1 : 0;
-  submission.run_time = world_.span(world_.one_in(6) ? 120'000 : 20'000);
+  submission.exit_status = world_.one_in(theme_ == Theme::packing ? 8 : 4) ? 1 : 0;
+  const Milliseconds run_time = world_.span(world_.one_in(6) ? 120'000 : 20'000);
   submission.may_run_here = state->configuration.config->find("local") != nullptr;
   for (std::int64_t index = 0; index < size; ++index) {
     submission.members.push_back({&submission, {id.number, spec.array ? index : JobId::kPlain}});
+    // Only quick subjobs are bundled, but then one may take long.
+    const bool is_quick = theme_ == Theme::packing && !world_.one_in(6);
+    submission.members.back().run_time = is_quick ? run_time / 50 : run_time;
   }
   world_.trace("qsub {}", to_string(id, "sim"));
   if (!core_.step(engine::AddJob{
           .id = id, .spec = spec, .configuration = state->configuration.entries->digest, .outline = "sim"})) {
     referee_.submissions.pop_back();
+  } else if (theme_ == Theme::packing && spec.array && core_.state() != nullptr && !world_.one_in(3)) {
+    // As in the middle of a long array, whose subjobs have turned out to be quick. They are then bundled.
+    const std::string backlog = core_.state()->jobs.find(id)->backlog;
+    if (!backlog.empty())
+      core_.state()->packs->open.try_emplace(pack_of(backlog),
+                                             engine::Pack{.backlog = backlog, .pace_ms = 100, .pace_of = id.number});
   }
 }
 
@@ -118,7 +151,11 @@ void User::retry() {
     Truth& truth = referee_.truth(member);
     truth.recorded_end = false;
     // Of one that never began, no more than the first start is asked for.
-    if (truth.passed_gate || truth.purged || referee_.was_restored) ++truth.starts_allowed;
+    if (truth.passes > 0 || truth.purged || referee_.was_restored) ++truth.starts_allowed;
+  }
+  // The retry is also of those that an older store knows nothing of.
+  for (Truth& truth : submission->members) {
+    if (plan.never_placed > 0 && referee_.was_restored && referee_.job(truth) == nullptr) ++truth.starts_allowed;
   }
 }
 

@@ -8,7 +8,7 @@ namespace cjs::simulation {
 class User {
  public:
   // Writes a configuration for the sites.
-  User(World& world, Referee& referee, Core& core, std::deque<Site>& sites);
+  User(World& world, Referee& referee, Core& core, std::deque<Site>& sites, Theme theme);
 
   void qsub();
   void qdel();
@@ -28,6 +28,7 @@ class User {
  private:
   void write_configuration(std::deque<Site>& sites);
   void save(const Config& config);
+  void submit(const JobSpec& spec);
   Submission* any_submission();
   void remove(Submission& submission, const engine::DeleteJob& event);
   void release(Submission& submission);
@@ -36,6 +37,7 @@ class User {
   World& world_;
   Referee& referee_;
   Core& core_;
+  const Theme theme_;
   Config first_config_;
 };
 

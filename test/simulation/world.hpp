@@ -12,6 +12,9 @@
 
 namespace cjs::simulation {
 
+// What a history is mostly about.
+enum class Theme { any, placement, packing, passing };
+
 class World {
  public:
   World(std::uint64_t seed, bool tracing) : is_tracing(tracing), random_(seed) {}

@@ -1,4 +1,6 @@
-// cjs cluster add and cjs host register: log in, look around, and write an entry.
+// cjs cluster add, cjs host register and cjs host enrol: log in, look around, and write an entry.
+#include "cli/cjs/cluster.hpp"
+
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
@@ -17,16 +19,6 @@
 namespace cjs {
 namespace {
 
-struct NewEntry {
-  std::string name;
-  std::string command;
-  StringMap keys;  // those with one value; empty if not given
-  std::vector<std::string> windows;
-  bool system = false;
-  bool dry_run = false;
-  bool unchecked = false;
-};
-
 std::vector<std::string> entry_lines(NewEntry entry) {
   if (entry.keys["kind"].empty()) entry.keys["kind"] = "host";  // only until it is known
   for (const char* key : {"identity_file", "known_hosts"}) {
@@ -35,7 +27,7 @@ std::vector<std::string> entry_lines(NewEntry entry) {
   }
   std::vector<std::string> lines;
   for (const std::string& key :
-       split_words("kind ssh identity_file known_hosts path spool account pool slots time_zone")) {
+       split_words("kind ssh identity_file known_hosts path spool account pool slots time_zone idle_time")) {
     if (!entry.keys[key].empty()) lines.push_back(key + ": " + yaml_word(entry.keys[key]));
   }
   if (!entry.command.empty()) lines.push_back("command: " + yaml_list(split_words(entry.command)));
@@ -79,21 +71,28 @@ void save_entry(const NewEntry& entry, const std::vector<std::string>& lines) {
 
 DiscoveryStep discover_entry(const NewEntry& entry) {
   const DiscoveryRequest request{draft_with(entry, entry_lines(entry)), entry.name, entry.keys.at("kind").empty(),
-                                 isatty(STDIN_FILENO) != 0, environment_value("SSH_AUTH_SOCK")};
+                                 entry.is_enrolling || isatty(STDIN_FILENO) != 0, environment_value("SSH_AUTH_SOCK")};
   Connection core = call_core("discover");
   core.send(request);
   bool asked_secret = false;
   auto step = core.receive<DiscoveryStep>();
   for (; !step.prompt.empty(); step = core.receive<DiscoveryStep>()) {
     asked_secret = asked_secret || !step.echo;
-    core.send(ask_at_login(step.prompt, step.echo));
+    core.send(entry.is_enrolling ? answer_for_pc(step.prompt) : ask_at_login(step.prompt, step.echo));
   }
   if (asked_secret) fmt::print("This login needs you. `cjs login {}` makes one that is kept.\n", entry.name);
   return step;
 }
 
-void add_entry(NewEntry entry) {
+}  // namespace
+
+void check_entry(const NewEntry& entry) {
   if (!is_safe_name(entry.name)) throw Error("a name is letters, digits and _ . -, not " + one_line(entry.name));
+  draft_with(entry, entry_lines(entry));
+}
+
+void add_entry(NewEntry entry) {
+  check_entry(entry);
   Survey survey;
   if (!entry.unchecked) {
     DiscoveryStep found = discover_entry(entry);
@@ -107,6 +106,33 @@ void add_entry(NewEntry entry) {
   fmt::print("{} to {}:\n  {}:\n    {}\n", entry.dry_run ? "Would add" : "Added", files_for(entry).back(), entry.name,
              join(lines, "\n    "));
   if (!entry.dry_run) fmt::print("Try it with: cjs doctor {}\n", entry.name);
+}
+
+namespace {
+
+void add_host_options(CLI::App& command, NewEntry& host) {
+  host.keys["kind"] = "host";
+  command.add_option("--time-zone", host.keys["time_zone"], "Of its windows; default: this machine's");
+  command.add_option("--pool", host.keys["pool"], "The pool that it joins");
+  command.add_option("--slots", host.keys["slots"], "How many of its CPUs to use; default: all");
+  command.add_option("--idle-time", host.keys["idle_time"],
+                     "For how long pipelines stay away after a person, or off; default: 10m");
+}
+
+void add_enrol_command(CLI::App& hosts) {
+  CLI::App* command = hosts.add_subcommand("enrol", "From a PC: ssh MASTER cjs host enrol NAME ... | sh");
+  const auto pc = std::make_shared<Enrolment>();
+  command->add_option("name", pc->entry.name, "What to call it")->required();
+  command->add_option("address", pc->address, "Where to reach it; default: where the login comes from");
+  command->add_option("--user", pc->user, "The account there; default: the same name as here");
+  command->add_option("--port", pc->port, "Of its sshd");
+  command->add_option("-w,--window", pc->windows,
+                      "When it may be used, as in 18:00-08:00 or sat-sun all-day; repeatable");
+  command->add_option("-i,--identity-file", pc->entry.keys["identity_file"],
+                      "The SSH key to let in; default: ~/.ssh/cjs_pcs, which is made");
+  command->add_option("--spool", pc->entry.keys["spool"], "Where files go there; default: ~/.cjs");
+  add_host_options(*command, pc->entry);
+  command->callback([pc] { enrol(*pc); });
 }
 
 std::shared_ptr<NewEntry> add_entry_options(CLI::App& command) {
@@ -133,17 +159,15 @@ const CommandGroup kClusterCommands([](CLI::App& app) {
   add->add_option("-A,--account", cluster->keys["account"], "The account for jobs that name none");
 
   CLI::App* hosts = app.add_subcommand("host", "Add a machine that has no scheduler")->require_subcommand(1);
-  CLI::App* enrol = hosts->add_subcommand("register", "Log in to a PC, and write its entry");
-  const auto host = add_entry_options(*enrol);
-  host->keys["kind"] = "host";
-  enrol
+  CLI::App* record = hosts->add_subcommand("register", "Log in to a PC, and write its entry");
+  const auto host = add_entry_options(*record);
+  record
       ->add_option("-w,--window", host->windows,
                    "When it may be used, as in 18:00-08:00 or 'sat-sun all-day'; repeatable")
       ->allow_extra_args(false);
-  enrol->add_option("--time-zone", host->keys["time_zone"], "Of its windows; default: this machine's");
-  enrol->add_option("--pool", host->keys["pool"], "The pool that it joins");
-  enrol->add_option("--slots", host->keys["slots"], "How many of its CPUs to use; default: all");
-  enrol->add_flag("--no-check", host->unchecked, "Do not log in, as for a PC that is switched off");
+  add_host_options(*record, *host);
+  record->add_flag("--no-check", host->unchecked, "Do not log in, as for a PC that is switched off");
+  add_enrol_command(*hosts);
 });
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "cjs/error.hpp"
 #include "cli/cjs/command.hpp"
 #include "cli/cjs/help.hpp"
+#include "cli/cjs/stripe.hpp"
 #include "cli/pbs/front.hpp"
 #include "cli/slurm/front.hpp"
 #include "cli/slurm/sbatch.hpp"
@@ -87,6 +88,7 @@ int run_cjs(std::vector<std::string> words) {
     return 0;
   }
   check_command_names(app, words, 0, "cjs");
+  if (words[0] == "stripe") return stripe_main(arguments);
   try {
     app.parse(std::vector(words.rbegin(), words.rend()));  // CLI11 takes them from the back
     return 0;

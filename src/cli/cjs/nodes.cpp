@@ -20,6 +20,7 @@ void run_nodes(const NodesOptions& options) {
   Status status = read_status();
   const std::vector<std::string> chosen = chosen_clusters(status.config, options.clusters);
   refresh_status(status, chosen, options.refresh ? 0 : std::numeric_limits<Seconds>::max());
+  if (!options.refresh) renew_old_status(status, chosen);
   std::erase_if(status.overview.clusters,
                 [&](const ClusterView& cluster) { return std::ranges::count(chosen, cluster.name) == 0; });
   if (options.prometheus) {

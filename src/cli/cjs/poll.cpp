@@ -25,7 +25,9 @@ std::string poll_complaints(const Status& status, const std::vector<std::string>
     // A lab's PCs are switched off as a matter of course.
     const ClusterOutline entry = status.config.cluster(cluster.name);
     if (entry.is_host && (!entry.pool.empty() || !entry.windows.empty())) continue;
-    if (std::ranges::count(asked, cluster.name) == 0 || cluster.surveyed >= asked_at) continue;
+    const bool is_silent = std::ranges::count(asked, cluster.name) > 0 && cluster.surveyed < asked_at;
+    const bool is_missed = cluster.link == ClusterView::Link::down && status.overview.unfinished_jobs > 0;
+    if (!is_silent && !is_missed) continue;
     const std::string cause = cluster.reachable ? "its scheduler does not answer; try `cjs doctor`" : cluster.state;
     text += one_line(fmt::format("cjs: {}: {}", cluster.name, cause)) + "\n";
   }
@@ -44,8 +46,10 @@ void run_poll(bool always) {
   const std::string& site = status.config.site;
   const bool shares = !site.empty() && share_nodes(site, {});
   const Seconds asked_at = status.time;
+  // A survey lists everybody's jobs. Unless it serves a gateway's users, it is left to whoever looks at the nodes.
   const auto asked =
-      refresh_status(status, chosen_clusters(status.config, {}), site.empty() || shares ? 0 : kSharedStatusLife);
+      refresh_status(status, always || shares ? chosen_clusters(status.config, {}) : std::vector<std::string>{},
+                     site.empty() || shares ? 0 : kSharedStatusLife);
   if (shares) share_nodes(site, status.overview.clusters);
   if (const std::string complaints = poll_complaints(status, asked, asked_at); !complaints.empty()) {
     throw CLI::RuntimeError(print({.err = complaints, .status = 1}));
@@ -54,8 +58,10 @@ void run_poll(bool always) {
 
 const CommandGroup kPollCommand([](CLI::App& app) {
   CLI::App* poll =
-      app.add_subcommand("poll", "For cron: revive the core if it has work, and refresh node and queue status");
-  const CLI::Option* always = poll->add_flag("--always")->description("Start the core even if it has no work");
+      app.add_subcommand("poll", "For cron: revive the core if it has work, and tell of clusters that are down");
+  const CLI::Option* always =
+      poll->add_flag("--always")
+          ->description("Start the core even if it has no work, and refresh node and queue status");
   poll->callback([always] { run_poll(always->count() > 0); });
 });
 

@@ -9,7 +9,6 @@
 #include "base/text.hpp"
 #include "cjs/error.hpp"
 #include "cli/cjs/command.hpp"
-#include "config/config.hpp"
 
 namespace cjs {
 namespace {
@@ -32,18 +31,6 @@ void list_templates() {
   }
 }
 
-std::string fill_in_storage(const std::string& text, const std::vector<std::string>& storage) {
-  std::string options;
-  for (const std::string& server : storage.empty() ? std::vector<std::string>{"server0", "server1"} : storage) {
-    options += " --server " + sh_quote(server);
-  }
-  const char* origin = storage.empty() ? "# The configuration had no `storage`, so these come home with the job.\n"
-                                         "mkdir -p server0 server1\n"
-                                       : "# From `storage` in the configuration.\n";
-  return replace_all(replace_all(text, "@OPTIONS@", storage.empty() ? options : ""), "# @SERVERS@",
-                     fmt::format("{}set -- \"$@\"{}", origin, options));
-}
-
 void copy_template(const std::string& name, const std::filesystem::path& target) {
   namespace fs = std::filesystem;
   const auto names = template_names();
@@ -53,7 +40,6 @@ void copy_template(const std::string& name, const std::filesystem::path& target)
   if (fs::exists(target) && !(fs::is_directory(target) && fs::is_empty(target))) {
     throw Error(fmt::format("{} exists and is not an empty directory", target.string()));
   }
-  const Config config = load_config(environment_value("CJS_CONFIG"));
   const fs::path source = template_root() / name;
   fs::create_directories(target);
   for (const auto& entry : fs::recursive_directory_iterator(source)) {
@@ -61,7 +47,7 @@ void copy_template(const std::string& name, const std::filesystem::path& target)
     if (entry.is_directory()) {
       fs::create_directory(copy);
     } else {
-      write_file(copy, fill_in_storage(read_file(entry.path()), config.storage), 0644);
+      write_file(copy, read_file(entry.path()), 0644);
     }
   }
   fmt::print("Made {}. Its README says what to submit.\n", target.string());

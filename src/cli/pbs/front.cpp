@@ -43,7 +43,7 @@ int send_invocation(const std::string& program, const std::vector<std::string>& 
     invocation.directory = std::filesystem::current_path();
     mark_directories(invocation.arguments);
   }
-  if (program == "pbsnodes") survey_unseen_clusters();
+  if (program == "pbsnodes") survey_if_needed();
   return run_in_core("pbs", invocation);
 }
 
@@ -69,13 +69,16 @@ void step_aside(const std::string& program, std::vector<std::string> arguments) 
   }
 }
 
-void survey_unseen_clusters() {
+void survey_if_needed() {
   std::vector<std::string> unseen;
+  std::vector<std::string> old;
   const auto overview = ask_core<Overview>("overview", Nothing{});
   if (overview.clusters.empty()) throw Error(overview.config_error);  // only a mistake leaves none
   for (const ClusterView& cluster : overview.clusters) {
     if (cluster.surveyed == 0 && cluster.link != ClusterView::Link::down) unseen.push_back(cluster.name);
+    if (cluster.has_old_survey(now())) old.push_back(cluster.name);
   }
+  if (!old.empty()) ask_core<Overview>("resurvey", old);
   if (!unseen.empty()) ask_core<Overview>("survey", unseen);
 }
 

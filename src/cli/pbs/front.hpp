@@ -25,8 +25,8 @@ int run_program(const std::string& program, const std::vector<std::string>& argu
 void step_aside(const std::string& program, std::vector<std::string> arguments);
 // Prints what the core answers, and returns its status.
 int run_in_core(const std::string& verb, const Invocation& invocation);
-// A cluster that has had no job yet has never been asked for its nodes.
-void survey_unseen_clusters();
+// A cluster that has had no job yet has never been asked for its nodes, and another perhaps not for long.
+void survey_if_needed();
 
 // Returns only by throwing Error.
 [[noreturn]] void replace_process(std::vector<std::string> command);

@@ -20,6 +20,7 @@ function(cjs_slurm_program name source)
 endfunction()
 
 cjs_slurm_program(sbatch sbatch_main.cpp)
+target_link_libraries(sbatch PRIVATE cjs_quick_start)
 foreach(program squeue scancel sacct sinfo scontrol sacctmgr sshare srun)
   cjs_slurm_program(${program} command_main.cpp)
 endforeach()

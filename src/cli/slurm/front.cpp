@@ -33,7 +33,7 @@ int send_slurm_invocation(const std::string& program, const std::vector<std::str
   std::erase_if(invocation.environment, [&](const auto& variable) {
     return !variable.first.starts_with("SLURM_") && !lower(variable.first).starts_with(program + "_");
   });
-  if (shows_nodes(program, arguments)) survey_unseen_clusters();
+  if (shows_nodes(program, arguments)) survey_if_needed();
   while (true) {
     const int status = run_in_core("slurm", invocation);
     if (status >= 0) return status;

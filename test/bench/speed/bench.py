@@ -25,14 +25,18 @@ class Row(NamedTuple):
 
 
 class Bench(contextlib.ExitStack):
-    def __init__(self, quick):
+    def __init__(self, quick, subjobs=None):
         super().__init__()
         self.quick = quick
+        self._subjobs = subjobs
         self.lab = self.enter_context(Lab())
         self.shared = Shared(self.lab.shared)
 
     def size(self, full, quick):
         return quick if self.quick else full
+
+    def subjobs(self, full, quick):
+        return self._subjobs or self.size(full, quick)
 
     def slurm(self, count, **options):
         return self.lab.start_many("slurm", ["alpha", "beta", "gamma"][:count], **options)

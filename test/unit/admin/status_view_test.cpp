@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "base/text.hpp"
 #include "config/yaml.hpp"
 
 using namespace cjs;
@@ -32,8 +33,9 @@ Status sample_status() {
                                .link = ClusterView::Link::down,
                                .has_trouble = true}};
   status.overview.active = {
-      {.row = {.id = {8}, .owner = "me"}, .copies = {{"hamel", "71.h", "queued"}, {"pc1", "", "sending inputs 40%"}}},
-      {.row = {.id = {9}, .state = 'R', .owner = "me", .started = status.time - 5, .cluster = "hamel"},
+      {.row = {.id = {8}, .owner = "me", .name = "sweep-of-temperatures-0042"},
+       .copies = {{"hamel", "71.h", "queued"}, {"pc1", "", "sending inputs 40%"}}},
+      {.row = {.id = {9}, .state = 'R', .owner = "me", .name = "fit", .started = status.time - 5, .cluster = "hamel"},
        .copies = {{"hamel", "70.h", "running"}}}};
   status.rows = {status.overview.active[0].row, {.id = {10}, .state = 'H', .owner = "me"}};
   return status;
@@ -56,15 +58,31 @@ pc1: down: no route to host
 
 TEST_CASE("cjs top shows each copy, running jobs first, and fits the screen") {
   CHECK_THAT(top_text(sample_status(), 50), Catch::EndsWith(R"(
-JOB      USER  S  TIME  CLUSTER  ITS ID  DOING
-9.mars   me    R    5s  hamel    70.h    running
-8.mars   me    Q     -  hamel    71.h    queued
-                        pc1      -       sending inputs 40%
-10.mars  me    H     -  -        -       -
+JOB      NAME                  USER  S  TIME  CLUSTER  ITS ID  DOING
+9.mars   fit                   me    R    5s  hamel    70.h    running
+8.mars   sweep-of-t*ures-0042  me    Q     -  hamel    71.h    queued
+                                              pc1      -       sending inputs 40%
+10.mars  -                     me    H     -  -        -       -
 )"));
   for (std::size_t height = 0; height < 13; ++height) {
     CHECK(std::ranges::count(top_text(sample_status(), height), '\n') <= static_cast<long>(height));
   }
+}
+
+TEST_CASE("cjs top gives a count only while it is current") {
+  Status status = sample_status();
+  ClusterView& hamel = status.overview.clusters[0];
+  const auto counts = [&] {
+    const auto words = split_words(split(top_text(status, 50), '\n').at(3));
+    return join({words.begin() + 3, words.end()}, " ");
+  };
+  CHECK(counts() == "?/2 ?/8 - 1 1 5m");
+  hamel.surveyed = status.time - 10;  // before job 9 began
+  CHECK(counts() == "?/2 ?/8 - 1 1 10s");
+  hamel.surveyed = status.time - 2;
+  CHECK(counts() == "1/2 3/8 - 1 1 2s");
+  hamel.link = ClusterView::Link::down;
+  CHECK(counts() == "?/2 ?/8 - 1? 1? 2s");
 }
 
 TEST_CASE("metrics have labels that Prometheus can read") {

@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <catch2/catch.hpp>
-#include <cstdio>
 #include <filesystem>
 #include <random>
 
@@ -10,19 +9,13 @@
 #include "base/text.hpp"
 #include "cluster/copy_files.hpp"
 #include "cluster/gate_protocol.hpp"
+#include "shell.hpp"
 
 using namespace cjs;
 using race::Action;
 using race::Verdict;
 
 namespace {
-
-std::string shell_output(const std::string& script) {
-  FILE* shell = popen(("exec 2>&1; " + script).c_str(), "r");
-  std::string output = read_all(fileno(shell), "sh", 1 << 20);
-  pclose(shell);
-  return output;
-}
 
 class Spool {
  public:
@@ -45,6 +38,8 @@ class Spool {
                                               "inputs_present() { [ ! -e lack ] || return 4; }; build_files() { [ ! -e "
                                               "full ]; }; witness() { echo seen; }"})) {
       write_file(directory_ + "/" + file.name, file.content, file.mode);
+      for (const std::string& name : file.other_names)
+        std::filesystem::create_hard_link(directory_ + "/" + file.name, directory_ + "/" + name);
     }
     std::filesystem::create_symlink("2", directory_ + "/gate/ticket.0");
   }
@@ -59,6 +54,11 @@ class Spool {
   engine::GateReport order(std::optional<Action> action, int ticket = 0) const {
     return parse_gate_reply(shell_output(shell_ + " -c " + sh_quote(gate_orders({{action, directory_, ticket}}))))
         .at(0);
+  }
+  // What a routine look prints if it can find no program.
+  std::string look_without_programs(int known_run) const {
+    const std::string script = gate_orders({{.directory = directory_, .known_run = known_run}}, root_);
+    return shell_output(shell_ + " -c " + sh_quote("PATH=/none\n" + script));
   }
   race::GateState look() const { return order({}).gate.value(); }
   std::size_t runs() const { return split_words(shell_output("cat 2>/dev/null " + sh_quote(root_ + "/runs"))).size(); }
@@ -91,6 +91,20 @@ TEST_CASE("the gate holds in every shell") {
     CHECK(spool.runs() == 1);
     CHECK(gate.verdict == Verdict::go);
     CHECK(gate.exit.value().status == 3);
+  }
+  SECTION("a copy that waits, or just runs, is looked at without a program") {
+    const Spool spool(shell, {});
+    CHECK(spool.look_without_programs(0) == "copy cjs-0-1-1\nticket ticket.0\nseen\n");
+    spool.run_there("mv gate/ticket.0 gate/run.2=5,n1; ln -s interrupted,143 gate/exit.1; touch gate/pulse");
+    CHECK(spool.look_without_programs(2).empty());
+    CHECK_THAT(spool.look_without_programs(1), Catch::StartsWith("copy "));
+    for (const std::string record : {"exit.2", "exit.2=finished,0", "ask.x"}) {
+      spool.run_there("ln -s x gate/" + record);
+      CHECK_THAT(spool.look_without_programs(2), Catch::StartsWith("copy "));
+      spool.run_there("rm gate/" + record);
+    }
+    spool.run_there("rm gate/run.*");
+    CHECK_THAT(spool.look_without_programs(2), Catch::StartsWith("copy "));
   }
   SECTION("a revoked holder does not run") {
     const Spool spool(shell, {});

@@ -81,6 +81,28 @@ TEST_CASE("values arrive in their fields, in the file's order") {
   CHECK(config.clusters.at(2).slots == 4);
 }
 
+TEST_CASE("a scheduler is paced after a burst, unless its entry says otherwise") {
+  const auto pace = [](const std::string& keys) {
+    const ClusterConfig cluster = config_from("clusters:\n  a: {" + keys + "}").clusters.at(0);
+    return std::vector{cluster.submits_per_minute, cluster.submit_burst};
+  };
+  CHECK(pace("kind: slurm") == std::vector<std::int64_t>{120, 50});
+  CHECK(pace("kind: slurm, submit_burst: 5") == std::vector<std::int64_t>{120, 5});
+  CHECK(pace("kind: slurm, submits_per_minute: 10") == std::vector<std::int64_t>{10, 1});
+  CHECK(pace("kind: host, submits_per_minute: 10, submit_burst: 5") == std::vector<std::int64_t>{10, 5});
+  CHECK(pace("kind: host").at(0) == 0);
+}
+
+TEST_CASE("an entry can limit packing, or turn it off") {
+  const auto entry = [](const std::string& keys) {
+    return config_from("clusters:\n  a: {kind: slurm, " + keys + "}").clusters.at(0);
+  };
+  CHECK((entry("").pack_up_to == 600 && entry("").max_allocations == 16));
+  CHECK(entry("pack_up_to: 2m").pack_up_to == 120);
+  for (const std::string off : {"0", "0s", "off", "Off", "false"}) CHECK(entry("pack_up_to: " + off).pack_up_to == 0);
+  CHECK(entry("max_allocations: 3").max_allocations == 3);
+}
+
 TEST_CASE("CRLF, a BOM and the letter case of keys change nothing") {
   const std::string saved = "\xEF\xBB\xBF" + replace_all(replace_all(kSample, "\n", "\r\n"), "kind: pbs", "Kind: PBS");
   CHECK(config_from(saved).clusters == config_from(kSample).clusters);
@@ -132,6 +154,10 @@ TEST_CASE("a mistake names the file, the line and the cause") {
       {host + "    ssh: -oProxyCommand=x", ":4: ssh:"},
       {host + "    ssh: a\n    command: [sh]", ":5: command: takes the place"},
       {host + "    poll: 1:30", ":4: poll: '1:30' is not a time"},
+      {host + "    pack_up_to: on", ":4: pack_up_to: 'on' is not a time"},
+      {host + "    max_allocations: 0", ":4: max_allocations: '0' is not a whole number from 1"},
+      {host + "    submit_burst: 0", ":4: submit_burst: '0' is not a whole number from 1"},
+      {host + "    max_look_interval: 0", ":4: max_look_interval: must be at least 1s"},
       {host + "    poll: 0s", ":4: poll: must be at least 1s"},
       {host + "    slots: -1", ":4: slots: '-1' is not a whole number"},
       {host + "    spool: cjs", ":4: spool: 'cjs' must start with"},

@@ -19,7 +19,50 @@ Login agent_under(const std::string& shell) {
                       "-sh", shell}};
 }
 
+Reply peek(Link& link, const std::string& script) {
+  const auto answer = std::make_shared<std::promise<Reply>>();
+  link.peek_then(script, [answer](const std::optional<Reply>& reply, const std::string& failure) {
+    answer->set_value(reply.value_or(Reply{-1, failure}));
+  });
+  return answer->get_future().get();
+}
+
+// Of the children that the process has waited for. Each child has some.
+std::string page_faults_of_children(const std::string& pid) {
+  const std::string stat = read_file("/proc/" + pid + "/stat");
+  return split_words(stat.substr(stat.rfind(')') + 1)).at(8);
+}
+
 }  // namespace
+
+TEST_CASE("a peek starts no process") {
+  const std::string shell = GENERATE("dash", "busybox sh", "ksh", "bash --posix");
+  CAPTURE(shell);
+  const Sandbox sandbox;
+  const auto link = connected(agent_under(shell));
+  const std::string agent = link->quick("printf %s $$").output;
+  const std::string before = page_faults_of_children(agent);
+  const Reply reply = peek(*link, "echo 'a  b' *\nread -r cjs_line || echo err >&2; [ -d nothing ]");
+  CHECK_THAT(reply.output, Catch::StartsWith("a  b bin") && Catch::EndsWith("\nerr\n"));
+  CHECK(reply.status == 1);
+  CHECK(page_faults_of_children(agent) == before);
+  CHECK(link->quick("echo next").output == "next\n");
+  CHECK(page_faults_of_children(agent) != before);
+}
+
+TEST_CASE("a payload of any size may be left unread") {
+  const std::string shell = GENERATE("dash", "busybox sh", "ksh", "bash --posix");
+  CAPTURE(shell);
+  const Sandbox sandbox;
+  const auto link = connected(agent_under(shell));
+  for (const std::size_t size : {1, 65'537, 1 << 20, (1 << 20) + 1}) {
+    const std::string bytes = noise(size);
+    CHECK(link->quick("exit 3", bytes).status == 3);
+    CHECK(link->quick("take 1", bytes).output == bytes.substr(0, 1));
+    CHECK((link->quick("with_payload cat", bytes).output == bytes));
+  }
+  CHECK(link->status().logins == 1);
+}
 
 TEST_CASE("the agent works under every shell") {
   const std::string shell = GENERATE("dash", "busybox sh", "ksh", "bash --posix");

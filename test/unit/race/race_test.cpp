@@ -260,6 +260,8 @@ TEST_CASE("after a restore, a hold cancels no copy before its gate has been read
   race::apply(race, Seen{1, running()});
   race::apply(race, Seen{2, {.verdict = Verdict::lose}});
   CHECK(race.winner() == race.find(1));
+  CHECK(effects(race) == Effects{{revoke, 2}});  // the other store may have passed it on
+  race::apply(race, Seen{2, {.verdict = Verdict::lose}});
   CHECK(effects(race) == Effects{{cancel, 2}});
 }
 

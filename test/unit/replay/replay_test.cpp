@@ -108,6 +108,29 @@ TEST_CASE("jobs beyond max_queued wait in their core, and keep the site busy") {
   CHECK(result.lost_starts == 0);  // the other site is too small
 }
 
+TEST_CASE("a packed sweep runs each job once, in few allocations that are seldom idle") {
+  const std::int64_t run = GENERATE(1, 20);  // bundled, and not
+  const Workload site = {8, {{0, 4000, 4000, 8, 1}, {3700, 10, 10, 1, 1}}};
+  const Conditions conditions{.latency = GENERATE(0, 1), .sweep = Sweep{160, run, 120, 1, 1}};
+  const Result alone = replay({site}, kHome, conditions);
+  const Result packed = replay({site}, strategies_for_sweeps().back(), conditions);
+  REQUIRE(packed.sweeps.size() == 1);
+  CHECK(packed.followers.jobs == 160);
+  CHECK(alone.sweeps[0].first_start == 400);
+  CHECK(packed.sweeps[0].first_start == 400);
+  CHECK(packed.sweeps[0].last_end < alone.sweeps[0].last_end + 60);
+  CHECK(packed.submissions < 50);
+  CHECK(packed.idle_processor_seconds >= 0);
+}
+
+TEST_CASE("a packed sweep uses a gap that its jobs would fit, and long allocations do not") {
+  // Three processors are free until 4,800, when a job that needs all four starts.
+  const Workload site = {4, {{0, 4800, 4800, 1, 1}, {10, 50'000, 50'000, 4, 1}, {3700, 1, 1, 4, 1}}};
+  const Conditions conditions{.sweep = Sweep{60, 20, 300, 1, 1}};
+  CHECK(replay({site}, kHome, conditions).sweeps.at(0).last_end < 1200);
+  CHECK(replay({site}, strategies_for_sweeps().back(), conditions).sweeps.at(0).last_end < 1200);
+}
+
 TEST_CASE("every job of a random workload starts once under every strategy") {
   const std::int64_t latency = GENERATE(0, 3, 30);
   std::mt19937 random(latency);

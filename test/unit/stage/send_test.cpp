@@ -109,4 +109,12 @@ TEST_CASE_METHOD(Rig, "a directory past the limits is refused with its size and 
   CHECK_THROWS_AS(stager.send(config, site, job, {}), StageRefused);
 }
 
+TEST_CASE_METHOD(Rig, "a stream of like jobs is sent its inputs again once the cache has been emptied") {
+  put(work + "/input", "1\n");
+  for (int jobs = 0; jobs < 12; ++jobs) stager.send(config, site, job, {});
+  stager.make_room(site);
+  CHECK(names_in(site.spool + "/cache") == "part");
+  CHECK(run(start(), "cat input") == "1\n");
+}
+
 }  // namespace cjs::test
