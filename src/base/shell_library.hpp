@@ -1,5 +1,5 @@
-// Embedded .sh files that hold nothing but functions. A request carries only the functions that it uses, because the
-// far shell reads its commands a byte at a time.
+// Embedded .sh files that hold nothing but functions. A script carries only the functions that it uses, because a
+// shell has to read and parse them all.
 #pragma once
 
 #include <initializer_list>

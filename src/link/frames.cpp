@@ -11,11 +11,18 @@
 #include "link/pacer.hpp"
 
 namespace cjs {
+namespace {
 
-std::string quote_on_one_line(std::string_view text) { return replace_all(sh_quote(text), "\n", R"('"$cjs_nl"')"); }
+std::string frame_script(const std::string& word, std::string_view kind, const KeptTexts::Quoted& script) {
+  std::string lines;
+  for (const std::string& assignment : script.assignments) lines += fmt::format("{} keep {}\n", word, assignment);
+  return lines + fmt::format("{} {} {}\n", word, kind, script.word);
+}
 
-std::vector<std::string> frame_request(const std::string& word, const std::string& script, std::string payload) {
-  std::vector<std::string> parts{word + " " + std::to_string(payload.size()) + " " + quote_on_one_line(script) + "\n"};
+}  // namespace
+
+std::vector<std::string> frame_request(const std::string& word, const KeptTexts::Quoted& script, std::string payload) {
+  std::vector<std::string> parts{frame_script(word, std::to_string(payload.size()), script)};
   if (!payload.empty()) {
     parts.push_back(std::move(payload));
     parts.push_back(word + "\n");
@@ -23,8 +30,8 @@ std::vector<std::string> frame_request(const std::string& word, const std::strin
   return parts;
 }
 
-std::vector<std::string> frame_peek(const std::string& word, const std::string& script) {
-  return {word + " peek " + quote_on_one_line(script) + "\n"};
+std::vector<std::string> frame_peek(const std::string& word, const KeptTexts::Quoted& script) {
+  return {frame_script(word, "peek", script)};
 }
 
 std::vector<std::string> frame_store(const std::string& word, const std::string& path, std::int64_t block,

@@ -2,6 +2,7 @@
 //
 //   request   "WORD LENGTH SCRIPT\n", the script as one sh word; then, unless LENGTH is 0, the payload and "WORD\n"
 //   peek      "WORD peek SCRIPT\n": the agent's own shell runs it
+//   keep      "WORD keep NAME=TEXT\n": for later scripts to use. It has no reply
 //   store     "WORD store LENGTH BLOCK PATH\n", the payload, "\nWORD\n": to be written at that block of 64 KiB
 //   reply     the output, then "\nWORD STATUS\n"
 //
@@ -15,18 +16,16 @@
 #include <vector>
 
 #include "cjs/adapter.hpp"
+#include "link/kept_texts.hpp"
 
 namespace cjs {
 
 inline constexpr std::size_t kMaxReplyBytes = std::size_t{256} << 20;
 
-// As sh_quote(), but on one line: newlines are taken from the variable cjs_nl.
-std::string quote_on_one_line(std::string_view text);
-
 // The request, in the parts to be written one after another.
-std::vector<std::string> frame_request(const std::string& word, const std::string& script, std::string payload);
+std::vector<std::string> frame_request(const std::string& word, const KeptTexts::Quoted& script, std::string payload);
 
-std::vector<std::string> frame_peek(const std::string& word, const std::string& script);
+std::vector<std::string> frame_peek(const std::string& word, const KeptTexts::Quoted& script);
 
 std::vector<std::string> frame_store(const std::string& word, const std::string& path, std::int64_t block,
                                      std::string payload);

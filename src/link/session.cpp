@@ -81,45 +81,43 @@ std::future<Reply> Session::enqueue(std::vector<std::string> parts, bool is_piec
 }
 
 void Session::send_then(const std::string& script, Done done) {
-  enqueue_or_fail(frame_request(word_, script, ""), std::move(done));
+  enqueue_or_fail([&] { return frame_request(word_, texts_.quote(script), ""); }, std::move(done));
 }
 
 void Session::peek_then(const std::string& script, Done done) {
-  enqueue_or_fail(frame_peek(word_, script), std::move(done));
+  enqueue_or_fail([&] { return frame_peek(word_, texts_.quote(script)); }, std::move(done));
 }
 
 std::future<Reply> Session::peek(const std::string& script) {
-  auto parts = frame_peek(word_, script);
   const std::lock_guard lock(mutex_);
-  return enqueue(std::move(parts), false);
+  return enqueue(frame_peek(word_, texts_.quote(script)), false);
 }
 
-void Session::enqueue_or_fail(std::vector<std::string> parts, Done done) {
+void Session::enqueue_or_fail(const Framer& frame, Done done) {
   std::unique_lock lock(mutex_);
-  if (!ending_) return enqueue(std::move(parts), false, std::move(done));
+  if (!ending_) return enqueue(frame(), false, std::move(done));
   const std::string reason = ending_->reason;
   lock.unlock();
   done(std::nullopt, reason);
 }
 
 std::future<Reply> Session::send(const std::string& script, std::string payload) {
-  auto parts = frame_request(word_, script, std::move(payload));
   const std::lock_guard lock(mutex_);
-  return enqueue(std::move(parts), false);
+  return enqueue(frame_request(word_, texts_.quote(script), std::move(payload)), false);
 }
 
 std::future<Reply> Session::send_piece(const std::string& script, std::string payload) {
   const std::size_t payload_bytes = payload.size();
-  return enqueue_in_turn(frame_request(word_, script, std::move(payload)), payload_bytes);
+  return enqueue_in_turn([&] { return frame_request(word_, texts_.quote(script), std::move(payload)); }, payload_bytes);
 }
 
 std::future<Reply> Session::store_piece(const std::string& path, std::int64_t offset, std::string bytes) {
   const std::size_t payload_bytes = bytes.size();
   const std::int64_t block = offset / static_cast<std::int64_t>(Pacer::kUnitBytes);
-  return enqueue_in_turn(frame_store(word_, path, block, std::move(bytes)), payload_bytes);
+  return enqueue_in_turn([&] { return frame_store(word_, path, block, std::move(bytes)); }, payload_bytes);
 }
 
-std::future<Reply> Session::enqueue_in_turn(std::vector<std::string> parts, std::size_t payload_bytes) {
+std::future<Reply> Session::enqueue_in_turn(const Framer& frame, std::size_t payload_bytes) {
   std::unique_lock lock(mutex_);
   const std::uint64_t ticket = tickets_given_++;
   while (!ending_) {
@@ -130,7 +128,7 @@ std::future<Reply> Session::enqueue_in_turn(std::vector<std::string> parts, std:
   }
   ++tickets_served_;
   piece_may_go_.notify_all();
-  auto reply = enqueue(std::move(parts), true);
+  auto reply = enqueue(frame(), true);
   pacer_.sent(seconds_since_boot(), payload_bytes);
   return reply;
 }

@@ -56,12 +56,15 @@ class Session {
     bool is_piece = false;
   };
 
+  // It is called under the lock, when the request has its place in the stream.
+  using Framer = std::function<std::vector<std::string>()>;
+
   Session(const LoginAttempt& attempt, std::shared_ptr<Traffic> traffic);
   // These two under the lock.
   void enqueue(std::vector<std::string> parts, bool is_piece, Done done);
   std::future<Reply> enqueue(std::vector<std::string> parts, bool is_piece);
-  void enqueue_or_fail(std::vector<std::string> parts, Done done);
-  std::future<Reply> enqueue_in_turn(std::vector<std::string> parts, std::size_t payload_bytes);
+  void enqueue_or_fail(const Framer& frame, Done done);
+  std::future<Reply> enqueue_in_turn(const Framer& frame, std::size_t payload_bytes);
   void calibrate();
   std::optional<Wait> step();
   Wait move_bytes();
@@ -84,6 +87,7 @@ class Session {
   std::condition_variable piece_may_go_;
   std::deque<std::string> unsent_;
   std::deque<Awaited> awaited_;
+  KeptTexts texts_;
   Pacer pacer_;
   std::uint64_t tickets_given_ = 0;  // pieces go in turn, so that no transfer starves another
   std::uint64_t tickets_served_ = 0;

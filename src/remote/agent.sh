@@ -208,6 +208,7 @@ cjs_serve() {
   while read -r cjs_first cjs_length cjs_text; do
     [ "$cjs_first" = "$cjs_word" ] || continue
     case $cjs_length in
+      keep) eval "$cjs_text"; continue ;;
       0) (cjs_answer) 9</dev/null </dev/null 2>&1 ;;
       peek) cjs_peek </dev/null 2>&1 ;;
       store) eval "cjs_store $cjs_text" ;;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <csignal>
+#include <random>
 
 #include "sandbox.hpp"
 
@@ -48,6 +49,33 @@ TEST_CASE("a peek starts no process") {
   CHECK(page_faults_of_children(agent) == before);
   CHECK(link->quick("echo next").output == "next\n");
   CHECK(page_faults_of_children(agent) != before);
+}
+
+TEST_CASE("a function crosses once") {
+  const Sandbox sandbox;
+  const auto link = connected(agent_under("dash"));
+  const std::string function = "say() {\necho \"$1\" # " + std::string(4000, 'x') + "\n}\n";
+  CHECK(link->quick(function + "say one").output == "one\n");
+  const auto before = link->status().bytes_sent;
+  CHECK(link->quick(function + "say two").output == "two\n");
+  CHECK(peek(*link, function + "say three").output == "three\n");
+  CHECK(link->status().bytes_sent - before < 1000);
+}
+
+TEST_CASE("a script arrives as it is, whatever of it the agent has kept or forgotten") {
+  const std::string shell = GENERATE("dash", "busybox sh", "ksh", "bash --posix");
+  CAPTURE(shell);
+  const Sandbox sandbox;
+  const auto link = connected(agent_under(shell));
+  const std::vector<std::string> parts{
+      "f() {\n", "g() (\n", "h() { :; }\n", "\n}\n", "\n)\n", "() ", "\n",
+      "'",       "\"",      "$cjs_0",       "\\",    " ",     "`",   std::string(3000, 'x')};
+  std::mt19937 random(1);
+  for (int round = 0; round < 200; ++round) {
+    std::string text;
+    for (auto count = random() % 30; count > 0; --count) text += parts[random() % parts.size()];
+    REQUIRE(link->quick("printf %s " + sh_quote(text)).output == text);
+  }
 }
 
 TEST_CASE("a payload of any size may be left unread") {

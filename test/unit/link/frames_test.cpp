@@ -39,8 +39,8 @@ TEST_CASE("a reply with a bad status or past the limit is an error") {
 
 TEST_CASE("a request is one line, and then its payload") {
   using Parts = std::vector<std::string>;
-  CHECK(frame_request("W", "a\nb", "") == Parts{"W 0 'a'\"$cjs_nl\"'b'\n"});
-  CHECK(frame_request("W", "cat", "x\ny") == Parts{"W 3 cat\n", "x\ny", "W\n"});
+  CHECK(frame_request("W", KeptTexts().quote("a\nb"), "") == Parts{"W 0 'a'\"$cjs_nl\"'b'\n"});
+  CHECK(frame_request("W", KeptTexts().quote("cat"), "x\ny") == Parts{"W 3 cat\n", "x\ny", "W\n"});
 }
 
 }  // namespace cjs::test
