@@ -42,14 +42,27 @@ T decode(std::string_view bytes) {
 #define CJS_READ_FIELD(field) \
   if (const auto found = in.find(#field); found != in.end()) found->get_to(value.field);
 
-// In the type's own namespace: names its fields.
-#define CJS_FIELDS(Type, ...)                                                                             \
-  inline void to_json(nlohmann::json& nlohmann_json_j, const Type& nlohmann_json_t) {                     \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))                              \
-  }                                                                                                       \
+#define CJS_WRITE_CHANGED_FIELD(field) \
+  if (value.field != fresh.field) out[#field] = value.field;
+
+#define CJS_READER(Type, ...)                                                                             \
   inline void from_json(const nlohmann::json& in, Type& value) /* NOLINT(bugprone-macro-parentheses) */ { \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(CJS_READ_FIELD, __VA_ARGS__))                                \
   }
+
+// In the type's own namespace: names its fields.
+#define CJS_FIELDS(Type, ...)                                                        \
+  inline void to_json(nlohmann::json& nlohmann_json_j, const Type& nlohmann_json_t){ \
+      NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))} CJS_READER(Type, __VA_ARGS__)
+
+// The same, but fields at their defaults are left out, which is quicker. Changing a default then needs a migration.
+#define CJS_SPARSE_FIELDS(Type, ...)                                                \
+  inline void to_json(nlohmann::json& out, const Type& value) {                     \
+    static const Type& fresh = *new Type; /* NOLINT(bugprone-macro-parentheses) */  \
+    out = nlohmann::json::object();                                                 \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(CJS_WRITE_CHANGED_FIELD, __VA_ARGS__)) \
+  }                                                                                 \
+  CJS_READER(Type, __VA_ARGS__)
 
 // In namespace cjs, once per program: makes encode() and decode() for the type.
 #define CJS_WIRE(...)                              \
