@@ -32,7 +32,7 @@ finish_task() {
 
 # serve_slot FILE MARKS PREFIX
 serve_slot() {
-  cjs_slot=$1 cjs_marks=$2 scratch=${1%/*} prefix=$3 tasks=0 cjs_group=$$
+  cjs_slot=$1 cjs_marks=$2 scratch=${1%/*} prefix=$3 tasks=0 tasks_told=0 cjs_group=$$
   trap 'signalled=yes' TERM
   trap : HUP INT QUIT USR1 USR2 ALRM XCPU
   [ ! -r /proc/self/stat ] || read -r _ _ _ _ cjs_group _ </proc/self/stat
@@ -57,6 +57,7 @@ serve_slot() {
       signalled=
       finish_task "$pid_before" "$1"
     else
+      [ "$tasks" = "$tasks_told" ] || { tasks_told=$tasks && kill -s URG "${prefix%???}"; }
       read -r _ <&7 || [ -n "$signalled" ] || break
     fi
   done
@@ -149,7 +150,8 @@ measure_memory() {
 # Shared pages count several times, so a part may exceed its share until the whole allocation is in danger.
 watch_memory() {
   [ "$age" -ge 100 ] || [ "$slot_kilobytes" != 0 ] || return 0
-  [ $((cjs_now - measured_at)) -lt $((slot_kilobytes != 0 || age < 500 ? 100 : 500)) ] || measure_memory
+  # That reads a file of every process on the node, so without a limit to enforce it is done seldom.
+  [ $((cjs_now - measured_at)) -lt $((slot_kilobytes != 0 || measured_at < since + 100 ? 100 : 500)) ] || measure_memory
   case $memory in *" $mark:"*) ;; *) return ;; esac
   used=${memory#*" $mark:"}
   used=${used%% *}
@@ -226,10 +228,10 @@ guard_slots() {
 keep_slots() {
   closed='' restarts=0 measured_at=0 memory='' former_states='' worked_at=$cjs_now
   trap 'close_slots terminated' TERM
-  trap : HUP INT QUIT USR1 USR2 ALRM XCPU
+  trap : HUP INT QUIT USR1 USR2 ALRM XCPU URG
   cjs_choose_marks
   for grouper in perl bash setsid ''; do ! command -v "$grouper" || break; done
-  sleep 0.001 && short=0.05 long=0.25 || short=1 long=1
+  sleep 0.001 && short=0.05 long=0.5 || short=1 long=1
   share_cpus
   make_scratch || return
   exec_in_own_group /bin/sh "$0" --guard $$ "$cjs_marks" "$scratch" &
@@ -247,7 +249,13 @@ keep_slots() {
     rung=0
     while [ $((rung += 1)) -le $((waiting < idle ? waiting : idle)) ]; do echo >&8; done
     keep_tasks
-    if [ -n "$closed" ] || [ $((idle != 0 && cjs_now - changed_at < 300)) = 1 ]; then sleep "$short"; else sleep "$long"; fi
+    if [ -n "$closed" ] || [ $((idle != 0 && cjs_now - changed_at < 300)) = 1 ]; then
+      sleep "$short"
+    else
+      # A slot that runs out of tasks ends the wait with SIGURG.
+      sleep "$long" 7<&- 8>&- &
+      wait $!
+    fi
   done
   kill -s KILL -- "-$guard" || kill -s KILL "$guard"
   cjs_kill_marked "$$$any_mark"
