@@ -71,7 +71,7 @@ void ClusterClient::start(
   auto report = [done = std::move(done)](const std::optional<Reply>& reply, const std::string& failure) {
     done(reply ? std::optional(parse_gate_reply(reply->output)) : std::nullopt, failure);
   };
-  const std::string script = gate_orders(command.orders, login_.copies);
+  const std::string script = outlook_orders(command.outlooks) + gate_orders(command.orders, login_.copies);
   if (std::ranges::none_of(command.orders, [](const engine::GateOrder& order) { return order.action.has_value(); }))
     return endpoint_.link->peek_then(script, std::move(report));
   endpoint_.link->quick_then(mark_command(command.mark) + script, std::move(report));

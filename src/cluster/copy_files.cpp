@@ -279,7 +279,8 @@ std::vector<PackedFile> copy_files(const CopyPlan& plan) {
 std::vector<PackedFile> runner_files(const CopyPlan& plan, const Runner& runner) {
   std::vector<PackedFile> files{
       wrapper_file(runner_settings(plan), "witness() { :; }\ninputs_present() { :; }\nbuild_files() { :; }"),
-      {"runner", runner_program(plan, runner)}};
+      {"runner", runner_program(plan, runner)},
+      {"outlook", "open\n"}};
   add_scheduler_files(plan, files);
   return files;
 }

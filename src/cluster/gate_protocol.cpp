@@ -315,6 +315,14 @@ std::string gate_orders(const std::vector<engine::GateOrder>& orders, const std:
   return gate_library().script(copies.empty() ? calls : calls + "news " + sh_quote(copies));
 }
 
+std::string outlook_orders(const std::map<std::string, race::Outlook>& outlooks) {
+  using enum race::Outlook;
+  std::string calls;
+  for (const auto& [directory, outlook] : outlooks)
+    calls += sh_words({"tell_outlook", directory, outlook == more ? "more" : outlook == none ? "none" : "open"}) + "\n";
+  return calls.empty() ? "" : gate_library().script(calls) + "\n";
+}
+
 std::string signal_order(const std::string& directory, const std::string& part, const std::string& signal) {
   const std::string name = signal == "suspend" ? "STOP" : signal == "resume" ? "CONT" : signal;
   // The runner takes them in the order of their names.

@@ -14,6 +14,9 @@ std::string news_path(const std::string& directory);
 // Carries out the orders, and then looks at each copy under `copies`, if that is given, that has left a hint.
 std::string gate_orders(const std::vector<engine::GateOrder>& orders, const std::string& copies = "");
 
+// By the runners' directories. It prints nothing.
+std::string outlook_orders(const std::map<std::string, race::Outlook>& outlooks);
+
 // Has the runner signal a packed job. `part` is a member's index, or "all".
 std::string signal_order(const std::string& directory, const std::string& part, const std::string& signal);
 

@@ -37,6 +37,7 @@ void count_runner(const Job& job, Census& census, Seconds now) {
     census.halted_runners.push_back(job.row.id);
   } else if (copy.allocation.site.state == SiteState::running && !copy.run.seen.exit) {
     const Seconds began = job.run_began != 0 ? job.run_began : now;
+    census.working_runners.push_back({job.row.id, copy.serial});
     census.slots += runner.slots;
     census.oldest_runner = std::min(census.oldest_runner, began);
     census.spare += runner.slots * std::max<Seconds>(0, spare - (now - began));
@@ -66,9 +67,8 @@ std::map<std::string, PackCensus> take_census(const State& state, Seconds now) {
       // With its gate gone, a job can be stopped only together with its runner.
       const bool is_beyond_orders =
           (job.race.deleted || job.race.rerun) && copy.phase == race::Phase::won && !copy.run.seen.present;
-      if (const race::Copy* runner = is_beyond_orders ? runner_of(state, copy) : nullptr)
-        directory.census->halted_runners.push_back(
-            parse_token(state.store_id, name_of_copy(runner->run.directory)).value().job);
+      if (const Job* runner = is_beyond_orders ? runner_of(state, copy) : nullptr)
+        directory.census->halted_runners.push_back(runner->row.id);
       const bool is_running = copy.phase == race::Phase::won && !copy.run.seen.exit;
       if (is_running && copy.run.seen.runs > 0)
         directory.census->longest_run = std::max(directory.census->longest_run, now - job.run_began);
@@ -90,7 +90,7 @@ std::map<std::string, PackCensus> take_census(const State& state, Seconds now) {
       std::ranges::copy(directory->waiting, std::back_inserter(census.next_in_bundles));
     } else if (waiting > 0) {
       census.offered_jobs += waiting;
-      census.has_ready_offer = census.has_ready_offer || directory->is_ready;
+      if (directory->is_ready) ++census.ready_offers;
       census.offers.push_back(std::move(directory->waiting));
     }
   }

@@ -167,7 +167,10 @@ void collect(Turn& turn, Cluster& cluster) {
     const race::Copy& copy = *turn.state.copy(task.token);
     const race::GateState& seen = copy.run.seen;
     // What a site prints for a runner concerns only the job that it was killed with.
-    const race::Copy* printed_for = copy.is_packed() ? runner_of(turn.state, copy) : &copy;
+    const Job* runner = copy.is_packed() ? runner_of(turn.state, copy) : nullptr;
+    const race::Copy* printed_for = runner != nullptr  ? &runner->race.copies.front()
+                                    : copy.is_packed() ? nullptr
+                                                       : &copy;
     const bool may_have_text = !seen.exit || race::was_stopped_by_site(copy) ||
                                (!copy.is_packed() && (seen.has_site_output || turn.state.tasks[task].failures > 0));
     if (is_runner(task.token.job)) {

@@ -8,6 +8,7 @@
 #include "base/wire.hpp"
 #include "model/job.hpp"
 #include "model/token.hpp"
+#include "race/packing.hpp"
 
 namespace cjs::engine {
 
@@ -79,6 +80,7 @@ struct WorkGates {
   std::vector<Task> tasks;
   std::vector<GateOrder> orders;
   Mark mark;
+  std::map<std::string, race::Outlook> outlooks;  // to tell the runners in those directories
   using Result = std::vector<GateReport>;
 };
 

@@ -106,7 +106,8 @@ struct Cluster {
 
   struct Watch {
     std::set<Token> to_look_at;
-    std::map<Token, Milliseconds> next_refresh;  // of running jobs' live files
+    std::map<std::string, race::Outlook> outlooks;  // for WorkGates
+    std::map<Token, Milliseconds> next_refresh;     // of running jobs' live files
     Milliseconds last_activity = 0;
     Milliseconds last_look = 0;
     Milliseconds retry_at = 0;

@@ -14,6 +14,8 @@ struct Pack {
     int fruitless_runners = 0;        // in a row, each made after the one before had ended
     std::int64_t judged_runners = 0;  // up to this number, they were there at the last start or fruitless end
     Milliseconds unpacked_until = 0;
+    Milliseconds starved_until = 0;           // its slots have lately waited for the core, so more would be of no use
+    std::map<Token, race::Outlook> outlooks;  // as its runners have been told
     // What its queue allows, as of State::Placing::facts.
     std::uint64_t facts = 0;
     Seconds most_spare = 0;  // 0: not even the least
@@ -36,6 +38,7 @@ struct Packs {
 // Where one pack's runners and jobs stand on one cluster.
 struct Census {
   std::vector<Token> waiting_runners;
+  std::vector<Token> working_runners;
   // Requeued or suspended, by their site's word, which may be old; or with a job that cannot be stopped alone.
   std::vector<JobId> halted_runners;
   bool is_stopping_runner = false;
@@ -51,11 +54,13 @@ struct Census {
   std::vector<std::vector<Token>> offers;  // oldest first
   std::int64_t offered_jobs = 0;
   std::int64_t wanted_directories = 0;  // offers too; not those whose jobs are all to be stopped
-  bool has_ready_offer = false;         // so the inputs are there
+  std::int64_t ready_offers = 0;        // so the inputs are there
   std::int64_t withdrawing = 0;         // directories
   std::int64_t busy_slots = 0;
   std::vector<Token> next_in_bundles;  // jobs that wait in a directory that has been taken
   Seconds longest_run = 0;
+
+  std::int64_t idle_slots() const { return race::Share{.slots = slots, .busy_slots = busy_slots}.idle_slots(); }
 };
 
 struct PackCensus {
@@ -67,6 +72,8 @@ struct PackCensus {
 std::map<std::string, PackCensus> take_census(const State& state, Seconds now);
 
 // packing.cpp
+// What to allow for a job when nobody will be there to make up for a wrong guess.
+Milliseconds cautious_pace(const Pack& pack, Seconds walltime);
 // For a backlog that has changed.
 void consider_packing(Turn& turn, const Job& first);
 bool packs_on(Turn& turn, Pack& pack, const Job& job, Cluster& cluster);
@@ -87,7 +94,7 @@ void go_unpacked(Turn& turn, const std::string& pack, const Cluster& cluster, co
 void count_ended_runner(Turn& turn, const Job& before);
 bool is_runners_name(const State& state, const std::string& name);
 // Null if it has been cleared away.
-const race::Copy* runner_of(const State& state, const race::Copy& packed);
+const Job* runner_of(const State& state, const race::Copy& packed);
 // Whether a run that it has taken is still to be collected.
 bool carries_runs(const State& state, const race::Copy& runner);
 

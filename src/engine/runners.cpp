@@ -99,10 +99,10 @@ bool is_runners_name(const State& state, const std::string& name) {
   return token && is_runner(token->job);
 }
 
-const race::Copy* runner_of(const State& state, const race::Copy& packed) {
+const Job* runner_of(const State& state, const race::Copy& packed) {
   for (const auto& [id, job] : state.jobs.active()) {
     if (!is_runner(id)) break;
-    if (is_same_allocation(packed, job.race.copies.front())) return &job.race.copies.front();
+    if (is_same_allocation(packed, job.race.copies.front())) return &job;
   }
   return nullptr;
 }

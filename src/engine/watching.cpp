@@ -149,7 +149,8 @@ void note_obedience(Turn& turn, const GateOrder& order) {
 void start_working_gates(Turn& turn, Cluster& cluster) {
   State& state = turn.state;
   Cluster::Watch& watch = cluster.watch;
-  WorkGates work{take(turn, cluster, race::Action::grant, kOrdersAtOnce), {}, mark_of(state)};
+  WorkGates work{
+      take(turn, cluster, race::Action::grant, kOrdersAtOnce), {}, mark_of(state), std::exchange(watch.outlooks, {})};
   for (const Task& task : take(turn, cluster, race::Action::retire, kOrdersAtOnce - work.tasks.size())) {
     state.copy(task.token)->run.kept ? void(cluster.to_tidy.retired.emplace_back(task.token, true))
                                      : work.tasks.push_back(task);
@@ -162,7 +163,8 @@ void start_working_gates(Turn& turn, Cluster& cluster) {
       work.orders.push_back(look_at(*copy));
   }
   const Milliseconds next = watch.last_look + look_interval(*cluster.config, turn.now.steady - watch.last_activity);
-  if (!work.orders.empty() || (cluster.copies > 0 && !turn.is_before(next))) turn.ask(cluster, std::move(work));
+  if (!work.orders.empty() || !work.outlooks.empty() || (cluster.copies > 0 && !turn.is_before(next)))
+    turn.ask(cluster, std::move(work));
 }
 
 void start_listing(Turn& turn, Cluster& cluster) {

@@ -36,6 +36,9 @@ struct Share {
   std::int64_t idle_slots() const { return slots > busy_slots ? slots - busy_slots : 0; }
 };
 
+// What a runner is told of the work to come, and so how long it waits when it has none. It is only a hint.
+enum class Outlook { open, more, none };
+
 // A runner lasts for one job's walltime and some `spare` seconds, within which it begins jobs.
 inline constexpr std::int64_t kLeastSpareSeconds = 30;
 inline constexpr std::int64_t kShortSpareSeconds = 60;

@@ -36,6 +36,9 @@ offer() {
   look "$1"
 }
 
+# tell_outlook DIRECTORY WORD: see runner.sh. It starts no process.
+tell_outlook() { { echo "$2" 1<>"$1/outlook"; } 2>/dev/null || :; }
+
 # order DIRECTORY NAME...: for the runner that has the job. A second name for a file takes no inode.
 order() {
   gate=$1/gate

@@ -53,14 +53,25 @@ count_tasks() {
   done
 }
 
-# The core needs a moment to offer more, but a node must not idle for long. Offers that stay cannot be taken.
+# Sets `linger`. The core needs a moment to offer more, but a node must not idle for long. The core's outlook is `more`
+# if it has more for us, `none` if no more will come, and otherwise `open`. Offers that stay cannot be taken.
+choose_linger() {
+  read -r outlook <"$cjs_directory/outlook"
+  age=$((cjs_now - cjs_runner_began))
+  case $waiting:$outlook in
+    0:none) linger=1 ;;
+    0:more | [1-9]*) linger=1000 ;;
+    *) linger=$((age < 1000 || age > 10000 ? 200 : age < 2500 ? 50 : age / 50)) ;;
+  esac
+}
+
 keep_tasks() {
   # It is odd for one turn in every four seconds: see race::kSilentSeconds.
   beats=$((beats + (beats % 2 == 1 || cjs_now - cjs_runner_began > (beats + 2) * 200)))
   [ "$closes" = 0 ] || [ "$cjs_now" -lt "$closes" ] || close_slots evicted
-  linger=$(((cjs_now - cjs_runner_began) / 50))
-  linger=$((waiting != 0 ? 1000 : linger > 200 || cjs_now - cjs_runner_began < 1000 ? 200 : linger < 50 ? 50 : linger))
-  [ "$idle_for" -lt "$linger" ] || [ -n "$closed" ] || close_slots idle
+  [ "$idle_for" != 0 ] && [ -z "$closed" ] || return 0
+  choose_linger
+  [ "$idle_for" -lt "$linger" ] || close_slots idle
 }
 
 set_size() { dd if=/dev/null of="$copies/$task/gate/$1" bs=1 seek="$2"; }

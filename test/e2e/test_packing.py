@@ -35,6 +35,18 @@ def test_an_array_shares_a_few_allocations_and_leaves_nothing(cjs, each_kind, sh
     wait_until_clean([each_kind])
 
 
+@pytest.mark.parametrize(("limit", "outlook"), [("", "none"), ("%19", "open")])
+def test_allocations_are_told_whether_more_work_can_come(cjs, cluster, shared, limit, outlook):
+    cjs.configure(cluster.entry(max_allocations=1))
+    script = f'[ "$PBS_ARRAY_INDEX" != 20 ] || {{\n{shared.await_release()}\n}}'
+    array = cjs.submit(shared.record_start() + script, "-J", f"1-20{limit}", *SHORT)
+    wait_until(lambda: len(shared.starts()) == 20, "all to start")
+    outlooks = f"find {cluster.spool} -name outlook -exec cat {{}} + || :"
+    wait_until(lambda: set(cluster.run(outlooks).split()) == {outlook}, lambda: cluster.run(outlooks))
+    shared.release()
+    assert cjs.wait(array)["Exit_status"] == 0
+
+
 def test_work_moves_to_the_cluster_that_starts_and_the_others_lose_their_allocations(cjs, clusters, shared):
     cjs.configure(*(cluster.entry(max_allocations=2) for cluster in clusters))
     for cluster in clusters:

@@ -4,6 +4,7 @@
 
 #include <catch2/catch.hpp>
 #include <filesystem>
+#include <future>
 
 #include "base/system.hpp"
 #include "base/text.hpp"
@@ -52,12 +53,18 @@ class Copies {
     return look(name);
   }
 
+  // For the runner that is run after so many more offers.
+  std::string outlook_order(race::Outlook outlook, std::int64_t offers_first) const {
+    return outlook_orders({{fmt::format("{}/cjs-0-r{}-1", root_, last_number_ + offers_first + 1), outlook}});
+  }
+
   engine::GateReport order(engine::GateOrder order) const {
     order.directory = root_ + "/" + order.directory;
     return parse_gate_reply(shell_output(gate_orders({order}))).at(0);
   }
   race::GateState look(const std::string& name) const { return order({.directory = name}).gate.value(); }
-  std::string text(const std::string& path) const { return shell_output("cat " + sh_quote(root_ + "/" + path)); }
+  std::string shell(const std::string& script) const { return shell_output("cd " + sh_quote(root_) + " && " + script); }
+  std::string text(const std::string& path) const { return shell("cat " + sh_quote(path)); }
 
  private:
   CopyPlan plan_for(const JobSpec& spec, const std::string& name) const {
@@ -139,6 +146,18 @@ TEST_CASE("a runner that named no walltime tells the site's, and then runs one j
   copies.offer("echo second >>runs", 0);
   CHECK(copies.run(1, 0, said).time_limit == limit);
   CHECK(copies.text("runs") == "first\n");
+}
+
+TEST_CASE("a runner waits for late work if it is told that there is more") {
+  const auto outlook = GENERATE(race::Outlook::more, race::Outlook::none);
+  Copies copies;
+  // The second offer is hidden until the first job has been over for longer than a runner waits unless it is told to.
+  copies.offer(copies.outlook_order(outlook, 2) + "mv .offers/*-2-1 .; : >hidden");
+  const std::string late = copies.offer(copies.outlook_order(race::Outlook::none, 1));
+  const auto showing = std::async(
+      std::launch::async, [&] { copies.shell("until [ -e hidden ]; do sleep 0.1; done; sleep 3; mv abc.* .offers"); });
+  copies.run(1, 600);
+  CHECK(copies.look(late).runs == (outlook == race::Outlook::more ? 1 : 0));
 }
 
 TEST_CASE("a member loses only by its own ticket, or by a listing that is as new as the bundle's end") {
