@@ -195,6 +195,7 @@ struct State {
     std::set<std::string> unanswered;  // route keys for which a prompt has waited in vain
     bool parked = false;
     Milliseconds last_submission = 0;
+    Milliseconds last_pass = 0;
     Milliseconds next_pass = 0;
     Milliseconds next_pursuit = 0;
     bool wants_pass = true;

@@ -11,6 +11,14 @@ namespace {
 
 using Kind = JobError::Kind;
 
+// Forwarding each job of a loop by itself would slow the loop down. So a pass waits for the next, though not for long.
+void await_rest_of_loop(State::Placing& placing, Milliseconds now) {
+  constexpr Milliseconds kGap = 25;
+  constexpr Milliseconds kLongest = 500;
+  if (now - placing.last_submission < kGap)
+    placing.next_pass = std::max(placing.next_pass, std::min(now + kGap, placing.last_pass + kLongest));
+}
+
 Job existing(State& state, JobId id) {
   auto job = state.jobs.find(id);
   if (!job) throw JobError(Kind::unknown_job);
@@ -54,6 +62,7 @@ void on(Turn& turn, const AddJob& event) {
   state.last_number = std::max(state.last_number, event.id.number);
   state.store.set_setting("last_number", std::to_string(state.last_number));
   turn.edit([&](JobTable::Edit& change) { change.add(std::move(job), spec, event.key); });
+  if (event.key.empty() && !event.at_the_prompt) await_rest_of_loop(state.placing, turn.now.steady);
   state.placing.last_submission = turn.now.steady;
   state.placing.parked = state.placing.parked && !event.key.empty();
   if (event.at_the_prompt) state.placing.at_the_prompt.try_emplace(event.id.number);

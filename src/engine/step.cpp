@@ -91,6 +91,7 @@ void on(Turn& turn, const Advance& /*event*/) {
   dispatch_all();
   if (placing.wants_pass && !turn.is_before(placing.next_pass)) {
     placing.wants_pass = false;
+    placing.last_pass = turn.now.steady;
     place_jobs(turn);
     const bool is_busy = state.jobs.active().size() > kFewJobs || placing.backlog_keys.size() > kFewJobs;
     placing.next_pass =

@@ -1,6 +1,7 @@
 """qsub, qstat, sbatch and squeue, beside the cluster's own commands run on the cluster."""
 
 import contextlib
+import os
 import shlex
 
 from clusters import wait_until
@@ -22,6 +23,7 @@ def busy(cluster):
         return cluster.run(f"mkdir -p {cluster.spool} && cd {cluster.spool} && {script}")
 
     cluster.occupy()
+    os.sync()  # or our commits would wait for what others have written
     shell("printf '#!/bin/sh\\ntrue\\n' >job.sh")
     try:
         yield shell, submit, status

@@ -93,6 +93,21 @@ TEST_CASE("a burst is submitted at once, the rest at the pace, and a rest earns 
   CHECK(site.count<Submit>() == 4);
 }
 
+TEST_CASE("a loop's first job is forwarded at once, and the rest twice a second while it goes on") {
+  BusySite site({.submits_per_minute = 0});
+  site.run_for(1000);
+  int batches = 0;
+  for (int job = 0; job < 80; ++job) {
+    site.add_jobs(1);
+    site.run_for(10);
+    if (job == 0) CHECK(site.count<Submit>() == 1);
+    batches += site.count<Submit>() > 0 ? 1 : 0;
+  }
+  CHECK(batches == 2);
+  site.run_for(25);
+  CHECK(site.count<Submit>() > 0);
+}
+
 TEST_CASE("looks become rarer up to the entry's limit, and never so rare that a claim would give up") {
   const auto [limit, gate_timeout, looks] =
       GENERATE(table<Seconds, Seconds, int>({{1, 120, 60}, {2, 120, 30}, {60, 10, 60}}));
