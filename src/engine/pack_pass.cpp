@@ -114,6 +114,7 @@ void PackPass::add_site(Cluster& cluster) {
   }
   const Census& counted = *site.census;
   work_.unstarted += counted.offered_jobs + std::ssize(counted.next_in_bundles) + counted.withdrawing;
+  withdrawing_ += counted.withdrawing;
   if (cluster.login.is_up) {
     work_.slots += counted.slots;
     work_.idle_slots += counted.idle_slots();

@@ -69,6 +69,7 @@ class PackPass {
   std::int64_t waiting_ = 0;  // in the backlog
   std::optional<Job> job_;    // any one of them
   race::Workload work_;
+  std::int64_t withdrawing_ = 0;  // directories, each counted as one unstarted job
   std::deque<Census> empty_;
   // For each cluster of the configuration, in its order.
   std::vector<race::Load>& loads_;

@@ -73,7 +73,8 @@ void PackPass::adjust_runners(std::size_t i) {
       waiting <= kept && waiting < most_waiting(site) && room_for_runners(i) > 0 && lacks_short_runner(site);
   if (adds_short) wanted = std::max(wanted, waiting + 1);
   if (waiting > kept) withdraw({census.waiting_runners.begin(), census.waiting_runners.end() - kept});
-  if (work_.unstarted == 0) dismiss_halted(census);
+  // A withdrawal may be waiting for such a runner to go.
+  if (work_.unstarted == withdrawing_) dismiss_halted(census);
   if (census.ready_offers == 0 || census.withdrawing > 0) return;
   const bool may_widen =
       site.cluster->has_queue && !parked_ && wanted > waiting && can_widen(*state_.jobs.spec(job_->row.id.number));

@@ -24,3 +24,5 @@ add_test(NAME simulation_of_a_job_beyond_orders COMMAND simulate histories 1 191
 add_test(NAME simulation_of_an_unwitnessed_bundle COMMAND simulate histories 1 542141)
 # A bundle that loses some tickets before its runner is requeued.
 add_test(NAME simulation_of_purged_members COMMAND simulate histories 1 643301)
+# A bundle that is purged and deleted, with one subjob running and the next being withdrawn.
+add_test(NAME simulation_of_a_stuck_withdrawal COMMAND simulate histories 1 900897)
