@@ -1,5 +1,6 @@
 // Counts each pack's runners and jobs, in one walk over the jobs that have copies.
 #include <algorithm>
+#include <utility>
 
 #include "engine/packs.hpp"
 
@@ -16,11 +17,15 @@ struct Directory {
   bool is_withdrawing = false;
 };
 
-void count_runner(const Job& job, Census& census, Seconds now) {
+void count_runner(const State& state, const Job& job, PackCensus& pack, Seconds now) {
   const race::Copy& copy = job.race.copies.front();
+  Census& census = pack.on[copy.allocation.entry];
   const Runner& runner = *job.runner;
   const bool is_stopping = job.race.deleted || job.race.rerun;
-  census.is_stopping_runner = census.is_stopping_runner || is_stopping;
+  // An address that has died must not block its successor.
+  const auto cluster = state.clusters.find(copy.allocation.entry);
+  if (is_stopping && cluster != state.clusters.end() && cluster->second.login.is_up)
+    pack.with_stopping_runner.insert(copies_around(copy));
   if (copy.phase > race::Phase::won || is_stopping) return;
   census.job_walltime = std::max(census.job_walltime, runner.job_walltime);
   if (runner.job_walltime == 0 && copy.run.seen.time_limit != 0) census.time_limit = copy.run.seen.time_limit;
@@ -53,7 +58,7 @@ std::map<std::string, PackCensus> take_census(const State& state, Seconds now) {
   auto latest = directories.end();
   for (const auto& [id, job] : state.jobs.active()) {
     for (const race::Copy& copy : job.race.copies) {
-      if (job.runner && copy.is_live()) count_runner(job, packs[job.runner->pack].on[copy.allocation.entry], now);
+      if (job.runner && copy.is_live()) count_runner(state, job, packs[job.runner->pack], now);
       if (!copy.is_packed() || !copy.is_live()) continue;
       if (latest == directories.end() || latest->first != copy.run.directory)
         latest = directories.try_emplace(copy.run.directory).first;
@@ -73,7 +78,8 @@ std::map<std::string, PackCensus> take_census(const State& state, Seconds now) {
       if (is_running && copy.run.seen.runs > 0)
         directory.census->longest_run = std::max(directory.census->longest_run, now - job.run_began);
       if (copy.is_waiting() && !copy.unwanted && !job.race.frozen) directory.waiting.push_back({id, copy.serial});
-      directory.is_wanted = directory.is_wanted || (!job.race.deleted && !job.race.rerun);
+      if (!job.race.deleted && !job.race.rerun && !std::exchange(directory.is_wanted, true))
+        packs[copy.allocation.pack].with_work.insert(copies_around(copy));
       directory.is_taken = directory.is_taken || !copy.allocation.remote_id.empty();
       directory.is_running = directory.is_running || is_running;
       directory.is_ready = directory.is_ready || copy.phase == race::Phase::queued;
@@ -83,7 +89,6 @@ std::map<std::string, PackCensus> take_census(const State& state, Seconds now) {
   for (Directory* directory : in_order) {
     Census& census = *directory->census;
     const auto waiting = std::ssize(directory->waiting);
-    if (directory->is_wanted) ++census.wanted_directories;
     if (directory->is_withdrawing) ++census.withdrawing;
     if (directory->is_taken) {
       if (directory->is_running || waiting > 0) ++census.busy_slots;

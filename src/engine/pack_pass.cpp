@@ -71,7 +71,9 @@ void PackPass::withdraw_all(Census& census) {
 // store, and nothing is offered there until it has gone.
 void PackPass::dismiss_halted(const Census& census) {
   for (const JobId id : census.halted_runners) {
-    if (census.wanted_directories == 0 && !state_.jobs.active().at(id).race.is_shared) turn_.apply(id, race::Delete{});
+    const race::Race& race = state_.jobs.active().at(id).race;
+    if (!race.is_shared && !census_.with_work.contains(copies_around(race.copies.front())))
+      turn_.apply(id, race::Delete{});
   }
 }
 

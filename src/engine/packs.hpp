@@ -41,7 +41,6 @@ struct Census {
   std::vector<Token> working_runners;
   // Requeued or suspended, by their site's word, which may be old; or with a job that cannot be stopped alone.
   std::vector<JobId> halted_runners;
-  bool is_stopping_runner = false;
   std::int64_t waiting_slots = 0;
   std::int64_t slots = 0;
   bool has_narrow_waiting = false;
@@ -53,9 +52,8 @@ struct Census {
 
   std::vector<std::vector<Token>> offers;  // oldest first
   std::int64_t offered_jobs = 0;
-  std::int64_t wanted_directories = 0;  // offers too; not those whose jobs are all to be stopped
-  std::int64_t ready_offers = 0;        // so the inputs are there
-  std::int64_t withdrawing = 0;         // directories
+  std::int64_t ready_offers = 0;  // so the inputs are there
+  std::int64_t withdrawing = 0;   // directories
   std::int64_t busy_slots = 0;
   std::vector<Token> next_in_bundles;  // jobs that wait in a directory that has been taken
   Seconds longest_run = 0;
@@ -66,7 +64,14 @@ struct Census {
 struct PackCensus {
   std::map<std::string, Census> on;  // by entry
   std::optional<JobId> sample;       // one of its jobs; one that waits, if there is any
+  // Directories of copies. A runner takes what is offered beside it, even under another entry for the same spool.
+  std::set<std::string> with_work;  // offers too; not jobs that are all to be stopped
+  std::set<std::string> with_stopping_runner;
 };
+
+inline std::string copies_around(const race::Copy& copy) {
+  return copy.run.directory.substr(0, copy.run.directory.rfind('/'));
+}
 
 // census.cpp. By the packs' keys.
 std::map<std::string, PackCensus> take_census(const State& state, Seconds now);

@@ -26,3 +26,5 @@ add_test(NAME simulation_of_an_unwitnessed_bundle COMMAND simulate histories 1 5
 add_test(NAME simulation_of_purged_members COMMAND simulate histories 1 643301)
 # A bundle that is purged and deleted, with one subjob running and the next being withdrawn.
 add_test(NAME simulation_of_a_stuck_withdrawal COMMAND simulate histories 1 900897)
+# A runner that takes a job which was offered under its cluster's new address.
+add_test(NAME simulation_of_a_runner_under_a_former_address COMMAND simulate histories 1 270717)

@@ -248,7 +248,9 @@ void Site::purge() {
   if (world_.one_in(2)) purged.has_job_file = false;
   if (world_.one_in(2)) purged.ticket.clear();
   std::erase_if(purged.members, [&](const auto&) { return world_.one_in(3); });
-  std::erase_if(purged.records, [&](const auto&) { return world_.one_in(2); });
+  std::erase_if(purged.records, [&](const auto& record) {
+    return world_.one_in(2) && (purged.ticket.empty() || !record.first.starts_with("cancel."));
+  });
   world_.trace("{}: is purged but for '{}' and {} records", found->first, purged.ticket, purged.records.size());
 }
 
