@@ -1,5 +1,6 @@
 // What the engine asks of a site over hours in which its copies only wait.
 #include <catch2/catch.hpp>
+#include <utility>
 
 #include "engine/engine.hpp"
 #include "store/job_store.hpp"
