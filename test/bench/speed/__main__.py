@@ -37,6 +37,7 @@ ROWS = {
     "throughput": throughput.three_clusters,
     "one_liners": packing.one_liners,
     "sleepers": packing.sleepers,
+    "idle": packing.idle_nodes,
     "scheduler_jobs": packing.scheduler_jobs,
     "million": packing.million,
     "staging": throughput.staging,

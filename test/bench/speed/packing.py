@@ -15,6 +15,8 @@ from .usage import peak_megabytes
 
 HYPERQUEUE = "hyperqueue==0.27.0"
 SLOTS = 8
+CORES = len(os.sched_getaffinity(0))
+SLEEPER = "began=$EPOCHREALTIME; sleep 5; echo $began $EPOCHREALTIME"
 DISK = "/tmp/scratch"
 NO_OUTPUT = ("-o", "/dev/null", "-j", "oe")
 
@@ -44,8 +46,8 @@ def hyperqueue(bench, tasks, workers, command):
     return float(done.stdout.split()[-1]), directory
 
 
-def logging_clusters(bench, count):
-    return bench.slurm(count, slots=SLOTS, slurm_conf=[f"SlurmctldLogFile={LOG}"])
+def logging_clusters(bench, count, slots=SLOTS):
+    return bench.slurm(count, slots=slots, slurm_conf=[f"SlurmctldLogFile={LOG}"])
 
 
 def allocations(cluster):
@@ -90,18 +92,26 @@ def one_liners(bench):
     )
 
 
-def sleepers(bench):
-    size = bench.subjobs(240, 24)
-    clusters = logging_clusters(bench, 3)
+def run_sleepers(bench, size, clusters):
+    """Returns the seconds from the first allocation's start, and the row for the time that allocations were idle."""
     with bench.user(*clusters) as desk:
-        script = "began=$EPOCHREALTIME; sleep 5; echo $began $EPOCHREALTIME"
-        run_array(desk, size, script, "-S", "/bin/bash", "-l", "walltime=60")
+        run_array(desk, size, SLEEPER, "-S", "/bin/bash", "-l", "walltime=60")
         finished = time.time()
         spans = [path.read_text().replace(",", ".").split() for path in desk.work.glob("a.o*")]
         assert len(spans) == size
         held = [allocation for cluster in clusters for allocation in allocations(cluster)]
-    ours = finished - min(start for start, _, _ in held)
-    theirs, _ = hyperqueue(bench, size, len(clusters), script)
+    used = sum(float(end) - float(start) for start, end in spans)
+    idle = 1 - used / sum((end - start) * cpus for start, end, cpus in held)
+    what = f"node time with no script running, with {sum(cluster.slots for cluster in clusters)} slots on {CORES} cores"
+    row = Row(what, f"{idle:.1%}, in {len(held)} allocations", "", "under 3%", idle < 0.03)
+    return finished - min(start for start, _, _ in held), row
+
+
+def sleepers(bench):
+    size = bench.subjobs(240, 24)
+    clusters = logging_clusters(bench, 3)
+    ours, idle = run_sleepers(bench, size, clusters)
+    theirs, _ = hyperqueue(bench, size, len(clusters), SLEEPER)
     yield Row(
         f"{size} subjobs of `sleep 5` on three clusters of {SLOTS} slots",
         f"{ours:.1f} s: {ours / theirs - 1:+.1%}",
@@ -109,11 +119,12 @@ def sleepers(bench):
         "within 5%",
         ours <= 1.05 * theirs,
     )
-    used = sum(float(end) - float(start) for start, end in spans)
-    idle = 1 - used / sum((end - start) * cpus for start, end, cpus in held)
-    yield Row(
-        "node time with no script running", f"{idle:.1%}, in {len(held)} allocations", "", "under 3%", idle < 0.03
-    )
+    yield idle
+
+
+def idle_nodes(bench):
+    """As on a real node, where each slot has a core."""
+    yield run_sleepers(bench, max(bench.subjobs(10 * CORES, 0), 16), logging_clusters(bench, 1, CORES))[1]
 
 
 def scheduler_jobs(bench):
