@@ -171,6 +171,7 @@ struct Ask {
   Purpose purpose = Purpose::doubt;
   std::vector<Question> questions;
   std::string former_entry;  // for a handover
+  std::int64_t began = 0;
   struct Result {
     bool answered = false;
     std::vector<std::optional<ListedJob>> jobs;  // for each question; nothing: the scheduler knows no such job

@@ -183,7 +183,7 @@ void start_listing(Turn& turn, Cluster& cluster) {
 }
 
 void start_asking(Turn& turn, Cluster& cluster) {
-  Ask ask;
+  Ask ask{.began = turn.now.steady};
   for (const Task& task : take(turn, cluster, race::Action::ask, kAskedAtOnce)) {
     const race::Copy& copy = *turn.state.copy(task.token);
     ask.questions.push_back(
@@ -228,6 +228,7 @@ race::Answered answer_about(Turn& turn, Cluster& cluster, Token token, const Don
     answer.word = word_of(*job);
   }
   if (question.never_submitted && turn.state.unsubmitted.contains(token)) answer.reply = never_submitted;
+  answer.took = (turn.now.steady - done.asked.began) / 1000;
   answer.poll = cluster.has_queue ? cluster.config->poll : 0;
 
   Cluster::Watch::Asking& asking = cluster.watch.asking[token];

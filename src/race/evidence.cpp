@@ -11,10 +11,12 @@ bool is_interrupted(const Copy& copy) {
   return copy.run.seen.exit && copy.run.seen.exit->cause == Exit::Cause::interrupted;
 }
 
+bool is_silent(const Doubt& doubt) { return doubt.silent_for - doubt.pulse_age >= kSilentSeconds; }
+
 // Its records are gone, and its pulse beats: a runner or a loser may have taken it.
 bool may_run_unseen(const Copy& copy) {
   const Doubt& doubt = copy.allocation.doubt;
-  return !copy.run.seen.present && doubt.pulse >= 0 && doubt.silent_for < kSilentSeconds;
+  return !copy.run.seen.present && doubt.pulse >= 0 && !is_silent(doubt);
 }
 
 // For how long the scheduler must deny the id. An old answer can lack a new job, but not one that it has listed before.
@@ -43,6 +45,7 @@ void weigh(Copy& copy, const Answered& answer, int setbacks) {
   doubt.asked_for += answer.waited;
   doubt.silent_for = answer.pulse == doubt.pulse ? doubt.silent_for + answer.waited : 0;
   doubt.pulse = answer.pulse;
+  doubt.pulse_age = answer.took;
   doubt.denied_for = denies && doubt.denied ? doubt.denied_for + answer.waited : 0;
   doubt.waiting_for = waits_without_directory ? doubt.waiting_for + answer.waited : 0;
   doubt.missing_for = copy.run.seen.present ? -1 : doubt.missing_for < 0 ? 0 : doubt.missing_for + answer.waited;
@@ -57,9 +60,9 @@ void weigh(Copy& copy, const Answered& answer, int setbacks) {
 }
 
 bool has_left_scheduler(const Copy& copy) {
-  const bool is_silent = (copy.is_waiting() && !may_run_unseen(copy)) || copy.run.seen.exit ||
-                         copy.allocation.doubt.silent_for >= kSilentSeconds;
-  return (copy.allocation.site.state == SiteState::ended || copy.allocation.doubt.disowned) && is_silent;
+  const bool shows_no_life =
+      (copy.is_waiting() && !may_run_unseen(copy)) || copy.run.seen.exit || is_silent(copy.allocation.doubt);
+  return (copy.allocation.site.state == SiteState::ended || copy.allocation.doubt.disowned) && shows_no_life;
 }
 
 bool outwaited_its_directory(const Copy& copy, std::int64_t poll) {

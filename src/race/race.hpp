@@ -104,9 +104,10 @@ struct Doubt {
   std::int64_t waiting_for = 0;   // in which the scheduler has had it waiting although its directory was gone
   std::int64_t missing_for = -1;  // in which its gate has had no records; -1: it has them
   std::int64_t pulse = -1;
-  bool denied = false;     // by the latest answer
-  bool disowned = false;   // for longer than a slow listing can explain
-  bool id_reused = false;  // another job has its id now
+  std::int64_t pulse_age = 0;  // it may have been read so long before the answer came
+  bool denied = false;         // by the latest answer
+  bool disowned = false;       // for longer than a slow listing can explain
+  bool id_reused = false;      // another job has its id now
   bool operator==(const Doubt&) const = default;
 };
 
@@ -261,6 +262,7 @@ struct Answered {
   std::int64_t pulse = -1;  // -1: it has none
   std::int64_t waited = 0;  // seconds since the last answer about it, if this core had one
   std::int64_t poll = 0;    // the cluster's; 0 if its answers are never old
+  std::int64_t took = 0;    // seconds since the question
 };
 struct RequestsAnswered {
   int serial;

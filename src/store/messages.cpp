@@ -8,8 +8,8 @@ CJS_SPARSE_FIELDS(GateState, present, ticket, entrusted, verdict, loss, loss_wor
                   runs, node, exit, seconds_used, cpu_seconds_used, peak_memory_bytes, lacks_own_files, has_job_files,
                   has_site_output, has_requests, time_limit, is_passed_on)
 CJS_SPARSE_FIELDS(SiteWord, state, words, cause, exit_status, peak_memory_bytes)
-CJS_SPARSE_FIELDS(Doubt, unlisted, asked_for, denied_for, silent_for, waiting_for, missing_for, pulse, denied, disowned,
-                  id_reused)
+CJS_SPARSE_FIELDS(Doubt, unlisted, asked_for, denied_for, silent_for, waiting_for, missing_for, pulse, pulse_age,
+                  denied, disowned, id_reused)
 CJS_SPARSE_FIELDS(Allocation, cluster, entry, placed_at, remote_id, submitted_once, site, was_listed, doubt, cancelled,
                   name, pack)
 CJS_SPARSE_FIELDS(Run, directory, ticket, entrusted, claimed_at, seen, collected, kept, retired, is_bundled, heir)

@@ -28,3 +28,5 @@ add_test(NAME simulation_of_purged_members COMMAND simulate histories 1 643301)
 add_test(NAME simulation_of_a_stuck_withdrawal COMMAND simulate histories 1 900897)
 # A runner that takes a job which was offered under its cluster's new address.
 add_test(NAME simulation_of_a_runner_under_a_former_address COMMAND simulate histories 1 270717)
+# A scheduler that denies a running job, and one reading of its pulse that arrives late.
+add_test(NAME simulation_of_a_late_pulse COMMAND simulate histories 1 424427)
