@@ -268,8 +268,8 @@ std::map<std::int64_t, race::GateState> members_in(const race::GateState& bundle
     } else if (place == ended_at && place == last_place) {
       member.exit = bundle.exit;
     }
-    // Nothing says any more which runner has it.
-    member.present = bundle.present || tickets.ends.contains(place);
+    // Without its end, or a runner to ask about, its records are as good as gone.
+    member.present = tickets.ends.contains(place) || (bundle.present && (member.exit || !bundle.taken_by.empty()));
   }
   return members;
 }

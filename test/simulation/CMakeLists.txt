@@ -30,3 +30,5 @@ add_test(NAME simulation_of_a_stuck_withdrawal COMMAND simulate histories 1 9008
 add_test(NAME simulation_of_a_runner_under_a_former_address COMMAND simulate histories 1 270717)
 # A scheduler that denies a running job, and one reading of its pulse that arrives late.
 add_test(NAME simulation_of_a_late_pulse COMMAND simulate histories 1 424427)
+# A bundle that has ended, and has lost its runner's name and one subjob's end.
+add_test(NAME simulation_of_a_purged_end COMMAND simulate histories 1 539289)
