@@ -129,7 +129,11 @@ cjs_start_script() {
   [ "$cjs_parent" != "$PPID" ] || cjs_exec_script
   # The profile has started this shell and waits for it, as with newgrp. It need not pass the status on.
   trap : HUP INT QUIT TERM USR1 USR2
-  (cjs_exec_script)
+  (
+    # See cjs_become_job in start.sh.
+    [ -z "${KSH_VERSION-}" ] || ulimit -S -c "$(ulimit -S -c)"
+    cjs_exec_script
+  )
   cjs_status=$?
   : >"${cjs_files}ended.$cjs_status"
   exit "$cjs_status"

@@ -10,6 +10,9 @@ cjs_export() { export "$1=$2"; }
 # Gives this subshell the job's output files and variables. A profile may unset those, so what only the node knows is
 # also kept under names of our own, for cjs_export_job to find again.
 cjs_become_job() {
+  # ksh only pretends to fork until a limit is set, and may then give a signal's number as if it were an exit status.
+  # shellcheck disable=SC3045
+  [ -z "${KSH_VERSION-}" ] || ulimit -S -c "$(ulimit -S -c)"
   [ -z "${cjs_part_mark-}" ] || cjs_mark "$cjs_part_mark"
   umask "$cjs_umask"
   exec >>"$cjs_prefix$cjs_output_file" 2>>"$cjs_prefix$cjs_error_file"

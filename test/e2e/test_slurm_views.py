@@ -268,6 +268,8 @@ def test_help_needs_no_core_and_agrees_with_the_man_page(cjs, program):
 
 def test_the_agent_gets_the_real_commands(cjs, cluster):
     """Even where ours come first on the cluster's PATH."""
+    if cluster.kind != "slurm":
+        pytest.skip("needs Slurm")
     cjs.configure(cluster.entry(path=f"{cjs.bin}/slurm"))
     assert cjs.output(cjs.submit("echo ran")) == "ran\n"
     assert not (cluster.home / ".local/state/cjs").exists()
