@@ -78,7 +78,9 @@ std::map<std::string, PackCensus> take_census(const State& state, Seconds now) {
       if (is_running && copy.run.seen.runs > 0)
         directory.census->longest_run = std::max(directory.census->longest_run, now - job.run_began);
       if (copy.is_waiting() && !copy.unwanted && !job.race.frozen) directory.waiting.push_back({id, copy.serial});
-      if (!job.race.deleted && !job.race.rerun && !std::exchange(directory.is_wanted, true))
+      const auto& exit = copy.run.seen.exit;
+      const bool has_ended = exit && exit->cause != race::Exit::Cause::interrupted;
+      if (!job.race.deleted && !job.race.rerun && !has_ended && !std::exchange(directory.is_wanted, true))
         packs[copy.allocation.pack].with_work.insert(copies_around(copy));
       directory.is_taken = directory.is_taken || !copy.allocation.remote_id.empty();
       directory.is_running = directory.is_running || is_running;

@@ -65,7 +65,7 @@ struct PackCensus {
   std::map<std::string, Census> on;  // by entry
   std::optional<JobId> sample;       // one of its jobs; one that waits, if there is any
   // Directories of copies. A runner takes what is offered beside it, even under another entry for the same spool.
-  std::set<std::string> with_work;  // offers too; not jobs that are all to be stopped
+  std::set<std::string> with_work;  // offers too; not jobs that have ended or are to be stopped
   std::set<std::string> with_stopping_runner;
 };
 

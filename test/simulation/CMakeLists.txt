@@ -32,3 +32,5 @@ add_test(NAME simulation_of_a_runner_under_a_former_address COMMAND simulate his
 add_test(NAME simulation_of_a_late_pulse COMMAND simulate histories 1 424427)
 # A bundle that has ended, and has lost its runner's name and one subjob's end.
 add_test(NAME simulation_of_a_purged_end COMMAND simulate histories 1 539289)
+# A purged bundle in which one subjob has ended, and the one that runs is deleted.
+add_test(NAME simulation_of_an_ended_sibling COMMAND simulate histories 1 676649)
