@@ -31,6 +31,9 @@ module() {
 [ -z "${BASH_VERSION-}" ] || export -f module
 """
 
+# From OpenSSH 9.8 on, a connection has programs of its own.
+SSHD = ("sshd", "sshd-session", "sshd-auth")
+
 
 def make_key(path):
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", path], check=True)
@@ -173,18 +176,18 @@ class Host(Cluster):
             known_hosts.write(other.known_hosts.read_text())
 
     def start_sshd(self):
-        self._signal("CONT", ["sshd"])
-        if not self._named(["sshd"]):
+        self._signal("CONT", SSHD)
+        if not self._named(SSHD):
             self.run(f"setsid -f /usr/sbin/sshd -D -f {self.root}/sshd_config -E {self.root}/sshd.log >/dev/null 2>&1")
             self._wait_for_port(self.address, self.port)
 
     def stop_sshd(self):
         """Open connections end too. Jobs go on."""
-        wait_until(lambda: self._signal("KILL", ["sshd"]), "sshd to end")
+        wait_until(lambda: self._signal("KILL", SSHD), "sshd to end")
 
     def freeze_sshd(self):
         """Connections stay open and silent, until start_sshd()."""
-        self._signal("STOP", ["sshd"])
+        self._signal("STOP", SSHD)
 
     def start_scheduler(self):
         pass
@@ -205,7 +208,7 @@ class Host(Cluster):
     def _end_jobs(self):
         def ended():
             names = {process.name for process in self.processes()}
-            return self._signal("KILL", names - {"sshd", *self.DAEMONS})
+            return self._signal("KILL", names - {*SSHD, *self.DAEMONS})
 
         wait_until(ended, lambda: f"the end of {self.processes()}")
 

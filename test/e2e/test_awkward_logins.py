@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pty
+import re
 import select
 import shlex
 import shutil
@@ -397,7 +398,7 @@ def test_a_laptop_that_slept_finds_its_link_dead_and_its_job_done(cjs, make_clus
     # The old connection stays open and silent for good, as when a router has forgotten it.
     core = cjs.status()["pid"]
     os.kill(core, signal.SIGSTOP)
-    sessions = [str(process.pid) for process in site.processes() if f"sshd: {site.user}" in process.arguments]
+    sessions = [str(one.pid) for one in site.processes() if re.match(f"sshd.*: {site.user}", one.arguments)]
     site.run(f"kill -STOP {' '.join(sessions)}")
     shared.release()
     wait_until((shared.path / "done").exists)

@@ -32,6 +32,8 @@ class Pair:
     """Runs a line of sh on a real Slurm and under cjs. Both have a cluster called mars."""
 
     def __init__(self, real, desk):
+        if " 22.05." not in real.run("sinfo --version"):
+            pytest.skip("cjs prints as Slurm 22.05 does, and other releases differ")
         self.real = real
         self.desk = desk
 

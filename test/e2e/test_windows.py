@@ -6,6 +6,7 @@ import time
 import pytest
 import yaml
 from clusters import wait_until
+from clusters.host import SSHD
 
 CLOSED = ["2001-01-01..2001-01-02"]
 
@@ -50,7 +51,7 @@ def test_jobs_and_pipelines_stop_when_the_window_closes_without_the_core_and_go_
     cjs.kill_core()
 
     for pc in pcs:
-        wait_until(lambda pc=pc: all(process.name == "sshd" for process in pc.processes()), pc.processes, timeout=150)
+        wait_until(lambda pc=pc: all(process.name in SSHD for process in pc.processes()), pc.processes, timeout=150)
         assert time.time() >= closes - 1
     cjs.wait(job, "Q")
     shared.release()
