@@ -4,11 +4,19 @@ import pytest
 from clusters import wait_until
 from test_race import holder_of, queued_everywhere, wait_until_clean
 
-GROW = "exec perl -e '$memory = 1 x 1e8; $memory .= $memory; sleep {seconds}'"
 
 
 def megabytes_used(attributes):
-    return int(attributes["resources_used"]["mem"].removesuffix("kb")) // 1000
+    return int(attributes.get("resources_used", {}).get("mem", "0").removesuffix("kb")) // 1000
+
+
+def run_after_using_100_megabytes(cjs, shared, perl, *options):
+    """Memory is sampled, so the job goes on only once that has been seen."""
+    script = f"exec perl -e '$memory = 1; $memory x= 1e8; system q({shared.await_release()}); {perl}'"
+    job = cjs.submit(script, *options)
+    cjs.wait_for(job, lambda attributes: megabytes_used(attributes) > 90)
+    shared.release()
+    return job, cjs.wait(job)
 
 
 def test_a_job_that_an_administrator_deletes_ends_as_the_site_says(cjs, cluster, shared):
@@ -39,7 +47,7 @@ def test_a_job_that_slurm_pre_empts_says_so(cjs, make_cluster, shared):
     assert "DUE TO PREEMPTION" in cjs.output(job, "e")
 
 
-def test_a_job_that_slurm_kills_for_memory_says_so(cjs, make_cluster):
+def test_a_job_that_slurm_kills_for_memory_says_so(cjs, make_cluster, shared):
     accounting = [
         "JobAcctGatherType=jobacct_gather/linux",
         "JobAcctGatherFrequency=3",
@@ -48,9 +56,8 @@ def test_a_job_that_slurm_kills_for_memory_says_so(cjs, make_cluster):
     ]
     site = make_cluster("slurm", slurm_conf=accounting)
     cjs.configure(site)
-    job = cjs.submit(GROW.format(seconds=600), "-l", "mem=50mb")
-    ended = cjs.wait(job)
-    assert ended["Exit_status"] == -27 and megabytes_used(ended) > 150
+    job, ended = run_after_using_100_megabytes(cjs, shared, "$memory x= 3; sleep 600", "-l", "mem=200mb")
+    assert ended["Exit_status"] == -27 and megabytes_used(ended) > 90
     assert "memory limit" in cjs.output(job, "e")
 
 
@@ -93,9 +100,10 @@ def test_a_sites_prologue_and_late_epilogue_are_in_the_output(cjs, make_cluster,
     wait_until_clean([site])
 
 
-def test_peak_memory_is_reported(cjs, each_kind):
+def test_peak_memory_is_reported(cjs, each_kind, shared):
     cjs.configure(each_kind)
-    assert 150 < megabytes_used(cjs.wait(cjs.submit(GROW.format(seconds=4)))) < 600
+    _, ended = run_after_using_100_megabytes(cjs, shared, "undef $memory; sleep 2")
+    assert 90 < megabytes_used(ended) < 200
 
 
 @pytest.mark.parametrize("how", ["hold", "stop"])
