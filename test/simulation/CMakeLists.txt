@@ -34,3 +34,5 @@ add_test(NAME simulation_of_a_late_pulse COMMAND simulate histories 1 424427)
 add_test(NAME simulation_of_a_purged_end COMMAND simulate histories 1 539289)
 # A purged bundle in which one subjob has ended, and the one that runs is deleted.
 add_test(NAME simulation_of_an_ended_sibling COMMAND simulate histories 1 676649)
+# A purged bundle whose running subjob is deleted, while the next is wanted and may have begun.
+add_test(NAME simulation_of_a_sibling_in_doubt COMMAND simulate histories 1 974265)

@@ -40,7 +40,13 @@ bool Site::is_left_to_the_core(const Wrapper& wrapper) const {
   if (!world_.calm || referee_.was_restored) return false;
   const race::Copy* copy = referee_.copy(*wrapper.truth, wrapper.directory);
   const Job* job = referee_.job(*wrapper.truth);
-  return copy != nullptr && (job->race.deleted || job->race.rerun) && job->race.holder == copy->serial;
+  // After a purge it may be this one that runs, for all that the core can see. Then the walltime has to do.
+  const auto may_run_instead = [&](const Truth& sibling) {
+    const race::Copy* next = referee_.copy(sibling, wrapper.directory);
+    return next != nullptr && next->is_waiting() && !next->run.seen.present && !referee_.job(sibling)->race.deleted;
+  };
+  return copy != nullptr && (job->race.deleted || job->race.rerun) && job->race.holder == copy->serial &&
+         !(wrapper.truth->purged && std::ranges::any_of(wrapper.truth->submission->members, may_run_instead));
 }
 
 // Counts a mishap for each job that the allocation carries now, and returns those.
