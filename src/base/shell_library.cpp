@@ -1,19 +1,12 @@
 #include "base/shell_library.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 #include <vector>
 
+#include "base/text.hpp"
+
 namespace cjs {
-namespace {
-
-std::string_view leading_name(std::string_view text) {
-  const auto in_name = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-  return {text.begin(), std::ranges::find_if_not(text, in_name)};
-}
-
-}  // namespace
 
 ShellLibrary::ShellLibrary(std::initializer_list<std::string_view> files) {
   for (std::string_view rest : files) {

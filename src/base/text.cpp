@@ -54,14 +54,19 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
-std::vector<std::string> split_words(std::string_view text) {
-  std::vector<std::string> words;
-  for (auto start = text.find_first_not_of(kBlanks); start != std::string_view::npos;) {
-    const auto end = text.find_first_of(kBlanks, start);
-    words.emplace_back(text.substr(start, end - start));
-    start = text.find_first_not_of(kBlanks, end);
+std::vector<std::string_view> pieces_of(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> pieces;
+  for (auto start = text.find_first_not_of(separators); start != std::string_view::npos;) {
+    const auto end = text.find_first_of(separators, start);
+    pieces.push_back(text.substr(start, end - start));
+    start = text.find_first_not_of(separators, end);
   }
-  return words;
+  return pieces;
+}
+
+std::vector<std::string> split_words(std::string_view text) {
+  const std::vector<std::string_view> words = pieces_of(text, kBlanks);
+  return {words.begin(), words.end()};
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
@@ -91,6 +96,20 @@ bool is_word_among(std::string_view word, std::string_view words) {
   for (std::size_t at = words.find(word); at != std::string_view::npos; at = words.find(word, at + 1)) {
     const std::size_t end = at + word.size();
     if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' ')) return true;
+  }
+  return false;
+}
+
+bool is_name_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
+
+std::string_view leading_name(std::string_view text) {
+  return {text.begin(), std::ranges::find_if_not(text, is_name_letter)};
+}
+
+bool contains_word(std::string_view text, std::string_view word) {
+  const auto is_edge = [&](std::size_t at) { return at >= text.size() || !is_name_letter(text[at]); };
+  for (auto at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1)) {
+    if (is_edge(at - 1) && is_edge(at + word.size())) return true;
   }
   return false;
 }
@@ -137,6 +156,11 @@ bool is_within(std::string_view path, std::string_view directory) {
 }
 
 std::string name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+std::string parent_of(const std::string& path) {
+  const auto slash = path.rfind('/');
+  return slash == std::string::npos ? "" : path.substr(0, std::max<std::size_t>(slash, 1));
+}
 
 std::string sh_quote(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) throw Error("a NUL byte cannot be passed on: " + one_line(text));

@@ -51,9 +51,11 @@ T decode(std::string_view bytes) {
   }
 
 // In the type's own namespace: names its fields.
-#define CJS_FIELDS(Type, ...)                                                        \
-  inline void to_json(nlohmann::json& nlohmann_json_j, const Type& nlohmann_json_t){ \
-      NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))} CJS_READER(Type, __VA_ARGS__)
+#define CJS_FIELDS(Type, ...)                                                         \
+  inline void to_json(nlohmann::json& nlohmann_json_j, const Type& nlohmann_json_t) { \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__));         \
+  }                                                                                   \
+  CJS_READER(Type, __VA_ARGS__)
 
 // The same, but fields at their defaults are left out, which is quicker. Changing a default then needs a migration.
 #define CJS_SPARSE_FIELDS(Type, ...)                                                \

@@ -12,8 +12,6 @@
 namespace cjs {
 namespace {
 
-bool is_word_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
-
 Yaml::Fields top_fields(Config& config, std::vector<Yaml>& sections) {
   using V = const Yaml&;
   return {
@@ -39,7 +37,7 @@ std::string take_variable(std::string_view& text) {
   if (!text.starts_with('$')) return "";
   const bool braced = text.starts_with("${");
   const std::string_view rest = text.substr(braced ? 2 : 1);
-  std::string name(rest.begin(), std::ranges::find_if_not(rest, is_word_letter));
+  std::string name(leading_name(rest));
   if (name.empty() || std::isdigit(static_cast<unsigned char>(name[0])) != 0) return "";
   if (braced && !rest.substr(name.size()).starts_with('}')) return "";
   text = rest.substr(name.size() + (braced ? 1 : 0));
@@ -82,7 +80,7 @@ const std::vector<std::string>& kind_names() {
 std::string to_string(ClusterKind kind) { return kind_names().at(static_cast<std::size_t>(kind)); }
 
 bool is_safe_name(const std::string& name) {
-  const auto allowed = [](char letter) { return is_word_letter(letter) || letter == '.' || letter == '-'; };
+  const auto allowed = [](char letter) { return is_name_letter(letter) || letter == '.' || letter == '-'; };
   return !name.empty() && name.size() <= 63 && std::isalnum(static_cast<unsigned char>(name[0])) != 0 &&
          std::ranges::all_of(name, allowed);
 }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
 #include <set>
 
@@ -135,8 +134,7 @@ ClusterKind cluster_kind(const Yaml& value) {
 std::vector<std::string> variable_names(const Yaml& value) {
   for (const Yaml& item : value.items()) {
     const std::string name = item.text();
-    const auto in_name = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-    if (!std::ranges::all_of(name, in_name)) item.fail("list whole names in brackets, such as [RTYPE, USE_SSH]");
+    if (!std::ranges::all_of(name, is_name_letter)) item.fail("list whole names in brackets, such as [RTYPE, USE_SSH]");
   }
   return value.texts();
 }

@@ -1,6 +1,7 @@
 // Counts each pack's runners and jobs, in one walk over the jobs that have copies.
 #include <algorithm>
 #include <utility>
+#include "base/text.hpp"
 
 #include "engine/packs.hpp"
 
@@ -25,7 +26,7 @@ void count_runner(const State& state, const Job& job, PackCensus& pack, Seconds 
   // An address that has died must not block its successor.
   const auto cluster = state.clusters.find(copy.allocation.entry);
   if (is_stopping && cluster != state.clusters.end() && cluster->second.login.is_up)
-    pack.with_stopping_runner.insert(copies_around(copy));
+    pack.with_stopping_runner.insert(parent_of(copy.run.directory));
   if (copy.phase > race::Phase::won || is_stopping) return;
   census.job_walltime = std::max(census.job_walltime, runner.job_walltime);
   if (runner.job_walltime == 0 && copy.run.seen.time_limit != 0) census.time_limit = copy.run.seen.time_limit;
@@ -81,7 +82,7 @@ std::map<std::string, PackCensus> take_census(const State& state, Seconds now) {
       const auto& exit = copy.run.seen.exit;
       const bool has_ended = exit && exit->cause != race::Exit::Cause::interrupted;
       if (!job.race.deleted && !job.race.rerun && !has_ended && !std::exchange(directory.is_wanted, true))
-        packs[copy.allocation.pack].with_work.insert(copies_around(copy));
+        packs[copy.allocation.pack].with_work.insert(parent_of(copy.run.directory));
       directory.is_taken = directory.is_taken || !copy.allocation.remote_id.empty();
       directory.is_running = directory.is_running || is_running;
       directory.is_ready = directory.is_ready || copy.phase == race::Phase::queued;

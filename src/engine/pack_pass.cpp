@@ -2,6 +2,7 @@
 #include "engine/pack_pass.hpp"
 
 #include <algorithm>
+#include "base/text.hpp"
 
 #include "model/lifecycle.hpp"
 
@@ -72,7 +73,7 @@ void PackPass::withdraw_all(Census& census) {
 void PackPass::dismiss_halted(const Census& census) {
   for (const JobId id : census.halted_runners) {
     const race::Race& race = state_.jobs.active().at(id).race;
-    if (!race.is_shared && !census_.with_work.contains(copies_around(race.copies.front())))
+    if (!race.is_shared && !census_.with_work.contains(parent_of(race.copies.front().run.directory)))
       turn_.apply(id, race::Delete{});
   }
 }

@@ -58,7 +58,7 @@ struct Census {
   std::vector<Token> next_in_bundles;  // jobs that wait in a directory that has been taken
   Seconds longest_run = 0;
 
-  std::int64_t idle_slots() const { return race::Share{.slots = slots, .busy_slots = busy_slots}.idle_slots(); }
+  std::int64_t idle_slots() const { return slots > busy_slots ? slots - busy_slots : 0; }
 };
 
 struct PackCensus {
@@ -68,10 +68,6 @@ struct PackCensus {
   std::set<std::string> with_work;  // offers too; not jobs that have ended or are to be stopped
   std::set<std::string> with_stopping_runner;
 };
-
-inline std::string copies_around(const race::Copy& copy) {
-  return copy.run.directory.substr(0, copy.run.directory.rfind('/'));
-}
 
 // census.cpp. By the packs' keys.
 std::map<std::string, PackCensus> take_census(const State& state, Seconds now);

@@ -99,8 +99,8 @@ void PackPass::tell_outlook(std::size_t i) {
   using enum race::Outlook;
   const Site& site = sites_[i];
   // More of a loop's jobs may be submitted at any time, and an array's limit holds some back.
-  const auto array = state_.jobs.spec(job_->row.id.number)->array;
-  const bool is_last = work_.unstarted == 0 && array && !array->max_running;
+  const auto spec = state_.jobs.spec(job_->row.id.number);
+  const bool is_last = work_.unstarted == 0 && spec->array && !spec->array->max_running;
   const race::Outlook outlook = is_last ? none : waiting_ > 0 && shares_[i].is_open ? more : open;
   const auto told = std::exchange(site.known->outlooks, {});
   for (const Token runner : site.census->working_runners) {

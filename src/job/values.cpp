@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <ctime>
 
 #include "base/calendar.hpp"
@@ -208,8 +207,7 @@ std::optional<TypedId> split_job_id(std::string_view text) {
 }
 
 bool is_identifier(std::string_view text) {
-  const auto allowed = [](unsigned char letter) { return letter < 0x80 && (std::isalnum(letter) || letter == '_'); };
-  return !text.empty() && !all_digits(text.substr(0, 1)) && std::ranges::all_of(text, allowed);
+  return !text.empty() && !all_digits(text.substr(0, 1)) && leading_name(text) == text;
 }
 
 bool same_host(std::string_view name, std::string_view other) {

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/text.hpp"
 
@@ -16,10 +15,9 @@ constexpr std::size_t kMostBytes = 128 << 10;
 
 // Where the name of the next function begins, or the text's size.
 std::size_t next_function(std::string_view text, std::size_t from) {
-  const auto in_name = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
   std::size_t at = text.find("() ", from);
   if (at == text.npos) return text.size();
-  while (at > from && in_name(text[at - 1])) --at;
+  while (at > from && is_name_letter(text[at - 1])) --at;
   return at;
 }
 

@@ -1,8 +1,8 @@
 #include "report/use.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
+#include "base/text.hpp"
 
 namespace cjs::report {
 namespace {
@@ -39,15 +39,8 @@ bool counts(const JobRow& row) {
 }
 
 bool launches_tasks(std::string_view script) {
-  const auto is_in_name = [&](std::size_t at) {
-    return at < script.size() && (std::isalnum(static_cast<unsigned char>(script[at])) != 0 || script[at] == '_');
-  };
-  for (const std::string_view name : {"srun", "pbsdsh", "pbs_tmrsh", "aprun"}) {
-    for (auto at = script.find(name); at != std::string_view::npos; at = script.find(name, at + 1)) {
-      if ((at == 0 || !is_in_name(at - 1)) && !is_in_name(at + name.size())) return true;
-    }
-  }
-  return false;
+  return std::ranges::any_of(split_words("srun pbsdsh pbs_tmrsh aprun"),
+                             [&](const std::string& name) { return contains_word(script, name); });
 }
 
 std::vector<Use> uses_of(const JobDetails& job, bool has_tasks, const std::vector<Use>& so_far) {

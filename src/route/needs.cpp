@@ -40,7 +40,7 @@ bool is_temporary(const std::string& path) { return is_below_any(path, {"/tmp", 
 
 bool is_command_name(const std::string& name) {
   return !name.empty() && std::isalpha(static_cast<unsigned char>(name[0])) != 0 &&
-         std::ranges::all_of(name, is_name_letter);
+         std::ranges::all_of(name, is_path_letter);
 }
 
 // It sets up no more than a login shell does, and sites keep it in different places.

@@ -117,8 +117,7 @@ bool only_mentions_paths(const std::string& command) {
 }
 
 std::string assigned_name(const ShellWord& word) {
-  const auto is_letter = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-  const std::string name(word.text.begin(), std::ranges::find_if_not(word.text, is_letter));
+  const std::string name(leading_name(word.text));
   const std::string_view rest = std::string_view(word.text).substr(name.size());
   return rest.starts_with('=') || rest.starts_with("+=") ? name : "";
 }

@@ -114,7 +114,7 @@ std::string with_site_modules(const ClusterConfig& cluster, const std::string& s
 
 }  // namespace
 
-bool is_name_letter(char letter) {
+bool is_path_letter(char letter) {
   const auto byte = static_cast<unsigned char>(letter);
   return std::isalnum(byte) != 0 || byte >= 0x80 || letter == '_' || letter == '-' || letter == '.' || letter == '+';
 }
@@ -126,7 +126,7 @@ bool starts_path(std::string_view before) {
       contains(" \t\"'=", before.substr(before.size() - 3, 1))) {
     return true;
   }
-  return !is_name_letter(before.back()) && !contains("/~})*?]", before.substr(before.size() - 1));
+  return !is_path_letter(before.back()) && !contains("/~})*?]", before.substr(before.size() - 1));
 }
 
 Resources site_resources(const StringMap& names, Resources resources) {
@@ -180,7 +180,7 @@ std::string with_site_paths(const ClusterConfig& cluster, const std::string& tex
     // Backwards, so that /a/b comes before /a.
     const auto match = std::find_if(cluster.paths.rbegin(), cluster.paths.rend(), [&](const auto& entry) {
       const std::size_t length = entry.first.size();
-      return rest.starts_with(entry.first) && (rest.size() == length || !is_name_letter(rest[length]));
+      return rest.starts_with(entry.first) && (rest.size() == length || !is_path_letter(rest[length]));
     });
     if (match == cluster.paths.rend() || !starts_path(whole.substr(0, at))) continue;
     result.append(whole.substr(copied, at - copied)).append(match->second);

@@ -14,7 +14,7 @@ SiteRequest site_request(const ClusterConfig& cluster, const JobSpec& job);
 Resources site_resources(const StringMap& names, Resources resources);
 // The modules that stand for it there: none if it is dropped.
 std::vector<std::string> site_modules(const ClusterConfig& cluster, const std::string& module);
-bool is_name_letter(char letter);
+bool is_path_letter(char letter);
 // Whether a slash after `before` starts a path, as after -I or :- and unlike after "$HOME" or a/b.
 bool starts_path(std::string_view before);
 // `text` with every path that starts with a key of `paths` renamed.

@@ -1,7 +1,6 @@
 #include "route/shell_values.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/text.hpp"
 #include "job/values.hpp"
@@ -17,11 +16,6 @@ constexpr std::int64_t kLargestNumber = 1'000'000'000;
 using Number = std::optional<std::int64_t>;
 
 std::string unknown_value(std::string_view name = "") { return ShellValues::kUnknown + std::string(name); }
-
-std::size_t name_length(std::string_view text) {
-  const auto in_name = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-  return static_cast<std::size_t>(std::ranges::find_if_not(text, in_name) - text.begin());
-}
 
 // Up to the bracket that closes the one at the start.
 std::string_view bracketed(std::string_view text, char close) {
@@ -75,7 +69,7 @@ class Arithmetic {
       const Number inner = sum();
       return take(')') ? inner : std::nullopt;
     }
-    const std::string word(rest_.substr(0, name_length(rest_)));
+    const std::string word(leading_name(rest_));
     rest_ = trim(rest_.substr(word.size()));
     const auto found = variables_.find(word);
     return bounded(parse_integer(found == variables_.end() ? word : found->second));
@@ -159,7 +153,7 @@ std::string ShellValues::expand(std::string_view text, int depth) const {
                                  : variable(inside, depth);
       used = inside.size() + 3;
     } else if (text[0] == '$') {
-      used += name_length(text.substr(1));
+      used += leading_name(text.substr(1)).size();
       result += variable(text.substr(1, used - 1), depth);
     } else if (is_strict_ && contains(quoted ? "\\" : "\\*?[{", text.substr(0, 1))) {
       return unknown_value();
@@ -172,7 +166,7 @@ std::string ShellValues::expand(std::string_view text, int depth) const {
 }
 
 std::string ShellValues::variable(std::string_view reference, int depth) const {
-  const std::string name(reference.substr(0, name_length(reference)));
+  const std::string name(leading_name(reference));
   const std::string_view rest = reference.substr(name.size());
   const bool has_default = !is_strict_ && (rest.starts_with(":-") || rest.starts_with(":="));
   const auto found = variables_.find(name);

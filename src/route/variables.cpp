@@ -42,8 +42,7 @@ bool matches_any(const std::string& name, const std::vector<std::string>& patter
 
 // Bash's exported functions, such as BASH_FUNC_module%%, are not.
 bool is_shell_name(const std::string& name) {
-  return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
-         std::ranges::all_of(name, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; });
+  return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 && leading_name(name) == name;
 }
 
 }  // namespace

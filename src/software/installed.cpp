@@ -44,7 +44,7 @@ std::string value_in(std::string_view text, std::string_view key, char separator
 // It becomes part of a file's name, and of a tool's arguments.
 bool is_plain_word(const std::string& word) {
   return !word.empty() && word[0] != '-' && word[0] != '.' && std::ranges::all_of(word, [](char letter) {
-    return is_name_letter(letter) || contains("._-+!", {&letter, 1});
+    return is_path_letter(letter) || contains("._-+!", {&letter, 1});
   });
 }
 

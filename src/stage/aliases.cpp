@@ -72,7 +72,7 @@ class PathReader {
  private:
   bool take(Spelling& spelling, const std::string& word, const std::string& value) const {
     const std::size_t end = spelling.end + word.size();
-    const bool goes_on = end < text_.size() && !word.ends_with('}') && is_name_letter(text_[end]);
+    const bool goes_on = end < text_.size() && !word.ends_with('}') && is_path_letter(text_[end]);
     if (value.empty() || !text_.substr(spelling.end).starts_with(word) || goes_on) return false;
     spelling.end = end;
     spelling.path += value;
@@ -96,7 +96,7 @@ class PathReader {
         spelling.path += letter;
       }
       const char next = spelling.end < text_.size() ? text_[spelling.end] : '\n';
-      if (spelling.path.ends_with('/') || is_name_letter(next) || contains("$*?[\\", {&next, 1})) continue;
+      if (spelling.path.ends_with('/') || is_path_letter(next) || contains("$*?[\\", {&next, 1})) continue;
       if (const Next step = look(spelling); step != Next::longer) return step == Next::after_it;
     }
     return false;
@@ -110,7 +110,7 @@ class PathReader {
 
 // `path` as it is written inside that quotation, or outside any.
 std::string quoted_within(const std::string& path, char quote) {
-  if (std::ranges::all_of(path, [](char letter) { return is_name_letter(letter) || letter == '/'; })) return path;
+  if (std::ranges::all_of(path, [](char letter) { return is_path_letter(letter) || letter == '/'; })) return path;
   if (quote == '"' && path.find_first_of("\"$`\\!") == std::string::npos) return path;
   if (quote == '\'' && !contains(path, "'")) return path;
   return quote == 0 ? sh_quote(path) : quote + sh_quote(path) + quote;

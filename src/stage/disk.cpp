@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/linux.hpp"
+#include "base/text.hpp"
 #include "stage/checksum.hpp"
 #include "stage/paths.hpp"
 

@@ -1,6 +1,7 @@
 #include "stage/marks.hpp"
 
 #include <algorithm>
+#include "base/text.hpp"
 
 #include "stage/paths.hpp"
 

@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <cctype>
 #include <climits>
 #include <utility>
 
@@ -18,11 +17,6 @@ using Use = Mention::Use;
 
 constexpr int kMaxNesting = 4;
 constexpr std::size_t kMaxMentions = 100'000;
-
-std::size_t name_length(std::string_view text) {
-  const auto is_letter = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-  return std::ranges::find_if_not(text, is_letter) - text.begin();
-}
 
 // Takes "(inside)" or "{inside}" off the front of the text.
 std::string_view take_bracketed(std::string_view& text, char close) {
@@ -152,7 +146,7 @@ class MentionFinder {
   }
 
   bool assign(std::string_view word) {
-    const std::size_t length = name_length(word);
+    const std::size_t length = leading_name(word).size();
     if (length == 0 || !word.substr(length).starts_with('=')) return false;
     const std::string pattern = expand(word.substr(length + 1));
     add_with_pieces(pattern, word.substr(length + 1), Use::unknown, false);
@@ -182,12 +176,12 @@ class MentionFinder {
       return output_of_commands(commands);
     }
     if (!text.starts_with('{')) {
-      const std::string_view name = text.substr(0, std::max<std::size_t>(name_length(text), 1));
+      const std::string_view name = text.substr(0, std::max<std::size_t>(leading_name(text).size(), 1));
       text.remove_prefix(name.size());
       return value_of(name);
     }
     std::string_view inside = take_bracketed(text, '}');
-    const std::string_view name = inside.substr(0, name_length(inside));
+    const std::string_view name = leading_name(inside);
     inside.remove_prefix(name.size() + (inside.substr(name.size()).starts_with(':') ? 1 : 0));
     if (inside.empty() || inside.starts_with('?')) return value_of(name);
     return inside.starts_with('-') || inside.starts_with('=') ? value_of(name, expand(inside.substr(1))) : "*";
@@ -268,16 +262,6 @@ class MentionFinder {
 };
 
 }  // namespace
-
-std::vector<std::string_view> pieces_of(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> pieces;
-  for (auto start = text.find_first_not_of(separators); start != std::string_view::npos;) {
-    const auto end = text.find_first_of(separators, start);
-    pieces.push_back(text.substr(start, end - start));
-    start = text.find_first_not_of(separators, end);
-  }
-  return pieces;
-}
 
 std::vector<Mention> mentions_of(const JobSpec& job) { return MentionFinder(job).find(); }
 

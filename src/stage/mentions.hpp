@@ -30,7 +30,4 @@ std::string unescaped(const std::string& pattern);
 // With `or_below`, also if it matches a directory above the path.
 bool matches(const std::string& pattern, const std::string& path, bool or_below = false);
 
-// The parts between any of the separators, but for empty ones.
-std::vector<std::string_view> pieces_of(std::string_view text, std::string_view separators);
-
 }  // namespace cjs

@@ -67,11 +67,6 @@ std::string path_below(const std::string& directory, const std::string& path) {
   return path.substr(std::min(path.size(), directory == "/" ? 1 : directory.size() + 1));
 }
 
-std::string parent_of(const std::string& path) {
-  const auto slash = path.rfind('/');
-  return slash == std::string::npos ? "" : path.substr(0, std::max<std::size_t>(slash, 1));
-}
-
 std::vector<std::string> paths_matching(const std::string& pattern) {
   glob_t found{};
   const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);

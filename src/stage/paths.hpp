@@ -20,7 +20,6 @@ inline constexpr std::string_view kSameCluster = ".";
 std::string path_from(const std::string& directory, const std::string& path);
 // "a/b" for DIRECTORY/a/b, and "" for the directory itself.
 std::string path_below(const std::string& directory, const std::string& path);
-std::string parent_of(const std::string& path);
 // Normal, and with links followed as far as it exists on this machine.
 std::string real_path(const std::string& path);
 // What exists of the paths that match a pattern for glob(). It looks at this machine's files.

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 
 #include "base/system.hpp"
@@ -49,16 +48,6 @@ bool is_bystander(const Spec& spec, const std::vector<std::string>& outputs, con
 
 }  // namespace
 
-bool names_file(std::string_view text, std::string_view name) {
-  const auto is_edge = [&](std::size_t place) {
-    return place >= text.size() || (std::isalnum(static_cast<unsigned char>(text[place])) == 0 && text[place] != '_');
-  };
-  for (auto at = text.find(name); at != std::string_view::npos; at = text.find(name, at + 1)) {
-    if (is_edge(at - 1) && is_edge(at + name.size())) return true;
-  }
-  return false;
-}
-
 std::vector<std::string> remove_bystanders(const Spec& spec, const std::vector<std::string>& outputs,
                                            std::vector<LocalFile>& files) {
   std::set<std::string> unnamed;
@@ -73,9 +62,9 @@ std::vector<std::string> remove_bystanders(const Spec& spec, const std::vector<s
   const auto search = [&](const std::string& text, bool is_command) {
     std::erase_if(unnamed, [&](const std::string& path) {
       const std::string name = name_of(path);
-      if (name == ".git") return is_command && names_file(text, "git");
+      if (name == ".git") return is_command && contains_word(text, "git");
       const auto dot = name.rfind('.');
-      return names_file(text, name) || (dot != std::string::npos && contains(text, "*" + name.substr(dot)));
+      return contains_word(text, name) || (dot != std::string::npos && contains(text, "*" + name.substr(dot)));
     });
   };
   for (const Segment& segment : spec.segments) search(segment.command, true);

@@ -13,7 +13,4 @@ namespace cjs::pipeline {
 std::vector<std::string> remove_bystanders(const Spec& spec, const std::vector<std::string>& outputs,
                                            std::vector<LocalFile>& files);
 
-// Whether the text has the name as a whole word.
-bool names_file(std::string_view text, std::string_view name);
-
 }  // namespace cjs::pipeline

@@ -41,6 +41,13 @@ TEST_CASE("splitting keeps empty parts") {
   CHECK(split_words(" a\tb\n") == std::vector<std::string>{"a", "b"});
 }
 
+TEST_CASE("a word is found only where no name goes on") {
+  CHECK(leading_name("a_1-b") == "a_1");
+  CHECK(contains_word("srun", "srun"));
+  CHECK(contains_word("mysrun; /bin/srun x", "srun"));
+  CHECK_FALSE(contains_word("my_srun srun2", "srun"));
+}
+
 TEST_CASE("the nearest name is found whatever its case") {
   CHECK(nearest("SPOL", {"poll", "spool", "ssh"}) == "spool");
 }

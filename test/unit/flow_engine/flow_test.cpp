@@ -131,14 +131,7 @@ TEST_CASE("a forecast has the readers of what may change, and the makers of what
 TEST_CASE("in any order of events, each step ends with what its makers last made") {
   std::mt19937 random(20);
   for (int round = 0; round < 100; ++round) {
-    std::vector<Step> steps;
-    for (int step = 0; step < 9; ++step) {
-      steps.push_back({.name = "s" + std::to_string(step), .out = {std::to_string(step)}});
-      for (int earlier = 0; earlier < step; ++earlier) {
-        if (random() % 3 == 0) steps.back().in.push_back(std::to_string(earlier));
-      }
-    }
-    FlowRecord flow = begun(planned(steps));
+    FlowRecord flow = begun(planned(random_steps(9, random)));
     Rehearsal rehearsal{flow, random, round % 2 == 0};
     rehearsal.play();
     for (StepState& state : flow.steps) {

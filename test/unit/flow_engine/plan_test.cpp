@@ -56,13 +56,7 @@ TEST_CASE("mistakes in a flow are refused by name") {
 TEST_CASE("steps given in any order are put after those they need") {
   std::mt19937 random(7);
   for (int round = 0; round < 30; ++round) {
-    std::vector<Step> steps;
-    for (unsigned step = 0; step < 8; ++step) {
-      steps.push_back({.name = "s" + std::to_string(step), .out = {std::to_string(step)}});
-      for (unsigned earlier = 0; earlier < step; ++earlier) {
-        if (random() % 3 == 0) steps.back().in.push_back(std::to_string(earlier));
-      }
-    }
+    std::vector<Step> steps = random_steps(8, random);
     std::ranges::shuffle(steps, random);
     const FlowPlan plan = planned(steps);
     for (int step = 0; step < 8; ++step) {

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <random>
 
 #include "flow/plan.hpp"
 
@@ -37,6 +38,18 @@ inline FlowPlan planned(std::vector<Step> steps, std::vector<std::string> keep =
                     .read_script = [](const std::string&) { return "true\n"; },
                     .is_directory = [](const std::string&) { return false; }},
                    {matching, is_result, holds_results});
+}
+
+// Step sN makes the file N, and needs about a third of the files before it.
+inline std::vector<Step> random_steps(int count, std::mt19937& random) {
+  std::vector<Step> steps;
+  for (int step = 0; step < count; ++step) {
+    steps.push_back({.name = "s" + std::to_string(step), .out = {std::to_string(step)}});
+    for (int earlier = 0; earlier < step; ++earlier) {
+      if (random() % 3 == 0) steps.back().in.push_back(std::to_string(earlier));
+    }
+  }
+  return steps;
 }
 
 }  // namespace cjs
