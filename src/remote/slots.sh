@@ -24,9 +24,10 @@ read_slot() {
   mark=$1 deadline=${2-} part=${3-} task=${4-}
 }
 
+# finish_task STATUS. A task that has succeeded has ended what its parts left running.
 finish_task() {
-  cjs_end_leftovers "$1" "${cjs_task}[0-9][0-9][0-9]"
-  end_task "$2" || { echo 'done' 1<>"$cjs_slot" && exit; }
+  [ "$1" = 0 ] || cjs_end_leftovers 0 "${cjs_task}[0-9][0-9][0-9]"
+  end_task "$1" || { echo 'done' 1<>"$cjs_slot" && exit; }
   echo "idle $cjs_task" 1<>"$cjs_slot"
 }
 
@@ -39,7 +40,7 @@ serve_slot() {
   read_slot
   case $mark in [0-9]*)
     cjs_task=${mark%???} cjs_task_name=$task tasks=$((${mark#"$prefix"} / 1000 - 999))
-    finish_task 0 137
+    finish_task 137
     ;;
   esac
   echo idle 1<>"$cjs_slot"
@@ -50,12 +51,10 @@ serve_slot() {
     elif take_task; then
       cjs_task=$prefix$((1000 + tasks % 9000)) cjs_task_name=$task tasks=$((tasks + 1))
       cjs_announce "${cjs_task}100" 0 -
-      cjs_read_last_pid
-      pid_before=$cjs_last_pid
       (cjs_mark "${cjs_task}100"; run_task) 7<&-
       set -- $?
       signalled=
-      finish_task "$pid_before" "$1"
+      finish_task "$1"
     else
       [ "$tasks" = "$tasks_told" ] || { tasks_told=$tasks && kill -s URG "${prefix%???}"; }
       read -r _ <&7 || [ -n "$signalled" ] || break
