@@ -71,6 +71,22 @@ std::shared_ptr<const JobSpec> JobTable::spec(std::int64_t number) {
   return specs_[number] = std::make_shared<const JobSpec>(store_.spec(number));
 }
 
+std::vector<std::int64_t> JobTable::unrecorded_indices(const Job& array) {
+  const ArrayState& state = *array.array;
+  if (state.next >= state.size) return {};
+  const auto whole = spec(array.row.id.number);
+  const std::int64_t first = index_at(*whole->array, state.next);
+  std::vector<std::int64_t> recorded;
+  each_recorded_subjob(store_, array.row.id.number, first,
+                       [&](const JobSummary& row) { recorded.push_back(row.id.index); });
+  std::vector<std::int64_t> indices = indices_from(*whole->array, first, state.size - state.next);
+  std::erase_if(indices, [&](std::int64_t index) {
+    const auto has_it = [&](const DeletedSubjobs& deleted) { return has_index(deleted.ranges, index); };
+    return std::ranges::binary_search(recorded, index) || std::ranges::any_of(state.deleted, has_it);
+  });
+  return indices;
+}
+
 void JobTable::forget(std::int64_t number) {
   store_.forget(number);
   specs_.erase(number);
@@ -135,16 +151,8 @@ JobId JobTable::Edit::next_subjob(JobId array) {
 
 void JobTable::Edit::delete_unrecorded(JobId array, const std::vector<IndexRange>& ranges) {
   ArrayState& state = *job(array).array;
-  const auto spec = table_.spec(array.number);
-  std::set<std::int64_t> recorded;
-  for (const JobSummary& row : table_.store_.subjobs(array.number, 0, INT64_MAX)) recorded.insert(row.id.index);
-  std::int64_t count = 0;
-  for (const IndexRange& range : spec->array->ranges) {
-    for (std::int64_t index = range.first; index <= range.last; index += range.step) {
-      const auto has_it = [&](const DeletedSubjobs& deleted) { return has_index(deleted.ranges, index); };
-      if (has_index(ranges, index) && !recorded.contains(index) && std::ranges::none_of(state.deleted, has_it)) ++count;
-    }
-  }
+  const std::int64_t count = std::ranges::count_if(table_.unrecorded_indices(job(array)),
+                                                   [&](std::int64_t index) { return has_index(ranges, index); });
   if (count == 0) return;
   state.deleted.push_back({ranges, now_});
   state.finished += count;
@@ -154,9 +162,7 @@ void JobTable::Edit::delete_unrecorded(JobId array, const std::vector<IndexRange
 std::vector<JobId> JobTable::Edit::members(JobId id) {
   std::vector<JobId> ids;
   if (id.is_array()) {
-    for (const JobSummary& row : table_.store_.subjobs(id.number, 0, INT64_MAX)) {
-      if (row.ended == 0) ids.push_back(row.id);
-    }
+    for (const JobSummary& row : table_.store_.unfinished_subjobs(id.number)) ids.push_back(row.id);
   }
   ids.push_back(id);
   return ids;

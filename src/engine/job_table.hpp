@@ -74,6 +74,8 @@ class JobTable {
   const std::map<JobId, Job>& active() const { return active_; }
   bool has_copies(std::int64_t number) const;                // it, or any of its subjobs
   std::shared_ptr<const JobSpec> spec(std::int64_t number);  // without its script
+  // Of its subjobs that have no record yet and have not been deleted.
+  std::vector<std::int64_t> unrecorded_indices(const Job& array);
   void forget(std::int64_t number);
 
   News news;

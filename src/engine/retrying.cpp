@@ -12,14 +12,13 @@ bool is_at_rest(const Job& job) { return job.is_finished() && !job.race.has_live
 
 void plan_subjobs(State& state, const Job& array, RetryPlan& plan) {
   std::int64_t counted = 0;
-  for (const JobSummary& row : state.store.subjobs(array.row.id.number, 0, INT64_MAX)) {
-    if (counted == array.array->failed) break;
-    if (row.ended == 0) continue;
+  each_recorded_subjob(state.store, array.row.id.number, 0, [&](const JobSummary& row) {
+    if (counted == array.array->failed || row.ended == 0) return;
     const Job subjob = *state.jobs.find(row.id);
-    if (has_succeeded(subjob)) continue;
+    if (has_succeeded(subjob)) return;
     ++counted;
     if (is_at_rest(subjob) && (array.race.deleted || subjob.ending != Ending::deleted)) plan.jobs.push_back(row.id);
-  }
+  });
   if (array.race.deleted) plan.never_placed = array.array->size - array.array->finished;
 }
 

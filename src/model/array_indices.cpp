@@ -20,6 +20,17 @@ std::int64_t index_at(const ArraySpec& array, std::int64_t position) {
   throw Error("an array has no more subjobs");
 }
 
+std::vector<std::int64_t> indices_from(const ArraySpec& array, std::int64_t first, std::int64_t limit) {
+  std::vector<std::int64_t> indices;
+  for (const IndexRange& range : array.ranges) {
+    const std::int64_t skipped = first > range.first ? (first - range.first - 1) / range.step + 1 : 0;
+    for (std::int64_t index = range.first + skipped * range.step; index <= range.last && std::ssize(indices) < limit;
+         index += range.step)
+      indices.push_back(index);
+  }
+  return indices;
+}
+
 std::string format_indices(const std::vector<std::int64_t>& indices) {
   std::vector<std::string> parts;
   for (std::size_t first = 0, last = 0; first < indices.size(); first = ++last) {

@@ -34,8 +34,9 @@ class Storage {
   virtual std::optional<Job> load(JobId id) = 0;
   virtual void forget(std::int64_t number) = 0;
 
-  // Those that have records, from index `first` to `last`.
-  virtual std::vector<JobSummary> subjobs(std::int64_t number, std::int64_t first, std::int64_t last) = 0;
+  // Those that have records, by index. An array may have a million.
+  virtual std::vector<JobSummary> subjobs(std::int64_t number, std::int64_t first, std::int64_t limit) = 0;
+  virtual std::vector<JobSummary> unfinished_subjobs(std::int64_t number) = 0;
   virtual std::vector<JobId> with_copies() = 0;
   virtual std::vector<JobId> unfinished_up_to(std::int64_t number) = 0;
   virtual std::vector<JobId> due(Seconds now) = 0;  // by Job::wake_at
@@ -60,5 +61,15 @@ class Storage {
   virtual bool has_taken_request(const std::string& request) = 0;
   virtual void forget_taken_requests(Seconds before) = 0;
 };
+
+// Calls `each` with the subjobs that have records, from index `first` on, and holds only a few at a time.
+template <class Each>
+void each_recorded_subjob(Storage& store, std::int64_t number, std::int64_t first, Each each) {
+  constexpr std::int64_t kPage = 1000;
+  for (auto page = store.subjobs(number, first, kPage); !page.empty();
+       page = store.subjobs(number, page.back().id.index + 1, kPage)) {
+    for (const JobSummary& row : page) each(row);
+  }
+}
 
 }  // namespace cjs

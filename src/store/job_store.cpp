@@ -185,10 +185,18 @@ std::vector<JobSummary> JobStore::rows(bool finished_too, std::optional<std::int
   return rows;
 }
 
-std::vector<JobSummary> JobStore::subjobs(std::int64_t number, std::int64_t first, std::int64_t last) {
+std::vector<JobSummary> JobStore::subjobs(std::int64_t number, std::int64_t first, std::int64_t limit) {
   std::vector<JobSummary> rows;
-  database_.run(select_rows(" FROM jobs WHERE number = ? AND idx BETWEEN ? AND ? ORDER BY idx"), {number, first, last},
+  database_.run(select_rows(" FROM jobs WHERE number = ? AND idx >= ? ORDER BY idx LIMIT ?"), {number, first, limit},
                 [&](const Row& row) { rows.push_back(job_row(row)); });
+  return rows;
+}
+
+std::vector<JobSummary> JobStore::unfinished_subjobs(std::int64_t number) {
+  std::vector<JobSummary> rows;
+  database_.run(
+      select_rows(" FROM jobs INDEXED BY jobs_unfinished WHERE ended = 0 AND number = ? AND idx >= 0 ORDER BY idx"),
+      {number}, [&](const Row& row) { rows.push_back(job_row(row)); });
   return rows;
 }
 

@@ -21,7 +21,8 @@ class JobStore final : public Storage {
   void save(const Job& job) override;
   std::optional<Job> load(JobId id) override;
   void forget(std::int64_t number) override;
-  std::vector<JobSummary> subjobs(std::int64_t number, std::int64_t first, std::int64_t last) override;
+  std::vector<JobSummary> subjobs(std::int64_t number, std::int64_t first, std::int64_t limit) override;
+  std::vector<JobSummary> unfinished_subjobs(std::int64_t number) override;
   std::vector<JobId> with_copies() override;
   std::vector<JobId> unfinished_up_to(std::int64_t number) override;
   std::vector<JobId> due(Seconds now) override;

@@ -88,10 +88,19 @@ void MemoryStorage::forget(std::int64_t number) {
   erase_number(manifests_, number);
 }
 
-std::vector<JobSummary> MemoryStorage::subjobs(std::int64_t number, std::int64_t first, std::int64_t last) {
+std::vector<JobSummary> MemoryStorage::subjobs(std::int64_t number, std::int64_t first, std::int64_t limit) {
   std::vector<JobSummary> rows;
-  for (auto it = jobs_.lower_bound({number, first}); it != jobs_.end() && it->first <= JobId{number, last}; ++it) {
+  for (auto it = jobs_.lower_bound({number, first});
+       it != jobs_.end() && it->first.number == number && std::ssize(rows) < limit; ++it) {
     rows.push_back(it->second.row);
+  }
+  return rows;
+}
+
+std::vector<JobSummary> MemoryStorage::unfinished_subjobs(std::int64_t number) {
+  std::vector<JobSummary> rows;
+  for (auto id = unfinished_.lower_bound({number, 0}); id != unfinished_.end() && id->number == number; ++id) {
+    rows.push_back(jobs_.at(*id).row);
   }
   return rows;
 }

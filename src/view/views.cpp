@@ -16,30 +16,15 @@ namespace {
 
 using namespace engine;
 
-// Calls `each` with up to `limit` subjobs, by index from `first` on, whether or not they have records.
-void each_subjob(State& state, const Job& array, std::int64_t first, std::size_t limit,
-                 const std::function<void(const JobSummary&)>& each) {
-  const auto spec = state.jobs.spec(array.row.id.number);
-  std::vector<std::int64_t> indices;
-  for (const IndexRange& range : spec->array->ranges) {
-    const std::int64_t skipped = first > range.first ? (first - range.first - 1) / range.step + 1 : 0;
-    for (std::int64_t index = range.first + skipped * range.step; index <= range.last && indices.size() < limit;
-         index += range.step)
-      indices.push_back(index);
-  }
-  if (indices.empty()) return;
-  const std::vector<JobSummary> recorded = state.store.subjobs(array.row.id.number, indices.front(), indices.back());
-  auto next = recorded.begin();
-  for (const std::int64_t index : indices)
-    each(next != recorded.end() && next->id.index == index ? *next++ : subjob_summary(array, index));
-}
-
 ArrayProgress progress_of_array(State& state, const Job& array) {
   if (array.is_finished()) return {.remaining = "-"};
   std::vector<std::int64_t> remaining;
-  each_subjob(state, array, 0, SIZE_MAX, [&](const JobSummary& row) {
+  if (!array.race.deleted) remaining = state.jobs.unrecorded_indices(array);
+  const auto unrecorded = std::ssize(remaining);
+  for (const JobSummary& row : state.store.unfinished_subjobs(array.row.id.number)) {
     if (!row.is_running() && row.state != JobState::finished) remaining.push_back(row.id.index);
-  });
+  }
+  std::ranges::inplace_merge(remaining, remaining.begin() + unrecorded);
   const std::int64_t queued = std::ssize(remaining);
   return {queued, array.array->running, array.array->size - queued - array.array->running, format_indices(remaining)};
 }
@@ -157,8 +142,13 @@ JobRow shown_row(State& state, const Job& job) {
 
 std::vector<JobRow> list_subjobs(State& state, const Job& array, std::int64_t first, std::size_t limit) {
   std::vector<JobRow> rows;
-  each_subjob(state, array, first, limit,
-              [&](const JobSummary& row) { rows.push_back(shown_row(row, !array.is_finished())); });
+  const auto most = static_cast<std::int64_t>(limit);
+  const std::vector<JobSummary> recorded = state.store.subjobs(array.row.id.number, first, most);
+  auto next = recorded.begin();
+  for (const std::int64_t index : indices_from(*state.jobs.spec(array.row.id.number)->array, first, most)) {
+    const bool is_recorded = next != recorded.end() && next->id.index == index;
+    rows.push_back(shown_row(is_recorded ? *next++ : subjob_summary(array, index), !array.is_finished()));
+  }
   return rows;
 }
 

@@ -191,6 +191,21 @@ TEST_CASE("subjobs that are deleted by range need no records, and are never plac
   CHECK(table[array].is_finished());
 }
 
+TEST_CASE("what is left of an array is found without reading the subjobs that have finished") {
+  Table table;
+  const JobId array = table.add(1, {.array = ArraySpec{{{1, 8}}, "1-8"}});
+  table.finish(table.forward(array), 0);
+  table.forward(array);
+  table.forward({1, 7});
+  table.jobs.edit(table.time, [&](JobTable::Edit& change) { change.delete_unrecorded(array, {{1, 7, 3}}); });
+  CHECK(table.jobs.unrecorded_indices(table[array]) == std::vector<std::int64_t>{3, 5, 6, 8});
+  CHECK(table[array].array->finished == 2);
+  const std::vector<JobSummary> unfinished = table.store.unfinished_subjobs(1);
+  REQUIRE(unfinished.size() == 2);
+  CHECK(unfinished[0].id.index == 2);
+  CHECK(unfinished[1].id.index == 7);
+}
+
 TEST_CASE("indices are written as PBS writes them") {
   CHECK(format_indices({}) == "-");
   CHECK(format_indices({1, 4, 7, 10}) == "1-10:3");
