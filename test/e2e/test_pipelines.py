@@ -313,17 +313,17 @@ def test_plan_and_refusals(cjs, pcs):
 @pytest.mark.skipif("CJS_RELEASED_BIN" not in os.environ, reason="needs the last release's programs")
 def test_runs_that_the_last_release_began_are_finished(cjs, pcs, shared):
     released = {"PATH": f"{os.environ['CJS_RELEASED_BIN']}:{cjs.env['PATH']}"}
-    held = segment("b", f"if [ $CJS_ITEM != 000 ]; then\n{shared.await_release()}\nfi")
-    for file in (
-        write_pipeline(cjs, numbered(5), segment("a"), held),
-        write_pipeline(cjs, ["x", "y"], segment("a", f"echo $CJS_ITEM >>{shared.path}/starts"), name="w", watch=True),
-    ):
-        cjs.run("cjs", "pipeline", "run", file, env=released)
-    wait_until(lambda: all((cjs.work / name).exists() for name in ("p-out/000", "w-out/x", "w-out/y")))
+    held = segment("b", f"if ! mkdir {shared.path}/first; then\n{shared.await_release()}\nfi")
+    noted = segment("a", f"echo $CJS_ITEM >>{shared.path}/starts")
+    # One after the other, since the held items may come to have every PC.
+    cjs.run("cjs", "pipeline", "run", write_pipeline(cjs, ["x", "y"], noted, name="w", watch=True), env=released)
+    wait_until(lambda: all((cjs.work / "w-out" / name).exists() for name in "xy"))
+    cjs.run("cjs", "pipeline", "run", write_pipeline(cjs, numbered(5), segment("a"), held), env=released)
+    wait_until(lambda: any(cjs.work.glob("p-out/0*")))
     cjs.run("cjs", "stop", env=released)
 
     cjs.write("w-in/y", "changed\n")
-    cjs.run("cjs", "pipeline", "cancel", "--finish", "2")
+    cjs.run("cjs", "pipeline", "cancel", "--finish", "1")
     shared.release()
     wait(cjs, "1")
     wait(cjs, "2")
