@@ -11,6 +11,7 @@ namespace {
 struct Directory {
   Census* census = nullptr;
   std::vector<Token> waiting;
+  std::int64_t ended = 0;
   bool is_wanted = false;
   bool is_taken = false;
   bool is_running = false;
@@ -83,6 +84,7 @@ std::map<std::string, PackCensus> take_census(const State& state, Seconds now) {
       const bool has_ended = exit && exit->cause != race::Exit::Cause::interrupted;
       if (!job.race.deleted && !job.race.rerun && !has_ended && !std::exchange(directory.is_wanted, true))
         packs[copy.allocation.pack].with_work.insert(parent_of(copy.run.directory));
+      if (copy.phase == race::Phase::ended) ++directory.ended;
       directory.is_taken = directory.is_taken || !copy.allocation.remote_id.empty();
       directory.is_running = directory.is_running || is_running;
       directory.is_ready = directory.is_ready || copy.phase == race::Phase::queued;
@@ -93,6 +95,7 @@ std::map<std::string, PackCensus> take_census(const State& state, Seconds now) {
     Census& census = *directory->census;
     const auto waiting = std::ssize(directory->waiting);
     if (directory->is_withdrawing) ++census.withdrawing;
+    if (!directory->is_running && waiting == 0) census.uncollected_jobs += directory->ended;
     if (directory->is_taken) {
       if (directory->is_running || waiting > 0) ++census.busy_slots;
       std::ranges::copy(directory->waiting, std::back_inserter(census.next_in_bundles));

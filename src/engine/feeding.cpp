@@ -40,7 +40,8 @@ race::Share PackPass::share_of(std::size_t i) {
   const bool is_on_trial =
       site.is_on_probation || (cluster.pauses.jobs.contains(job_->row.id.number) && !census.offers.empty());
   const std::int64_t coming = census.waiting_slots + std::max<std::int64_t>(0, site.runners_wanted - waiting);
-  return {.is_open = site.packs && pause == nullptr && !is_on_trial &&
+  const bool is_behind = !parked_ && census.uncollected_jobs >= state_.packs->rule.most_uncollected;
+  return {.is_open = site.packs && pause == nullptr && !is_on_trial && !is_behind &&
                      !census_.with_stopping_runner.contains(cluster.login.copies_directory) &&
                      census.slots + coming > 0 && !must_yield(i),
           .slots = census.slots,

@@ -56,6 +56,7 @@ struct Census {
   std::int64_t withdrawing = 0;   // directories
   std::int64_t busy_slots = 0;
   std::vector<Token> next_in_bundles;  // jobs that wait in a directory that has been taken
+  std::int64_t uncollected_jobs = 0;   // in directories where no more will run
   Seconds longest_run = 0;
 
   std::int64_t idle_slots() const { return slots > busy_slots ? slots - busy_slots : 0; }

@@ -14,6 +14,8 @@ struct PackingRule {
   std::int64_t fewest_jobs = 16;
   std::int64_t short_runs_seen = 3;  // before jobs that name no walltime count as short
   std::int64_t most_in_bundle = 128;
+  // On one cluster. Results that are made faster than they come home would fill its disk, and the core's memory.
+  std::int64_t most_uncollected = 2048;
 };
 
 // What a pack has left to do, on all clusters.

@@ -169,3 +169,19 @@ def test_holding_an_array_gives_up_its_allocations(cjs, cluster):
     cjs.run("qrls", array)
     assert cjs.wait(array)["Exit_status"] == 0
     assert len(squares(cjs)) == 30
+
+
+@pytest.mark.slow
+def test_no_more_subjobs_begin_while_results_cannot_come_home(cjs, make_cluster, shared):
+    size, broken = 5000, shared.path / "broken"
+    site = make_cluster("slurm", slots=2)
+    site.put_in_front("cksum", f"[ ! -e {broken} ] || exit 1")
+    cjs.configure(site.entry(path=str(site.bin), max_allocations=2))
+    array = cjs.submit(shared.record_start() + SQUARE, "-J", f"1-{size}", "-o", "/dev/null", "-j", "oe", *SHORT)
+    wait_until(lambda: (cjs.work / "square.300").exists(), timeout=300)
+    broken.touch()
+    wait_until(lambda: len(shared.starts()) > 2048 and not site.queue(), "the allocations to leave", 300)
+    assert len(shared.starts()) < size
+    broken.unlink()
+    assert cjs.wait(array, timeout=600)["Exit_status"] == 0
+    assert ran_once(shared, size) and len(squares(cjs)) == size

@@ -11,6 +11,8 @@ class Core {
  public:
   Core(World& world, Referee& referee, MemoryStorage& store, Network& network, Theme theme);
 
+  void limit_uncollected() { rule_.most_uncollected = 1; }
+
   // False if the engine turned it down, or the core died before it had committed it.
   bool step(const engine::Event& event);
   void configure(const engine::Configured& files);

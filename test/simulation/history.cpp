@@ -54,7 +54,9 @@ const char* ending_of(const Job* job, const Truth& truth) {
 class History {
  public:
   History(std::uint64_t seed, bool tracing, Tally& tally)
-      : world_(seed, tracing), tally_(tally), theme_(theme_of(seed)) {}
+      : world_(seed, tracing), tally_(tally), theme_(theme_of(seed)) {
+    if (seed % 32 == 13) core_.limit_uncollected();
+  }
 
   std::string run() {
     try {
