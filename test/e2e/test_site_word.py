@@ -5,7 +5,6 @@ from clusters import wait_until
 from test_race import holder_of, queued_everywhere, wait_until_clean
 
 
-
 def megabytes_used(attributes):
     return int(attributes.get("resources_used", {}).get("mem", "0").removesuffix("kb")) // 1000
 
