@@ -6,6 +6,8 @@ set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 target_link_libraries(simulate PRIVATE cjs_engine cjs_memory_storage cjs_cluster fmt::fmt)
 # In a unity unit GCC takes a coroutine's frame, which holds file-local types, for part of a header.
 target_compile_options(simulate PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+# Clang 14 cannot assemble a coroutine that has this check.
+target_compile_options(simulate PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 
 add_test(NAME simulation COMMAND simulate histories 3000)
 # A restore, qrls and qhold, with a copy that has begun since the backup.
