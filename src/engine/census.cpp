@@ -1,8 +1,8 @@
 // Counts each pack's runners and jobs, in one walk over the jobs that have copies.
 #include <algorithm>
 #include <utility>
-#include "base/text.hpp"
 
+#include "base/text.hpp"
 #include "engine/packs.hpp"
 
 namespace cjs::engine {

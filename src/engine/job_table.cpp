@@ -22,6 +22,10 @@ void tally(ArrayState& array, const Job& subjob, int sign) {
   if (subjob.is_finished() && !has_succeeded(subjob)) array.failed += sign;
 }
 
+bool is_deleted(const ArrayState& array, std::int64_t index) {
+  return std::ranges::any_of(array.deleted, [&](const DeletedSubjobs& some) { return has_index(some.ranges, index); });
+}
+
 }  // namespace
 
 JobTable::JobTable(Storage& store) : store_(store) {
@@ -81,8 +85,7 @@ std::vector<std::int64_t> JobTable::unrecorded_indices(const Job& array) {
                        [&](const JobSummary& row) { recorded.push_back(row.id.index); });
   std::vector<std::int64_t> indices = indices_from(*whole->array, first, state.size - state.next);
   std::erase_if(indices, [&](std::int64_t index) {
-    const auto has_it = [&](const DeletedSubjobs& deleted) { return has_index(deleted.ranges, index); };
-    return std::ranges::binary_search(recorded, index) || std::ranges::any_of(state.deleted, has_it);
+    return std::ranges::binary_search(recorded, index) || is_deleted(state, index);
   });
   return indices;
 }
@@ -142,8 +145,7 @@ JobId JobTable::Edit::next_subjob(JobId array) {
   const auto spec = table_.spec(array.number);
   while (true) {
     const JobId id{array.number, index_at(*spec->array, job(array).array->next++)};
-    const auto has_it = [&](const DeletedSubjobs& deleted) { return has_index(deleted.ranges, id.index); };
-    if (std::ranges::any_of(job(array).array->deleted, has_it) || peek(id)) continue;
+    if (is_deleted(*job(array).array, id.index) || peek(id)) continue;
     job(id);
     return id;
   }

@@ -2,8 +2,8 @@
 #include "engine/pack_pass.hpp"
 
 #include <algorithm>
-#include "base/text.hpp"
 
+#include "base/text.hpp"
 #include "model/lifecycle.hpp"
 
 namespace cjs::engine {

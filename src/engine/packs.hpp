@@ -59,7 +59,7 @@ struct Census {
   std::int64_t uncollected_jobs = 0;   // in directories where no more will run
   Seconds longest_run = 0;
 
-  std::int64_t idle_slots() const { return slots > busy_slots ? slots - busy_slots : 0; }
+  std::int64_t idle_slots() const { return race::Share{.slots = slots, .busy_slots = busy_slots}.idle_slots(); }
 };
 
 struct PackCensus {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+
 #include "base/text.hpp"
 
 namespace cjs::report {

@@ -1,8 +1,8 @@
 // What of qsub -V goes along with a job.
 #include <algorithm>
-#include <cctype>
 
 #include "base/text.hpp"
+#include "job/values.hpp"
 #include "route/rename.hpp"
 #include "route/route.hpp"
 
@@ -40,11 +40,6 @@ bool matches_any(const std::string& name, const std::vector<std::string>& patter
   });
 }
 
-// Bash's exported functions, such as BASH_FUNC_module%%, are not.
-bool is_shell_name(const std::string& name) {
-  return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 && leading_name(name) == name;
-}
-
 }  // namespace
 
 StringMap variables_for(const ClusterConfig& cluster, const JobSpec& job) {
@@ -54,7 +49,8 @@ StringMap variables_for(const ClusterConfig& cluster, const JobSpec& job) {
   for (const auto& [name, value] : job.exported) {
     const bool stays =
         matches_any(name, of_another_job) || (!cluster.login.is_local() && matches_any(name, of_this_machine));
-    if (is_shell_name(name) && !stays) result.emplace(name, value);
+    // Bash's exported functions have names such as BASH_FUNC_module%%.
+    if (is_identifier(name) && !stays) result.emplace(name, value);
   }
   for (auto& [name, value] : result) value = with_site_paths(cluster, value);
   return result;

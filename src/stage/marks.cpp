@@ -1,8 +1,8 @@
 #include "stage/marks.hpp"
 
 #include <algorithm>
-#include "base/text.hpp"
 
+#include "base/text.hpp"
 #include "stage/paths.hpp"
 
 namespace cjs {
