@@ -73,7 +73,7 @@ Submission read_sbatch(const std::vector<std::string>& arguments, const SubmitCo
     job.name = "wrap";
     job.script = fmt::format("#!/bin/sh\n# This script was created by sbatch --wrap.\n\n{}\n", wrap->value);
   } else {
-    job.name = path.empty() ? "sbatch" : path.substr(path.rfind('/') + 1);
+    job.name = path.empty() ? "sbatch" : name_of(path);
     job.script = read_batch_script(path, name, context);
     if (!path.empty()) {
       job.arguments.assign(line.operands.begin() + 1, line.operands.end());
@@ -111,7 +111,7 @@ void apply_sbatch_lines(const std::string& path, const Option* name, const Submi
   if (!contains(submission.spec.script, "#SBATCH")) return;
   SbatchOptions options(context.environment, context.now);
   if (!give_sbatch_lines(path, options, submission)) return;
-  submission.spec.name = path.substr(path.rfind('/') + 1);
+  submission.spec.name = name_of(path);
   if (name != nullptr) options.give({"--job-name", name->value});
   if (const Option* option = options.find("test-only"))
     throw slurm_error("--test-only is only for sbatch", 1, option->explain("use sbatch, or cjs explain"));

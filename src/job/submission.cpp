@@ -136,7 +136,7 @@ Submission read_submission(const std::vector<std::string>& arguments, const Subm
     if (job.script.empty()) job.script = "\n";
     directives = read_directives(job.script, name, directive_prefix(line, context));
     submission.warnings = ignored_directives(job.script, name, directive_prefix(line, context));
-    options.push_back({"-N", name.substr(name.rfind('/') + 1)});
+    options.push_back({"-N", name_of(name)});
     if (directives.empty() && !directive_prefix(line, context).empty())
       apply_sbatch_lines(name, line.last("-N"), context, submission);
   }

@@ -15,7 +15,7 @@ std::string new_copy_name(const std::string& store_id, Token token, const std::s
   return token_text(store_id, token) + "_" + epoch.substr(0, 8);
 }
 
-std::string name_of_copy(const std::string& directory) { return directory.substr(directory.rfind('/') + 1); }
+std::string name_of_copy(const std::string& directory) { return name_of(directory); }
 
 std::optional<Token> parse_token(const std::string& store_id, const std::string& name) {
   const std::string text = name.substr(0, name.find('_'));

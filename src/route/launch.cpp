@@ -36,7 +36,7 @@ constexpr std::string_view kPairOptions = " -mca --mca -genv -env ";
 
 // "mpiexec" of /opt/bin/mpiexec.hydra.
 std::string program_name(const std::string& word) {
-  const std::string name = word.substr(word.rfind('/') + 1);
+  const std::string name = name_of(word);
   return name.ends_with(".sh") ? name : name.substr(0, name.find('.'));
 }
 

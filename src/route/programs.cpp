@@ -64,7 +64,7 @@ const Launcher* launcher_named(const std::string& name) {
       {"taskset", {" -c "}},
       {"time", {" -o -f ", "", " -p -v "}},
       {"timeout", {" -k -s ", "", " --foreground --preserve-status "}}};
-  const auto found = launchers.find(name.substr(name.rfind('/') + 1));
+  const auto found = launchers.find(name_of(name));
   return found == launchers.end() ? nullptr : &found->second;
 }
 

@@ -12,8 +12,7 @@ namespace {
 bool is_shell_script(std::string_view script) {
   if (!script.starts_with("#!")) return true;
   return std::ranges::any_of(split_words(script.substr(2, script.find('\n') - 2)), [](const std::string& word) {
-    return is_one_of(word.substr(word.rfind('/') + 1),
-                     {"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh", "csh", "tcsh"});
+    return is_one_of(name_of(word), {"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh", "csh", "tcsh"});
   });
 }
 

@@ -10,7 +10,7 @@
 namespace cjs {
 
 std::optional<std::string> root_of_conda_file(const std::string& path) {
-  const std::string name = path.substr(path.rfind('/') + 1);
+  const std::string name = name_of(path);
   if (!is_word_among(name.substr(0, name.find('.')), "conda mamba micromamba")) return {};
   for (const std::string directory : {"/etc/profile.d/", "/condabin/", "/bin/"}) {
     if (path.ends_with(directory + name)) return path.substr(0, path.size() - directory.size() - name.size());

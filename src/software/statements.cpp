@@ -28,10 +28,7 @@ Statement first_line_of(const std::string& script) {
 
 }  // namespace
 
-std::string Statement::Word::program() const {
-  const std::string& name = pattern.empty() || !text.empty() ? text : pattern;
-  return name.substr(name.rfind('/') + 1);
-}
+std::string Statement::Word::program() const { return name_of(pattern.empty() || !text.empty() ? text : pattern); }
 
 std::string Statement::Word::path() const { return has_wildcard(pattern) ? "" : unescaped(pattern); }
 

@@ -33,7 +33,7 @@ std::string changed_lines(const std::string& before, const std::string& after) {
 
 // Each copy gets a new directory in the spool, and the scheduler's job is named after it.
 std::string with_placeholders(const std::string& text, const std::string& directory) {
-  return replace_all(replace_all(text, directory, "DIRECTORY"), directory.substr(directory.rfind('/') + 1), "TOKEN");
+  return replace_all(replace_all(text, directory, "DIRECTORY"), name_of(directory), "TOKEN");
 }
 
 void print_explanation(const Explanation& there, const JobSpec& job, const std::vector<CopyView>& copies) {
