@@ -48,7 +48,8 @@ race::Share PackPass::share_of(std::size_t i) {
           .busy_slots = census.busy_slots,
           .coming_slots = coming,
           .offers = std::ssize(census.offers),
-          .offered_jobs = census.offered_jobs};
+          .offered_jobs = census.offered_jobs,
+          .pace_ms = work_.pace_ms};
 }
 
 // After `cjs sync`, no more than its runners are sure to get through.

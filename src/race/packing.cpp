@@ -17,11 +17,20 @@ constexpr std::int64_t kSlotsBeforeWidening = 8;
 constexpr std::int64_t kFirstRunners = 8;
 constexpr std::int64_t kExpectedSlots = 16;
 constexpr std::int64_t kMostOfferedJobs = 1024;
+constexpr std::int64_t kOfferedMs = 2000;
+constexpr std::int64_t kMostJobsAhead = 8;
 
 std::int64_t divided_up(std::int64_t amount, std::int64_t by) { return (amount + by - 1) / by; }
 
 // A cluster without runners needs one offer, to get any.
 std::int64_t offers_to_keep_busy(const Share& share) { return share.slots > 0 ? share.slots : share.coming_slots > 0; }
+
+// An offer takes several round trips to replace, and quick jobs would leave their slots idle for that long.
+bool has_enough_offers(const Share& share) {
+  const std::int64_t ahead = share.pace_ms == 0 ? 0 : std::min(kOfferedMs / share.pace_ms, kMostJobsAhead);
+  if (share.offered_jobs >= kMostOfferedJobs && share.offers > share.slots / 2) return true;
+  return share.offers >= share.slots + share.coming_slots && share.offered_jobs >= ahead * share.slots;
+}
 
 }  // namespace
 
@@ -66,9 +75,7 @@ std::optional<std::size_t> next_to_feed(const std::vector<Share>& shares, bool t
   std::optional<std::size_t> best;
   for (std::size_t i = 0; i < shares.size(); ++i) {
     const Share& share = shares[i];
-    const bool has_enough = share.offers >= share.slots + share.coming_slots ||
-                            (share.offered_jobs >= kMostOfferedJobs && share.offers > share.slots / 2);
-    if (!share.is_open || (has_enough && !takes_all)) continue;
+    if (!share.is_open || (has_enough_offers(share) && !takes_all)) continue;
     if (!best || urgency(share) > urgency(shares[*best])) best = i;
   }
   return best;

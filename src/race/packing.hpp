@@ -34,6 +34,7 @@ struct Share {
   std::int64_t coming_slots = 0;  // of the runners that wait, or are about to
   std::int64_t offers = 0;
   std::int64_t offered_jobs = 0;
+  std::int64_t pace_ms = 0;  // the Workload's
 
   std::int64_t idle_slots() const { return slots > busy_slots ? slots - busy_slots : 0; }
 };

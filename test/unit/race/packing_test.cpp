@@ -54,6 +54,18 @@ TEST_CASE("idle slots are fed first, then busy ones, then queues") {
   CHECK(next_to_feed({waiting(4)}, true) == 0);
 }
 
+TEST_CASE("slots are offered two seconds of quick jobs") {
+  const auto is_fed = [](std::int64_t pace_ms, std::int64_t offers) {
+    const Share share{
+        .is_open = true, .slots = 4, .busy_slots = 4, .offers = offers, .offered_jobs = offers, .pace_ms = pace_ms};
+    return next_to_feed({share}, false).has_value();
+  };
+  CHECK_FALSE(is_fed(5000, 4));
+  CHECK(is_fed(500, 15));
+  CHECK_FALSE(is_fed(500, 16));
+  CHECK_FALSE(is_fed(1, 32));
+}
+
 TEST_CASE("offers leave a queue for slots that would run dry") {
   CHECK(offers_to_move({waiting(4), working(2, 2, 0)}, 0) == Counts{2, 0});
   CHECK(offers_to_move({waiting(4), working(2, 2, 0)}, 2) == Counts{0, 0});
