@@ -21,6 +21,12 @@ namespace {
 // Beyond any real run, and small enough to add up safely.
 constexpr std::int64_t kMaxRecordedNumber = std::int64_t{1} << 40;
 
+bool is_discard(const engine::GateOrder& order) { return order.action == race::Action::retire && order.is_collected; }
+
+bool are_discarded_together(const engine::GateOrder& one, const engine::GateOrder& other) {
+  return is_discard(one) && is_discard(other) && parent_of(one.directory) == parent_of(other.directory);
+}
+
 const char* gate_function(const engine::GateOrder& order) {
   using enum race::Action;
   const auto action = order.action;
@@ -29,7 +35,7 @@ const char* gate_function(const engine::GateOrder& order) {
          : action == grant     ? "grant"
          : action == revoke    ? "revoke"
          : action == seal      ? "seal"
-         : action == retire    ? (order.is_collected ? "discard" : "retire")
+         : action == retire    ? "retire"
          : order.known_run > 0 ? "glance"
                                : "look";
 }
@@ -43,6 +49,7 @@ std::string gate_call(const engine::GateOrder& order) {
     const std::uint64_t rank = static_cast<std::uint64_t>(order.offer.rank) ^ (std::uint64_t{1} << 63);
     return fmt::format("offer {} {}.{:020}.{}\n", directory, sh_quote(order.offer.pack), rank, order.offer.seconds);
   }
+  if (is_discard(order)) return fmt::format("discard {}\n", directory);
   if (order.action == cancel)
     return fmt::format("cancel {} cancel.{}\n", directory,
                        members.empty() ? "all" : replace_all(members, " ", " cancel."));
@@ -311,7 +318,13 @@ std::string news_path(const std::string& directory) {
 
 std::string gate_orders(const std::vector<engine::GateOrder>& orders, const std::string& copies) {
   std::string calls;
-  for (const engine::GateOrder& order : orders) calls += gate_call(order);
+  for (std::size_t i = 0; i < orders.size(); ++i) {
+    if (i > 0 && are_discarded_together(orders[i - 1], orders[i])) {
+      calls.insert(calls.size() - 1, " " + sh_quote(orders[i].directory));
+    } else {
+      calls += gate_call(orders[i]);
+    }
+  }
   return gate_library().script(copies.empty() ? calls : calls + "news " + sh_quote(copies));
 }
 
@@ -346,7 +359,8 @@ std::vector<engine::GateReport> parse_gate_reply(const std::string& output) {
     if (reports.empty()) continue;
     engine::GateReport& report = reports.back();
     if (line.starts_with("lr") || line.starts_with("-r")) add_file(line, listing, report);
-    if (line.starts_with("ticket ")) add_name(line.substr(7), listing);
+    if (line.starts_with("ticket ")) add_name(one_line(line.substr(7)), listing);
+    if (line == "empty pulse") report.pulse = 0;
     if (line == "site output") listing.flags.has_site_output = true;
     if (line == "job files") listing.flags.has_job_files = true;
     if (line == "no job") listing.flags.lacks_own_files = true;

@@ -110,6 +110,7 @@ struct Cluster {
     std::map<Token, Milliseconds> next_refresh;     // of running jobs' live files
     Milliseconds last_activity = 0;
     Milliseconds last_look = 0;
+    Milliseconds next_retirement = 0;
     Milliseconds retry_at = 0;
     Milliseconds next_look_at_all = 0;
     Milliseconds next_listing = 0;

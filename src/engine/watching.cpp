@@ -14,6 +14,8 @@ namespace {
 constexpr std::size_t kOrdersAtOnce = 12;
 constexpr std::size_t kAskedAtOnce = 200;
 constexpr Milliseconds kFirstAskAgain = 500;
+// Removing a dozen directories takes no more processes than removing one.
+constexpr Milliseconds kRetireEvery = 400;
 
 // inotify does not see what other NFS or Lustre clients write, so we look: less often the longer nothing happens.
 // What ends a quiet spell is then late by a three-hundredth of it, and a claim is answered long before it gives up.
@@ -145,13 +147,21 @@ void note_obedience(Turn& turn, const GateOrder& order) {
   });
 }
 
+std::vector<Task> take_retirements(Turn& turn, Cluster& cluster, std::size_t most) {
+  const std::size_t waiting = cluster.queues[race::Action::retire].size();
+  if (waiting == 0 || most == 0 || (waiting < kOrdersAtOnce && turn.is_before(cluster.watch.next_retirement)))
+    return {};
+  cluster.watch.next_retirement = turn.now.steady + kRetireEvery;
+  return take(turn, cluster, race::Action::retire, most);
+}
+
 // Grants and revocations come before the clearing up, and both before looks.
 void start_working_gates(Turn& turn, Cluster& cluster) {
   State& state = turn.state;
   Cluster::Watch& watch = cluster.watch;
   WorkGates work{
       take(turn, cluster, race::Action::grant, kOrdersAtOnce), {}, mark_of(state), std::exchange(watch.outlooks, {})};
-  for (const Task& task : take(turn, cluster, race::Action::retire, kOrdersAtOnce - work.tasks.size())) {
+  for (const Task& task : take_retirements(turn, cluster, kOrdersAtOnce - work.tasks.size())) {
     state.copy(task.token)->run.kept ? void(cluster.to_tidy.retired.emplace_back(task.token, true))
                                      : work.tasks.push_back(task);
   }

@@ -85,15 +85,24 @@ shut_bundle() {
   return 1
 }
 
-# Removes the directory, whatever it holds.
+# Removes what a wrapper or a runner goes by, from each directory.
+disarm() {
+  for directory; do
+    shift
+    set -- "$@" "$directory/job" "$directory/gate/made" "${directory%/*}"/.offers/*."${directory##*/}"
+  done
+  rm -f "$@"
+}
+
+# discard DIRECTORY...: removes them, whatever they hold. They have one parent.
 discard() {
-  echo "copy ${1##*/}"
-  if [ -d "$1" ]; then
-    rm -f "$1/job" "$1/gate/made" "${1%/*}"/.offers/*."${1##*/}"
-    [ -d "${1%/*}/.trash" ] || mkdir "${1%/*}/.trash"
-    mv "$1" "${1%/*}/.trash/" || rm -rf "$1"
-  fi
-  [ -d "$1" ] || echo retired
+  disarm "$@"
+  { [ -d "${1%/*}/.trash" ] || mkdir "${1%/*}/.trash"; } && mv "$@" "${1%/*}/.trash/" 2>/dev/null
+  for directory; do
+    echo "copy ${directory##*/}"
+    [ ! -d "$directory" ] || rm -rf "$directory"
+    [ -d "$directory" ] || echo retired
+  done
 }
 
 may_have_run() {

@@ -9,7 +9,7 @@ look() {
   [ ! -e "$1/stdout" ] && [ ! -e "$1/stderr" ] && [ ! -e "$1/files" ] || echo 'job files'
   [ -e "$1/job" ] || echo 'no job'
   true 2>/dev/null <"$1/gate/pulse"
-  if has_only_ticket "$1"/gate/*; then
+  if tell_by_names "$1"/gate/*; then
     echo seen
   elif [ -d "$1/gate" ]; then
     QUOTING_STYLE=literal ls -ln "$1/gate/" && echo seen
@@ -31,10 +31,13 @@ list_members() {
   cd "$OLDPWD" || :
 }
 
-# has_only_ticket RECORD...: its name then says all, and is printed.
-has_only_ticket() {
+# tell_by_names RECORD...: prints them if they are a ticket, and perhaps a pulse that has yet to beat. That takes no ls.
+tell_by_names() {
+  cjs_pulse=
+  if [ "${1##*/}" = pulse ] && [ -f "$1" ] && [ ! -s "$1" ]; then cjs_pulse='empty pulse' && shift; fi
   [ $# = 1 ] && [ -h "$1" ] || return
-  case ${1##*/} in ticket.* | holder.* | go | lost=*) echo "ticket ${1##*/}" ;; *) return 1 ;; esac
+  case ${1##*/} in ticket.* | holder.* | go | lost=* | taken=* | run.*) ;; *) return 1 ;; esac
+  printf '%s\n' "ticket ${1##*/}" ${cjs_pulse:+"$cjs_pulse"}
 }
 
 # glance DIRECTORY RUN: looks, unless that run just goes on.

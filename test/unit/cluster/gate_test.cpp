@@ -1,6 +1,7 @@
 // The shipped wrapper and gate scripts, in real shells.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <catch2/catch.hpp>
 #include <filesystem>
 #include <random>
@@ -60,6 +61,15 @@ class Spool {
     const std::string script = gate_orders({{.directory = directory_, .known_run = known_run}}, root_);
     return shell_output(shell_ + " -c " + sh_quote("PATH=/none\n" + script));
   }
+  std::vector<engine::GateReport> discard(const std::vector<std::string>& names) const {
+    std::vector<engine::GateOrder> orders;
+    orders.reserve(names.size());
+    for (const std::string& name : names) orders.push_back({Action::retire, root_ + "/" + name, 0, true});
+    return parse_gate_reply(shell_output(shell_ + " -c " + sh_quote(gate_orders(orders))));
+  }
+  std::vector<std::string> names_in(const std::string& folder) const {
+    return split_words(shell_output("ls " + sh_quote(root_ + "/" + folder)));
+  }
   race::GateState look() const { return order({}).gate.value(); }
   std::size_t runs() const { return split_words(shell_output("cat 2>/dev/null " + sh_quote(root_ + "/runs"))).size(); }
 
@@ -95,7 +105,12 @@ TEST_CASE("the gate holds in every shell") {
   SECTION("a copy that waits, or just runs, is looked at without a program") {
     const Spool spool(shell, {});
     CHECK(spool.look_without_programs(0) == "copy cjs-0-1-1\nticket ticket.0\nseen\n");
-    spool.run_there("mv gate/ticket.0 gate/run.2=5,n1; ln -s interrupted,143 gate/exit.1; touch gate/pulse");
+    spool.run_there("mv gate/ticket.0 gate/run.2=5,n1; touch gate/pulse");
+    const engine::GateReport begun = parse_gate_reply(spool.look_without_programs(0)).at(0);
+    CHECK(begun.pulse == 0);
+    spool.run_there("ln -s interrupted,143 gate/exit.1");
+    CHECK(begun.gate.value().node == spool.look().node);
+    CHECK(begun.gate->runs == 2);
     CHECK(spool.look_without_programs(2).empty());
     CHECK_THAT(spool.look_without_programs(1), Catch::StartsWith("copy "));
     for (const std::string record : {"exit.2", "exit.2=finished,0", "ask.x"}) {
@@ -105,6 +120,16 @@ TEST_CASE("the gate holds in every shell") {
     }
     spool.run_there("rm gate/run.*");
     CHECK_THAT(spool.look_without_programs(2), Catch::StartsWith("copy "));
+  }
+  SECTION("collected copies are removed together, also if one has gone already") {
+    const Spool spool(shell, {});
+    spool.run_there("mkdir ../cjs-0-3-1 ../cjs-0-4-1 ../.offers; touch ../.offers/p.1.1.cjs-0-3-1");
+    const auto reports = spool.discard({"cjs-0-1-1", "cjs-0-2-1", "cjs-0-3-1"});
+    REQUIRE(reports.size() == 3);
+    CHECK(reports[1].name == "cjs-0-2-1");
+    CHECK(std::ranges::all_of(reports, &engine::GateReport::retired));
+    CHECK(spool.names_in(".") == std::vector<std::string>{"cjs-0-4-1"});
+    CHECK(spool.names_in(".offers").empty());
   }
   SECTION("a revoked holder does not run") {
     const Spool spool(shell, {});
