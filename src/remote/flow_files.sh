@@ -1,21 +1,24 @@
 # shellcheck shell=sh
 # What a flow does with its files on a cluster.
 
-# flow_digest PATH: of its content, through links, as flow/engine/digests.cpp makes it. A directory's starts with d.
+# flow_digest PATH WORD...: of its content, through links, as flow/engine/digests.cpp makes it. A directory's starts
+# with d, and the words have `find` pass over what does not count.
+# shellcheck disable=SC2086  # $flow_sum is a command's words
 flow_digest() (
   export LC_ALL=C
   flow_path=$1
+  shift
   if command -v sha256sum >/dev/null; then
-    set -- sha256sum
+    flow_sum=sha256sum
   elif command -v shasum >/dev/null; then
-    set -- shasum -a 256
+    flow_sum='shasum -a 256'
   else
-    set -- cksum
+    flow_sum=cksum
   fi
-  [ -d "$flow_path" ] || { "$@" <"$flow_path"; exit; }
+  [ -d "$flow_path" ] || { $flow_sum <"$flow_path"; exit; }
   cd "$flow_path" && printf d || exit
-  { find -L . ! -type f; find -L . -type f -exec "$@" {} +; } 2>&1 |
-    sed 's/^\([0-9a-f]\{32\}\)[0-9a-f]\{32\} /\1 /' | sort | "$@"
+  { find -L . "$@" ! -type f -print; find -L . "$@" -type f -exec $flow_sum {} +; } 2>&1 |
+    sed 's/^\([0-9a-f]\{32\}\)[0-9a-f]\{32\} /\1 /' | sort | $flow_sum
 )
 
 # flow_replace NEW PATH OLD: what was at PATH is then at OLD. It can be repeated.

@@ -1,7 +1,6 @@
 #include "stage/merge_rules.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.hpp"
 #include "stage/paths.hpp"
@@ -33,10 +32,13 @@ Verdict decide(const MergeCase& facts) {
 }
 
 bool is_dropping(const std::string& path) {
-  constexpr std::array kDirectories{"/__pycache__/", "/.pytest_cache/", "/.mypy_cache/", "/.ruff_cache/"};
-  constexpr std::array kEndings{"/.git/index", "/.git/FETCH_HEAD", "/.DS_Store"};
-  return std::ranges::any_of(kDirectories, [&](const char* directory) { return contains(path, directory); }) ||
-         std::ranges::any_of(kEndings, [&](const char* ending) { return path.ends_with(ending); });
+  return std::ranges::any_of(kDroppings, [&](std::string_view name) {
+    for (auto at = path.find(name, 1); at != path.npos; at = path.find(name, at + 1)) {
+      const std::size_t end = at + name.size();
+      if (path[at - 1] == '/' && (end == path.size() || path[end] == '/')) return true;
+    }
+    return false;
+  });
 }
 
 Writing::Writing(const JobSpec& job) : marked_(job.marks.append, job.workdir), mentions_(mentions_of(job)) {

@@ -1,6 +1,7 @@
 // The three-way merge of one path: what the job was given, what it left, and what is here now. Pure.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -44,7 +45,9 @@ enum class Verdict {
 
 Verdict decide(const MergeCase& facts);
 
-// What tools write for themselves, and would write again.
+// What tools write for themselves, and would write again: these, in any directory, and all below them.
+inline constexpr std::array kDroppings{"__pycache__", ".pytest_cache",   ".mypy_cache", ".ruff_cache",
+                                       ".git/index",  ".git/FETCH_HEAD", ".DS_Store"};
 bool is_dropping(const std::string& path);
 
 // What a job's script and -W append say of how its files are written.

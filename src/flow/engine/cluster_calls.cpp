@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "embedded/flow_files.hpp"
 #include "flow/engine/trees.hpp"
+#include "stage/merge_rules.hpp"
 #include "stage/paths.hpp"
 #include "stage/pieces.hpp"
 #include "stage/seal.hpp"
@@ -100,7 +101,9 @@ std::string nothing_provides(const FlowPlan& plan, const StagedFile& file) {
 
 std::string digest_there(const Endpoint& endpoint, const std::string& path) {
   constexpr std::size_t kDigits = 32;
-  const std::string said = output_of(run_with_flow_files(endpoint, "flow_digest " + sh_quote(path)),
+  std::vector<std::string> words{"flow_digest", path};
+  for (const std::string name : kDroppings) words.insert(words.end(), {"-path", "*/" + name, "-prune", "-o"});
+  const std::string said = output_of(run_with_flow_files(endpoint, sh_words(words)),
                                      fmt::format("cannot read {}:{}", endpoint.config->name, path));
   // A digest is longer than the two numbers of cksum.
   const std::string_view line = trim(said);

@@ -12,6 +12,7 @@
 #include "stage/disk.hpp"
 #include "stage/identity.hpp"
 #include "stage/landing.hpp"
+#include "stage/merge_rules.hpp"
 #include "stage/paths.hpp"
 #include "stage/workspace.hpp"
 
@@ -107,8 +108,7 @@ void StepDelivery::return_file(const Sweep& found, const std::string& path, cons
   const bool is_untouched = !real || (was_placed ? placed->second.real_mark == mark_text(*real)
                                                  : nanoseconds_of(real->st_mtim) <= found.placed.nanoseconds);
   if (is_untouched && !(real && S_ISDIR(real->st_mode))) return replace(there, path);
-  // Python's caches are the same whichever step wrote them.
-  if (contains(path, "/__pycache__/") || digests_.here(there).digest == digests_.here(path).digest) return;
+  if (is_dropping(path) || digests_.here(there).digest == digests_.here(path).digest) return;
   const std::string beside = name_beside(path, job_name(), 1);
   replace(there, beside);
   notes_.push_back(fmt::format("{} has changed here, so the job's version is {}", path, name_of(beside)));

@@ -11,6 +11,7 @@
 #include "stage/directory_listing.hpp"
 #include "stage/identity.hpp"
 #include "stage/listing.hpp"
+#include "stage/merge_rules.hpp"
 #include "stage/paths.hpp"
 #include "stage/pieces.hpp"
 
@@ -64,6 +65,7 @@ class TreeLister {
     if (!S_ISDIR(status.st_mode) || std::ranges::count(above_, identity) > 0) return;
     above_.push_back(identity);
     for (DirectoryListing::Entry& entry : list_directory(path).entries) {
+      if (is_dropping(name + "/" + entry.name)) continue;
       const std::string below = path + "/" + entry.name;
       if (struct stat target{}; S_ISLNK(entry.status.st_mode) && stat(below.c_str(), &target) == 0)
         entry.status = target;

@@ -12,6 +12,7 @@
 #include "pipeline/engine/bystanders.hpp"
 #include "pipeline/engine/contents.hpp"
 #include "pipeline/engine/inputs.hpp"
+#include "stage/merge_rules.hpp"
 #include "stage/paths.hpp"
 #include "stage/tree.hpp"
 
@@ -42,8 +43,8 @@ void keep_only_code(const Spec& spec, Tree& tree) {
 }
 
 // It is sent, but changes no result by changing.
-bool is_dropping(const Spec& spec, const LocalFile& file) {
-  return contains("/" + file.name, "/__pycache__/") || contains("/" + file.name, "/.git/") ||
+bool is_incidental(const Spec& spec, const LocalFile& file) {
+  return is_dropping("/" + file.name) || contains("/" + file.name, "/.git/") ||
          (file.path == spec.directory + "/" + name_of(spec.file) && !spec.code.empty());
 }
 
@@ -100,7 +101,7 @@ Code copy_code(const Config& config, const Spec& spec, const std::vector<std::st
   for (const LocalFile& file : tree.files) {
     const std::string copy = path_from(destination, file.name);
     copy_entry(file, copy, code);
-    if (S_ISDIR(file.mode) || is_dropping(spec, file)) continue;
+    if (S_ISDIR(file.mode) || is_incidental(spec, file)) continue;
     code.digests[file.name] =
         S_ISLNK(file.mode) ? file.target_there + " " + linked_stamp(file, scope) : content_digest(copy);
   }
