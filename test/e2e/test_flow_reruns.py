@@ -189,6 +189,53 @@ def test_a_step_finds_and_leaves_the_directory_as_any_job_does(cjs, anywhere):
     assert "old" not in anywhere.names() and anywhere.due() == []
 
 
+def test_pythons_cache_in_an_input_directory_makes_no_step_run(cjs, anywhere):
+    cjs.write("lib/k.py", "K = 1\n")
+    run = "/usr/bin/python3 -E -c 'import sys; sys.path[0] = \"lib\"; import k; print(k.K)' >$OUT"
+    anywhere.describe(*(step(name, run, ["lib"], [name]) for name in "ab"))
+    assert anywhere.run() == ["a", "b"] and "__pycache__" in anywhere.names("lib")
+    assert anywhere.run() == []
+    cjs.write("lib/k.py", "K = 22\n")
+    assert anywhere.run() == ["a", "b"] and anywhere.read("a") == "22\n"
+
+
+@pytest.mark.parametrize("edited", ["data", "tool.sh"])
+def test_an_edit_while_a_flow_runs_leaves_no_old_result_beside_a_new_one(cjs, anywhere, shared, edited):
+    cjs.write("data", "old\n")
+    cjs.write("tool.sh", "echo old\n")
+    read = "{ cat data; sh tool.sh; } >$OUT"
+    anywhere.describe(
+        step("first", read, ["data"], ["a"]),
+        step("other", "touch x", [], ["x"]),
+        step("pause", f"{shared.record_start()}{shared.await_release()}touch m", ["a"], ["m"]),
+        step("last", read, ["data", "m"], ["b"]),
+        keep=["a"],
+    )
+    anywhere.flow("run", "flow.yaml")
+    wait_until(shared.starts)
+    cjs.write(edited, "echo new\n")
+    shared.release()
+    anywhere.flow("status", "1", "--wait")
+    assert anywhere.read("a") == anywhere.read("b") and "new" in anywhere.read("a")
+    assert sorted(job["flow_step"] for job in cjs.jobs().values()) == [
+        "first",
+        "first",
+        "last",
+        "other",
+        "pause",
+        "pause",
+    ]
+    assert anywhere.run() == []
+
+
+def test_steps_that_keep_changing_their_common_input_fail_the_flow(cjs, here):
+    cjs.write("data/x", "")
+    run = "echo $CJS_JOBID >data/$OUT.log; touch $OUT"
+    here.describe(step("a", run, ["data"], ["a"]), step("b", run, ["data", "a"], ["b"]))
+    assert here.run(check=False) == ["a", "a", "b", "b"]
+    assert here.done.returncode == 1 and "step a: data keeps changing" in here.done.stderr
+
+
 @pytest.mark.slow
 def test_an_intermediate_that_comes_out_differently_has_all_its_readers_run_again(cjs, here):
     def describe(last):
@@ -245,6 +292,7 @@ def test_files_on_a_cluster_go_by_content_and_are_replaced_whole(cjs, borrow):
 def test_a_directory_has_one_digest_here_and_on_a_cluster(cjs, borrow):
     (host,) = borrow("host", ["host1"])
     script = "mkdir -p d/empty 'd/a b'; echo x >'d/a b/.é'; ln -s 'a b' d/link; ln -s nowhere d/loose; echo y >f"
+    script += "; mkdir d/__pycache__; echo $CJS_JOBID >d/__pycache__/k.pyc"
     project = Project(cjs)
     project.describe(step("make", script, [], ["d", "f"]), step("read", "ls d >seen", ["d", "f"], ["seen"]))
     project.run()

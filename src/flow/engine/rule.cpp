@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_map>
+
+#include "stage/paths.hpp"
 
 namespace cjs {
 namespace {
@@ -37,8 +40,39 @@ std::string why_it_runs(const FlowPlan& plan, const PlannedStep& step, const Mad
   return "";
 }
 
+StagedFile file_among_causes(const FlowPlan& plan, std::size_t step, std::size_t index, const std::string& name) {
+  const std::vector<PlannedInput>& planned = plan.steps[step].in;
+  return index < planned.size() ? planned[index].file : StagedFile{.path = path_from(plan.description.directory, name)};
+}
+
 std::string why_it_is_needed(const PlannedStep& reader, const PlannedInput& input) {
   return fmt::format("{} needs {}, which was cleared away or lost", reader.name, input.file.job_path);
+}
+
+std::map<std::string, std::vector<std::size_t>> readers_at_odds(const FlowRecord& flow) {
+  struct Readings {
+    std::string_view digest;
+    bool differ = false;
+    std::vector<std::size_t> steps;
+  };
+  std::unordered_map<std::string, Readings> files;
+  for (std::size_t step = 0; step < flow.steps.size(); ++step) {
+    const std::vector<PlannedInput>& planned = flow.plan->steps[step].in;
+    const auto& inputs = flow.steps[step].made.causes.inputs;
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+      const auto& [name, digest] = inputs[index];
+      if (digest.empty() || (index < planned.size() && planned[index].maker >= 0)) continue;
+      Readings& file = files[file_label(*flow.plan, file_among_causes(*flow.plan, step, index, name))];
+      file.differ = file.differ || (!file.steps.empty() && file.digest != digest);
+      file.digest = digest;
+      file.steps.push_back(step);
+    }
+  }
+  std::map<std::string, std::vector<std::size_t>> readers;
+  for (auto& [label, file] : files) {
+    if (file.differ) readers[label] = std::move(file.steps);
+  }
+  return readers;
 }
 
 void add_readers(const FlowPlan& plan, std::vector<StepVerdict>& verdicts) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "flow/engine/flow_record.hpp"
 
@@ -14,7 +15,13 @@ inline constexpr const char* kNeverMade = "it has not succeeded before";
 std::string why_it_runs(const FlowPlan& plan, const PlannedStep& step, const Made& made, const Causes& now,
                         const std::function<std::string(const StagedFile&)>& digest_at);
 
+// The file that Causes::inputs has at `index`, under `name`. Those that only the script names come after `in`.
+StagedFile file_among_causes(const FlowPlan& plan, std::size_t step, std::size_t index, const std::string& name);
+
 std::string why_it_is_needed(const PlannedStep& reader, const PlannedInput& input);
+
+// By the file, the steps that read one of the user's, where their last results follow from different versions of it.
+std::map<std::string, std::vector<std::size_t>> readers_at_odds(const FlowRecord& flow);
 
 struct StepVerdict {
   enum class Kind { up_to_date, may_run, runs };

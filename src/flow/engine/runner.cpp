@@ -117,7 +117,11 @@ std::int64_t FlowRunner::advance() {
   start_settling();
   start_preparing();
   start_submitting();
-  if (schedule_.under_way() == 0 && !has_tasks()) {
+  if (is_idle()) {
+    schedule_.reconcile();
+    start_preparing();
+  }
+  if (is_idle()) {
     stop();
   } else if (!schedule_.changed.empty() && steady_milliseconds() >= save_at_) {
     save();

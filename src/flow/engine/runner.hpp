@@ -43,6 +43,7 @@ class FlowRunner {
   void save();
 
  private:
+  bool is_idle() const { return schedule_.under_way() == 0 && !has_tasks(); }
   void poll_jobs();
   void start_preparing();
   void start_submitting();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "flow/engine/rule.hpp"
 
 namespace cjs {
@@ -103,6 +104,27 @@ void Schedule::reopen(std::size_t step) {
       if (flow_.steps[reader].phase != Phase::done) continue;
       flow_.steps[reader].phase = Phase::waiting;
       opened.push_back(reader);
+    }
+  }
+}
+
+void Schedule::reconcile() {
+  if (final_phase() != FlowState::Phase::succeeded) return;
+  const auto at_odds = readers_at_odds(flow_);
+  for (const auto& [file, readers] : at_odds) {
+    if (!reconciled_.contains(file)) continue;
+    StepState& state = flow_.steps[readers.front()];
+    state.phase = Phase::failed;
+    state.reason = one_line(file) +
+                   " keeps changing, so its readers were given different versions. Run the flow again" +
+                   "; if steps write there, name in `in` only what they read";
+    changed.insert(readers.front());
+    return;
+  }
+  for (const auto& [file, readers] : at_odds) {
+    reconciled_.insert(file);
+    for (const std::size_t step : readers) {
+      if (flow_.steps[step].phase == Phase::done) reopen(step);
     }
   }
 }

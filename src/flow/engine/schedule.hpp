@@ -28,8 +28,11 @@ class Schedule {
   // The step's job was given these paths from the spool of the cluster that it ran on.
   void note_copies(std::size_t step, const std::set<std::string>& paths);
 
+  // Once all are done. A file that was edited meanwhile may have left old results beside new ones, so its readers are
+  // looked at again; and if that has been tried, one fails.
+  void reconcile();
+
   std::size_t under_way() const { return under_way_; }  // with those that are taken
-  bool has_ready() const { return !ready_.empty(); }
   FlowState::Phase final_phase() const;
 
   std::set<std::size_t> changed;  // since the caller last emptied it
@@ -46,6 +49,7 @@ class Schedule {
   std::vector<bool> is_taken_;
   std::deque<std::size_t> ready_;  // some may no longer be
   std::size_t under_way_ = 0;
+  std::set<std::string> reconciled_;  // files
 };
 
 }  // namespace cjs

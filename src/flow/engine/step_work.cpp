@@ -234,10 +234,8 @@ void StepWork::check_inputs_again(StepTask& task, Causes& causes) const {
   for (std::size_t index = 0; index < causes.inputs.size(); ++index) {
     auto& [name, digest] = causes.inputs[index];
     if (digest.empty() || (index < planned.size() && planned[index].maker >= 0)) continue;
-    const StagedFile file =
-        index < planned.size() ? planned[index].file : StagedFile{.path = path_from(task.blueprint->directory(), name)};
-    if (digests_.of(file).digest == digest) continue;
-    digest.clear();
+    if (digests_.of(file_among_causes(task.plan(), task.step, index, name)).digest == digest) continue;
+    digest = fmt::format("changed under job {}", task.state.job.number);
     task.state.notes.push_back(name + " changed while the step was under way, so the step is not up to date");
   }
 }
