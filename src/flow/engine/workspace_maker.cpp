@@ -51,7 +51,7 @@ class WorkspaceMaker {
       make_directory(mirrored(top_.substr(0, slash)));
     fill(top_, nullptr);
     for (const auto& [path, source] : inputs_) {
-      if (open_.contains(parent_of(path))) give(source, path);
+      if (open_.contains(parent_of(path))) give(source, path, source);
     }
     // So that what steps add to a new file is joined.
     for (const std::string& path : appended_) {
@@ -138,7 +138,7 @@ class WorkspaceMaker {
       if (!is_withheld(path)) {
         add_entry(path, allowance != nullptr ? allowance : allowance_for(path));
       } else if (const auto input = inputs_.extract(open_.contains(directory) ? "" : path)) {
-        give(input.mapped(), path);
+        give(input.mapped(), path, input.mapped());
       }
     }
     const std::string start = child_of(directory, "");
@@ -158,6 +158,7 @@ class WorkspaceMaker {
     const auto status =
         allowance != nullptr && --*allowance >= 0 && !appended_.contains(path) ? status_at(path) : std::nullopt;
     if (status && S_ISDIR(status->st_mode) && !is_environment(path)) return fill(path, allowance);
+    if (status && S_ISLNK(status->st_mode)) return add_link(path, path, parent_of(path));
     if (!status || !S_ISREG(status->st_mode) || !add_hard_link(path, path, *status)) link_to(path, path);
   }
 
@@ -170,6 +171,17 @@ class WorkspaceMaker {
     if (symlink(source.c_str(), mirrored(path).c_str()) != 0) throw_errno(mirrored(path));
   }
 
+  // The user's link keeps its text, which an archive or a copy would show, unless that leads out of `whole`: only of
+  // that is the workspace sure to have all.
+  void add_link(const std::string& source, const std::string& path, const std::string& whole) {
+    const std::string target = fs::read_symlink(source);
+    if (!target.starts_with('/') && !is_within(path_from(parent_of(source), target), whole))
+      return link_to(source, path);
+    link_to(target, path);
+    const auto there = status_at(mirrored(path));
+    if (const auto real = status_at(source); there && real) note_placed(path, *there, *real);
+  }
+
   bool add_hard_link(const std::string& source, const std::string& path, const struct stat& status) {
     if (linkat(AT_FDCWD, source.c_str(), AT_FDCWD, mirrored(path).c_str(), AT_SYMLINK_FOLLOW) != 0) return false;
     note_placed(path, status, status);
@@ -180,7 +192,8 @@ class WorkspaceMaker {
     list_ += fmt::format("{} {} {}{}", mark_of(there), mark_of(real), path, '\0');
   }
 
-  void give(const std::string& source, const std::string& path) {
+  // `source` is all or part of `input`.
+  void give(const std::string& source, const std::string& path, const std::string& input) {
     struct stat status {};
     if (stat(source.c_str(), &status) != 0) throw_errno(source);
     if (S_ISDIR(status.st_mode)) {
@@ -188,9 +201,9 @@ class WorkspaceMaker {
       for (const std::string& name : names_in_directory(source)) {
         const std::string below = source + "/" + name;
         if (!fs::is_symlink(below)) {
-          give(below, path + "/" + name);
+          give(below, path + "/" + name, input);
         } else if (!status_at(mirrored(path + "/" + name))) {
-          link_to(below, path + "/" + name);
+          add_link(below, path + "/" + name, input);
         }
       }
       return;
