@@ -189,6 +189,25 @@ def test_a_step_finds_and_leaves_the_directory_as_any_job_does(cjs, anywhere):
     assert "old" not in anywhere.names() and anywhere.due() == []
 
 
+def test_links_in_a_directory_keep_their_text(cjs, anywhere):
+    for directory in ("input", "named"):
+        cjs.write(f"{directory}/v2", "two\n")
+        (cjs.work / directory / "latest").symlink_to("v2")
+    anywhere.describe(step("a", "(readlink input/latest named/latest; cat input/latest) >a", ["input"], ["a"]))
+    anywhere.run()
+    assert anywhere.read("a") == "v2\nv2\ntwo\n"
+    assert anywhere.names("input") == anywhere.names("named") == ["latest", "v2"] and anywhere.due() == []
+
+
+def test_a_program_that_a_steps_own_value_names_counts_as_its_input(cjs, here):
+    for model in ("a", "b"):
+        cjs.write(f"models/{model}.sh", "echo 1")
+    here.describe(step("fit", 'sh "models/$model.sh" >"$OUT"', [], ["{model}"], each={"model": ["a", "b"]}))
+    here.run()
+    cjs.write("models/b.sh", "echo 2")
+    assert here.run() == ["fit.b"] and here.read("b") == "2\n"
+
+
 def test_pythons_cache_in_an_input_directory_makes_no_step_run(cjs, anywhere):
     cjs.write("lib/k.py", "K = 1\n")
     run = "/usr/bin/python3 -E -c 'import sys; sys.path[0] = \"lib\"; import k; print(k.K)' >$OUT"

@@ -27,6 +27,9 @@ bool is_program(const std::string& path) {
          is_word_among(path.substr(dot + 1), "py sh bash R r pl rb jl awk sed m lua tcl js jar gp");
 }
 
+// So that a script is read once, for all the steps that have it.
+std::string stand_in_for(const std::string& value_name) { return "cjs-value-" + value_name + "-"; }
+
 std::vector<std::string> files_read_by(const JobSpec& job) {
   std::set<std::string> read;
   std::set<std::string> written;
@@ -54,10 +57,20 @@ const Blueprint::Script& Blueprint::script_for(const PlannedStep& step) const {
   const SharedJob& shared = plan().jobs[step.shared];
   JobSpec job{.script = script_of(plan(), step), .workdir = shared.spec.workdir, .start_dir = shared.spec.start_dir};
   job.variables = plan().description.values;
-  for (const auto& value : step.values) job.variables.erase(value.first);
+  for (const auto& value : step.values) job.variables[value.first] = stand_in_for(value.first);
   std::string options = join(shared.options, {"\0", 1}) + '\0';
   add_text(options, shared.spec.variables);
   return known->second = {digest_of(job.script), digest_of(options), files_read_by(job)};
+}
+
+std::vector<std::string> Blueprint::read_by(const PlannedStep& step) const {
+  std::vector<std::string> paths;
+  for (std::string path : script_for(step).reads) {
+    for (const auto& [name, value] : step.values) path = replace_all(path, stand_in_for(name), value);
+    path = path_from("/", path);
+    if (is_within(path, directory()) && std::ranges::count(paths, path) == 0) paths.push_back(std::move(path));
+  }
+  return paths;
 }
 
 Causes Blueprint::recipe_of(const PlannedStep& step) const {

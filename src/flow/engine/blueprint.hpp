@@ -20,7 +20,7 @@ class Blueprint {
   // Without its inputs.
   Causes recipe_of(const PlannedStep& step) const;
   // The paths in the flow's directory that its script plainly reads or runs, and does not write.
-  const std::vector<std::string>& read_by(const PlannedStep& step) const { return script_for(step).reads; }
+  std::vector<std::string> read_by(const PlannedStep& step) const;
 
   // Whether the step sees a path only if it is one of its inputs: the flow's outputs, and its other items.
   bool hides(const PlannedStep& step, const std::string& path) const;
