@@ -25,6 +25,18 @@ def test_subdirectories_are_items_and_not_code(cjs):
     assert tree(cjs.work / "p-out") == tree(cjs.work / "in")
 
 
+def test_a_file_that_the_code_links_to_goes_along_unless_it_is_a_key(cjs):
+    for name, text in {"model": "one\n", "key": "-----BEGIN PRIVATE KEY-----\n"}.items():
+        cjs.write(f"../beside/{name}", text)
+        (cjs.work / name).symlink_to(f"../beside/{name}")
+    chain = commands('test ! -e key; cat model >"$OUT"')
+    wait(cjs, start(cjs, ["a"], *chain))
+    assert tree(cjs.work / "p-out") == {"a": "one\n"}
+    cjs.write("../beside/model", "two\n")
+    cjs.run("cjs", "pipeline", "run", "p.yaml", "--wait")
+    assert tree(cjs.work / "p-out") == {"a": "two\n"}
+
+
 def test_a_segment_may_rename_its_item_or_make_several_files_and_all_come_home(cjs):
     chain = commands(
         'cp "$IN" "${OUT%.png}.jpg"',

@@ -56,6 +56,20 @@ std::string linked_stamp(const LocalFile& link, const Scope& scope) {
   return counts ? stamp_of(aim) : "";
 }
 
+// A relative link that leads out of the code would lead nowhere on a PC, so its file goes in its place.
+void take_linked_file(LocalFile& link, const Scope& scope) {
+  if (!S_ISLNK(link.mode) || link.target_there.starts_with('/') ||
+      scope.root_of(path_from(parent_of(link.path), link.target_there)) != nullptr)
+    return;
+  std::error_code broken;
+  const std::string aim = std::filesystem::canonical(link.path, broken);
+  struct stat status {};
+  if (broken || stat(aim.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  if (scope.is_private("/", aim) || is_private_key(aim)) return;
+  link.mode = status.st_mode;
+  link.size = status.st_size;
+}
+
 void copy_entry(const LocalFile& file, const std::string& to, Code& code) {
   std::error_code error;
   std::filesystem::create_directories(S_ISDIR(file.mode) ? to : parent_of(to));
@@ -87,7 +101,8 @@ Code copy_code(const Config& config, const Spec& spec, const std::vector<std::st
 
   Code code{.start = path_below(scope.roots.front(), spec.directory), .notes = tree.notes};
   if (spec.code.empty()) code.bystanders = remove_bystanders(spec, outputs, tree.files);
-  for (const LocalFile& file : tree.files) {
+  for (LocalFile& file : tree.files) {
+    take_linked_file(file, scope);
     code.files += S_ISDIR(file.mode) ? 0 : 1;
     code.bytes += file.size;
   }
