@@ -40,15 +40,25 @@ struct Rehearsal {
     Causes causes{.script = scripts[step]};
     for (const PlannedInput& input : flow.plan->steps[step].in)
       causes.inputs.emplace_back(input.file.job_path, flow.steps[input.maker].made.outputs[0]);
+    if (step % 2 == 0) causes.inputs.emplace_back("tool", tool);
     return causes;
   }
 
-  void play() {
+  // The user edits a file that some steps read, after so many turns.
+  void play(int turns_until_edit = -1) {
     std::ranges::fill(runs, 0);
     for (StepState& state : flow.steps) state = {.made = state.made};
     Schedule schedule(flow);
-    std::vector<std::size_t> running;
-    do {
+    drain(schedule, turns_until_edit);
+    schedule.reconcile();
+    drain(schedule, -1);
+    CHECK(schedule.under_way() == 0);
+    CHECK(schedule.final_phase() == FlowState::Phase::succeeded);
+  }
+
+  void drain(Schedule& schedule, int turns_until_edit) {
+    for (std::vector<std::size_t> running;;) {
+      if (turns_until_edit-- == 0) tool += "+";
       const auto step = running.empty() || random() % 2 == 0 ? schedule.take_ready() : std::nullopt;
       if (step) {
         if (begin(schedule, *step)) running.push_back(*step);
@@ -56,10 +66,10 @@ struct Rehearsal {
         std::swap(running[random() % running.size()], running.back());
         end(schedule, running.back());
         running.pop_back();
+      } else {
+        return;
       }
-    } while (schedule.has_ready() || !running.empty());
-    CHECK(schedule.under_way() == 0);
-    CHECK(schedule.final_phase() == FlowState::Phase::succeeded);
+    }
   }
 
   bool begin(Schedule& schedule, std::size_t step) const {
@@ -85,6 +95,7 @@ struct Rehearsal {
   }
 
   std::vector<std::string> scripts = std::vector<std::string>(flow.steps.size(), "first");
+  std::string tool = "tool";
 };
 
 }  // namespace
@@ -142,6 +153,18 @@ TEST_CASE("in any order of events, each step ends with what its makers last made
     rehearsal.scripts[random() % 9] = rehearsal.scripts[random() % 9] = "second";
     rehearsal.play();
     for (std::size_t step = 0; step < 9; ++step) CHECK(flow.steps[step].made.causes == rehearsal.causes_of(step));
+  }
+}
+
+TEST_CASE("whenever a file is edited, all its readers end with one version") {
+  std::mt19937 random(21);
+  for (int round = 0; round < 100; ++round) {
+    FlowRecord flow = begun(planned(random_steps(9, random)));
+    Rehearsal rehearsal{flow, random, round % 2 == 0};
+    rehearsal.play(round % 18);
+    for (std::size_t step = 2; step < 9; step += 2)
+      CHECK(flow.steps[step].made.causes.inputs.back() == flow.steps[0].made.causes.inputs.back());
+    CHECK(std::ranges::max(rehearsal.runs) <= 2);
   }
 }
 
