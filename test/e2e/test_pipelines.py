@@ -116,7 +116,8 @@ def test_items_flow_through_the_segments_and_only_the_last_results_come_home(cjs
     assert (pcs[0].home / "seen").read_text().split() == [".cjsroot", "tool"]
 
     picture = ElementTree.fromstring(cjs.run("cjs", "pipeline", "timeline", "1").stdout)
-    assert {"pc1", "pc2", "pc3", "a", "b", "c"} <= {element.text for element in picture}
+    # The others stand in for pc3 until it has logged in, and may be done by then.
+    assert {"pc1", "pc2", "a", "b", "c"} <= {element.text for element in picture}
     assert "All 6 items" in cjs.run("cjs", "pipeline", "plan", path).stdout
     wait_until(lambda: not any(map(leftovers, pcs)) and not paths_in(cjs.state, "pipelines/*"), "the clearing up")
 
