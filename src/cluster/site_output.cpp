@@ -55,7 +55,7 @@ engine::SiteText split_site_text(const std::string& text, const std::string& own
 
 std::string ClusterClient::read_piece(const std::string& path, std::int64_t offset) const {
   const std::string script =
-      in_spool({"read_piece", path, std::to_string(offset / kBlockBytes), std::to_string(kBlocksInPiece)});
+      in_spool({"read_site_piece", path, std::to_string(offset / kBlockBytes), std::to_string(kBlocksInPiece)});
   const std::string text = output_of(endpoint_.link->piece(script).get(), "cannot read " + path);
   return text.substr(std::min(text.size(), static_cast<std::size_t>(offset % kBlockBytes)));
 }
@@ -100,7 +100,8 @@ engine::BringSiteOutput::Result ClusterClient::perform(const engine::BringSiteOu
     if (!attempt(rest.job_name, bring).empty()) std::erase(names, name_of_copy(rest.directory));
   }
   std::string files;
-  for (const std::string& name : names) files += sh_words({name + ".out", name + ".err"}) + "\n";
+  for (const std::string& name : names)
+    files += sh_words({name + ".out", name + ".err", name + ".out.passed", name + ".err.passed"}) + "\n";
   endpoint_.link->quick(in_spool({"remove_site_output", login_.copies}), files);
   return rests;
 }

@@ -118,7 +118,8 @@ retire() {
   if may_have_run "$1"; then
     printf 'copy %s\nkept\n' "${1##*/}"
   else
-    rm -f "${1%/*}/.site/${1##*/}.out" "${1%/*}/.site/${1##*/}.err"
+    site=${1%/*}/.site/${1##*/}
+    rm -f "$site.out" "$site.err" "$site.out.passed" "$site.err.passed"
     discard "$1"
   fi
 }

@@ -5,7 +5,9 @@
 # look DIRECTORY. Opening the pulse makes NFS ask its server for the size.
 look() {
   echo "copy ${1##*/}"
-  [ ! -s "${1%/*}/.site/${1##*/}.out" ] && [ ! -s "${1%/*}/.site/${1##*/}.err" ] || echo 'site output'
+  for cjs_ending in out err out.passed err.passed; do
+    [ ! -s "${1%/*}/.site/${1##*/}.$cjs_ending" ] || echo 'site output'
+  done
   [ ! -e "$1/stdout" ] && [ ! -e "$1/stderr" ] && [ ! -e "$1/files" ] || echo 'job files'
   [ -e "$1/job" ] || echo 'no job'
   true 2>/dev/null <"$1/gate/pulse"

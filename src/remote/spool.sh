@@ -70,6 +70,9 @@ remove_site_output() { cd "$1/.site" && with_payload xargs rm -f; }
 # read_piece FILE FIRST_BLOCK BLOCKS
 read_piece() { [ ! -e "$1" ] || dd if="$1" bs=65536 skip="$2" count="$3" 2>/dev/null; }
 
+# The same, but of what the copy has inherited from a loser, if it has: see inherit_site_output in wrapper.sh.
+read_site_piece() { if [ -e "$1.passed" ]; then read_piece "$1.passed" "$2" "$3"; else read_piece "$@"; fi; }
+
 # Requests from inside a job: see ask.sh. Each takes the copy's directory.
 list_requests() {
   cd "$1/gate" 2>/dev/null || return 0

@@ -105,10 +105,11 @@ go_to_heir() {
   look_up claim && [ "$value" = "$cjs_remote_id" ] && exec /bin/sh "$heir/wrapper" --from "${cjs_directory##*/}"
 }
 
-# The site goes on printing to the files that it was given for the loser.
+# The site goes on printing to the files that it was given for the loser. Our own names are left to the job of the
+# scheduler that was to run this copy, which may yet start and be cancelled.
 inherit_site_output() {
   for stream in out err; do
-    ln -f "${cjs_directory%/*}/.site/$1.$stream" "${cjs_directory%/*}/.site/${cjs_directory##*/}.$stream"
+    ln -f "${cjs_directory%/*}/.site/$1.$stream" "${cjs_directory%/*}/.site/${cjs_directory##*/}.$stream.passed"
   done
 }
 

@@ -44,6 +44,8 @@ def test_a_loser_runs_the_next_job(cjs, make_cluster, shared):
     wait_until(lambda: tie.loser.queue() == [tie.lost_start], "the job's own copy to be deleted")
     shared.release("first")
     assert cjs.wait(tie.first)["Exit_status"] == 0
+    # As if its own copy had started before it was deleted.
+    tie.loser.run(f"for file in {tie.loser.spool}/*/copies/*/.site/cjs-*-2-*.out; do echo CANCELLED >>$file; done")
     cjs.kill_core()
     shared.release("second")
     assert cjs.output(tie.second) == f"Prologue of {tie.lost_start}\ndone\n"
