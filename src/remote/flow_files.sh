@@ -13,7 +13,7 @@ flow_digest() (
   elif command -v shasum >/dev/null; then
     flow_sum='shasum -a 256'
   else
-    flow_sum=cksum
+    flow_sum='cksum'
   fi
   [ -d "$flow_path" ] || { $flow_sum <"$flow_path"; exit; }
   cd "$flow_path" && printf d || exit
