@@ -98,7 +98,8 @@ def test_subjobs_see_and_leave_the_same_however_they_run(cjs, make_cluster, shar
     cjs.configure(host.entry(slots=2, setup=["echo set up >/dev/stderr" if "csh" not in shell else "echo set up"]))
     cases = {19: "exit 3", 20: "kill -SEGV $$", 22: 'echo made >"$PBS_O_WORKDIR/made.$PBS_JOBNAME"'}
     results = {}
-    for way in WAYS:
+    # An array that follows a like one has many subjobs offered singly before its own pace is known.
+    for way in ("bundled", "packed", "alone"):
         array = Array(
             cjs,
             shared,
