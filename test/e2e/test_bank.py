@@ -110,10 +110,12 @@ def test_six_short_jobs_leave_a_grant_of_five_hours_the_default(cjs):
     assert (total["account"], total["jobs"], total["spent"]) == ("grant", "6", str(used))
 
 
-def test_the_steps_of_a_flow_wait_for_the_grant(cjs):
-    open_grant_and_paid(cjs, 1)
+# Each job reserves an hour. A grant of just that is short of it after the first step, and the paid account stands in.
+@pytest.mark.parametrize("hours, sureties", [(1.5, []), (1, [("3", "in case grant runs out")])])
+def test_the_steps_of_a_flow_wait_for_the_grant(cjs, hours, sureties):
+    open_grant_and_paid(cjs, hours)
     holder = cjs.submit("true", "-h")
-    script = cjs.write("step.sh", 'touch "$PBS_O_WORKDIR/$PBS_JOBNAME.out"')
+    script = cjs.write("step.sh", 'sleep 1; touch "$PBS_O_WORKDIR/$PBS_JOBNAME.out"')
     steps = "".join(f"  - {{name: {name}, script: {script}, out: [{name}.out]}}\n" for name in "ab")
     flow = cjs.run("cjs", "flow", "run", cjs.write("flow.yaml", "steps:\n" + steps)).stdout.strip()
     wait_until(lambda: "unfinished jobs have reserved" in cjs.run("cjs", "flow", "status", flow).stdout, "the reason")
@@ -121,7 +123,8 @@ def test_the_steps_of_a_flow_wait_for_the_grant(cjs):
     cjs.run("cjs", "flow", "status", flow, "--wait")
     await_settled(cjs)
     assert [row["job"] for row in entries(cjs, "grant", "charge")] == ["2", "3"]
-    assert entries(cjs, "paid", "reserve") == []
+    assert [(row["job"], row["note"]) for row in entries(cjs, "paid", "reserve")] == sureties
+    assert accounts(cjs)["paid"]["spent"] == 0
 
 
 def test_a_job_pays_for_all_of_a_node_that_it_has_to_itself(cjs, cluster):
